@@ -1,0 +1,1 @@
+"""Terrazzo's numba kernels. They work on plain arrays, and know no names or files."""

@@ -1,0 +1,1 @@
+"""Markov chain updates of the hidden Potts mixture. `chain.advance` runs them in turn."""

@@ -1,0 +1,133 @@
+"""The field's parameters given spins and flags, by double Metropolis-Hastings.
+
+All parameters move as one block, so one auxiliary lattice serves both regions and every pair.
+Their priors are unit normals. The proposal is a Crank-Nicolson step along the axes of the
+likelihood's curvature. It preserves the prior, so parameters that the data say nothing about
+move freely and cost the others nothing.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+from terrazzo_kernels.arrays import Bytes, Doubles, Integers
+from terrazzo_kernels.compiler import routine
+from terrazzo_kernels.potts.field import (
+    Workspace,
+    count_statistics,
+    draw_spins,
+    set_field_weights,
+    unpack,
+)
+from terrazzo_kernels.potts.tables import Tables, decode, encode, fill_thresholds, redraw_coded
+
+
+class Exchange(NamedTuple):
+    """The proposal, what is being learned for the next one, and working arrays."""
+
+    prior_mean: Doubles
+    axes: Doubles  # orthonormal rows; a fixed parameter is 0 in each
+    steps: Doubles  # by axis, in [0, 1]; 1 is a fresh draw from the prior
+    scatter: Doubles  # the sum of outer products of (observed − auxiliary) statistics
+    proposed: Doubles
+    observed: Doubles  # the statistics of the real spins; the caller keeps them current
+    drawn: Doubles
+    auxiliary: Bytes
+
+
+def make_exchange(prior_mean: Doubles, n_free: int, size: int) -> Exchange:
+    count = prior_mean.size
+    return Exchange(
+        prior_mean=prior_mean,
+        axes=np.zeros((n_free, count)),
+        steps=np.zeros(n_free),
+        scatter=np.zeros((count, count)),
+        proposed=np.zeros(count),
+        observed=np.zeros(count),
+        drawn=np.zeros(count),
+        auxiliary=np.zeros(size, np.uint8),
+    )
+
+
+@routine
+def sweep_field(
+    rng: np.random.Generator,
+    spans: Integers,
+    spins: Bytes,
+    regions: Bytes,
+    parameters: Doubles,
+    sweeps: int,
+    work: Workspace,
+    tables: Tables,
+) -> None:
+    """Redraw the spins in place from the field alone, `sweeps` times over."""
+    tabulated = tables.coded.size > 0
+    if tabulated:
+        fill_thresholds(parameters, tables)
+        encode(spins, regions, tables)
+    else:
+        unpack(parameters, work)
+    # A random direction makes the run reversible, which the exchange ratio assumes.
+    backwards = rng.random() < 0.5
+    for _ in range(sweeps):
+        for index in range(len(spans)):
+            span = spans[len(spans) - 1 - index if backwards else index]
+            if tabulated:
+                redraw_coded(rng, span, regions, tables)
+            else:
+                set_field_weights(span, spins, regions, work)
+                draw_spins(rng, span, spins, regions, work)
+    if tabulated:
+        decode(tables, spins)
+
+
+@routine
+def _propose(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) -> None:
+    proposed = exchange.proposed
+    for index in range(parameters.size):
+        proposed[index] = parameters[index]
+    # Some steps are short, so that a chain still moves where the curvature has since grown.
+    scale = 1.0 if rng.random() < 0.9 else 0.25
+    for number in range(exchange.steps.size):
+        axis, step, along = exchange.axes[number], scale * exchange.steps[number], 0.0
+        for index in range(axis.size):
+            along += axis[index] * (parameters[index] - exchange.prior_mean[index])
+        change = (math.sqrt(1 - step * step) - 1) * along + step * rng.standard_normal()
+        for index in range(axis.size):
+            proposed[index] += change * axis[index]
+
+
+@routine
+def update_field(
+    rng: np.random.Generator,
+    spans: Integers,
+    spins: Bytes,
+    regions: Bytes,
+    parameters: Doubles,
+    sweeps: int,
+    exchange: Exchange,
+    work: Workspace,
+    tables: Tables,
+) -> bool:
+    """One exchange step for `parameters`, in place."""
+    proposed, auxiliary, surplus = exchange.proposed, exchange.auxiliary, exchange.drawn
+    _propose(rng, parameters, exchange)
+    for site in range(spins.size):
+        auxiliary[site] = spins[site]
+    sweep_field(rng, spans, auxiliary, regions, proposed, sweeps, work, tables)
+    count_statistics(spans, auxiliary, regions, work, exchange.drawn)
+    log_ratio = 0.0
+    for index in range(parameters.size):
+        surplus[index] = exchange.observed[index] - exchange.drawn[index]
+        log_ratio += (proposed[index] - parameters[index]) * surplus[index]
+    for index in range(parameters.size):
+        row, value = exchange.scatter[index], surplus[index]
+        if value:
+            for other in range(row.size):
+                row[other] += value * surplus[other]
+    accepted = math.log(rng.random()) < log_ratio
+    if accepted:
+        for index in range(parameters.size):
+            parameters[index] = proposed[index]
+    return accepted

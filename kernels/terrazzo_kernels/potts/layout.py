@@ -1,0 +1,94 @@
+"""How a masked lattice lies in memory.
+
+Sites are split into four planes by the parity of their row and column. No two sites of a plane
+share an edge or a square, so a plane can be redrawn at once, and each of a site's eight
+neighbours is at one fixed offset. That turns a sweep into loops over contiguous memory.
+A square is stored at its north-west corner.
+"""
+
+from typing import NamedTuple, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terrazzo_kernels.arrays import Integers, Mask
+from terrazzo_kernels.compiler import inlined
+
+Value = TypeVar("Value", bound=np.generic)
+
+BACKGROUND, AOI, ABSENT = 0, 1, 2
+NORTH, SOUTH, WEST, EAST, NORTH_WEST, NORTH_EAST, SOUTH_WEST, SOUTH_EAST = range(8)
+_STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)])
+# Planes 0 and 1 are the black squares of a checkerboard, 2 and 3 the white.
+_PLANE_OF_PARITY = np.array([[0, 2], [3, 1]])
+
+BLOCK = 32  # spans are whole blocks, so that vector loops leave no remainder
+MAX_SPAN = 704  # the working arrays of one span stay in the first-level cache
+
+
+class Layout(NamedTuple):
+    """Where sites are stored, and the order in which sweeps visit them."""
+
+    position: Integers  # (row, column) -> index into a flat array
+    size: int  # the length of a flat array
+    # Rows that cover the tissue: start, stop, the offsets of a site's eight neighbours, and
+    # then, for each of its four edge neighbours, the offsets of their four.
+    spans: Integers
+
+
+def make_layout(present: Mask) -> Layout:
+    """Lay out a lattice whose sites exist where `present` is true."""
+    rows, columns = present.shape
+    width = columns // 2 + 2
+    margin = _round_up(width + 1)
+    plane_size = _round_up((rows // 2 + 2) * width) + 2 * margin
+
+    def locate(row: Integers, column: Integers) -> Integers:
+        plane = _PLANE_OF_PARITY[row % 2, column % 2]
+        return np.asarray(plane * plane_size + margin + row // 2 * width + column // 2)
+
+    position = locate(*np.indices(present.shape))
+    offsets = np.empty((4, 8 + 16), np.int64)
+    for parity, plane in np.ndenumerate(_PLANE_OF_PARITY):
+        here = np.array(parity)
+        ring = [locate(*(near + _STEPS[:4]).T) - locate(*near) for near in here + _STEPS[:4]]
+        offsets[plane] = np.concatenate([locate(*(here + _STEPS).T) - locate(*here), *ring])
+
+    runs: list[list[int]] = []
+    for start in np.unique(position[present] // BLOCK) * BLOCK:
+        if runs and runs[-1][1] == start and start - runs[-1][0] < MAX_SPAN:
+            runs[-1][1] += BLOCK
+        else:
+            runs.append([start, start + BLOCK])
+    bounds = np.array(runs, np.int64)
+    spans = np.hstack([bounds, offsets[bounds[:, 0] // plane_size]])
+    return Layout(position, 4 * plane_size, spans)
+
+
+@inlined
+def offset(span: Integers, direction: int) -> int:
+    """The step from any site of a span to its neighbour in one direction."""
+    step: int = span[2 + direction]
+    return step
+
+
+@inlined
+def next_offsets(span: Integers, direction: int) -> Integers:
+    """The steps from that neighbour to its own four edge neighbours."""
+    return span[10 + 4 * direction : 14 + 4 * direction]
+
+
+@inlined
+def within(values: NDArray[Value], span: Integers) -> NDArray[Value]:
+    """View a span's sites."""
+    return values[span[0] : span[1]]
+
+
+@inlined
+def around(values: NDArray[Value], span: Integers, direction: int) -> NDArray[Value]:
+    """View the neighbours, in one direction, of a span's sites."""
+    return values[span[0] + span[2 + direction] : span[1] + span[2 + direction]]
+
+
+def _round_up(length: int) -> int:
+    return -(-length // BLOCK) * BLOCK

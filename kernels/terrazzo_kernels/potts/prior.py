@@ -1,0 +1,39 @@
+"""Draw spins from the Potts field alone, for simulation."""
+
+import numpy as np
+
+from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
+from terrazzo_kernels.compiler import kernel
+from terrazzo_kernels.potts.exchange import sweep_field
+from terrazzo_kernels.potts.field import Workspace, make_workspace
+from terrazzo_kernels.potts.layout import ABSENT, make_layout
+from terrazzo_kernels.potts.tables import Tables, make_tables
+
+
+@kernel
+def run_field(
+    rng: np.random.Generator,
+    spans: Integers,
+    spins: Bytes,
+    regions: Bytes,
+    parameters: Doubles,
+    sweeps: int,
+    work: Workspace,
+    tables: Tables,
+) -> None:
+    """`sweep_field`, callable from Python."""
+    sweep_field(rng, spans, spins, regions, parameters, sweeps, work, tables)
+
+
+def draw_field(
+    rng: np.random.Generator, aoi: Mask, parameters: Doubles, n_classes: int, sweeps: int
+) -> Bytes:
+    """Return (row, column) spins after some Gibbs sweeps from a random start."""
+    layout = make_layout(np.ones(aoi.shape, bool))
+    spins = np.full(layout.size, n_classes, np.uint8)
+    regions = np.full(layout.size, ABSENT, np.uint8)
+    spins[layout.position] = rng.integers(0, n_classes, aoi.shape)
+    regions[layout.position] = aoi
+    work, tables = make_workspace(n_classes), make_tables(n_classes, layout.size)
+    run_field(rng, layout.spans, spins, regions, parameters, sweeps, work, tables)
+    return spins[layout.position]
