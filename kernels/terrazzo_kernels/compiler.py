@@ -3,6 +3,7 @@
 import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
+from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -11,8 +12,6 @@ from numba.core import event
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
-_SOURCES = sorted(Path(__file__).parent.rglob("*.py"))
-_DIGEST = hashlib.sha256(b"".join(path.read_bytes() for path in _SOURCES)).hexdigest()[:10]
 # Sums may be reordered so that loops vectorise. Infinities and NaNs keep their meaning.
 _OPTIONS: dict[str, Any] = {
     "error_model": "numpy",
@@ -23,11 +22,18 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
+@cache
+def _digest(folder: Path) -> str:
+    """Hash a method's kernels, and the modules that all methods share."""
+    sources = sorted([*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")])
+    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
+
+
 def kernel(function: Function) -> Function:
     """Compile an entry point: it is cached on disk, and releases the GIL."""
     # numba notices a change to a cached function's own file, but not to its callees' files.
-    # It names cache files after the function, so a digest of all sources there covers both.
-    function.__qualname__ += f"_{_DIGEST}"
+    # It names cache files after the function, so a digest of the sources there covers both.
+    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
     return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
 
 

@@ -134,7 +134,7 @@ def advance(
                 state.accepted[0] += update_located_d(rng, state.cells.strength, located)
         for _ in range(plan.flag_sweeps):
             state.accepted[2] += sweep_flags(
-                rng, spans, spins, regions, prior[0], prior[1], work, state.flips
+                rng, spans, spins, regions, state.parameters, prior, work, state.flips, state.tables
             )
         for _ in range(plan.flag_prior_steps):
             step, scratch = 3 / math.sqrt(n_sites), state.exchange.auxiliary

@@ -164,7 +164,7 @@ def sweep_located(
             if regions[site] == ABSENT:
                 continue
             for spin in range(n_classes):
-                weights[spin] = work.abundance[spin]
+                weights[spin] = work.abundance[regions[site], spin]
             for y, x in (
                 (row - 1, column),
                 (row + 1, column),

@@ -1,8 +1,8 @@
 """The field's parameters given spins and flags, by double Metropolis-Hastings.
 
 All parameters move as one block, so one auxiliary lattice serves both regions and every pair.
-Their priors are unit normals. The proposal is a Crank-Nicolson step along the axes of the
-likelihood's curvature. It preserves the prior, so parameters that the data say nothing about
+Their prior is normal. The proposal is a Crank-Nicolson step along axes on which the prior is
+independent, with a length for each. It preserves the prior, so parameters that the data say nothing about
 move freely and cost the others nothing.
 """
 
@@ -27,9 +27,13 @@ class Exchange(NamedTuple):
     """The proposal, what is being learned for the next one, and working arrays."""
 
     prior_mean: Doubles
-    axes: Doubles  # orthonormal rows; a fixed parameter is 0 in each
+    axes: Doubles  # rows, each one prior sd long; a fixed parameter is 0 in all
+    duals: Doubles  # rows that measure how far along each axis a point is
     steps: Doubles  # by axis, in [0, 1]; 1 is a fresh draw from the prior
-    scatter: Doubles  # the sum of outer products of (observed − auxiliary) statistics
+    surplus: Doubles  # observed − auxiliary statistics, at the last step
+    # The sum of outer products of the surplus's changes. Changes leave out its mean, which is
+    # large far from the posterior, just where the steps must not shrink.
+    scatter: Doubles
     proposed: Doubles
     observed: Doubles  # the statistics of the real spins; the caller keeps them current
     drawn: Doubles
@@ -41,7 +45,9 @@ def make_exchange(prior_mean: Doubles, n_free: int, size: int) -> Exchange:
     return Exchange(
         prior_mean=prior_mean,
         axes=np.zeros((n_free, count)),
+        duals=np.zeros((n_free, count)),
         steps=np.zeros(n_free),
+        surplus=np.zeros(count),
         scatter=np.zeros((count, count)),
         proposed=np.zeros(count),
         observed=np.zeros(count),
@@ -92,7 +98,9 @@ def _propose(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) 
     for number in range(exchange.steps.size):
         axis, step, along = exchange.axes[number], scale * exchange.steps[number], 0.0
         for index in range(axis.size):
-            along += axis[index] * (parameters[index] - exchange.prior_mean[index])
+            along += exchange.duals[number, index] * (
+                parameters[index] - exchange.prior_mean[index]
+            )
         change = (math.sqrt(1 - step * step) - 1) * along + step * rng.standard_normal()
         for index in range(axis.size):
             proposed[index] += change * axis[index]
@@ -111,7 +119,7 @@ def update_field(
     tables: Tables,
 ) -> bool:
     """One exchange step for `parameters`, in place."""
-    proposed, auxiliary, surplus = exchange.proposed, exchange.auxiliary, exchange.drawn
+    proposed, auxiliary, change = exchange.proposed, exchange.auxiliary, exchange.drawn
     _propose(rng, parameters, exchange)
     for site in range(spins.size):
         auxiliary[site] = spins[site]
@@ -119,13 +127,15 @@ def update_field(
     count_statistics(spans, auxiliary, regions, work, exchange.drawn)
     log_ratio = 0.0
     for index in range(parameters.size):
-        surplus[index] = exchange.observed[index] - exchange.drawn[index]
-        log_ratio += (proposed[index] - parameters[index]) * surplus[index]
+        surplus = exchange.observed[index] - exchange.drawn[index]
+        log_ratio += (proposed[index] - parameters[index]) * surplus
+        change[index] = surplus - exchange.surplus[index]
+        exchange.surplus[index] = surplus
     for index in range(parameters.size):
-        row, value = exchange.scatter[index], surplus[index]
+        row, value = exchange.scatter[index], change[index]
         if value:
             for other in range(row.size):
-                row[other] += value * surplus[other]
+                row[other] += value * change[other]
     accepted = math.log(rng.random()) < log_ratio
     if accepted:
         for index in range(parameters.size):

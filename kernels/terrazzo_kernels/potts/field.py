@@ -1,8 +1,8 @@
 """The Potts field: spins given flags, for any number of classes.
 
-Its parameters are one vector: θ of each pair in the background, the same in the AOI, then the
-abundance of each class. Pairs run (0, 1), (0, 2), ..., (1, 2), ... The sufficient statistics
-(edges of each pair by region, spins of each class) are a vector in the same order.
+Its parameters are one vector: θ of each pair in the background, the same in the AOI, then each
+class's abundance in the background, and the same in the AOI. Pairs run (0, 1), (0, 2), ...,
+(1, 2), ... The sufficient statistics (edges of each pair, spins of each class) share that order.
 An absent site has the region ABSENT and the spin Q.
 """
 
@@ -30,7 +30,7 @@ class Workspace(NamedTuple):
     """The field's parameters as matrices, and working arrays for one span."""
 
     theta: Singles  # (region, class, class)
-    abundance: Singles
+    abundance: Singles  # (region, class)
     log_weights: Singles  # (class, site)
     per_site: Singles
     words: Words
@@ -41,7 +41,7 @@ def make_workspace(n_classes: int) -> Workspace:
     labels = 3 * n_classes + 1
     return Workspace(
         theta=np.zeros((2, n_classes, n_classes), np.float32),
-        abundance=np.zeros(n_classes, np.float32),
+        abundance=np.zeros((2, n_classes), np.float32),
         log_weights=np.zeros((n_classes, MAX_SPAN), np.float32),
         per_site=np.zeros(MAX_SPAN, np.float32),
         words=np.zeros(MAX_SPAN, np.uint32),
@@ -58,13 +58,19 @@ def pair_index(region: int, first: int, second: int, n_classes: int) -> int:
 
 
 @routine
+def abundance_index(region: int, spin: int, n_classes: int) -> int:
+    """Locate a class's abundance in the parameter vector."""
+    return n_classes * (n_classes - 1 + region) + spin
+
+
+@routine
 def unpack(parameters: Doubles, work: Workspace) -> None:
     """Spread a parameter vector into `work.theta` and `work.abundance`."""
-    n_classes = work.abundance.size
-    for spin in range(n_classes):
-        work.abundance[spin] = parameters[parameters.size - n_classes + spin]
-        for other in range(spin):
-            for region in range(2):
+    n_classes = work.abundance.shape[1]
+    for region in range(2):
+        for spin in range(n_classes):
+            work.abundance[region, spin] = parameters[abundance_index(region, spin, n_classes)]
+            for other in range(spin):
                 theta = parameters[pair_index(region, spin, other, n_classes)]
                 work.theta[region, spin, other] = work.theta[region, other, spin] = theta
 
@@ -75,9 +81,10 @@ def set_field_weights(span: Integers, spins: Bytes, regions: Bytes, work: Worksp
     n_classes = work.log_weights.shape[0]
     region = within(regions, span)
     for candidate in range(n_classes):
-        row, abundance = work.log_weights[candidate], work.abundance[candidate]
+        outside, inside = work.abundance[0, candidate], work.abundance[1, candidate]
+        row = work.log_weights[candidate]
         for site in range(region.size):
-            row[site] = abundance
+            row[site] = inside if region[site] == AOI else outside
 
     north, north_region = around(spins, span, NORTH), around(regions, span, NORTH)
     south, south_region = around(spins, span, SOUTH), around(regions, span, SOUTH)
@@ -174,7 +181,7 @@ def count_statistics(
         for first in range(n_classes):
             row = flag * n_classes + first
             for column in range(across.shape[0]):
-                statistics[statistics.size - n_classes + first] += across[row, column]
+                statistics[abundance_index(flag, first, n_classes)] += across[row, column]
             for second in range(n_classes):
                 if second != first:
                     column = flag * n_classes + second

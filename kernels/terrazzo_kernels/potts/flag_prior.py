@@ -13,7 +13,8 @@ from terrazzo_kernels.compiler import routine
 from terrazzo_kernels.potts.layout import ABSENT, AOI, EAST, NORTH, SOUTH, WEST, around, within
 from terrazzo_kernels.random import fill_words
 
-F_LIMIT = 2.3
+# Below about 1.76, the square lattice's critical point, flags form speckle and not regions.
+F_LOW, F_HIGH = 1.75, 2.3
 H_MEAN, H_SD = -0.14, 0.1
 
 
@@ -76,7 +77,7 @@ def update_flag_prior(
     h = e + 2 * f
     new_f = f + step * rng.standard_normal()
     new_h = h + min(step, H_SD) * rng.standard_normal()
-    if not 0 < new_f < F_LIMIT:
+    if not F_LOW < new_f < F_HIGH:
         return False
     new_e = new_h - 2 * new_f
     for site in range(regions.size):

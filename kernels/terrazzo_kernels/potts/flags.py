@@ -10,13 +10,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from terrazzo_kernels.arrays import Bytes, Doubles, Integers
+from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Words
 from terrazzo_kernels.compiler import inlined, routine
-from terrazzo_kernels.potts.field import Workspace
+from terrazzo_kernels.potts.field import Workspace, unpack
 from terrazzo_kernels.potts.layout import (
     ABSENT,
     AOI,
     EAST,
+    MAX_SPAN,
     NORTH,
     SOUTH,
     WEST,
@@ -25,7 +26,15 @@ from terrazzo_kernels.potts.layout import (
     offset,
     within,
 )
-from terrazzo_kernels.random import fill_words
+from terrazzo_kernels.potts.tables import (
+    Tables,
+    draw_code,
+    encode,
+    fill_thresholds,
+    sum_around,
+    table_key,
+)
+from terrazzo_kernels.random import fill_words, start_stream, stream_bits
 
 
 class FlipTables(NamedTuple):
@@ -33,12 +42,15 @@ class FlipTables(NamedTuple):
 
     labels: Bytes  # by site
     factors: Doubles  # (region, neighbour's label, class): exp θ, or 1 across a border
-    abundance: Doubles  # exp a
+    abundance: Doubles  # (region, class): exp a
+    own_odds: Doubles  # by label: the site's own part in a flip's ratio
     odds: Doubles  # (label, neighbour's label): that edge's part in a flip's ratio
     census: Bytes  # by label: 1 in the background, 5 in the AOI, 0 if absent
     extremes: Doubles  # (region, neighbours in it, least or greatest): the site's normaliser
     bounds: Doubles  # (region, sum of four census values): the most that the rest can be
     cumulative: Doubles  # by class
+    shortlist: Integers
+    needed: Doubles
 
 
 def make_flip_tables(n_classes: int, size: int) -> FlipTables:
@@ -46,82 +58,86 @@ def make_flip_tables(n_classes: int, size: int) -> FlipTables:
     return FlipTables(
         labels=np.zeros(size, np.uint8),
         factors=np.ones((2, labels, n_classes)),
-        abundance=np.ones(n_classes),
+        abundance=np.ones((2, n_classes)),
+        own_odds=np.ones(labels),
         odds=np.ones((labels, labels)),
         census=np.repeat(np.array([1, 5, 0], np.uint8), [n_classes, n_classes, n_classes + 1]),
         extremes=np.zeros((2, 5, 2)),
         bounds=np.zeros((3, 25)),
         cumulative=np.zeros(n_classes),
+        shortlist=np.zeros(MAX_SPAN, np.int64),
+        needed=np.zeros(MAX_SPAN),
     )
 
 
 @routine
-def _tabulate(work: Workspace, e: float, f: float, tables: FlipTables) -> None:
-    n_classes = tables.abundance.size
+def _tabulate(work: Workspace, e: float, f: float, flips: FlipTables) -> None:
+    n_classes = flips.cumulative.size
     for spin in range(n_classes):
-        tables.abundance[spin] = math.exp(work.abundance[spin])
+        outside, inside = math.exp(work.abundance[0, spin]), math.exp(work.abundance[1, spin])
+        flips.abundance[0, spin], flips.abundance[1, spin] = outside, inside
+        flips.own_odds[spin] = math.exp(e) * inside / outside
+        flips.own_odds[n_classes + spin] = 1 / flips.own_odds[spin]
     pull = math.exp(f)
     for region in range(2):
         for other in range(n_classes):
             label = region * n_classes + other
             for spin in range(n_classes):
                 factor = math.exp(work.theta[region, spin, other])
-                tables.factors[region, label, spin] = factor
+                flips.factors[region, label, spin] = factor
                 joining = factor * pull if region == AOI else factor
-                tables.odds[(1 - region) * n_classes + spin, label] = joining
-                tables.odds[region * n_classes + spin, label] = 1 / joining
+                flips.odds[(1 - region) * n_classes + spin, label] = joining
+                flips.odds[region * n_classes + spin, label] = 1 / joining
 
     # By Hölder's inequality, the normaliser is greatest when all neighbours are alike.
     for region in range(2):
-        factors = tables.factors[region, region * n_classes : (region + 1) * n_classes]
+        factors = flips.factors[region, region * n_classes : (region + 1) * n_classes]
         for count in range(5):
             least = greatest = 0.0
             for first in range(n_classes):
                 weakest, total = 1.0, 0.0
                 for second in range(n_classes):
                     weakest = min(weakest, factors[second, first])
-                    total += tables.abundance[second] * factors[first, second] ** count
-                least += tables.abundance[first] * weakest**count
+                    total += flips.abundance[region, second] * factors[first, second] ** count
+                least += flips.abundance[region, first] * weakest**count
                 greatest = max(greatest, total)
-            tables.extremes[region, count, 0], tables.extremes[region, count, 1] = least, greatest
-    prior, extremes = math.exp(e), tables.extremes
+            flips.extremes[region, count, 0], flips.extremes[region, count, 1] = least, greatest
+    extremes = flips.extremes
     for inside in range(5):
         for outside in range(5 - inside):
             census = 5 * inside + outside
-            tables.bounds[0, census] = extremes[0, outside, 1] / extremes[1, inside, 0] * prior
-            tables.bounds[1, census] = extremes[1, inside, 1] / extremes[0, outside, 0] / prior
+            flips.bounds[0, census] = extremes[0, outside, 1] / extremes[1, inside, 0]
+            flips.bounds[1, census] = extremes[1, inside, 1] / extremes[0, outside, 0]
 
 
 @inlined
-def _normaliser(site: int, steps: Integers, region: int, tables: FlipTables) -> float:
-    """Sum the field's weights at a site, leaving the running sums in `tables.cumulative`."""
-    factors, labels = tables.factors[region], tables.labels
+def _normaliser(site: int, steps: Integers, region: int, flips: FlipTables) -> float:
+    """Sum the field's weights at a site, leaving the running sums in `flips.cumulative`."""
+    factors, labels = flips.factors[region], flips.labels
     north, south = factors[labels[site + steps[NORTH]]], factors[labels[site + steps[SOUTH]]]
     west, east = factors[labels[site + steps[WEST]]], factors[labels[site + steps[EAST]]]
-    total = 0.0
-    for spin in range(tables.abundance.size):
-        total += tables.abundance[spin] * north[spin] * south[spin] * west[spin] * east[spin]
-        tables.cumulative[spin] = total
+    abundance, total = flips.abundance[region], 0.0
+    for spin in range(abundance.size):
+        total += abundance[spin] * north[spin] * south[spin] * west[spin] * east[spin]
+        flips.cumulative[spin] = total
     return total
 
 
 @routine
-def _redraw(
-    rng: np.random.Generator, site: int, steps: Integers, region: int, tables: FlipTables
-) -> None:
-    target = rng.random() * _normaliser(site, steps, region, tables)
-    label = region * tables.abundance.size
-    for spin in range(tables.abundance.size - 1):
-        label += tables.cumulative[spin] < target
-    tables.labels[site] = label
+def _redraw(word: np.uint32, site: int, steps: Integers, region: int, flips: FlipTables) -> None:
+    target = word * 2.0**-32 * _normaliser(site, steps, region, flips)
+    label = region * flips.cumulative.size
+    for spin in range(flips.cumulative.size - 1):
+        label += flips.cumulative[spin] < target
+    flips.labels[site] = label
 
 
 @routine
 def _normaliser_ratio(
-    rng: np.random.Generator, site: int, span: Integers, regions: Bytes, tables: FlipTables
+    stream: np.uint64, site: int, span: Integers, regions: Bytes, flips: FlipTables
 ) -> float:
     """Estimate the field's normalising constant as it is, over that with this flag flipped."""
-    labels, steps, region = tables.labels, span[2:6], np.int64(regions[site])
+    labels, steps, region = flips.labels, span[2:6], np.int64(regions[site])
     own = labels[site]
     kept = (
         labels[site + steps[NORTH]],
@@ -129,16 +145,38 @@ def _normaliser_ratio(
         labels[site + steps[WEST]],
         labels[site + steps[EAST]],
     )
-    _redraw(rng, site, steps, 1 - region, tables)
+    _redraw(np.uint32(stream_bits(stream, 5 * site + 4)), site, steps, 1 - region, flips)
     for direction in range(4):
-        neighbour = site + offset(span, direction)
-        if regions[neighbour] != ABSENT:
-            steps_there = next_offsets(span, direction)
-            _redraw(rng, neighbour, steps_there, np.int64(regions[neighbour]), tables)
-    ratio = _normaliser(site, steps, region, tables) / _normaliser(site, steps, 1 - region, tables)
+        near = site + offset(span, direction)
+        if regions[near] != ABSENT:
+            word = np.uint32(stream_bits(stream, 5 * site + direction))
+            _redraw(word, near, next_offsets(span, direction), np.int64(regions[near]), flips)
+    ratio = _normaliser(site, steps, region, flips) / _normaliser(site, steps, 1 - region, flips)
     labels[site] = own
     for direction in range(4):
         labels[site + steps[direction]] = kept[direction]
+    return ratio
+
+
+@inlined
+def _coded_ratio(
+    stream: np.uint64, site: int, span: Integers, regions: Bytes, tables: Tables
+) -> float:
+    """`_normaliser_ratio`, by lookup."""
+    region = regions[np.uint64(site)]
+    other = np.uint8(region ^ AOI)
+    word = np.uint32(stream_bits(stream, 5 * site + 4))
+    redrawn = draw_code(word, sum_around(site, span[2:6], tables), other, tables)
+    change = np.uint32(redrawn - tables.coded[np.uint64(site)])
+    total = np.uint32(0)
+    for direction in range(4):
+        near = site + offset(span, direction)
+        word = np.uint32(stream_bits(stream, 5 * site + direction))
+        if regions[np.uint64(near)] != ABSENT:
+            there = np.uint32(sum_around(near, next_offsets(span, direction), tables) + change)
+            total = np.uint32(total + draw_code(word, there, regions[np.uint64(near)], tables))
+    before, after = table_key(total, region, tables), table_key(total, other, tables)
+    ratio: float = tables.normalisers[before] / tables.normalisers[after]
     return ratio
 
 
@@ -148,41 +186,56 @@ def sweep_flags(
     spans: Integers,
     spins: Bytes,
     regions: Bytes,
-    e: float,
-    f: float,
+    parameters: Doubles,
+    prior: Doubles,
     work: Workspace,
-    tables: FlipTables,
+    flips: FlipTables,
+    tables: Tables,
 ) -> int:
-    """Offer every site a flip, in place, given the unpacked field. Return how many took it."""
-    _tabulate(work, e, f, tables)
-    n_classes, labels = tables.abundance.size, tables.labels
-    odds, census = tables.odds, tables.census
+    """Offer every site a flip, in place. `prior` holds (e, f). Return how many took it."""
+    unpack(parameters, work)
+    _tabulate(work, prior[0], prior[1], flips)
+    tabulated = tables.coded.size > 0
+    if tabulated:
+        fill_thresholds(parameters, tables)
+        encode(spins, regions, tables)
+    n_classes, labels = flips.cumulative.size, flips.labels
     for site in range(labels.size):
         labels[site] = regions[site] * np.uint8(n_classes) + spins[site]
-    flips, prior = 0, math.exp(e)
+    taken, stream = 0, start_stream(rng)
     for span in spans:
-        own, region = within(labels, span), within(regions, span)
-        north, south = around(labels, span, NORTH), around(labels, span, SOUTH)
-        west, east = around(labels, span, WEST), around(labels, span, EAST)
-        words = work.words[: own.size]
-        fill_words(rng, words)
-        for site in range(own.size):
-            label, up, down, left, right = (
-                own[site],
-                north[site],
-                south[site],
-                west[site],
-                east[site],
-            )
-            edges = odds[label, up] * odds[label, down] * odds[label, left] * odds[label, right]
-            counted = np.uint8(census[up] + census[down] + census[left] + census[right])
-            uniform = words[site] * 2.0**-32
-            # Most flips fail whatever the redraw would give, so they are spared it.
-            if uniform >= edges * tables.bounds[region[site], counted]:
-                continue
-            ratio = edges * (1 / prior if region[site] == AOI else prior)
-            if uniform < ratio * _normaliser_ratio(rng, span[0] + site, span, regions, tables):
-                region[site] = 1 - region[site]
-                own[site] = region[site] * n_classes + spins[span[0] + site]
-                flips += 1
-    return flips
+        for index in range(_shortlist(rng, span, regions, work.words, flips)):
+            site = flips.shortlist[index]
+            if tabulated:
+                ratio = _coded_ratio(stream, site, span, regions, tables)
+            else:
+                ratio = _normaliser_ratio(stream, site, span, regions, flips)
+            at, flipped = np.uint64(site), np.uint8(flips.needed[index] < ratio)
+            regions[at] ^= flipped
+            labels[at] = regions[at] * n_classes + spins[at]
+            if tabulated:
+                code = tables.coded[at]
+                tables.coded[at] = np.uint32(code << 16 | code >> 16) if flipped else code
+            taken += int(flipped)
+    return taken
+
+
+@routine
+def _shortlist(
+    rng: np.random.Generator, span: Integers, regions: Bytes, words: Words, flips: FlipTables
+) -> int:
+    """List the flips that some redraw could accept, and the ratio that each needs. Count them."""
+    labels, odds, census = flips.labels, flips.odds, flips.census
+    own, region = within(labels, span), within(regions, span)
+    north, south = around(labels, span, NORTH), around(labels, span, SOUTH)
+    west, east = around(labels, span, WEST), around(labels, span, EAST)
+    fill_words(rng, words[: own.size])
+    count = np.uint64(0)
+    for site in range(own.size):
+        label, up, down, left, right = own[site], north[site], south[site], west[site], east[site]
+        edges = odds[label, up] * odds[label, down] * odds[label, left] * odds[label, right]
+        counted = np.uint8(census[up] + census[down] + census[left] + census[right])
+        needed = (words[site] + 0.5) * 2.0**-32 / (flips.own_odds[label] * edges)
+        flips.shortlist[count], flips.needed[count] = span[0] + site, needed
+        count += np.uint64(needed < flips.bounds[region[site], counted])
+    return int(np.int64(count))

@@ -11,8 +11,8 @@ from typing import NamedTuple
 import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Words
-from terrazzo_kernels.compiler import routine
-from terrazzo_kernels.potts.field import pair_index
+from terrazzo_kernels.compiler import inlined, routine
+from terrazzo_kernels.potts.field import abundance_index, pair_index
 from terrazzo_kernels.potts.layout import (
     ABSENT,
     AOI,
@@ -27,6 +27,7 @@ from terrazzo_kernels.potts.layout import (
 from terrazzo_kernels.random import fill_words
 
 MAX_TABLE_CLASSES = 7  # four neighbours of the last class must fit in half a word
+_CODES = 5 ** np.arange(MAX_TABLE_CLASSES)
 
 
 class Tables(NamedTuple):
@@ -34,6 +35,7 @@ class Tables(NamedTuple):
 
     neighbourhoods: Integers  # rows of four neighbour classes (Q for none), then their code
     thresholds: Words  # (class, region * codes + code)
+    normalisers: Doubles  # by the same key: the sum of the classes' weights
     factors: Doubles  # (neighbour's class or none, class), then abundance and a working row
     coded: Words
     keys: Words
@@ -49,9 +51,11 @@ def make_tables(n_classes: int, size: int) -> Tables:
         (*spins, sum(codes[spin] for spin in spins))
         for spins in combinations_with_replacement(range(n_classes + 1), 4)
     ]
+    keys = 2 * (4 * max(codes) + 1)
     return Tables(
         neighbourhoods=np.array(neighbourhoods, np.int64),
-        thresholds=np.zeros((max(n_classes - 1, 0), 2 * (4 * max(codes) + 1)), np.uint32),
+        thresholds=np.zeros((max(n_classes - 1, 0), keys), np.uint32),
+        normalisers=np.zeros(keys),
         factors=np.ones((n_classes + 3, n_classes)),
         coded=np.zeros(size, np.uint32),
         keys=np.zeros(MAX_SPAN, np.uint32),
@@ -66,10 +70,9 @@ def fill_thresholds(parameters: Doubles, tables: Tables) -> None:
     factors, thresholds = tables.factors, tables.thresholds
     n_classes = factors.shape[1]
     abundance, cumulative = factors[n_classes + 1], factors[n_classes + 2]
-    for spin in range(n_classes):
-        abundance[spin] = np.exp(parameters[parameters.size - n_classes + spin])
     for region in range(2):
         for spin in range(n_classes):
+            abundance[spin] = np.exp(parameters[abundance_index(region, spin, n_classes)])
             for other in range(spin):
                 factor = np.exp(parameters[pair_index(region, spin, other, n_classes)])
                 factors[spin, other] = factors[other, spin] = factor
@@ -82,6 +85,7 @@ def fill_thresholds(parameters: Doubles, tables: Tables) -> None:
                 total += weight
                 cumulative[spin] = total
             key = region * (thresholds.shape[1] // 2) + tables.neighbourhoods[index, 4]
+            tables.normalisers[key] = total
             scale = (2.0**32 - 1) / total
             for spin in range(n_classes - 1):
                 thresholds[spin, key] = np.int64(cumulative[spin] * scale)
@@ -134,3 +138,26 @@ def redraw_coded(rng: np.random.Generator, span: Integers, regions: Bytes, table
             limits[site] = thresholds[keys[site]]
         for site in range(coded.size):
             coded[site] *= np.uint32(5 if words[site] > limits[site] else 1)
+
+
+# These three serve one site at a time. Unsigned indices spare numba's checks for negative ones.
+@inlined
+def sum_around(site: int, steps: Integers, tables: Tables) -> np.uint32:
+    coded = tables.coded
+    along = coded[np.uint64(site + steps[NORTH])] + coded[np.uint64(site + steps[SOUTH])]
+    across = coded[np.uint64(site + steps[WEST])] + coded[np.uint64(site + steps[EAST])]
+    return np.uint32(along + across)
+
+
+@inlined
+def table_key(total: np.uint32, region: np.uint8, tables: Tables) -> np.uint32:
+    """Look up the sum of four neighbours' codes, as a site in this region sees them."""
+    return np.uint32((total >> 16 * region & 0xFFFF) + region * (tables.normalisers.size >> 1))
+
+
+@inlined
+def draw_code(word: np.uint32, total: np.uint32, region: np.uint8, tables: Tables) -> np.uint32:
+    key, spin = table_key(total, region, tables), np.uint64(0)
+    for row in range(tables.thresholds.shape[0]):
+        spin += np.uint64(word > tables.thresholds[row, key])
+    return np.uint32(_CODES[spin] << 16 * region)

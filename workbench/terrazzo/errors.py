@@ -1,0 +1,27 @@
+"""The error that a user can put right."""
+
+from numbers import Integral, Real
+
+
+class InputError(ValueError):
+    """The data, a file or a setting cannot be used. The message says why, and what to do."""
+
+
+def require_count(name: str, value: object, low: int, high: int | None = None) -> None:
+    """Check that an option is a whole number within bounds."""
+    whole = isinstance(value, Integral) and not isinstance(value, bool)
+    if not (whole and isinstance(value, Integral) and low <= int(value) <= (high or int(value))):
+        bounds = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
+        raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
+
+
+def require_number(name: str, value: object, low: float, high: float) -> None:
+    """Check that an option is a number within bounds, which it may equal."""
+    if not (isinstance(value, Real) and low <= float(value) <= high):
+        raise InputError(f"{name} must be a number from {low:g} to {high:g}, not {value!r}.")
+
+
+def require_positive(name: str, value: object) -> None:
+    """Check that an option is a finite number above 0."""
+    if not (isinstance(value, Real) and 0 < float(value) < float("inf")):
+        raise InputError(f"{name} must be a number above 0, not {value!r}.")

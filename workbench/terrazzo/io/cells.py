@@ -1,0 +1,66 @@
+"""The table of cells that every method takes: x, y, cell_class, and perhaps image and patient."""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from terrazzo.errors import InputError
+
+UNKNOWN_UNIT = "unknown"
+_UNCLASSIFIED = frozenset({"", "#n/a", "unlabelled", "unlabeled", "unclassified"})
+_LARGEST_COORDINATE = 1e100  # sums of squares must stay finite
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Quote the first few of some names, for a message."""
+    texts = [repr(str(name)[:60]) for name in names]
+    return ", ".join(texts[:limit]) + (", …" if len(texts) > limit else "")
+
+
+def check_cells(cells: pd.DataFrame) -> pd.DataFrame:
+    """Return a copy with float coordinates and text classes, missing where unclassified."""
+    if not isinstance(cells, pd.DataFrame):
+        raise InputError(
+            f"Cells must be a DataFrame, not a {type(cells).__name__}. "
+            "terrazzo.read_cells(path) makes one from a file."
+        )
+    for name in ("x", "y", "cell_class"):
+        if list(cells.columns).count(name) != 1:
+            raise InputError(
+                f"The table needs one column named {name!r}. It has {listing(cells.columns, 40)}."
+            )
+    if cells.empty:
+        raise InputError("The table has no cells.")
+    return cells.assign(
+        x=_coordinates(cells["x"]),
+        y=_coordinates(cells["y"]),
+        cell_class=_classes(cells["cell_class"]),
+    )
+
+
+def _coordinates(column: "pd.Series[float] | pd.Series[str]") -> np.ndarray:
+    values = pd.to_numeric(column, errors="coerce").to_numpy(float, na_value=np.nan)
+    bad = np.flatnonzero(~(np.abs(values) < _LARGEST_COORDINATE))
+    if bad.size:
+        first = column.iloc[bad[0]]
+        if pd.isna(first) or str(first).strip().lower() in ("", "na", "nan", "#n/a"):
+            fault = "missing"
+        else:
+            fault = f"not a number ({first!r})" if np.isnan(values[bad[0]]) else "infinite"
+        raise InputError(
+            f"The {column.name} coordinate of cell {bad[0] + 1:,} is {fault}. In all, {bad.size:,} "
+            f"of {values.size:,} cells have no usable {column.name}. Mend or remove those rows."
+        )
+    return values
+
+
+def _classes(column: "pd.Series[str]") -> "pd.Series[str]":
+    codes, values = pd.factorize(column)
+    # A column of whole numbers turns to floats when one is missing; 1.0 is still class "1".
+    names = [
+        str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
+        for value in values
+    ]
+    texts = np.array([None if name.lower() in _UNCLASSIFIED else name for name in names] + [None])
+    return pd.Series(texts[codes], index=column.index, dtype=pd.StringDtype(na_value=np.nan))

@@ -1,0 +1,162 @@
+"""The handle of a run in the background. Scripts, the command and apps all use this one."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Protocol
+
+import xarray as xr
+from rich.console import Console
+from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
+
+from terrazzo_kernels.compiler import on_compile
+
+COMPILING = "Compiling the sampler. This happens once, and takes up to a minute."
+_POLL_SECONDS = 0.1
+
+
+@dataclass(frozen=True)
+class Status:
+    """How far a run has come."""
+
+    message: str
+    iteration: int = 0
+    fraction: float = 0.0  # of the work, as best known
+
+
+class Job(Protocol):
+    """Work that can be done in short steps, and has a result after any of them."""
+
+    @property
+    def finished(self) -> bool: ...
+
+    def step(self) -> Status: ...
+
+    def result(self, *, stopped: bool) -> xr.Dataset: ...
+
+
+class Run:
+    """A job that is running on its own thread.
+
+    `progress` is True for a bar while `wait` blocks, False for silence, or a function that is
+    called with each new `Status`, on the run's thread.
+    """
+
+    def __init__(self, job: Job, *, progress: bool | Callable[[Status], None] = False) -> None:
+        self.status = Status("Starting")
+        self._job = job
+        self._progress = progress
+        self._error: Exception | None = None
+        self._stopping = threading.Event()
+        self._idle = threading.Event()
+        self._stepped = threading.Event()
+        self._job_lock = threading.Lock()
+        self._queue_lock = threading.Lock()
+        self._launch()
+
+    @property
+    def done(self) -> bool:
+        """Whether the run has finished, stopped or failed."""
+        return self._idle.is_set()
+
+    def snapshot(self) -> xr.Dataset:
+        """Return the result so far, without disturbing the run. Waits for the first draws."""
+        self._stepped.wait()
+        with self._turn():
+            if self._error is not None:
+                raise self._error
+            return self._job.result(stopped=self._stopping.is_set())
+
+    def stop(self) -> xr.Dataset:
+        """End the run after its current step, and return the result so far."""
+        self._stopping.set()
+        self._idle.wait()
+        return self.snapshot()
+
+    def resume(self) -> None:
+        """Continue a stopped run. It ends with the numbers that it would have had anyway."""
+        if self.done and self._error is None and not self._job.finished:
+            self._launch()
+
+    def wait(self, timeout: float | None = None) -> xr.Dataset:
+        """Return the result when the run ends. Ctrl-C stops it, and returns the draws so far.
+
+        Raises TimeoutError, leaving the run going, if `timeout` seconds pass first.
+        """
+        polls = float("inf") if timeout is None else timeout / _POLL_SECONDS
+        try:
+            with _display(self._progress is True) as show:
+                while not self._idle.wait(_POLL_SECONDS * min(polls, 1)):
+                    show(self.status)
+                    polls -= 1
+                    if polls <= 0:
+                        raise TimeoutError(f"The run is still going after {timeout:g} s.")
+        except KeyboardInterrupt:
+            self._stopping.set()
+            if not self._stepped.is_set():
+                raise
+            return self.stop()
+        return self.snapshot()
+
+    @contextmanager
+    def _turn(self) -> Iterator[None]:
+        # Locks are not fair. Queueing stops the worker from taking the job straight back.
+        with self._queue_lock:
+            self._job_lock.acquire()
+        try:
+            yield
+        finally:
+            self._job_lock.release()
+
+    def _launch(self) -> None:
+        self._stopping.clear()
+        self._idle.clear()
+        threading.Thread(target=self._work, name="terrazzo run", daemon=True).start()
+
+    def _work(self) -> None:
+        try:
+            with on_compile(self._announce_compiling):
+                self._step()
+            while not (self._job.finished or self._stopping.is_set()):
+                self._step()
+        except Exception as error:
+            self._error = error
+        finally:
+            self._stepped.set()
+            self._idle.set()
+
+    def _step(self) -> None:
+        with self._turn():
+            status = self._job.step()
+        self._stepped.set()
+        self._publish(status)
+
+    def _announce_compiling(self) -> None:
+        if self.status.message != COMPILING:
+            self._publish(Status(COMPILING))
+
+    def _publish(self, status: Status) -> None:
+        self.status = status
+        if callable(self._progress):
+            self._progress(status)
+
+
+@contextmanager
+def _display(wanted: bool) -> Iterator[Callable[[Status], None]]:
+    """Give a function that draws a status on standard error."""
+    console = Console(stderr=True, quiet=not wanted)
+    columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    live = wanted and (console.is_terminal or console.is_jupyter)
+    with Progress(*columns, console=console, transient=True, disable=not live) as bar:
+        task, announced = bar.add_task("", total=1), False
+
+        def show(status: Status) -> None:
+            nonlocal announced
+            if status.message != COMPILING:
+                bar.update(task, description=status.message, completed=status.fraction)
+            elif not announced:
+                announced = True
+                console.print(COMPILING)
+
+        yield show
