@@ -62,5 +62,5 @@ def _classes(column: "pd.Series[str]") -> "pd.Series[str]":
         str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
         for value in values
     ]
-    texts = np.array([None if name.lower() in _UNCLASSIFIED else name for name in names] + [None])
-    return pd.Series(texts[codes], index=column.index, dtype=pd.StringDtype(na_value=np.nan))
+    kept = [np.nan if name.lower() in _UNCLASSIFIED else name for name in names]
+    return pd.Series(np.array([*kept, np.nan], dtype=object)[codes], index=column.index, dtype=str)

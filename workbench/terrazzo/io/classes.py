@@ -1,0 +1,125 @@
+"""Cell classes: from a column, from marker columns, or merged from other classes."""
+
+import re
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+import pandas as pd
+
+from terrazzo.errors import InputError
+from terrazzo.io.cells import check_cells, listing
+from terrazzo.io.columns import columns_found, name_key, named_column
+from terrazzo.io.values import MISSING, NO, YES, numbers, texts
+
+Markers = Sequence[str] | Mapping[str, str]
+
+_MOST_NUMBERED_CLASSES = 50
+_MARKER_COLUMN = re.compile(
+    r"phenotype[\W_]+(.+)|(.+?)[\W_]+positive(?:[\W_]+classification)?", re.IGNORECASE
+)
+CLASS_ADVICE = (
+    "Name a column of classes with cell_class=, join a second table with labels=, or make "
+    "classes from positive/negative columns with markers=."
+)
+
+
+def column_classes(column: pd.Series, columns: Sequence[str], *, guessed: bool) -> pd.Series:
+    """Return a column's classes, unless it looks like a measurement or a cell number."""
+    classes = texts(column)
+    names = pd.Series([name for name in classes.unique() if name.lower() not in MISSING])
+    values = numbers(names).fillna(numbers(names, ","))
+    if values.empty or values.isna().mean() > 0.5:
+        return classes
+    fractional = (values.dropna() % 1 != 0).any() if np.isfinite(values.dropna()).all() else True
+    many = len(values) > _MOST_NUMBERED_CLASSES
+    all_different = len(values) == len(classes) > 5
+    if (fractional and many) or (guessed and (fractional or many or all_different)):
+        raise InputError(
+            f"The column {column.name!r} holds {len(values):,} different numbers, such as "
+            f"{listing(names, 3)}, so it looks like a measurement and not like classes. "
+            f"{CLASS_ADVICE} {columns_found(columns)}"
+        )
+    # A program that has met a missing value writes class 1 as 1.0.
+    whole = {name: re.sub(r"^(\d+)[.,]0+$", r"\1", name) for name in classes.unique()}
+    return classes.map(whole)
+
+
+def marker_columns(columns: Sequence[str]) -> dict[str, str]:
+    """Map columns such as `CD8 Positive` and `Phenotype CD8` to their markers."""
+    matches = {column: _MARKER_COLUMN.fullmatch(column) for column in columns}
+    return {column: match[1] or match[2] for column, match in matches.items() if match}
+
+
+def chosen_markers(columns: Sequence[str], markers: Markers) -> dict[str, str]:
+    """Map the column of each marker that the user named to the class it gives."""
+    known = marker_columns(columns)
+    by_marker = {name_key(marker): column for column, marker in known.items()}
+    chosen = {}
+    for name in [markers] if isinstance(markers, str) else markers:
+        # `CD8` means `CD8 Positive`, even where a column `CD8` holds the intensity.
+        column = by_marker.get(name_key(str(name))) or named_column(columns, name, "markers")
+        default = known.get(column, column).rstrip("+") + "+"
+        chosen[column] = markers[name] if isinstance(markers, Mapping) else default
+    if not chosen:
+        raise InputError(f"markers= names no column. {columns_found(columns)}")
+    return chosen
+
+
+def marker_classes(
+    frame: pd.DataFrame, names: Mapping[str, str], *, first_wins: bool, negative: str | None
+) -> tuple[pd.Series, list[str]]:
+    """Return each cell's class from the markers it is positive for, and notes on that."""
+    calls = np.column_stack([_marker_calls(frame[column]) for column in names])
+    patterns, pattern_of_cell = np.unique(calls, axis=0, return_inverse=True)
+    classes = []
+    for pattern in patterns:
+        positive = [name for name, call in zip(names.values(), pattern, strict=True) if call > 0]
+        otherwise = negative if negative and (pattern == 0).all() else ""
+        classes.append(" ".join(map(str, positive[:1] if first_wins else positive)) or otherwise)
+    counts = (calls > 0).sum(axis=1)
+    notes = [f"Classes are made from the marker columns {listing(names)}."]
+    if several := (counts > 1).sum():
+        rule = "take the first one's class" if first_wins else "get a class that names them all"
+        notes.append(f"{several:,} cells are positive for several markers and {rule}.")
+    if not negative and (none := (calls == 0).all(axis=1).sum()):
+        notes.append(f"{none:,} cells are positive for no marker; negative= gives them a class.")
+    return pd.Series(np.array(classes, dtype=object)[pattern_of_cell.ravel()]), notes
+
+
+def _marker_calls(column: pd.Series) -> np.ndarray:
+    """Return 1 for positive, 0 for negative and -1 for missing."""
+    words = texts(column)
+    calls = {}
+    for word in words.unique():
+        plain = re.sub(r"[.,]0+$", "", word.lower())
+        if plain in YES | {"pos", "positive"} or plain.endswith("+"):
+            calls[word] = 1
+        elif plain in NO | {"neg", "negative", "other"} or plain.endswith(("-", "−")):
+            calls[word] = 0
+        elif plain in MISSING:
+            calls[word] = -1
+        else:
+            raise InputError(
+                f"The marker column {column.name!r} holds {word[:60]!r}. markers= needs columns of "
+                "0/1, TRUE/FALSE or +/-: apply a threshold to an intensity first."
+            )
+    return words.map(calls).to_numpy(np.int8)
+
+
+def recode_classes(cells: pd.DataFrame, mapping: Mapping[str, str | None]) -> pd.DataFrame:
+    """Return a copy with classes renamed or merged. Those mapped to None become unclassified."""
+    checked = check_cells(cells)
+    changes = {str(old): new for old, new in mapping.items()}
+    present = sorted(checked["cell_class"].dropna().unique())
+    if absent := [name for name in changes if name not in present]:
+        raise InputError(
+            f"No cell has the class {listing(absent)}. The classes are {listing(present, 60)}."
+        )
+    renamed = checked["cell_class"].map({name: changes.get(name, name) for name in present})
+    recoded = check_cells(checked.assign(cell_class=renamed))
+    notes = [
+        f"Class {old!r} is dropped." if new is None else f"Class {old!r} counts as {new!r}."
+        for old, new in changes.items()
+    ]
+    recoded.attrs = {**cells.attrs, "notes": [*cells.attrs.get("notes", []), *notes]}
+    return recoded

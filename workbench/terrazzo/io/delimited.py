@@ -1,0 +1,125 @@
+"""Text in columns, set apart by tabs, semicolons, commas, bars or spaces."""
+
+import csv
+import re
+from collections.abc import Iterable, Iterator, Sequence, Set
+from itertools import islice
+
+import pandas as pd
+
+from terrazzo.errors import InputError
+from terrazzo.io.columns import UNNAMED, columns_found, distinct_names
+from terrazzo.io.content import MAX_ROWS, require_rows
+from terrazzo.io.header import ROWS_COMPARED, ROWS_SEARCHED, header_score, heads_rows, is_filled
+
+MAX_LINE = 1_000_000
+_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
+_SEPARATOR = re.compile(r"[\t;,|]")
+_CONTENT = re.compile(r'[^\s;,|"]')
+
+
+class DelimitedText:
+    """A table whose columns are taken out on demand, since exports have hundreds of them."""
+
+    def __init__(self, name: str, text: str, wanted: Set[str]) -> None:
+        self._name, self._text = name, text
+        self.notes: list[str] = []
+        filled = (item for item in enumerate(self._lines()) if _CONTENT.search(item[1]))
+        opening = dict(islice(filled, ROWS_SEARCHED))
+        if not opening:
+            raise InputError(f"{name} is empty.")
+        titles, self.delimiter = _find_header(list(opening.values()), wanted)
+        self._start = list(opening)[titles]
+        if titles:
+            self.notes.append(f"The header is on line {self._start + 1}; what is above is ignored.")
+        header, *rows = [row for _, row in islice(self._rows(), ROWS_SEARCHED)]
+        if self.delimiter != "," and _has_row_names(header, rows):
+            header = [UNNAMED, *header]
+        while len(header) > 1 and not header[-1].strip():
+            header.pop()
+        self.columns = distinct_names(header)
+
+    def load(self, names: Sequence[str]) -> pd.DataFrame:
+        """Return these columns, as text."""
+        width = len(self.columns)
+        taken: list[tuple[int, list[str]]] = [(self.columns.index(name), []) for name in names]
+        short = 0
+        for line, row in islice(self._rows(), 1, MAX_ROWS + 2):
+            if len(row) < width:
+                short += 1
+                row += [""] * (width - len(row))
+            elif len(row) > width and is_filled(row[width:]):
+                raise InputError(
+                    f"Line {line:,} of {self._name} has {len(row)} values, but the header has "
+                    f"{width}. Put quotes around any value that holds the separator "
+                    f"{self.delimiter!r}. {columns_found(self.columns)}"
+                )
+            for index, values in taken:
+                values.append(row[index].strip())
+        if short:
+            self.notes.append(f"{short:,} rows end early; their last values count as blank.")
+        frame = pd.DataFrame({self.columns[index]: values for index, values in taken}, dtype=object)
+        require_rows(self._name, len(frame))
+        return frame
+
+    def _lines(self) -> Iterator[str]:
+        for match in _LINE.finditer(self._text):
+            if match.end() - match.start() > MAX_LINE:
+                raise InputError(
+                    f"{self._name} has a line of over {MAX_LINE:,} characters: it is not a table."
+                )
+            yield match.group()
+
+    def _rows(self) -> Iterator[tuple[int, list[str]]]:
+        """Yield the header and each row that holds something, with the line it starts on."""
+        # Unless strict, one open quote swallows the rest of the file in silence.
+        reader = csv.reader(
+            _trimmed(islice(self._lines(), self._start, None), self.delimiter),
+            delimiter=self.delimiter,
+            skipinitialspace=True,
+            strict=True,
+        )
+        line = self._start + 1
+        try:
+            for row in reader:
+                if is_filled(row):
+                    yield line, row
+                line = self._start + reader.line_num + 1
+        except csv.Error as error:
+            raise InputError(
+                f"Line {line:,} of {self._name} has a stray quote or an overlong value ({error})."
+            ) from error
+
+
+def _trimmed(lines: Iterable[str], delimiter: str) -> Iterable[str]:
+    return map(str.strip, lines) if delimiter == " " else lines
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    try:
+        lines = _trimmed([line], delimiter)
+        return next(csv.reader(lines, delimiter=delimiter, skipinitialspace=True))
+    except csv.Error:
+        return [line]
+
+
+def _find_header(lines: Sequence[str], wanted: Set[str]) -> tuple[int, str]:
+    """Return the header's place among these lines, and the delimiter."""
+    scores = {}
+    for delimiter in ",\t;| ":
+        rows = [_split(line, delimiter) for line in lines]
+        for place, row in enumerate(rows):
+            below = rows[place + 1 : place + 1 + ROWS_COMPARED]
+            if not below and place:
+                continue
+            # Titles and column names have spaces too, so spaces need more evidence.
+            if delimiter == " " and (_SEPARATOR.search(lines[place]) or not heads_rows(row, below)):
+                continue
+            scores[place, delimiter] = (*header_score(row, below, wanted), -place, len(row))
+    return max(scores, key=scores.__getitem__)
+
+
+def _has_row_names(header: Sequence[str], rows: Sequence[Sequence[str]]) -> bool:
+    """Recognize R's write.table, whose header leaves out the first column."""
+    wider = all(len(row) == len(header) + 1 for row in rows)
+    return wider and any(row[-1] for row in rows) and len({row[0] for row in rows}) == len(rows)

@@ -1,0 +1,31 @@
+"""Which row is the header, when a title or notes may stand above it."""
+
+from collections.abc import Sequence, Set
+
+from terrazzo.io.columns import name_key
+
+ROWS_SEARCHED = 100
+ROWS_COMPARED = 9
+
+
+def is_filled(row: Sequence[str]) -> bool:
+    """Tell whether a row holds anything."""
+    return any(map(str.strip, row))
+
+
+def heads_rows(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:
+    """Tell whether most rows below are as wide as this one, or wider by R's row names."""
+    return 2 * sum(len(other) - len(row) in (0, 1) for other in below) >= len(below)
+
+
+def header_score(
+    row: Sequence[str], below: Sequence[Sequence[str]], wanted: Set[str]
+) -> tuple[int, bool]:
+    """Score a row by the wanted names in it, and then by its shape. Of equals, take the first."""
+    names = [field for field in row if field.strip()]
+    if len(names) < 2:
+        return 0, False
+    fullest = max((sum(bool(field.strip()) for field in other) for other in below), default=0)
+    # An index column may have no name.
+    shaped = heads_rows(row, below) and len(names) >= fullest - 1
+    return len(wanted & set(map(name_key, names))), shaped

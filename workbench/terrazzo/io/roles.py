@@ -1,0 +1,89 @@
+"""Which column plays which part in a table of cells, from the user's options and the format."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from terrazzo.errors import InputError
+from terrazzo.io.cells import UNKNOWN_UNIT
+from terrazzo.io.columns import columns_found, guessed_column, matching, name_key, named_column
+from terrazzo.io.formats import FORMATS, PATIENT_NAMES, PLAIN, UNIT_WORDS, Format, Position
+from terrazzo.io.table import Table
+
+ROLES = ("x", "y", "cell_class", "image", "patient", "cell_id")
+Choice = str | Sequence[str] | None
+
+
+@dataclass(frozen=True)
+class Roles:
+    """Finds columns. A choice of None is guessed, and a choice of "" means no column."""
+
+    table: Table
+    format: Format
+    position: Position | None
+
+    def find(self, role: str, choice: Choice = None) -> list[str]:
+        """Return a role's columns: none, one, or the few that make it up together."""
+        columns = self.table.columns
+        if choice is not None:
+            return [named_column(columns, name, role) for name in chosen_names(choice)]
+        if role in ("x", "y"):
+            names = self.position.names(role) if self.position else [role]
+            found = [guessed_column(columns, [[name]], role) for name in names]
+        elif role == "image" and self.position and self.position.restarts_in:
+            found = [guessed_column(columns, [[self.position.restarts_in]], role)]
+        else:
+            ranks = PATIENT_NAMES if role == "patient" else getattr(self.format, role)
+            found = [guessed_column(columns, ranks, role)]
+        if role == "cell_id" and found[0] and self.format.id_within:
+            return [*matching(columns, [self.format.id_within]), found[0]]
+        if role == "cell_class" and sorted(map(name_key, columns)) == ["x", "y", "z"]:
+            return matching(columns, ["z"])  # the layout of Li et al. 2019
+        return [column for column in found if column]
+
+    def coordinates(self, axis: str, choice: Choice) -> list[str]:
+        """Return the columns of an axis, which must exist."""
+        if found := self.find(axis, choice):
+            return found
+        headless = any(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in self.table.columns[:2])
+        advice = "It seems to lack a header row" if headless else "Name them with x= and y="
+        raise InputError(
+            f"{self.table.name} has no columns known to hold the cells' x and y positions. "
+            f"{advice}. {columns_found(self.table.columns)}"
+        )
+
+    def unit(self, x_column: str) -> str:
+        """Return the unit that the format or the column names state."""
+        if self.position and self.position.unit != UNKNOWN_UNIT:
+            return self.position.unit
+        names = [x_column]
+        if self.position and self.format.unit_in_other_names:
+            names = self.table.columns
+        endings = {name_key(re.split(r"[\W_]+", name.rstrip(" .)]_"))[-1]) for name in names}
+        units = [unit for unit, words in UNIT_WORDS.items() if endings & set(map(name_key, words))]
+        return units[0] if len(units) == 1 else UNKNOWN_UNIT
+
+
+def chosen_names(choice: Choice) -> list[str]:
+    """Return the column names in an option."""
+    if isinstance(choice, list | tuple):
+        return [str(name) for name in choice]
+    return [] if choice is None or choice == "" else [str(choice)]
+
+
+def recognize(table: Table, x: Choice = None) -> Roles:
+    """Find the format of a table, and its position columns unless `x` names others."""
+    keys = set(map(name_key, table.columns))
+    candidates = [known for known in FORMATS if known.kind == table.kind]
+    for known in candidates:
+        present = [
+            position
+            for position in known.positions
+            if keys.issuperset(map(name_key, position.names("x") + position.names("y")))
+        ]
+        if present and (not known.signs or matching(table.columns, known.signs)):
+            if x is not None:
+                chosen = list(map(name_key, chosen_names(x)))
+                present = [one for one in present if list(map(name_key, one.names("x"))) == chosen]
+            return Roles(table, known, present[0] if present else None)
+    return Roles(table, candidates[-1] if candidates else PLAIN, None)

@@ -1,0 +1,111 @@
+"""The values of a column as text, as numbers with either decimal mark, or as yes and no."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+import pandas as pd
+
+from terrazzo.errors import InputError
+
+MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "."})
+YES = frozenset({"1", "true", "t", "yes", "y"})
+NO = frozenset({"0", "false", "f", "no", "n"})
+
+_OTHER_MARK = {".": ",", ",": "."}
+_SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’\xa0\u202f](?=\d{3}(?!\d))")
+_EITHER_WAY = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{mark}]\d*)?")
+    for mark, other in _OTHER_MARK.items()
+}
+
+
+def as_text(value: object) -> str:
+    """Write a value as a text file would hold it. A spreadsheet's 7.0 is `7`."""
+    if isinstance(value, float | np.floating):
+        return "" if np.isnan(value) else str(int(value) if value.is_integer() else value)
+    if isinstance(value, bytes):
+        return value.decode(errors="replace").strip()
+    return "" if value is None else str(value).strip()
+
+
+def texts(column: pd.Series) -> pd.Series:
+    """Return a column as text, empty where it is missing."""
+    codes, values = pd.factorize(column)
+    names = np.array([*map(as_text, values.tolist()), ""], dtype=object)
+    return pd.Series(names[codes], index=column.index, name=column.name, dtype=object)
+
+
+def is_missing(column: pd.Series) -> pd.Series:
+    """Mark blanks, and the words that programs write for a missing value."""
+    return texts(column).str.lower().isin(MISSING)
+
+
+def numbers(column: pd.Series, decimal: str = ".") -> pd.Series:
+    """Return a column as floats, NaN where a value is not a number."""
+    if pd.api.types.is_numeric_dtype(column):
+        values = column.to_numpy(float, na_value=np.nan)
+    else:
+        values = np.array([_number(text, decimal) for text in texts(column).tolist()], dtype=float)
+    return pd.Series(values, index=column.index, name=column.name)
+
+
+def _number(text: str, decimal: str) -> float:
+    if not text.isascii() or " " in text or "'" in text:
+        text = _SPACED_THOUSANDS.sub("", text).replace("−", "-")
+    other = _OTHER_MARK[decimal]
+    if "_" in text or (other in text and not _GROUPED[decimal].fullmatch(text)):
+        return np.nan
+    try:
+        return float(text.replace(other, "").replace(decimal, "."))
+    except ValueError:
+        return np.nan
+
+
+def decimal_mark(frame: pd.DataFrame, decimal: str | None = None, *, point: bool = True) -> str:
+    """Return `decimal` if given, or else the decimal mark that these columns show.
+
+    `1,234` alone shows nothing. With `point`, `1.234` is taken at face value.
+    """
+    if decimal is not None:
+        if decimal not in (".", ","):
+            raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
+        return decimal
+    written = [
+        text
+        for _, column in frame.items()
+        if not pd.api.types.is_numeric_dtype(column)
+        for text in texts(column).tolist()
+    ]
+    if point and "," not in "".join(written):
+        return "."
+    proofs = {mark: _proof(written, mark) for mark in _OTHER_MARK}
+    if proofs["."] and proofs[","]:
+        raise InputError(
+            f"The numbers have both decimal points ({proofs['.']!r}) and decimal commas "
+            f"({proofs[',']!r}). Write them all one way."
+        )
+    if proofs["."] or proofs[","]:
+        return "." if proofs["."] else ","
+    doubtful = [text for text in written if _EITHER_WAY.fullmatch(text)]
+    marks = {text[-4] for text in doubtful}
+    if not marks or (point and marks == {"."}):
+        return "."
+    # Were these thousands, any number below 1,000 would stand there with no mark.
+    if len(marks) == 1 and not any(map(str.isdigit, written)):
+        return marks.pop()
+    raise InputError(
+        f"In {doubtful[0]!r} the mark may set off decimals or thousands. "
+        "Give the decimal mark with decimal='.' or decimal=','."
+    )
+
+
+def _proof(written: Iterable[str], mark: str) -> str | None:
+    """Find a value that is a number with this decimal mark alone."""
+    other = _OTHER_MARK[mark]
+    for text in written:
+        telling = mark in text or text.count(other) > 1
+        if telling and not np.isnan(_number(text, mark)) and np.isnan(_number(text, other)):
+            return text
+    return None
