@@ -1,4 +1,4 @@
-"""A chain's history in bounded memory, and diagnostics of its draws."""
+"""The chains' history in bounded memory, and diagnostics of their draws."""
 
 from typing import Any
 
@@ -11,33 +11,38 @@ MIN_DRAWS = 8  # rank diagnostics split each chain in two
 
 
 class Thinned:
-    """Evenly spaced records. When there are too many, every other one is dropped."""
+    """Evenly spaced (chain, iteration, ...) records. Iterations count from 1.
+
+    The spacing doubles as a run grows. It depends on the length of the run alone, so the records
+    are the same however the run was cut into batches.
+    """
 
     def __init__(self, capacity: int) -> None:
-        self.stride = 1
         self._capacity = capacity
-        self._records: dict[int, NDArray[Any]] = {}
+        self._batches: list[tuple[Integers, NDArray[Any]]] = []
 
-    def add(self, iteration: int, record: NDArray[Any]) -> None:
-        """Keep a copy of the record, if its iteration is due."""
-        if iteration % self.stride == 0:
-            self._records[iteration] = record.copy()
-        if len(self._records) > self._capacity:
-            self.stride *= 2
-            self._records = {
-                at: kept for at, kept in self._records.items() if at % self.stride == 0
-            }
+    def stride(self, iteration: int) -> int:
+        """The spacing of the records when a run has reached an iteration."""
+        return 1 << ((max(iteration, 1) - 1) // self._capacity).bit_length()
 
-    def drop_through(self, iteration: int) -> None:
-        """Forget the records up to and including an iteration."""
-        self._records = {at: kept for at, kept in self._records.items() if at > iteration}
+    def next_due(self, iteration: int) -> int:
+        """No iteration between this one and the one returned will be kept."""
+        stride = self.stride(iteration + 1)
+        return (iteration // stride + 1) * stride
 
-    @property
-    def iterations(self) -> Integers:
-        return np.fromiter(self._records, np.int64)
+    def add(self, last: int, records: NDArray[Any]) -> None:
+        """Take the records of consecutive iterations that end at `last`."""
+        iterations = np.arange(last - records.shape[1], last) + 1
+        due = iterations % self.stride(last) == 0
+        self._batches.append((iterations[due], records[:, due]))
 
-    def stack(self) -> NDArray[Any]:
-        return np.array(list(self._records.values()))
+    def between(self, after: int, last: int) -> tuple[Integers, NDArray[Any]]:
+        """Return the iterations and records since `after`, and forget the earlier ones."""
+        iterations = np.concatenate([batch[0] for batch in self._batches])
+        records = np.concatenate([batch[1] for batch in self._batches], axis=1)
+        kept = (iterations > after) & (iterations % self.stride(last) == 0)
+        self._batches = [(iterations[kept], records[:, kept])]
+        return iterations[kept], records[:, kept]
 
 
 def diagnose(draws: Doubles) -> tuple[float, float]:
@@ -46,9 +51,9 @@ def diagnose(draws: Doubles) -> tuple[float, float]:
 
     if draws.shape[1] < MIN_DRAWS or np.ptp(draws) == 0:
         return np.nan, np.nan
-    ess = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
     # R-hat needs two chains. A lone chain's halves stand in for them.
     compared = draws if len(draws) > 1 else draws[0, : draws.size // 2 * 2].reshape(2, -1)
     with np.errstate(divide="ignore", invalid="ignore"):
+        ess = array_stats.ess(draws, chain_axis=0, draw_axis=1, method="bulk")
         r_hat = array_stats.rhat(compared, chain_axis=0, draw_axis=1, method="rank")
     return float(r_hat), float(ess)

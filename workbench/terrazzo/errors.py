@@ -1,10 +1,14 @@
-"""The error that a user can put right."""
+"""The errors that a user can put right."""
 
 from numbers import Integral, Real
 
 
 class InputError(ValueError):
     """The data, a file or a setting cannot be used. The message says why, and what to do."""
+
+
+class ConvergenceWarning(UserWarning):
+    """A run reached its cap before its chains agreed."""
 
 
 def require_count(name: str, value: object, low: int, high: int | None = None) -> None:

@@ -1,19 +1,28 @@
 """The handle of a run in the background. Scripts, the command and apps all use this one."""
 
+import functools
+import inspect
+import secrets
 import threading
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Protocol
+from typing import ParamSpec, Protocol
 
+import numba
 import xarray as xr
+from rich import progress as bars
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TextColumn, TimeElapsedColumn
 
+from terrazzo.errors import ConvergenceWarning, require_count
 from terrazzo_kernels.compiler import on_compile
 
 COMPILING = "Compiling the sampler. This happens once, and takes up to a minute."
+STEP_SECONDS = 0.1  # what a job aims to spend on one step
 _POLL_SECONDS = 0.1
+
+Options = ParamSpec("Options")
 
 
 @dataclass(frozen=True)
@@ -23,6 +32,9 @@ class Status:
     message: str
     iteration: int = 0
     fraction: float = 0.0  # of the work, as best known
+
+
+Progress = bool | Callable[[Status], None]
 
 
 class Job(Protocol):
@@ -43,7 +55,7 @@ class Run:
     called with each new `Status`, on the run's thread.
     """
 
-    def __init__(self, job: Job, *, progress: bool | Callable[[Status], None] = False) -> None:
+    def __init__(self, job: Job, *, progress: Progress = False) -> None:
         self.status = Status("Starting")
         self._job = job
         self._progress = progress
@@ -142,13 +154,45 @@ class Run:
             self._progress(status)
 
 
+def blocking(
+    start: Callable[Options, Run], *, name: str, summary: str
+) -> Callable[Options, xr.Dataset]:
+    """Make the function that takes the same options as `start`, and waits for the result."""
+
+    @functools.wraps(start)
+    def wait(*args: Options.args, **options: Options.kwargs) -> xr.Dataset:
+        result = start(*args, **options).wait()
+        if result.attrs["status"] == "capped":
+            warnings.warn(result.attrs["verdict"], ConvergenceWarning, stacklevel=2)
+        return result
+
+    wait.__name__ = wait.__qualname__ = name
+    wait.__doc__ = summary + "\n" + (start.__doc__ or "").partition("\n")[2]
+    vars(wait)["__signature__"] = inspect.signature(start).replace(return_annotation=xr.Dataset)
+    return wait
+
+
+def choose_seed(seed: int | None) -> int:
+    """Return the seed, or for None a random one that can be recorded."""
+    return secrets.randbits(32) if seed is None else seed
+
+
+def choose_threads(threads: int | None) -> int:
+    """Return the count of threads, or for None the cores that this process may use."""
+    if threads is None:
+        return int(numba.config.NUMBA_NUM_THREADS)
+    require_count("threads", threads, 1, 1024)
+    return int(threads)
+
+
 @contextmanager
 def _display(wanted: bool) -> Iterator[Callable[[Status], None]]:
     """Give a function that draws a status on standard error."""
     console = Console(stderr=True, quiet=not wanted)
-    columns = BarColumn(24), TimeElapsedColumn(), TextColumn("{task.description}", markup=False)
+    text = bars.TextColumn("{task.description}", markup=False)
+    columns = bars.BarColumn(24), bars.TimeElapsedColumn(), text
     live = wanted and (console.is_terminal or console.is_jupyter)
-    with Progress(*columns, console=console, transient=True, disable=not live) as bar:
+    with bars.Progress(*columns, console=console, transient=True, disable=not live) as bar:
         task, announced = bar.add_task("", total=1), False
 
         def show(status: Status) -> None:

@@ -14,6 +14,7 @@ from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 
 MIN_CLUMPING = 4.0
+FRAME_KEYS = "unit", "y_down", "pixel_size"  # how coordinates relate to the image
 
 
 @dataclass(frozen=True)
@@ -24,7 +25,7 @@ class Tissue:
     labels: Integers  # index into `classes`; −1 if unclassified
     used: Mask
     classes: list[str]  # in alphabetical order
-    unit: str
+    frame: dict[str, str | float]  # what is known of FRAME_KEYS
     lattice: Lattice
     present: Mask  # (row, column)
     # Chains number the classes from the commonest down, so that names change no number.
@@ -82,13 +83,23 @@ def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
         labels=labels.astype(np.int64),
         used=used,
         classes=classes,
-        unit=str(cells.attrs.get("unit", UNKNOWN_UNIT)),
+        frame=_frame(cells),
         lattice=lattice,
         present=lattice.sites_near(points[used]),
         spin_classes=order,
         counts=counts[order],
         clumping=clumping_score(counts[order]),
     )
+
+
+def _frame(cells: pd.DataFrame) -> dict[str, str | float]:
+    frame: dict[str, str | float] = {
+        "unit": str(cells.attrs.get("unit", UNKNOWN_UNIT)),
+        "y_down": int(cells.attrs.get("y_down", True)),
+    }
+    if cells.attrs.get("pixel_size"):
+        frame["pixel_size"] = float(cells.attrs["pixel_size"])
+    return frame
 
 
 def _check_classes(classes: list[str], n_cells: int) -> None:

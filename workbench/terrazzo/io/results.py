@@ -1,0 +1,105 @@
+"""Result files: one netCDF file each, for every method."""
+
+import json
+from collections.abc import Mapping
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+import xarray as xr
+
+from terrazzo.errors import InputError
+from terrazzo.io.files import Location, writing
+
+FORMAT_VERSION = 1
+MAX_LOADED_BYTES = 4 * 2**30  # a small compressed file can claim to hold any amount
+
+
+def provenance(method: str, settings: Mapping[str, Any], input_hash: str) -> dict[str, str | int]:
+    """The attributes that every result has."""
+    return {
+        "method": method,
+        "format_version": FORMAT_VERSION,
+        "software_version": version("terrazzo"),
+        # netCDF attributes hold no None, bool or dict. Options may be numpy values.
+        "settings": json.dumps(dict(settings), default=lambda value: value.tolist()),
+        "seed": int(settings["seed"]),
+        "input_hash": input_hash,
+    }
+
+
+def settings_of(result: xr.Dataset) -> dict[str, Any]:
+    """The options that a result was made with."""
+    return dict(json.loads(result.attrs["settings"]))
+
+
+def require_method(result: object, *methods: str) -> None:
+    """Check that something is a result: of any method, or of one of those named."""
+    if not (isinstance(result, xr.Dataset) and {"method", "format_version"} <= set(result.attrs)):
+        raise InputError(f"Expected a Terrazzo result, not this {type(result).__name__}.")
+    if methods and result.attrs["method"] not in methods:
+        raise InputError(f"Expected a {methods[0]} result, not a {result.attrs['method']} result.")
+
+
+def save(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
+    """Write a result as one netCDF file, whole or not at all."""
+    require_method(result)
+    numeric = (name for name, values in result.items() if values.dtype.kind in "biuf")
+    # The checksum lets `load` refuse a damaged file, instead of returning wrong numbers.
+    packing = {"zlib": True, "complevel": 1, "fletcher32": True}
+    encoding = {name: packing for name in numeric if result[name].ndim and result[name].size}
+    with writing(path, overwrite=overwrite) as draft:
+        result.drop_encoding().to_netcdf(draft, engine="h5netcdf", encoding=encoding)
+
+
+def load(path: Location) -> xr.Dataset:
+    """Read a result file into memory. Files from every earlier release open too."""
+    file = Path(path).expanduser()
+    if not file.is_file():
+        raise InputError(f"There is no file at {file}.")
+    try:
+        with xr.open_dataset(file, engine="h5netcdf", create_default_indexes=False) as opened:
+            _check_header(opened, file.name)
+            result = opened.load().drop_encoding()
+    except InputError:
+        raise
+    except (OSError, ValueError, KeyError, RuntimeError, TypeError) as error:
+        raise InputError(
+            f"{file.name} is not a Terrazzo result file, or it is cut off or damaged."
+        ) from error
+    indexed = {name: result[name].values for name in result.dims if name in result.coords}
+    result = result.assign_coords(indexed)
+    result.attrs = {key: _plain(value) for key, value in result.attrs.items()}
+    return result
+
+
+def _check_header(opened: xr.Dataset, name: str) -> None:
+    if not {"method", "format_version", "settings"} <= set(opened.attrs):
+        raise InputError(f"{name} is a netCDF file, but not a Terrazzo result.")
+    if opened.attrs["format_version"] > FORMAT_VERSION:
+        raise InputError(
+            f"{name} has result format {opened.attrs['format_version']}, and this Terrazzo reads "
+            f"formats up to {FORMAT_VERSION}. Upgrade Terrazzo to open it."
+        )
+    if opened.nbytes > MAX_LOADED_BYTES:
+        raise InputError(
+            f"{name} unpacks to {opened.nbytes / 2**30:,.1f} GB, past the limit of "
+            f"{MAX_LOADED_BYTES / 2**30:g} GB."
+        )
+
+
+def _plain(value: Any) -> Any:
+    return value.item() if getattr(value, "shape", None) == () else value
+
+
+def to_arviz(result: xr.Dataset) -> xr.DataTree:
+    """Return the draws as the `posterior` group of a DataTree, which ArviZ takes as it is."""
+    require_method(result)
+    names = [name for name, values in result.items() if {"chain", "iteration"} <= set(values.dims)]
+    if not names:
+        raise InputError(f"A {result.attrs['method']} result has no Markov chain draws.")
+    posterior = result[names].rename(iteration="draw")
+    if "pair" in posterior.dims:
+        pairs = zip(posterior["class_a"].values, posterior["class_b"].values, strict=True)
+        posterior = posterior.assign_coords(pair=[f"{first} | {other}" for first, other in pairs])
+    return xr.DataTree.from_dict({"posterior": posterior})

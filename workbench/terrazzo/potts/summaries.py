@@ -1,0 +1,114 @@
+"""Tables and maps that are read off a result."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.draws import diagnose
+from terrazzo.errors import InputError, require_number
+from terrazzo.io.results import require_method, settings_of
+from terrazzo.potts.lattice import Lattice
+from terrazzo.potts.tissue import FRAME_KEYS
+
+
+def summary(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
+    """Tabulate θ by region and pair. Positive θ means that two classes mix.
+
+    Columns: region, class_a, class_b, mean, sd, low, high (the central interval at `level`),
+    r_hat, ess, estimable, note. A θ that is not estimable has no numbers, and a note that says why.
+    """
+    require_method(result, "potts")
+    require_number("level", level, 0.01, 0.999)
+    settings, pairs, rows = settings_of(result), pair_names(result), []
+    theta = result["theta"].transpose("region", "pair", "chain", "iteration").values
+    for (region, pair), estimable in np.ndenumerate(result["estimable"].values):
+        draws, note = theta[region, pair], str(result["note"].values[region, pair])
+        numbers = [np.nan] * 6
+        if estimable:
+            r_hat, ess = diagnose(draws)
+            interval = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
+            numbers = [draws.mean(), draws.std(), *interval, r_hat, ess]
+            if not (r_hat <= settings["target_r_hat"] and ess >= settings["target_ess"]):
+                note = "not converged"
+        names = result["region"].values[region], *pairs[pair]
+        rows.append([*map(str, names), *numbers, bool(estimable), note])
+    columns = "region class_a class_b mean sd low high r_hat ess estimable note"
+    return pd.DataFrame(rows, columns=columns.split())
+
+
+def pair_names(result: xr.Dataset) -> np.ndarray:
+    """The two class names of each pair, as a (pair, 2) array."""
+    return np.column_stack([result["class_a"].values, result["class_b"].values])
+
+
+def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> xr.DataArray:
+    """Mark the sites of the area of interest.
+
+    Args:
+        result: A fit with two regions.
+        cut: Take the sites whose AOI probability is above this. The default is 0.5.
+        fdr: Instead, take as many sites as possible while the expected share of background
+            sites among them stays within this Bayesian false discovery rate.
+    """
+    probability = _aoi_probability(result)
+    if fdr is None:
+        cut = 0.5 if cut is None else cut
+        require_number("cut", cut, 0, 1)
+        return (probability > cut).rename("aoi")
+    if cut is not None:
+        raise InputError("Give cut or fdr, not both.")
+    require_number("fdr", fdr, 0, 1)
+    # Sites of equal probability go in or stay out together.
+    levels, counts = np.unique(probability.values[result["tissue"].values], return_counts=True)
+    levels, counts = levels[::-1], counts[::-1]
+    passing = levels[np.cumsum((1 - levels) * counts) <= fdr * np.cumsum(counts)]
+    return (probability >= passing.min(initial=np.inf)).rename("aoi")
+
+
+def class_map(result: xr.Dataset) -> xr.DataArray:
+    """Name each site's most probable hidden class. Off the tissue the name is empty."""
+    require_method(result, "potts")
+    best = np.nan_to_num(result["class_probability"].values).argmax(axis=-1)
+    names = np.where(result["tissue"], result["cell_class"].values.astype(str)[best], "")
+    return result["tissue"].copy(data=names).rename("class_map")
+
+
+def cell_table(result: xr.Dataset) -> pd.DataFrame:
+    """List the input's cells in their order: x, y, cell_class, used, and aoi_probability.
+
+    A cell's AOI probability is interpolated from its square's corners. It is missing off the
+    tissue, and the column is absent after a fit with one region.
+    """
+    require_method(result, "potts")
+    x, y = result["cell_x"].values, result["cell_y"].values
+    names = np.array([*map(str, result["cell_class"].values), None])
+    classes = pd.array(names[result["cell_label"].values], pd.StringDtype(na_value=np.nan))
+    used = result["cell_used"].values
+    table = pd.DataFrame({"x": x, "y": y, "cell_class": classes, "used": used})
+    if "aoi_probability" in result:
+        table["aoi_probability"] = _interpolate(result["aoi_probability"], y, x)
+    table.attrs = {key: result.attrs[key] for key in FRAME_KEYS if key in result.attrs}
+    return table
+
+
+def _interpolate(grid: xr.DataArray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    axes = grid["y"].values, grid["x"].values
+    lattice = Lattice(
+        origin=np.array([axis[0] for axis in axes]),
+        spacing=np.array([np.ptp(axis) / (axis.size - 1) for axis in axes]),
+        shape=(axes[0].size, axes[1].size),
+    )
+    points = np.column_stack([y, x])
+    rows, columns = lattice.squares(points)
+    down, across = (lattice.locate(points) % 1).T
+    corners = grid.values
+    upper = corners[rows, columns] * (1 - across) + corners[rows, columns + 1] * across
+    lower = corners[rows + 1, columns] * (1 - across) + corners[rows + 1, columns + 1] * across
+    return np.where(lattice.covers(points), upper * (1 - down) + lower * down, np.nan)
+
+
+def _aoi_probability(result: xr.Dataset) -> xr.DataArray:
+    require_method(result, "potts")
+    if "aoi_probability" not in result:
+        raise InputError("This fit has one region, so it has no area of interest. Use regions=2.")
+    return result["aoi_probability"]
