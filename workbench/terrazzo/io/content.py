@@ -78,7 +78,7 @@ def read_text(path: Path) -> str:
     match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None or "\0" in str(match):
         raise InputError(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, nor an Excel, Parquet or "
+            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, nor an xlsx, Parquet or "
             "h5ad file. Save the table as CSV in UTF-8."
         )
     return str(match)

@@ -1,6 +1,6 @@
 """Which row is the header, when a title or notes may stand above it."""
 
-from collections.abc import Sequence, Set
+from collections.abc import Iterable, Sequence, Set
 
 from terrazzo.io.columns import name_key
 
@@ -8,7 +8,7 @@ ROWS_SEARCHED = 100
 ROWS_COMPARED = 9
 
 
-def is_filled(row: Sequence[str]) -> bool:
+def is_filled(row: Iterable[str]) -> bool:
     """Tell whether a row holds anything."""
     return any(map(str.strip, row))
 

@@ -10,7 +10,7 @@ from terrazzo.io.classes import column_classes
 from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, matching, named_column
 from terrazzo.io.formats import CLASS_NAMES, ID_NAMES, IMAGE_NAMES, known_names
 from terrazzo.io.table import Table, TableSource, open_table
-from terrazzo.io.values import texts
+from terrazzo.io.values import numbers, texts
 
 
 def joined_text(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
@@ -47,6 +47,11 @@ def join_labels(
         )
     class_column = _class_column(table, theirs, cell_class)
     loaded = table.load([*theirs, class_column])
+    if not label_id and UNNAMED in theirs and (numbers(loaded[UNNAMED]).diff()[1:] == 1).all():
+        raise InputError(
+            f"The unnamed column of {table.name} may hold row numbers. If they are cell ids, say "
+            f"so with label_id={UNNAMED!r}. {columns_found(table.columns)}"
+        )
     classes = column_classes(loaded[class_column], table.columns, guessed=not cell_class)
     pairs = pd.DataFrame({"id": joined_text(loaded, theirs), "class": classes}).drop_duplicates()
     labels = pairs[pairs["id"] != ""].set_index("id")["class"]

@@ -40,6 +40,7 @@ def read_cells(
     markers: Markers | None = None,
     negative: str | None = None,
     decimal: str | None = None,
+    sheet: str | None = None,
 ) -> pd.DataFrame:
     """Read cells from a file, a DataFrame or an AnnData object.
 
@@ -59,6 +60,8 @@ def read_cells(
         A list gives classes such as `CD8+ PD1+`. A mapping to class names takes the first positive.
     decimal
         "." or ",", where the numbers leave it open.
+    sheet
+        The sheet of a workbook, where several could be the table.
 
     Returns
     -------
@@ -71,7 +74,7 @@ def read_cells(
     if markers is not None and (labels is not None or cell_class):
         raise InputError("markers= makes the classes, so leave out labels= and cell_class=.")
     choices = (x, y, cell_class, image, patient, cell_id)
-    table = _open(source, [name for choice in choices for name in chosen_names(choice)])
+    table = _open(source, [name for choice in choices for name in chosen_names(choice)], sheet)
     roles = recognize(table, x)
     found = {
         "x": roles.coordinates("x", x),
@@ -107,7 +110,11 @@ def read_cells(
         classes = classes.mask(classes.isin(roles.format.unclassified), "")
         notes = [f"Classes come from {column.name!r}."]
 
-    unit = roles.unit(found["x"][0])
+    # Cells that are read a second time must not be converted twice.
+    earlier = source.attrs if isinstance(source, pd.DataFrame) and found["x"] == ["x"] else {}
+    unit = earlier.get("unit") or roles.unit(found["x"][0])
+    pixel_size = pixel_size or earlier.get("pixel_size")
+    y_down = earlier.get("y_down") if y_down is None else y_down
     scale = 1.0 if pixel_size is None or unit == MICRONS else float(pixel_size)
     positions = _positions(table, frame, found, decimal, notes)
     groups = _groups(frame, found, notes, by_patient=image is None)
@@ -130,9 +137,9 @@ def read_cells(
     return cells
 
 
-def list_columns(source: TableSource) -> dict[str, str | None]:
+def list_columns(source: TableSource, *, sheet: str | None = None) -> dict[str, str | None]:
     """Map each column, in order, to the option of `read_cells` it is guessed to fill, or None."""
-    table = _open(source, [])
+    table = _open(source, [], sheet)
     roles = recognize(table)
     guesses: dict[str, str | None] = dict.fromkeys(table.columns)
     guesses.update(dict.fromkeys(marker_columns(table.columns), "markers"))
@@ -142,8 +149,8 @@ def list_columns(source: TableSource) -> dict[str, str | None]:
     return guesses
 
 
-def _open(source: TableSource, chosen: Sequence[str]) -> Table:
-    return open_table(source, wanted=[*known_names(), *chosen])
+def _open(source: TableSource, chosen: Sequence[str], sheet: str | None) -> Table:
+    return open_table(source, wanted=[*known_names(), *chosen], sheet=sheet)
 
 
 def _id_columns(roles: Roles, choice: Choice, *, needed: bool) -> list[str]:
