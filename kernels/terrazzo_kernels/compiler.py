@@ -47,7 +47,7 @@ def inlined(function: Function) -> Function:
     return cast(Function, numba.njit(inline="always")(function))
 
 
-class _CompileListener(event.Listener):
+class _CompileListener(event.Listener):  # type: ignore[misc]  # numba is untyped
     def __init__(self, callback: Callable[[], None]) -> None:
         self._callback = callback
 

@@ -16,7 +16,12 @@ from terrazzo_kernels.potts.cells import (
     update_copying,
     update_d,
 )
-from terrazzo_kernels.potts.distance import Located, sweep_located, update_located_d
+from terrazzo_kernels.potts.distance import (
+    Located,
+    refresh_located,
+    sweep_located,
+    update_located_d,
+)
 from terrazzo_kernels.potts.exchange import Exchange, update_field
 from terrazzo_kernels.potts.field import (
     Workspace,
@@ -129,7 +134,9 @@ def advance(
         if located is None:
             _update_spins(rng, spans, state, plan)
         else:
-            sweep_located(rng, spins, regions, state.cells.strength[0], work, located)
+            refresh_located(spins, state.cells.strength[0], located)
+            for _ in range(plan.spin_sweeps):
+                sweep_located(rng, spins, regions, state.cells.strength[0], work, located)
             for _ in range(plan.strength_steps):
                 state.accepted[0] += update_located_d(rng, state.cells.strength, located)
         for _ in range(plan.flag_sweeps):

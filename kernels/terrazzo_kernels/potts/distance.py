@@ -103,7 +103,7 @@ def _normaliser(cell: int, d: float, located: Located) -> float:
 
 @routine
 def _visit(
-    row: int, column: int, spin: int, placing: bool, d: float, spins: Bytes, located: Located
+    row: int, column: int, spin: int, placing: np.bool_, d: float, spins: Bytes, located: Located
 ) -> None:
     """Update the cells within reach of a site.
 
@@ -144,6 +144,14 @@ def _add_gains(cell: int, distance: float, corner: bool, d: float, located: Loca
 
 
 @routine
+def refresh_located(spins: Bytes, d: float, located: Located) -> None:
+    """Bring every cell's view up to date. The two updates below need it so, and keep it so."""
+    for cell in range(located.rows.size):
+        _look_around(cell, spins, located)
+        located.normalisers[cell] = _normaliser(cell, d, located)
+
+
+@routine
 def sweep_located(
     rng: np.random.Generator,
     spins: Bytes,
@@ -155,9 +163,6 @@ def sweep_located(
     """Redraw every spin in place, given the unpacked field and the cells."""
     position, weights = located.position, located.weights
     n_classes = weights.size
-    for cell in range(located.rows.size):
-        _look_around(cell, spins, located)
-        located.normalisers[cell] = _normaliser(cell, d, located)
     for row in range(position.shape[0]):
         for column in range(position.shape[1]):
             site = position[row, column]
@@ -177,7 +182,7 @@ def sweep_located(
                         weights[spin] += work.theta[regions[site], spin, spins[position[y, x]]]
             old, spins[site] = np.int64(spins[site]), n_classes
             _visit(row, column, int(old), np.bool_(False), d, spins, located)
-            new, best = np.int64(0), -np.inf
+            new, best = int(np.int64(0)), -np.inf
             for spin in range(n_classes):
                 gumbel = weights[spin] - math.log(-math.log(rng.random()))
                 if gumbel > best:
@@ -188,7 +193,7 @@ def sweep_located(
 
 @routine
 def update_located_d(rng: np.random.Generator, strength: Doubles, located: Located) -> bool:
-    """One Metropolis-Hastings step for d, straight after `sweep_located`."""
+    """One Metropolis-Hastings step for d."""
     d = strength[0]
     proposed, log_ratio = propose_d(rng, d, float(located.rows.size))
     for cell in range(located.rows.size):
@@ -197,4 +202,6 @@ def update_located_d(rng: np.random.Generator, strength: Doubles, located: Locat
     accepted = math.log(rng.random()) < log_ratio
     if accepted:
         strength[0] = proposed
+        for cell in range(located.rows.size):
+            located.normalisers[cell] = _normaliser(cell, proposed, located)
     return accepted

@@ -2,8 +2,8 @@
 
 All parameters move as one block, so one auxiliary lattice serves both regions and every pair.
 Their prior is normal. The proposal is a Crank-Nicolson step along axes on which the prior is
-independent, with a length for each. It preserves the prior, so parameters that the data say nothing about
-move freely and cost the others nothing.
+independent, with a length for each. It preserves the prior, so parameters that the data say
+nothing about move freely and cost the others nothing.
 """
 
 import math

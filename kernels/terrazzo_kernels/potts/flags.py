@@ -137,7 +137,7 @@ def _normaliser_ratio(
     stream: np.uint64, site: int, span: Integers, regions: Bytes, flips: FlipTables
 ) -> float:
     """Estimate the field's normalising constant as it is, over that with this flag flipped."""
-    labels, steps, region = flips.labels, span[2:6], np.int64(regions[site])
+    labels, steps, region = flips.labels, span[2:6], int(np.int64(regions[site]))
     own = labels[site]
     kept = (
         labels[site + steps[NORTH]],
@@ -150,7 +150,7 @@ def _normaliser_ratio(
         near = site + offset(span, direction)
         if regions[near] != ABSENT:
             word = np.uint32(stream_bits(stream, 5 * site + direction))
-            _redraw(word, near, next_offsets(span, direction), np.int64(regions[near]), flips)
+            _redraw(word, near, next_offsets(span, direction), int(np.int64(regions[near])), flips)
     ratio = _normaliser(site, steps, region, flips) / _normaliser(site, steps, 1 - region, flips)
     labels[site] = own
     for direction in range(4):

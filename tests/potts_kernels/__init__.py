@@ -1,0 +1,1 @@
+"""The Potts kernels, against slow twins and exact enumeration."""
