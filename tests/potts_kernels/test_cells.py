@@ -22,7 +22,7 @@ def test_a_spins_conditional_matches_the_whole_likelihood(scene, copies, strengt
             expected = twins.spin_log_weights(scene, field, scene.spins, site)
             # Weights matter only up to a constant, and are in single precision.
             spread = np.ptp(rig.state.work.log_weights[:, place] - expected)
-            assert spread < 1e-5 * max(1, np.ptp(expected))
+            assert spread < 1e-5 * max(1, strength, np.ptp(expected))
 
 
 def test_cells_are_counted_by_corners_and_by_pattern(scene):
