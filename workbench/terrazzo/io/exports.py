@@ -11,7 +11,9 @@ _FORMULA = r"^(?![+-]?[\d.]+$)(?=\s*[=+\-@])"
 def write_csv(table: pd.DataFrame, path: Location, *, overwrite: bool = False) -> None:
     """Write a table that a spreadsheet opens as it is meant: text that could run gets a `'`."""
     safe = table.replace(_FORMULA, "'", regex=True)
-    safe.columns = pd.Index(table.columns.astype(str).to_series().replace(_FORMULA, "'", regex=True))
+    safe.columns = pd.Index(
+        table.columns.astype(str).to_series().replace(_FORMULA, "'", regex=True)
+    )
     # Without the byte-order mark, Excel garbles letters such as µ. Other readers trip over it.
     text = safe.to_csv(index=False, lineterminator="\n")
     with writing(path, overwrite=overwrite) as draft:

@@ -14,8 +14,7 @@ Location = str | os.PathLike[str]
 def refuse_existing(path: Path) -> None:
     if path.exists():
         raise InputError(
-            f"{path} already exists. Choose another name, or replace it with overwrite=True "
-            "(--overwrite on the command line)."
+            f"{path} already exists. Choose another name, or replace it with overwrite=True."
         )
 
 

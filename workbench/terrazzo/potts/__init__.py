@@ -1,6 +1,7 @@
 """The hidden Potts mixture: which cell classes mix, and where in the tissue."""
 
 from terrazzo.potts.fitting import fit, start
+from terrazzo.potts.reading import describe
 from terrazzo.potts.scoring import compare_theta, nearest_cells_map, recovery, roc_curve
 from terrazzo.potts.settings import flag_prior
 from terrazzo.potts.simulation import Simulation, simulate
@@ -12,6 +13,7 @@ __all__ = [
     "cell_table",
     "class_map",
     "compare_theta",
+    "describe",
     "fit",
     "flag_prior",
     "nearest_cells_map",

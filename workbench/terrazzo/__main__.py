@@ -1,0 +1,3 @@
+from terrazzo.cli import main
+
+main()

@@ -1,0 +1,75 @@
+"""Options that the commands on cell tables share."""
+
+import re
+from collections.abc import Callable, Mapping
+from enum import StrEnum
+from inspect import signature
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from terrazzo.errors import InputError
+
+
+class ModelName(StrEnum):
+    DEFAULT = "default"
+    PUBLISHED = "published"
+
+
+def reading(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Reading the file")
+
+
+def modelling(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Model")
+
+
+def sampling(text: str) -> Any:
+    return typer.Option(help=text, rich_help_panel="Sampler")
+
+
+X = Annotated[str | None, reading("The column of x.")]
+Y = Annotated[str | None, reading("The column of y.")]
+CellClass = Annotated[str | None, reading("The column of classes.")]
+Image = Annotated[str | None, reading('The column of images; "" for none.')]
+Patient = Annotated[str | None, reading('The column of patients; "" for none.')]
+CellId = Annotated[str | None, reading("The column of cell ids.")]
+PixelSize = Annotated[float | None, reading("Microns a pixel.")]
+YDown = Annotated[
+    bool | None,
+    typer.Option("--y-down/--y-up", help="Which way y grows.", rich_help_panel="Reading the file"),
+]
+Labels = Annotated[Path | None, reading("A second table with the classes, joined by id.")]
+LabelId = Annotated[str | None, reading("The column of ids in that table.")]
+Markers = Annotated[list[str] | None, reading("A positive/negative column to make classes from.")]
+Negative = Annotated[str | None, reading("The class of cells with no positive marker.")]
+Decimal = Annotated[str | None, reading("The decimal mark, where the numbers leave it open.")]
+Sheet = Annotated[str | None, reading("The sheet of a workbook.")]
+
+Model = Annotated[ModelName, modelling("The default model, or the paper's as it stands.")]
+Spacing = Annotated[float | None, modelling("The side of a square. By default, four cells fit.")]
+LatticeText = Annotated[str | None, modelling("Rows and columns of sites, such as 50x50.")]
+Chains = Annotated[int, sampling("Independent chains.")]
+Iterations = Annotated[int | None, sampling("Of each chain. By default, until they converge.")]
+
+
+def lattice_shape(text: str | None) -> tuple[int, int] | None:
+    if text is None:
+        return None
+    if not (sides := re.fullmatch(r"\s*(\d{1,18})\s*[x×, ]\s*(\d{1,18})\s*", text, re.IGNORECASE)):
+        raise InputError(f"--lattice takes rows and columns, such as 50x50, not {text!r}.")
+    return int(sides[1]), int(sides[2])
+
+
+def taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dict[str, Any]:
+    """Pick the given options that a function has a keyword for."""
+    parameters = signature(function).parameters.values()
+    keywords = {
+        parameter.name for parameter in parameters if parameter.kind is parameter.KEYWORD_ONLY
+    }
+    return {
+        name: value.value if isinstance(value, StrEnum) else value
+        for name, value in options.items()
+        if name in keywords and value is not None
+    }

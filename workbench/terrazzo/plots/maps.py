@@ -1,0 +1,144 @@
+"""Maps in an image's own coordinates: true to shape, the right way up, and linked."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from bokeh.models import (
+    BoxZoomTool,
+    ColumnDataSource,
+    CustomJSHover,
+    DataRange1d,
+    HoverTool,
+    LinearColorMapper,
+)
+from bokeh.plotting import figure
+from numpy.typing import NDArray
+
+from terrazzo.io.cells import UNKNOWN_UNIT, check_cells
+from terrazzo.plots.style import RULE, add_key, channels, colours, new_figure
+from terrazzo.potts.lattice import choose_spacing
+
+MAX_DRAWN_CELLS = 60_000  # more are painted into a picture, which stays quick
+_PICTURE_SIDE = 1200
+
+
+def map_figure(
+    title: str, frame: Mapping[Any, Any], *, like: figure | None = None, height: int = 340
+) -> figure:
+    """An empty map. `frame` gives `unit` and `y_down`. It pans and zooms with the map it is `like`."""
+    unit = frame.get("unit", UNKNOWN_UNIT)
+    unit = "unit unknown" if unit == UNKNOWN_UNIT else unit
+    flipped = bool(frame.get("y_down", True))
+    plot = new_figure(
+        title,
+        x_label=f"x ({unit})",
+        y_label=f"y ({unit})",
+        tools="pan,wheel_zoom,reset,save",
+        x_range=like.x_range if like else DataRange1d(range_padding=0.02),
+        y_range=like.y_range if like else DataRange1d(range_padding=0.02, flipped=flipped),
+        match_aspect=True,
+        frame_height=height,
+    )
+    plot.add_tools(BoxZoomTool(match_aspect=True))
+    plot.grid.visible = False
+    plot.axis.ticker.desired_num_ticks = 4
+    return plot
+
+
+def placement(y: NDArray[Any], x: NDArray[Any]) -> dict[str, list[float]]:
+    """Where an image goes, given the evenly spaced centres of its rows and columns."""
+    height, width = (np.ptp(axis) / (axis.size - 1) for axis in (y, x))
+    return {
+        "x": [x[0] - width / 2],
+        "y": [y[0] - height / 2],
+        "dw": [width * x.size],
+        "dh": [height * y.size],
+    }
+
+
+def outline(mask: NDArray[np.bool_], y: NDArray[Any], x: NDArray[Any]) -> dict[str, NDArray[Any]]:
+    """The segments around the marked pixels of such an image."""
+    place, padded = placement(y, x), np.pad(mask, 1)
+    level = np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1])
+    upright = np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1])
+    starts = np.concatenate([level, upright])
+    ends = np.concatenate([level + np.array([0, 1]), upright + np.array([1, 0])])
+    corner = np.array([*place["y"], *place["x"]])
+    pixel = np.array([*place["dh"], *place["dw"]]) / mask.shape
+    (y0, x0), (y1, x1) = (corner + starts * pixel).T, (corner + ends * pixel).T
+    return {"x0": x0, "y0": y0, "x1": x1, "y1": y1}
+
+
+def naming(names: Sequence[str]) -> CustomJSHover:
+    """Make a tooltip show the name at an index, as text."""
+    return CustomJSHover(args={"names": list(names)}, code="return names[value] ?? 'none'")
+
+
+def class_mapper(count: int) -> LinearColorMapper:
+    """Colour class indices. Unclassified (−1) is grey, and NaN is clear."""
+    return LinearColorMapper(
+        palette=colours(count), low=-0.5, high=count - 0.5, low_color=RULE, nan_color="#00000000"
+    )
+
+
+def add_picture(plot: figure, pixels: NDArray[np.uint8], place: Mapping[str, Any]) -> None:
+    """Draw (row, column, RGBA) pixels at a `placement`, under all else."""
+    packed = np.ascontiguousarray(pixels).view(np.uint32)[..., 0]
+    plot.image_rgba(image=[packed], level="image", **place)
+
+
+def cell_map(
+    cells: pd.DataFrame,
+    *,
+    classes: Sequence[str] | None = None,
+    like: figure | None = None,
+    height: int = 340,
+) -> figure:
+    """Draw one image's cells by class. `classes` fixes the order of the colours."""
+    frame, cells = cells.attrs, check_cells(cells)
+    names = sorted(cells["cell_class"].dropna().unique()) if classes is None else list(classes)
+    labels = pd.Index(names).get_indexer(pd.Index(cells["cell_class"]))
+    points = cells[["y", "x"]].to_numpy(float)
+    plot = map_figure("Cells", frame, like=like, height=height)
+    if len(cells) > MAX_DRAWN_CELLS:
+        _paint(plot, points, labels, len(names))
+    else:
+        _scatter(plot, points, labels, names)
+    unclassified = int((labels < 0).any())
+    add_key(
+        plot, names + ["unclassified"] * unclassified, colours(len(names)) + [RULE] * unclassified
+    )
+    return plot
+
+
+def _scatter(plot: figure, points: NDArray[Any], labels: NDArray[Any], names: list[str]) -> None:
+    # In a fixed shuffled order, so that no class is drawn over all the others.
+    order = np.random.default_rng(0).permutation(len(labels))
+    y, x = points[order].T.copy()
+    radius = 0.23 * choose_spacing(points) if np.ptp(points, axis=0).any() else 1
+    dots = plot.circle(
+        "x",
+        "y",
+        radius=radius,
+        source=ColumnDataSource({"x": x, "y": y, "label": labels[order].astype(np.int32)}),
+        fill_color={"field": "label", "transform": class_mapper(max(len(names), 1))},
+        line_color=None,
+        name="cells",
+    )
+    tooltips = [("class", "@label{name}"), ("x, y", "@x{0,0.[000]}, @y{0,0.[000]}")]
+    formatters = {"@label": naming(names)}
+    plot.add_tools(HoverTool(renderers=[dots], tooltips=tooltips, formatters=formatters, limit=1))
+
+
+def _paint(plot: figure, points: NDArray[Any], labels: NDArray[Any], n_classes: int) -> None:
+    corner = points.min(axis=0)
+    pixel = (np.ptp(points, axis=0).max() or 1) / min(_PICTURE_SIDE, np.sqrt(len(points)))
+    order = np.random.default_rng(0).permutation(len(labels))
+    rows, columns = np.rint((points[order] - corner) / pixel).astype(int).T
+    pixels = np.zeros((rows.max() + 2, columns.max() + 2, 4), np.uint8)
+    inks = np.array([channels(colour) for colour in [*colours(n_classes), RULE]])
+    pixels[rows, columns] = inks[labels[order]]
+    y, x = (corner[axis] + pixel * np.arange(pixels.shape[axis]) for axis in (0, 1))
+    add_picture(plot, pixels, placement(y, x))

@@ -1,0 +1,37 @@
+"""Traces and densities of a fit's θ."""
+
+import pandas as pd
+import xarray as xr
+from bokeh.models import Column
+
+from terrazzo.plots.draws import Density, Trace
+from terrazzo.plots.style import shorten
+from terrazzo.potts import summary
+from terrazzo.potts.reading import REGION_NAMES
+
+
+def theta_draws(result: xr.Dataset, row: int) -> tuple[xr.DataArray, str]:
+    """The draws behind a row of the summary, and a title for them."""
+    region, pair = divmod(row, result.sizes["pair"])
+    draws = result["theta"].isel(region=region, pair=pair)
+    first, second = (shorten(draws[name].item()) for name in ("class_a", "class_b"))
+    return draws, f"{first} | {second}, {REGION_NAMES[draws['region'].item()]}"
+
+
+def slowest(table: pd.DataFrame, limit: int) -> list[int]:
+    """The rows of the estimable θ with the fewest effective samples."""
+    return sorted(table[table["estimable"]].sort_values("ess").index[:limit])
+
+
+def traces(result: xr.Dataset, *, limit: int = 6) -> Column:
+    """Draw each chain's path for the estimable θ, or the `limit` of them that mix most slowly."""
+    rows = slowest(summary(result), limit)
+    plots = [Trace(label="θ").show(*theta_draws(result, row)).figure for row in rows]
+    return Column(children=list(plots), sizing_mode="stretch_width")
+
+
+def densities(result: xr.Dataset, *, limit: int = 6) -> Column:
+    """Draw the posterior of the same θ as `traces`, with a curve for each chain."""
+    rows = slowest(summary(result), limit)
+    plots = [Density(label="θ").show(*theta_draws(result, row)).figure for row in rows]
+    return Column(children=list(plots), sizing_mode="stretch_width")

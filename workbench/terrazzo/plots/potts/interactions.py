@@ -1,0 +1,101 @@
+"""The matrix of θ between classes, with intervals."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from bokeh.models import (
+    ColumnDataSource,
+    CustomJSTickFormatter,
+    FixedTicker,
+    HoverTool,
+    LinearColorMapper,
+    Range1d,
+    Row,
+)
+from bokeh.plotting import figure
+
+from terrazzo.plots.style import BLANK, DIVERGING, FONT, INK, MUTED, add_scale, new_figure, shorten
+from terrazzo.potts import summary
+from terrazzo.potts.reading import REGION_NAMES, signed
+
+THETA_RANGE = 2.0  # one colour scale for every image
+_MAX_WITH_INTERVALS, _MAX_WITH_MEANS = 6, 10  # classes
+
+
+def theta(result: xr.Dataset) -> Row:
+    """Draw each region's matrix of θ: means and 95% intervals, red where classes mix."""
+    table, names = summary(result), [str(name) for name in result["cell_class"].values]
+    matrices = [matrix(rows, names) for _, rows in table.groupby("region", sort=False)]
+    return Row(children=list(matrices), sizing_mode="stretch_width")
+
+
+def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
+    """Draw one region's rows of a summary. The renderer named "pairs" has one square for each."""
+    count = len(names)
+    plot = new_figure(
+        f"θ in the {REGION_NAMES[rows['region'].iloc[0]]}",
+        x_range=Range1d(-0.5, count - 1.5),
+        y_range=Range1d(count - 0.5, 0.5),
+        frame_height=int(np.clip(56 * (count - 1), 90, max(280, 16 * count))),
+    )
+    plot.grid.visible = False
+    plot.axis.update(axis_line_color=None, major_tick_line_color=None, major_label_text_color=INK)
+    plot.axis.ticker = FixedTicker(ticks=list(range(count)))
+    labels = [shorten(name) for name in names]
+    plot.axis.formatter = CustomJSTickFormatter(args={"labels": labels}, code="return labels[tick]")
+    if count * max(map(len, labels)) > 60:
+        plot.xaxis.major_label_orientation = 0.6
+
+    source = ColumnDataSource(_squares(rows, names))
+    mapper = LinearColorMapper(DIVERGING, low=-THETA_RANGE, high=THETA_RANGE, nan_color=BLANK)
+    fill = {"field": "mean", "transform": mapper}
+    squares = plot.rect(
+        "x", "y", 1, 1, source=source, fill_color=fill, line_color="white", line_width=2
+    )
+    squares.name, squares.nonselection_glyph = "pairs", None
+    squares.selection_glyph = squares.glyph.clone(line_color=INK)
+    lines = [("value", "13px", 0)] if count <= _MAX_WITH_MEANS else []
+    if count <= _MAX_WITH_INTERVALS:
+        lines = [("value", "15px", -8), ("interval", "10px", 10)]
+    for column, size, offset in lines:
+        plot.text(
+            "x",
+            "y",
+            column,
+            source=source,
+            y_offset=offset,
+            text_color="ink",
+            text_font={"value": FONT},
+            text_font_size=size,
+            text_align="center",
+            text_baseline="middle",
+        ).nonselection_glyph = None
+    tooltips = [("classes", "@pair"), ("θ", "@reading")]
+    plot.add_tools(HoverTool(renderers=[squares], tooltips=tooltips))
+    add_scale(plot, mapper, "← keep apart · mix →")
+    return plot
+
+
+def _squares(rows: pd.DataFrame, names: list[str]) -> dict[str, list[object]]:
+    squares = []
+    for row in rows.to_dict("records"):
+        square = {
+            "x": names.index(row["class_a"]),
+            "y": names.index(row["class_b"]),
+            "mean": row["mean"],
+            "pair": f"{row['class_a']} | {row['class_b']}",
+            "value": "–",
+            "interval": "not estimable",
+            "reading": f"not estimable: {row['note']}",
+            "ink": MUTED,
+        }
+        if row["estimable"]:
+            value, interval = signed(row["mean"]), f"{signed(row['low'])} to {signed(row['high'])}"
+            square |= {
+                "value": value,
+                "interval": interval,
+                "reading": f"{value} (95% interval {interval}) {row['note']}",
+                "ink": "white" if abs(row["mean"]) > 0.7 * THETA_RANGE else INK,
+            }
+        squares.append(square)
+    return {key: [square[key] for square in squares] for key in squares[0]}

@@ -1,0 +1,68 @@
+"""What the report of a Potts fit says and shows."""
+
+import xarray as xr
+from bokeh.plotting import figure
+
+from terrazzo.plots.draws import Density, Trace
+from terrazzo.plots.maps import cell_map
+from terrazzo.plots.page import Page, Section
+from terrazzo.plots.potts.chains import slowest, theta_draws
+from terrazzo.plots.potts.fields import AoiMap, ClassMap
+from terrazzo.plots.potts.interactions import matrix
+from terrazzo.potts import cell_table, describe, summary
+from terrazzo.potts.estimability import has_structure
+from terrazzo.potts.reading import SIGN, facts, summary_text
+
+_TRACES = 4
+
+
+def page(result: xr.Dataset) -> Page:
+    table, names = summary(result), [str(name) for name in result["cell_class"].values]
+    regions = [rows for _, rows in table.groupby("region", sort=False) if rows["estimable"].any()]
+    chains: list[figure] = []
+    for row in slowest(table, _TRACES):
+        draws, title = theta_draws(result, row)
+        chains += [Trace(label="θ").show(draws, title).figure]
+        chains += [Density(label="θ").show(draws, "Posterior, by chain").figure]
+    sections = [
+        Section(
+            "Where",
+            "The model smooths the cells into one hidden class for each site of a lattice. "
+            "The maps pan and zoom together.",
+            _maps(result, names),
+            columns=3,
+        ),
+        Section(
+            "Which classes mix",
+            f"{SIGN} θ depends on the spacing, so compare images only at one spacing.",
+            [matrix(rows, names) for rows in regions],
+            table=summary_text(result),
+        ),
+    ]
+    if chains:
+        advice = (
+            "Each colour is an independent chain, after its warm-up. Chains that agree overlap, "
+            "and show no drift. These are the θ with the fewest effective samples."
+        )
+        sections.append(Section("How sure", advice, chains))
+    return Page(
+        title="Which cell classes mix, and where",
+        facts=facts(result),
+        reading=describe(result),
+        sections=sections,
+        source="Hidden Potts mixture of Li et al., Biostatistics 20:565 (2019). Terrazzo's "
+        "default model adds class abundance, a corner-copy cell model and a learned prior for "
+        "the area of interest.",
+    )
+
+
+def _maps(result: xr.Dataset, names: list[str]) -> list[figure]:
+    cells = cell_map(cell_table(result), classes=names)
+    if not has_structure(result):
+        return [cells]
+    maps = [cells, ClassMap(result, like=cells).figure]
+    if "aoi_probability" in result:
+        aoi = AoiMap(result, like=cells)
+        aoi.outline_on(cells)
+        maps.append(aoi.figure)
+    return maps

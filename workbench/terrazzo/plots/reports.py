@@ -1,0 +1,29 @@
+"""Write the report of any result."""
+
+from importlib import import_module
+
+import xarray as xr
+
+from terrazzo.errors import InputError
+from terrazzo.io.files import Location, writing
+from terrazzo.io.results import require_method, settings_of
+from terrazzo.plots.page import render
+
+# Each has a module here whose `page(result)` fills the frame.
+_METHODS = ("potts",)
+
+
+def report_html(result: xr.Dataset) -> str:
+    """Return a result's report as text."""
+    require_method(result)
+    if (method := result.attrs["method"]) not in _METHODS:
+        raise InputError(f"There is no report for a {method} result.")
+    page = import_module(f"terrazzo.plots.{method}.report").page(result)
+    return render(page, result.attrs, settings_of(result))
+
+
+def report(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
+    """Write one HTML file that explains and draws a result. It opens without a network."""
+    html = report_html(result)
+    with writing(path, overwrite=overwrite) as draft:
+        draft.write_text(html, "utf-8")

@@ -1,0 +1,116 @@
+"""The colours and the look that every plot shares."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from bokeh.colors import RGB
+from bokeh.models import ColorBar, ContinuousColorMapper, Legend, LegendItem, PlainText, Title
+from bokeh.palettes import interp_palette
+from bokeh.plotting import figure
+
+FONT = "system-ui, sans-serif"
+INK, MUTED, RULE, BLANK = "#1f2933", "#5f6b7a", "#d9dee5", "#eef0f3"
+ACCENT, WARM = "#1b5e7a", "#d55e00"
+
+# Okabe and Ito's colours, then Tol's muted ones. Both sets suit colour-blind readers.
+_DISTINCT = (
+    *("#0072b2", "#e69f00", "#009e73", "#cc79a7", "#56b4e9", "#d55e00", "#e3d534", "#3b3b3b"),
+    *("#332288", "#882255", "#999933", "#44aa99", "#aa4499", "#117733", "#ddcc77", "#999999"),
+)
+PROBABILITY = interp_palette(["#fdf6e3", "#f9c56a", "#e4733a", "#a3284f", "#3d1152"], 128)
+DIVERGING = interp_palette(["#2166ac", "#8dc0dd", "#f7f7f7", "#f5ac8b", "#b2182b"], 129)
+
+
+def colours(count: int) -> list[str]:
+    """Colours for classes in their order. Past 16 they come again paler, and past 32 they repeat."""
+    paler = [interp_palette([colour, "#ffffff"], 3)[1] for colour in _DISTINCT]
+    cycle = [*_DISTINCT, *paler]
+    return [cycle[index % len(cycle)] for index in range(count)]
+
+
+def channels(colour: str) -> tuple[int, int, int, int]:
+    """Red, green, blue and opacity, from 0 to 255."""
+    parts = RGB.from_hex_string(colour)
+    return parts.r, parts.g, parts.b, 255
+
+
+def heading(text: str) -> Title:
+    """A plot's title. Bokeh would read `$$` in a plain string as the start of a formula."""
+    return Title(
+        text=PlainText(text=text), text_font=FONT, text_font_size="13px", text_color=INK, standoff=6
+    )
+
+
+def new_figure(
+    title: str, *, x_label: str = "", y_label: str = "", tools: str = "save", **options: Any
+) -> figure:
+    """An empty figure in the house style. It fills the width that it is given."""
+    options = {"sizing_mode": "stretch_width", "frame_height": 240, "min_width": 260} | options
+    plot = figure(tools=tools, toolbar_location="above", **options)
+    plot.title = heading(title)
+    plot.toolbar.logo, plot.toolbar.autohide = None, True
+    plot.outline_line_color = None
+    plot.grid.grid_line_color = BLANK
+    plot.axis.update(
+        axis_line_color=RULE,
+        major_tick_line_color=RULE,
+        minor_tick_line_color=None,
+        major_tick_in=0,
+        major_label_text_font=FONT,
+        major_label_text_color=MUTED,
+        axis_label_text_font=FONT,
+        axis_label_text_font_size="12px",
+        axis_label_text_font_style="normal",
+        axis_label_text_color=MUTED,
+    )
+    for axis, label in (plot.xaxis, x_label), (plot.yaxis, y_label):
+        axis.axis_label = PlainText(text=label) if label else None
+    return plot
+
+
+def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns: int = 3) -> None:
+    """Put a legend of coloured squares under a plot."""
+    squares = plot.scatter(
+        x=[float("nan")] * len(names), y=0, marker="square", color=list(fills), size=11
+    )
+    items = [
+        LegendItem(label={"value": shorten(name)}, renderers=[squares], index=index)
+        for index, name in enumerate(names)
+    ]
+    legend = Legend(
+        items=items,
+        ncols=columns,
+        orientation="horizontal",
+        location="top_left",
+        border_line_color=None,
+        label_text_font=FONT,
+        label_text_font_size="12px",
+        label_text_color=INK,
+        margin=0,
+        padding=2,
+        spacing=2,
+    )
+    plot.add_layout(legend, "below")
+
+
+def add_scale(plot: figure, mapper: ContinuousColorMapper, title: str = "") -> None:
+    """Put a colour bar under a plot."""
+    bar = ColorBar(
+        color_mapper=mapper,
+        height=9,
+        padding=4,
+        title=PlainText(text=title) if title else None,
+        title_text_font=FONT,
+        title_text_font_size="12px",
+        title_text_font_style="normal",
+        title_text_color=MUTED,
+        major_label_text_font=FONT,
+        major_label_text_color=MUTED,
+        major_tick_line_color=None,
+    )
+    plot.add_layout(bar, "below")
+
+
+def shorten(text: str, limit: int = 22) -> str:
+    """Cut the middle out of a name that would crowd a plot."""
+    return text if len(text) <= limit else f"{text[: limit - 8]}…{text[-7:]}"

@@ -1,0 +1,162 @@
+"""Say in plain sentences what a fit found: which classes mix, where, and how sure that is."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import ndimage
+
+from terrazzo.io.cells import UNKNOWN_UNIT
+from terrazzo.io.results import settings_of
+from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
+from terrazzo.potts.summaries import aoi, cell_table, summary
+
+SIGN = (
+    "θ above 0 means that two classes mix: they are neighbours more often than their abundance "
+    "explains. θ below 0 means that they keep apart."
+)
+REGION_NAMES = {"background": "background", "aoi": "area of interest", "whole": "whole image"}
+_NAMED_PAIRS = 3
+
+
+def describe(result: xr.Dataset) -> list[str]:
+    """Return a few sentences on what a fit found."""
+    table = summary(result)
+    if not has_structure(result):
+        return [
+            "There is no spatial structure at this spacing: neighbouring cells share a class "
+            "about as often as they would if the classes were shuffled. So no interaction and no "
+            "area of interest can be estimated."
+        ]
+    sentences = [_where(result)] if "aoi_probability" in result else []
+    known = table[table["estimable"]]
+    for region in ("aoi", "background", "whole"):
+        rows = known[known["region"] == region]
+        if len(rows):
+            sentences.append(f"In the {REGION_NAMES[region]}, {_which(rows)}")
+    if known.empty:
+        sentences.append("The data are too few to estimate any interaction.")
+    if settings_of(result)["model"] == "published":
+        sentences.append(
+            "This is the published model, in which a rare class reads as one that keeps apart. "
+            "The default model allows for abundance."
+        )
+    if not result.attrs["converged"]:
+        sentences.insert(0, "The chains have not converged, so all of this is provisional.")
+    return sentences
+
+
+def facts(result: xr.Dataset) -> dict[str, str]:
+    """Return what went into a fit, by heading."""
+    labels, used = result["cell_label"].values, result["cell_used"].values
+    left_out = {"unclassified": (labels < 0).sum(), "in scraps": (~used & (labels >= 0)).sum()}
+    omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
+    settings, unit = settings_of(result), result.attrs["unit"]
+    sides = dict.fromkeys(f"{result.attrs[f'spacing_{axis}']:.4g}" for axis in "yx")
+    return {
+        "Cells": f"{used.sum():,} in {result.sizes['cell_class']} classes"
+        + (f" (left out: {omissions})" if omissions else ""),
+        "Lattice": f"{result.sizes['row']} × {result.sizes['column']} sites, spacing "
+        f"{' × '.join(sides)} {'(unit unknown)' if unit == UNKNOWN_UNIT else unit}",
+        "Model": f"{settings['model']}, {('one region', 'two regions')[settings['regions'] - 1]}",
+    }
+
+
+def _where(result: xr.Dataset) -> str:
+    inside, n_sites = aoi(result).values, int(result["tissue"].sum())
+    if inside.sum() < MIN_REGION_SITES:
+        return "No area of interest stands out: one set of interactions fits all the tissue."
+    low, high = np.quantile(result["aoi_size"].values / n_sites, [0.025, 0.975])
+    patches = ndimage.label(inside)[0]
+    sizes = np.bincount(patches.ravel())[1:]
+    largest = patches == sizes.argmax() + 1
+    count = int((sizes >= 0.1 * sizes.max()).sum())
+    shape = "It lies" if count == 1 else f"It has {count} main patches, the largest"
+    return (
+        f"An area of interest, where the classes are more intermixed, covers "
+        f"{float(result['aoi_size'].mean()) / n_sites:.0%} of the tissue (95% interval {low:.0%} "
+        f"to {high:.0%}). {shape} {_place(largest, bool(result.attrs['y_down']))}"
+        f"{_enrichment(result)}."
+    )
+
+
+def _place(patch: np.ndarray, y_down: bool) -> str:
+    row, column = (3 * np.argwhere(patch).mean(axis=0) // patch.shape).astype(int)
+    height = ("upper", "", "lower")[row if y_down else 2 - row]
+    words = f"{height} {('left', '', 'right')[column] or 'middle' * bool(height)}".strip()
+    return f"in the {words or 'centre'} of the image"
+
+
+def _enrichment(result: xr.Dataset) -> str:
+    cells = cell_table(result).query("used")
+    shares = pd.crosstab(cells["cell_class"], cells["aoi_probability"] > 0.5, normalize="columns")
+    if shares.shape[1] < 2:
+        return ""
+    outside, inside = shares.to_numpy().T
+    richest = (inside - outside).argmax()
+    if inside[richest] - outside[richest] < 0.1:
+        return ""
+    return (
+        f". Class {shares.index[richest]} makes up {inside[richest]:.0%} of its cells, against "
+        f"{outside[richest]:.0%} elsewhere"
+    )
+
+
+def _which(rows: pd.DataFrame) -> str:
+    mixing = rows[rows["low"] > 0].sort_values("mean", ascending=False)
+    apart = rows[rows["high"] < 0].sort_values("mean")
+    unsure = rows.drop([*mixing.index, *apart.index])
+    clauses = []
+    if len(mixing):
+        clauses.append(_pairs(mixing, "mixes with"))
+    if len(apart):
+        clauses.append(_pairs(apart, "keeps apart from"))
+    if not clauses:
+        return "no pair of classes clearly mixes or keeps apart."
+    if len(unsure):
+        plural = "s" * (len(unsure) > 1)
+        clauses.append(f"for {len(unsure)} more pair{plural} the data leave the direction open")
+    return "; ".join(clauses) + "."
+
+
+def _pairs(rows: pd.DataFrame, verb: str) -> str:
+    named = [
+        f"{_name(row['class_a'])} {verb if rank == 0 else verb.split()[-1]} "
+        f"{_name(row['class_b'])} (θ {signed(row['mean'])}, {'95% interval ' * (rank == 0)}"
+        f"{signed(row['low'])} to {signed(row['high'])})"
+        for rank, row in enumerate(rows.head(_NAMED_PAIRS).to_dict("records"))
+    ]
+    if (rest := len(rows) - _NAMED_PAIRS) > 0:
+        named.append(f"likewise {rest} more pair{'s' * (rest > 1)}")
+    return ", ".join(named[:-1]) + ", and " * (len(named) > 1) + named[-1]
+
+
+def _name(cell_class: str) -> str:
+    return f"class {cell_class}" if cell_class.isdigit() else cell_class
+
+
+def signed(value: float) -> str:
+    """Write a θ with its sign, to two decimals."""
+    return f"{value:+z.2f}".replace("-", "−")
+
+
+def summary_text(result: xr.Dataset) -> pd.DataFrame:
+    """Return the `summary` as text for people. A region with nothing estimable takes one row."""
+    rows = []
+    for region, table in summary(result).groupby("region", sort=False):
+        name = REGION_NAMES[str(region)]
+        if not table["estimable"].any() and table["note"].nunique() == 1:
+            rows.append([name, "all pairs", *[""] * 4, f"not estimable: {table['note'].iloc[0]}"])
+            continue
+        for row in table.sort_values("estimable", ascending=False, kind="stable").to_dict(
+            "records"
+        ):
+            pair = f"{row['class_a']} | {row['class_b']}"
+            if row["estimable"]:
+                interval = f"{signed(row['low'])} to {signed(row['high'])}"
+                numbers = signed(row["mean"]), interval, f"{row['r_hat']:.2f}", f"{row['ess']:,.0f}"
+                sense = "mix" if row["low"] > 0 else "keep apart" if row["high"] < 0 else "unclear"
+                rows.append([name, pair, *numbers, ", ".join(filter(None, [sense, row["note"]]))])
+            else:
+                rows.append([name, pair, *[""] * 4, f"not estimable: {row['note']}"])
+    columns = ["Region", "Classes", "θ", "95% interval", "R-hat", "ESS", "Reading"]
+    return pd.DataFrame(rows, columns=columns)
