@@ -39,6 +39,8 @@ def column_classes(column: pd.Series, columns: Sequence[str], *, guessed: bool) 
             f"{listing(names, 3)}, so it looks like a measurement and not like classes. "
             f"{CLASS_ADVICE} {columns_found(columns)}"
         )
+    if fractional:
+        return classes
     # A program that has met a missing value writes class 1 as 1.0.
     whole = {name: re.sub(r"^(\d+)[.,]0+$", r"\1", name) for name in classes.unique()}
     return classes.map(whole)
@@ -83,7 +85,7 @@ def marker_classes(
         notes.append(f"{several:,} cells are positive for several markers and {rule}.")
     if not negative and (none := (calls == 0).all(axis=1).sum()):
         notes.append(f"{none:,} cells are positive for no marker; negative= gives them a class.")
-    return pd.Series(np.array(classes, dtype=object)[pattern_of_cell.ravel()]), notes
+    return pd.Series(np.array(classes, dtype=object)[pattern_of_cell.ravel()], frame.index), notes
 
 
 def _marker_calls(column: pd.Series) -> np.ndarray:

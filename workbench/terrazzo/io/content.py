@@ -1,18 +1,63 @@
 """The bytes and the text of a file, unpacked and within a size limit."""
 
 import gzip
-from collections.abc import Iterator
+import io
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass, field
+from os import PathLike
 from pathlib import Path
+from typing import BinaryIO
 
 from terrazzo.errors import InputError
 
 MAX_BYTES = 1_000_000_000
 MAX_ROWS = 20_000_000
+MAX_COLUMNS = 50_000
 # Real tables shrink up to about 30 times. Far more than that is a decompression bomb.
 _MAX_EXPANSION = 200
 _ALWAYS_ALLOWED = 10_000_000
 _GZIP = b"\x1f\x8b"
+
+
+@dataclass(frozen=True)
+class Upload:
+    """A file held in memory. Its name serves for messages only, and is never opened."""
+
+    name: str
+    content: bytes = field(repr=False)
+
+
+@dataclass(frozen=True)
+class File:
+    """A file on disk or an upload, which can be opened more than once."""
+
+    name: str
+    size: int
+    open: Callable[[], BinaryIO]
+
+    def first_bytes(self) -> bytes:
+        """Return the start of the file, which tells its kind better than its name does."""
+        with self.open() as stream:
+            return stream.read(8)
+
+    @property
+    def size_limit(self) -> int:
+        """The most bytes that this file may hold once unpacked."""
+        return min(MAX_BYTES, max(_ALWAYS_ALLOWED, _MAX_EXPANSION * self.size))
+
+
+def as_file(source: str | PathLike[str] | Upload) -> File:
+    """Check that a file is there."""
+    if isinstance(source, Upload):
+        return File(source.name, len(source.content), lambda: io.BytesIO(source.content))
+    with reading(str(source)[:200]):
+        path = Path(source).expanduser()
+        if path.is_dir():
+            raise InputError(f"{path} is a folder. Name one file in it.")
+        if not path.is_file():
+            raise InputError(f"There is no file {path}.")
+        return File(path.name, path.stat().st_size, lambda: path.open("rb"))
 
 
 @contextmanager
@@ -34,26 +79,11 @@ def reading(name: str) -> Iterator[None]:
         ) from error
 
 
-def first_bytes(path: Path) -> bytes:
-    """Return the start of a file, which tells its kind better than its name does."""
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Name one file in it.")
-    if not path.is_file():
-        raise InputError(f"There is no file {path}.")
-    with path.open("rb") as file:
-        return file.read(8)
-
-
-def size_limit(path: Path) -> int:
-    """Return the most bytes that this file may hold once unpacked."""
-    return min(MAX_BYTES, max(_ALWAYS_ALLOWED, _MAX_EXPANSION * path.stat().st_size))
-
-
-def require_size(path: Path, unpacked: int) -> None:
+def require_size(file: File, unpacked: int) -> None:
     """Refuse a file that would fill the memory."""
-    if unpacked > size_limit(path):
+    if unpacked > file.size_limit:
         raise InputError(
-            f"{path.name} is too large. The limit is {MAX_BYTES / 1e9:g} GB, and a compressed file "
+            f"{file.name} is too large. The limit is {MAX_BYTES / 1e9:g} GB, and a compressed file "
             f"may unpack to {_MAX_EXPANSION} times its size. Export fewer columns, or use Parquet."
         )
 
@@ -64,21 +94,21 @@ def require_rows(name: str, rows: int) -> None:
         raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows. Split it.")
 
 
-def read_text(path: Path) -> str:
+def read_text(file: File) -> str:
     """Return a file's text, from UTF-8, UTF-16 or Windows-1252, gzipped or not."""
     import charset_normalizer
 
-    require_size(path, path.stat().st_size)
-    if first_bytes(path).startswith(_GZIP):
-        with gzip.open(path) as file:
-            raw = file.read(size_limit(path) + 1)
-        require_size(path, len(raw))
-    else:
-        raw = path.read_bytes()
+    require_size(file, file.size)
+    with file.open() as stream:
+        if file.first_bytes().startswith(_GZIP):
+            raw = gzip.GzipFile(fileobj=stream).read(file.size_limit + 1)
+        else:
+            raw = stream.read()
+    require_size(file, len(raw))
     match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
     if match is None or "\0" in str(match):
         raise InputError(
-            f"{path.name} is not text in UTF-8, UTF-16 or Windows-1252, nor an xlsx, Parquet or "
+            f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252, nor an xlsx, Parquet or "
             "h5ad file. Save the table as CSV in UTF-8."
         )
     return str(match)

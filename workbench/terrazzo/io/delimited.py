@@ -9,10 +9,11 @@ import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.columns import UNNAMED, columns_found, distinct_names
-from terrazzo.io.content import MAX_ROWS, require_rows
+from terrazzo.io.content import MAX_COLUMNS, require_rows
 from terrazzo.io.header import ROWS_COMPARED, ROWS_SEARCHED, header_score, heads_rows, is_filled
 
 MAX_LINE = 1_000_000
+_DELIMITERS = ",\t;| "
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _SEPARATOR = re.compile(r"[\t;,|]")
 _CONTENT = re.compile(r'[^\s;,|"]')
@@ -24,10 +25,15 @@ class DelimitedText:
     def __init__(self, name: str, text: str, wanted: Set[str]) -> None:
         self._name, self._text = name, text
         self.notes: list[str] = []
+        require_rows(name, max(text.count("\n"), text.count("\r")) - 1)
         filled = (item for item in enumerate(self._lines()) if _CONTENT.search(item[1]))
         opening = dict(islice(filled, ROWS_SEARCHED))
         if not opening:
             raise InputError(f"{name} is empty.")
+        if any(
+            line.count(mark) >= MAX_COLUMNS for line in opening.values() for mark in _DELIMITERS
+        ):
+            raise InputError(f"{name} has more than the limit of {MAX_COLUMNS:,} columns.")
         titles, self.delimiter = _find_header(list(opening.values()), wanted)
         self._start = list(opening)[titles]
         if titles:
@@ -44,7 +50,7 @@ class DelimitedText:
         width = len(self.columns)
         taken: list[tuple[int, list[str]]] = [(self.columns.index(name), []) for name in names]
         short = 0
-        for line, row in islice(self._rows(), 1, MAX_ROWS + 2):
+        for line, row in islice(self._rows(), 1, None):
             if len(row) < width:
                 short += 1
                 row += [""] * (width - len(row))
@@ -58,9 +64,7 @@ class DelimitedText:
                 values.append(row[index].strip())
         if short:
             self.notes.append(f"{short:,} rows end early; their last values count as blank.")
-        frame = pd.DataFrame({self.columns[index]: values for index, values in taken}, dtype=object)
-        require_rows(self._name, len(frame))
-        return frame
+        return pd.DataFrame({self.columns[index]: values for index, values in taken}, dtype=object)
 
     def _lines(self) -> Iterator[str]:
         for match in _LINE.finditer(self._text):
@@ -106,7 +110,7 @@ def _split(line: str, delimiter: str) -> list[str]:
 def _find_header(lines: Sequence[str], wanted: Set[str]) -> tuple[int, str]:
     """Return the header's place among these lines, and the delimiter."""
     scores = {}
-    for delimiter in ",\t;| ":
+    for delimiter in _DELIMITERS:
         rows = [_split(line, delimiter) for line in lines]
         for place, row in enumerate(rows):
             below = rows[place + 1 : place + 1 + ROWS_COMPARED]

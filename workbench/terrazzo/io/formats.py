@@ -30,6 +30,9 @@ PATIENT_NAMES: Ranks = (
 )
 ID_NAMES: Ranks = (("cell_id",), ("obs_names",), ("object_id",), ("barcode",), ("id",), ("cell",))
 
+# The kinds of QuPath object that are cells, and not outlines of tissue.
+CELL_OBJECTS = frozenset({"cell", "detection"})
+
 # How a unit ends a column's name.
 UNIT_WORDS = {MICRONS: ("µm", "micron", "microns"), PIXELS: ("px", "pixel", "pixels")}
 
@@ -72,6 +75,7 @@ class Format:
     image: Ranks = IMAGE_NAMES
     cell_id: Ranks = ID_NAMES
     id_within: str | None = None  # ids are unique only together with this column
+    object_kind: tuple[str, ...] = ()  # the column that tells cells from other objects
     unit_in_other_names: bool = False
     markers_are_classes: bool = False
     unclassified: tuple[str, ...] = ()
@@ -108,12 +112,14 @@ FORMATS = (
         ),
         cell_class=(("Classification", "Class"), *CLASS_NAMES),
         image=IMAGE_NAMES[:3],  # its ROI is a shape
+        object_kind=("Object type",),
     ),
     Format(
         "inForm",
         (Position(("Cell {} Position",)),),
         cell_class=(("Phenotype",), *CLASS_NAMES),
-        image=(("Sample Name",), *IMAGE_NAMES),
+        # In a whole-slide scan, Sample Name is the slide and Annotation ID the field.
+        image=(("Annotation ID",), ("Sample Name",), *IMAGE_NAMES),
         unit_in_other_names=True,
         markers_are_classes=True,
         unclassified=("NA",),
@@ -121,7 +127,7 @@ FORMATS = (
     Format(
         "HALO",
         (Position(("{}Min", "{}Max")),),
-        image=(("Image Location", "Image File Name"), *IMAGE_NAMES),
+        image=(("Image Location",), ("Image File Name",), *IMAGE_NAMES),
         y_known_down=False,
         note="Each position is the middle of the cell's box.",
     ),

@@ -10,15 +10,7 @@ from terrazzo.io.classes import column_classes
 from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, matching, named_column
 from terrazzo.io.formats import CLASS_NAMES, ID_NAMES, IMAGE_NAMES, known_names
 from terrazzo.io.table import Table, TableSource, open_table
-from terrazzo.io.values import numbers, texts
-
-
-def joined_text(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
-    """Make one text of the columns that identify something together."""
-    joined = texts(frame[columns[0]])
-    for column in columns[1:]:
-        joined = joined + "_" + texts(frame[column])
-    return joined
+from terrazzo.io.values import joined_text, numbers
 
 
 def join_labels(

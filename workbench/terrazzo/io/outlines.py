@@ -8,12 +8,11 @@ import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
+from terrazzo.io.formats import CELL_OBJECTS
 
 # The table, the kind of file as `formats` names it, and notes.
 Segmentation = tuple[pd.DataFrame, str, list[str]]
 Feature = dict[str, Any]
-
-_CELL_OBJECTS = frozenset({"cell", "detection"})
 
 
 def read_json(name: str, text: str) -> Segmentation:
@@ -52,11 +51,11 @@ def _geojson(name: str, features: Sequence[Feature]) -> Segmentation:
     kinds = [_object_type(feature) for feature in features]
     if not any(kinds):
         return _feature_table(features), "GeoJSON", ["Every feature is taken as a cell."]
-    cells = [one for one, kind in zip(features, kinds, strict=True) if kind in _CELL_OBJECTS]
-    if cells:
+    if places := [place for place, kind in enumerate(kinds) if kind in CELL_OBJECTS]:
+        cells = _feature_table([features[place] for place in places]).set_axis(places)
         others = len(features) - len(cells)
         notes = [f"{others:,} annotations and other objects are left out."] if others else []
-        return _feature_table(cells), "QuPath GeoJSON", notes
+        return cells, "QuPath GeoJSON", notes
     if all((feature["geometry"] or {}).get("type", "").startswith("Multi") for feature in features):
         parts = [
             {

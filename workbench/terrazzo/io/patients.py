@@ -9,7 +9,7 @@ from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
 from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, named_column
 from terrazzo.io.formats import PATIENT_NAMES
-from terrazzo.io.table import TableSource, open_table
+from terrazzo.io.table import COMMA_NOTE, TableSource, open_table
 from terrazzo.io.values import MISSING, NO, YES, as_text, decimal_mark, is_missing, numbers, texts
 
 _ID_NAMES = (*PATIENT_NAMES, ("id", "pid", "case", "patient_number", "patient_no"))
@@ -23,6 +23,8 @@ def read_patients(
     source: TableSource,
     *,
     patient: str | None = None,
+    event: str | None = None,
+    event_value: object = None,
     columns: Iterable[str] = (),
     decimal: str | None = None,
     sheet: str | None = None,
@@ -30,10 +32,11 @@ def read_patients(
     """Read a table of patients. Its id column, as text, comes first and is named `patient`.
 
     Columns of numbers become floats; the others stay text. Missing values are NaN. Each name in
-    `columns` must be there, in any spelling, and the result spells it as given.
+    `columns` must be there, in any spelling, and the result spells it as given. So must `event`,
+    which becomes 1 for an event and 0 for a censored time: see `event_flags`.
     `attrs` has columns (the file's name of the id column) and notes.
     """
-    needed = list(columns)
+    needed = [*([columns] if isinstance(columns, str) else columns), *([event] if event else [])]
     ids = [name for rank in _ID_NAMES for name in rank] + ([str(patient)] if patient else [])
     table = open_table(source, wanted=[*ids, *_USUAL_COLUMNS, *needed], sheet=sheet)
     if patient:
@@ -53,7 +56,7 @@ def read_patients(
 
     numeric = [name for name in frame.columns if _share_of_numbers(frame[name]) == 1]
     mark = decimal_mark(frame[numeric], decimal, point=table.decimal_point)
-    notes = [*table.notes, *(["Commas in numbers are read as decimal marks."] * (mark == ","))]
+    notes = [*table.notes, *([COMMA_NOTE] * (mark == ","))]
     parsed = {"patient": patients}
     for name in frame.columns:
         column = frame[name].mask(is_missing(frame[name]))
@@ -64,6 +67,11 @@ def read_patients(
                 notes.append(f"{name!r} is kept as text, since it holds {listing(stray, 3)}.")
             values = texts(column).astype(str).where(column.notna())
         parsed[names.get(name, name)] = values
+    if event:
+        if event not in parsed or event == "patient":
+            raise InputError(f"event={event!r} names the column of patient ids.")
+        flags = event_flags(parsed[event].rename(event), event_value=event_value)
+        parsed[event] = flags.astype(float)
     result = pd.DataFrame(parsed)
     result.attrs = {"columns": {"patient": id_column}, "notes": notes}
     return result

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
+from itertools import chain
 
-import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, require_positive
@@ -16,12 +16,13 @@ from terrazzo.io.classes import (
     marker_classes,
     marker_columns,
 )
-from terrazzo.io.columns import columns_found
-from terrazzo.io.formats import MICRONS, known_names
-from terrazzo.io.labels import join_labels, joined_text
+from terrazzo.io.columns import columns_found, matching
+from terrazzo.io.formats import CELL_OBJECTS, MICRONS, known_names
+from terrazzo.io.groups import cell_groups, is_blank
+from terrazzo.io.labels import join_labels
 from terrazzo.io.roles import ROLES, Choice, Roles, chosen_names, recognize
 from terrazzo.io.table import Table, TableSource, open_table
-from terrazzo.io.values import decimal_mark, numbers
+from terrazzo.io.values import joined_text, texts
 
 
 def read_cells(
@@ -42,7 +43,7 @@ def read_cells(
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Read cells from a file, a DataFrame or an AnnData object.
+    """Read cells from a file, an Upload, a DataFrame or an AnnData object.
 
     Parameters
     ----------
@@ -68,6 +69,9 @@ def read_cells(
     One row a cell, in the file's order: x, y, cell_class (missing where unclassified), and image,
     patient and cell_id where known. `attrs` has unit, pixel_size, y_down, format, columns (the
     file's name for each role) and notes (what was assumed).
+
+    The index leads back to the source: it is a DataFrame's own, AnnData's obs_names, a feature's
+    place in GeoJSON, or else the row's number from 0, not counting the header and empty rows.
     """
     if pixel_size is not None:
         require_positive("pixel_size", pixel_size)
@@ -87,7 +91,7 @@ def read_cells(
     marker_names: dict[str, str] = {}
     if labels is None:
         found["cell_class"], marker_names = _class_columns(roles, cell_class, markers)
-    frame = table.load([name for names in found.values() for name in names])
+    frame = _load_cells(roles, found, guess_image=image is None)
 
     if labels is not None:
         classes, notes = join_labels(
@@ -116,22 +120,23 @@ def read_cells(
     pixel_size = pixel_size or earlier.get("pixel_size")
     y_down = earlier.get("y_down") if y_down is None else y_down
     scale = 1.0 if pixel_size is None or unit == MICRONS else float(pixel_size)
-    positions = _positions(table, frame, found, decimal, notes)
-    groups = _groups(frame, found, notes, by_patient=image is None)
+    positions = _positions(table, frame, found, decimal)
+    groups, group_notes = cell_groups(frame, found, by_patient=image is None)
     cells = check_cells((positions * scale).assign(cell_class=classes, **groups))
+    cells.index = _source_index(table, cells)
+    used = {role: names for role, names in found.items() if names and role in cells}
     cells.attrs = {
         "unit": unit if pixel_size is None else MICRONS,
         "pixel_size": None if pixel_size is None else float(pixel_size),
         "y_down": True if y_down is None else bool(y_down),
         "format": roles.format.name,
-        "columns": {
-            role: names[0] if len(names) == 1 else names for role, names in found.items() if names
-        },
+        "columns": {role: names[0] if len(names) == 1 else names for role, names in used.items()},
         "notes": [
             *table.notes,
             *_position_notes(roles, found, unit, pixel_size, y_down),
             *notes,
             *_class_notes(cells["cell_class"]),
+            *group_notes,
         ],
     }
     return cells
@@ -154,7 +159,12 @@ def _open(source: TableSource, chosen: Sequence[str], sheet: str | None) -> Tabl
 
 
 def _id_columns(roles: Roles, choice: Choice, *, needed: bool) -> list[str]:
-    found = roles.find("cell_id", choice)
+    try:
+        found = roles.find("cell_id", choice)
+    except InputError:
+        if needed or choice is not None:
+            raise
+        return []  # a doubt about ids that nothing uses need not stop the reading
     if needed and not found:
         raise InputError(
             f"labels= joins by id, but {roles.table.name} has no column known to hold cell ids. "
@@ -182,64 +192,49 @@ def _class_columns(
     return list(names), names
 
 
+def _load_cells(roles: Roles, found: dict[str, list[str]], *, guess_image: bool) -> pd.DataFrame:
+    """Load the rows that are cells. A guessed image column that is blank gives way in `found`."""
+    table = roles.table
+    kind = matching(table.columns, roles.format.object_kind)
+    frame = table.load([*chain.from_iterable(found.values()), *kind])
+    blank: list[str] = []
+    while guess_image and found["image"] and is_blank(joined_text(frame, found["image"])).all():
+        blank += found["image"]
+        found["image"] = roles.find("image", besides=blank)
+        if unloaded := [name for name in found["image"] if name not in frame]:
+            frame = frame.join(table.load(unloaded))
+    if not kind:
+        return frame
+    kinds = texts(frame[kind[0]])
+    is_cell = kinds.str.lower().isin(CELL_OBJECTS)
+    if not is_cell.any():
+        raise InputError(
+            f"{table.name} holds no cells or detections, only {listing(kinds.unique())} objects. "
+            "In QuPath, export the detections."
+        )
+    if others := int((~is_cell).sum()):
+        table.notes.append(f"{others:,} annotations and other objects are left out.")
+    return frame[is_cell]
+
+
 def _positions(
-    table: Table,
-    frame: pd.DataFrame,
-    found: Mapping[str, list[str]],
-    decimal: str | None,
-    notes: list[str],
+    table: Table, frame: pd.DataFrame, found: Mapping[str, list[str]], decimal: str | None
 ) -> pd.DataFrame:
     if set(found["x"]) & set(found["y"]):
         raise InputError(f"x= and y= name the same column. {columns_found(table.columns)}")
-    written = frame[found["x"] + found["y"]]
-    mark = decimal_mark(written, decimal, point=table.decimal_point)
-    if mark == ",":
-        notes.append("Commas in numbers are read as decimal marks.")
-    parsed = {}
-    for name, column in written.items():
-        parsed[name] = values = numbers(column, mark).to_numpy()
-        if (bad := np.flatnonzero(~np.isfinite(values))).size:
-            first = str(column.iloc[bad[0]])[:60]
-            fault = f"{first!r}, which is not a finite number" if first else "missing"
-            raise InputError(
-                f"{table.name}: {name!r} of cell {bad[0] + 1:,} is {fault}. In all, {bad.size:,} "
-                f"of {values.size:,} cells have no usable {name!r}. Mend or remove those rows, or "
-                f"choose other columns with x= and y=. {columns_found(table.columns)}"
-            )
-    return pd.DataFrame(
-        {axis: sum(parsed[name] / len(found[axis]) for name in found[axis]) for axis in "xy"}
+    advice = "Mend or remove those rows, or choose other columns with x= and y=. "
+    parsed = table.numbers(
+        frame[found["x"] + found["y"]], decimal, advice=advice + columns_found(table.columns)
     )
+    return pd.DataFrame({axis: parsed[found[axis]].mean(axis=1) for axis in "xy"})
 
 
-def _groups(
-    frame: pd.DataFrame, found: dict[str, list[str]], notes: list[str], *, by_patient: bool
-) -> dict[str, pd.Series]:
-    """Return image, patient and cell_id as text. Blank columns are taken out of `found`."""
-    groups = {}
-    for role in ("image", "patient", "cell_id"):
-        values = joined_text(frame, found[role]) if found[role] else pd.Series([""])
-        blank = (values == "").to_numpy()
-        if blank.all():
-            found[role] = []
-        elif blank.any() and role != "cell_id":
-            raise InputError(
-                f"{listing(found[role])} is blank for {blank.sum():,} cells, first for cell "
-                f"{blank.argmax() + 1:,}. Fill it in, or ignore the column with {role}=''."
-            )
-        else:
-            groups[role] = values
-    # Cells of two patients never share an image, whatever the images are called.
-    if "patient" in groups and by_patient and groups["patient"].nunique() > 1:
-        if "image" not in groups:
-            groups = {"image": groups["patient"], **groups}
-            notes.append("There is no image column, so each patient counts as one image.")
-        elif groups["patient"].groupby(groups["image"]).nunique().max() > 1:
-            groups["image"] = groups["patient"] + "_" + groups["image"]
-            notes.append("Image names recur among patients, so each begins with its patient.")
-    for role in ("image", "patient"):
-        if found[role] and (count := groups[role].nunique()) > 1:
-            notes.append(f"There are {count:,} {role}s, by {listing(found[role])}.")
-    return {role: values.astype(str) for role, values in groups.items()}
+def _source_index(table: Table, cells: pd.DataFrame) -> pd.Index:
+    if table.index is None:
+        return cells.index
+    index = table.index[cells.index.to_numpy()]
+    # pandas refuses to group or sort by a name that both the index and a column have.
+    return index.set_names([None if name in cells else name for name in index.names])
 
 
 def _position_notes(
@@ -273,4 +268,7 @@ def _class_notes(classes: pd.Series) -> list[str]:
         notes.append(
             f"'NA' is kept as a class, of {named_na:,} cells. Drop it if it means missing."
         )
+    names = pd.Series(classes.dropna().unique(), dtype=object)
+    if alike := sorted(names[names.map(str.casefold).duplicated(keep=False)]):
+        notes.append(f"{listing(alike)} differ only in letter case; recode_classes merges classes.")
     return notes

@@ -22,9 +22,9 @@ class Roles:
     format: Format
     position: Position | None
 
-    def find(self, role: str, choice: Choice = None) -> list[str]:
+    def find(self, role: str, choice: Choice = None, *, besides: Sequence[str] = ()) -> list[str]:
         """Return a role's columns: none, one, or the few that make it up together."""
-        columns = self.table.columns
+        columns = [column for column in self.table.columns if column not in besides]
         if choice is not None:
             return [named_column(columns, name, role) for name in chosen_names(choice)]
         if role in ("x", "y"):

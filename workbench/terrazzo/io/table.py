@@ -1,7 +1,9 @@
 """Any file of rows and columns, behind one small interface.
 
     table = open_table(path, wanted=["gene"])
-    frame = table.load([named_column(table.columns, "gene", "gene")])
+    frame = table.load()
+    genes = texts(frame.pop(named_column(table.columns, "gene", "gene")))
+    values = table.numbers(frame, allow_missing=True)
 
 `columns` has the helpers that match names, and `values` those that parse what is loaded.
 """
@@ -10,20 +12,22 @@ import re
 from collections.abc import Callable, Iterable, Sequence, Set
 from dataclasses import dataclass, field
 from os import PathLike
-from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.columns import columns_found, distinct_names, name_key
-from terrazzo.io.content import first_bytes, read_text, reading, require_rows
+from terrazzo.io.content import File, Upload, as_file, read_text, reading, require_rows
 from terrazzo.io.delimited import DelimitedText
 from terrazzo.io.h5ad import AnnDataLike, anndata_frame, read_h5ad
 from terrazzo.io.outlines import read_json
+from terrazzo.io.values import decimal_mark, is_missing, numbers, texts
 from terrazzo.io.workbook import read_workbook
 
-TableSource = str | PathLike[str] | pd.DataFrame | AnnDataLike
+TableSource = str | PathLike[str] | Upload | pd.DataFrame | AnnDataLike
 
+COMMA_NOTE = "Commas in numbers are read as decimal marks."
 _JSON_START = re.compile(r'\s*(\{\s*["}]|\[\s*[{\]])')
 
 
@@ -38,6 +42,7 @@ class Table:
     notes: list[str] = field(default_factory=list)
     # False after semicolons, which come from regions where 1.234 may be over a thousand.
     decimal_point: bool = True
+    index: pd.Index | None = None  # what the source calls its rows, unless 0, 1, 2 and so on
 
     def load(self, names: Iterable[str] | None = None) -> pd.DataFrame:
         """Return some columns, or all. They are text, unless the source has types of its own."""
@@ -46,6 +51,33 @@ class Table:
         if frame.empty:
             raise InputError(f"{self.name} has no rows. {columns_found(self.columns)}")
         return frame
+
+    def numbers(
+        self,
+        frame: pd.DataFrame,
+        decimal: str | None = None,
+        *,
+        allow_missing: bool = False,
+        advice: str = "Mend or remove those rows.",
+    ) -> pd.DataFrame:
+        """Return loaded columns as finite floats, with one decimal mark for them all."""
+        mark = decimal_mark(frame, decimal, point=self.decimal_point)
+        if mark == ",":
+            self.notes.append(COMMA_NOTE)
+        parsed = {}
+        for name, column in frame.items():
+            parsed[name] = numbers(column, mark)
+            bad = column[~np.isfinite(parsed[name])]
+            if allow_missing and len(bad):
+                bad = bad[~is_missing(bad)]
+            if len(bad):
+                first = texts(bad).iloc[0][:60]
+                fault = f"{first!r}, which is not a finite number" if first else "missing"
+                raise InputError(
+                    f"{self.name}: {name!r} in data row {bad.index[0] + 1:,} is {fault}. In all, "
+                    f"{len(bad):,} of {len(column):,} rows have no usable {name!r}. {advice}"
+                )
+        return pd.DataFrame(parsed)
 
 
 def open_table(
@@ -61,33 +93,34 @@ def open_table(
             index = source.index.to_frame(name=[name or "" for name in source.index.names])
             extra = [name for name in index.columns if name not in source.columns]
             source = pd.concat([source, index[extra]], axis=1)
-        return _in_memory("The table", source)
-    if isinstance(source, str | PathLike):
-        path = Path(source)
-        with reading(path.name):
-            return _open_file(path, set(map(name_key, wanted)), sheet)
+        return _in_memory("The table", source.dropna(how="all"))
+    if isinstance(source, str | PathLike | Upload):
+        file = as_file(source)
+        with reading(file.name):
+            return _open_file(file, set(map(name_key, wanted)), sheet)
     if hasattr(source, "obs") and hasattr(source, "obsm"):
         with reading("The AnnData object"):
             return _in_memory("The AnnData object", anndata_frame(source), "AnnData")
     raise InputError(
-        f"Give a file's path, a DataFrame or an AnnData object, not a {type(source).__name__}."
+        "Give a file's path, a DataFrame, an AnnData object or Upload(name, content), "
+        f"not a {type(source).__name__}."
     )
 
 
-def _open_file(path: Path, wanted: Set[str], sheet: str | None) -> Table:
-    start = first_bytes(path)
+def _open_file(file: File, wanted: Set[str], sheet: str | None) -> Table:
+    start = file.first_bytes()
     if start.startswith(b"PK\x03\x04"):
-        frame, notes = read_workbook(path, wanted, sheet)
-        return _in_memory(path.name, frame, notes=notes)
+        frame, notes = read_workbook(file, wanted, sheet)
+        return _in_memory(file.name, frame, notes=notes)
     if start.startswith(b"\x89HDF"):
-        return _in_memory(path.name, read_h5ad(path), "AnnData")
+        return _in_memory(file.name, read_h5ad(file), "AnnData")
     if start.startswith(b"PAR1"):
-        return _parquet(path)
-    text = read_text(path)
+        return _parquet(file)
+    text = read_text(file)
     if _JSON_START.match(text):
-        return _in_memory(path.name, *read_json(path.name, text))
-    rows = DelimitedText(path.name, text, wanted)
-    return Table(path.name, rows.columns, rows.load, "table", rows.notes, rows.delimiter != ";")
+        return _in_memory(file.name, *read_json(file.name, text))
+    rows = DelimitedText(file.name, text, wanted)
+    return Table(file.name, rows.columns, rows.load, "table", rows.notes, rows.delimiter != ";")
 
 
 def _in_memory(
@@ -96,24 +129,28 @@ def _in_memory(
     columns = distinct_names(frame.columns)
     renamed = frame.set_axis(columns, axis=1).reset_index(drop=True)
     renamed.attrs = {}
-    return Table(
-        name, columns, lambda names: renamed[list(names)].infer_objects(), kind, list(notes)
-    )
+
+    def load(names: Sequence[str]) -> pd.DataFrame:
+        return renamed[list(names)].infer_objects()
+
+    return Table(name, columns, load, kind, list(notes), index=frame.index)
 
 
-def _parquet(path: Path) -> Table:
+def _parquet(file: File) -> Table:
     from pyarrow import parquet
 
-    metadata = parquet.read_metadata(path)
-    require_rows(path.name, metadata.num_rows)
+    with file.open() as stream:
+        metadata = parquet.read_metadata(stream)
+    require_rows(file.name, metadata.num_rows)
     stored = metadata.schema.to_arrow_schema().names
     stored_name = dict(zip(distinct_names(stored), stored, strict=True))
 
     def load(names: Sequence[str]) -> pd.DataFrame:
-        with parquet.ParquetFile(path) as file:
-            table = file.read([stored_name[name] for name in names]).rename_columns(list(names))
+        with file.open() as stream:
+            chosen = parquet.ParquetFile(stream).read([stored_name[name] for name in names])
+        table = chosen.rename_columns(list(names))
         # As floats, long ids would lose their last digits.
         frame: pd.DataFrame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)
         return frame
 
-    return Table(path.name, list(stored_name), load)
+    return Table(file.name, list(stored_name), load)

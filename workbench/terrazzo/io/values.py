@@ -1,7 +1,8 @@
 """The values of a column as text, as numbers with either decimal mark, or as yes and no."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
 
 import numpy as np
 import pandas as pd
@@ -32,9 +33,20 @@ def as_text(value: object) -> str:
 
 def texts(column: pd.Series) -> pd.Series:
     """Return a column as text, empty where it is missing."""
+    if column.dtype == object and set(map(type, written := column.tolist())) <= {str}:
+        # Columns of a text file, where nearly every value may differ, are quicker this way.
+        return pd.Series(list(map(str.strip, written)), column.index, object, column.name)
     codes, values = pd.factorize(column)
     names = np.array([*map(as_text, values.tolist()), ""], dtype=object)
     return pd.Series(names[codes], index=column.index, name=column.name, dtype=object)
+
+
+def joined_text(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
+    """Make one text of the columns that identify something together."""
+    joined = texts(frame[columns[0]])
+    for column in columns[1:]:
+        joined = joined + "_" + texts(frame[column])
+    return joined
 
 
 def is_missing(column: pd.Series) -> pd.Series:
@@ -47,8 +59,15 @@ def numbers(column: pd.Series, decimal: str = ".") -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         values = column.to_numpy(float, na_value=np.nan)
     else:
-        values = np.array([_number(text, decimal) for text in texts(column).tolist()], dtype=float)
+        values = _parsed(texts(column).tolist(), decimal)
     return pd.Series(values, index=column.index, name=column.name)
+
+
+def _parsed(written: list[str], decimal: str) -> np.ndarray:
+    if decimal == "." and "_" not in "".join(written):  # Python would read 1_2 as 12
+        with suppress(ValueError):
+            return np.fromiter(map(float, written), float)
+    return np.array([_number(text, decimal) for text in written], dtype=float)
 
 
 def _number(text: str, decimal: str) -> float:
@@ -92,9 +111,9 @@ def decimal_mark(frame: pd.DataFrame, decimal: str | None = None, *, point: bool
     marks = {text[-4] for text in doubtful}
     if not marks or (point and marks == {"."}):
         return "."
-    # Were these thousands, any number below 1,000 would stand there with no mark.
-    if len(marks) == 1 and not any(map(str.isdigit, written)):
-        return marks.pop()
+    # Semicolons go with decimal commas, unless bare numbers suggest that these are thousands.
+    if not point and marks == {","} and not any(map(str.isdigit, written)):
+        return ","
     raise InputError(
         f"In {doubtful[0]!r} the mark may set off decimals or thousands. "
         "Give the decimal mark with decimal='.' or decimal=','."

@@ -3,13 +3,12 @@
 import re
 import zipfile
 from collections.abc import Sequence, Set
-from pathlib import Path
 
 import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
-from terrazzo.io.content import require_size
+from terrazzo.io.content import File, require_size
 from terrazzo.io.header import ROWS_COMPARED, ROWS_SEARCHED, header_score, is_filled
 from terrazzo.io.values import as_text
 
@@ -18,29 +17,29 @@ _ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,3})(\d+)["']""")
 
 
 def read_workbook(
-    path: Path, wanted: Set[str], sheet: str | None
+    file: File, wanted: Set[str], sheet: str | None
 ) -> tuple[pd.DataFrame, list[str]]:
     """Return the sheet whose header has the most wanted names, or the one named, and notes."""
     from python_calamine import CalamineWorkbook
 
-    _require_modest(path)
-    with path.open("rb") as file:  # from a path, calamine would trust the file's suffix
-        book = CalamineWorkbook.from_filelike(file)
+    _require_modest(file)
+    with file.open() as stream:
+        book = CalamineWorkbook.from_filelike(stream)
     if sheet is not None and sheet not in book.sheet_names:
-        raise InputError(f"{path.name} has no sheet {sheet!r}. It has {listing(book.sheet_names)}.")
+        raise InputError(f"{file.name} has no sheet {sheet!r}. It has {listing(book.sheet_names)}.")
     sheets = {}
     for name in book.sheet_names if sheet is None else [sheet]:
         rows = book.get_sheet_by_name(name).to_python()
         if filled := [row for row in rows if is_filled(map(as_text, row))]:
             sheets[name] = filled
     if not sheets:
-        raise InputError(f"{path.name} is empty.")
+        raise InputError(f"{file.name} is empty.")
     headers = {name: _find_header(rows, wanted) for name, rows in sheets.items()}
     most = max(hits for hits, _ in headers.values())
     best = [name for name, (hits, _) in headers.items() if hits == most]
     if len(best) > 1:
         raise InputError(
-            f"{path.name} has several sheets that could be the table: {listing(best)}. "
+            f"{file.name} has several sheets that could be the table: {listing(best)}. "
             "Choose one with sheet=."
         )
     titles = headers[best[0]][1]
@@ -62,13 +61,13 @@ def _find_header(rows: Sequence[Sequence[object]], wanted: Set[str]) -> tuple[in
     return max(scores)[0], scores.index(max(scores))
 
 
-def _require_modest(path: Path) -> None:
+def _require_modest(file: File) -> None:
     """calamine allocates a sheet's whole rectangle, and ends the process if that fails."""
-    with zipfile.ZipFile(path) as archive:
-        require_size(path, sum(member.file_size for member in archive.infolist()))
+    with file.open() as stream, zipfile.ZipFile(stream) as archive:
+        require_size(file, sum(member.file_size for member in archive.infolist()))
         sheets = [name for name in archive.namelist() if re.search(r"worksheets/[^/]+xml$", name)]
         if not sheets:
-            raise InputError(f"{path.name} is a zip archive but not an xlsx workbook. Unpack it.")
+            raise InputError(f"{file.name} is a zip archive but not an xlsx workbook. Unpack it.")
         for name in sheets:
             letters, height = set(), 0
             for address in _ADDRESS.finditer(archive.read(name)):
@@ -76,7 +75,7 @@ def _require_modest(path: Path) -> None:
                 height = max(height, int(address[2]))
             if height * max(map(_column_number, letters), default=0) > MAX_SHEET_CELLS:
                 raise InputError(
-                    f"A sheet of {path.name} spans over {MAX_SHEET_CELLS:,} cells. Delete any "
+                    f"A sheet of {file.name} spans over {MAX_SHEET_CELLS:,} cells. Delete any "
                     "stray value far from the table, or save the table as CSV."
                 )
 

@@ -1,0 +1,54 @@
+"""The image, the patient and the id of each cell."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+
+from terrazzo.errors import InputError
+from terrazzo.io.cells import listing
+from terrazzo.io.values import joined_text
+
+
+def is_blank(values: pd.Series) -> pd.Series:
+    """Mark the names that name nothing."""
+    return values.isin(["", "NA", "#N/A"])
+
+
+def cell_groups(
+    frame: pd.DataFrame, found: Mapping[str, list[str]], *, by_patient: bool
+) -> tuple[dict[str, pd.Series], list[str]]:
+    """Return those of image, patient and cell_id that the table has, as text, and notes."""
+    groups, notes = {}, []
+    for role in ("image", "patient", "cell_id"):
+        values = joined_text(frame, found[role]) if found[role] else pd.Series([""])
+        blank = is_blank(values)
+        if blank.all():
+            continue
+        if blank.any() and role != "cell_id":
+            raise InputError(
+                f"{listing(found[role])} is blank or NA for {blank.sum():,} cells, first in data "
+                f"row {blank.index[blank][0] + 1:,}. Fill it in, or ignore the column with "
+                f"{role}=''."
+            )
+        groups[role] = values
+    counts = {role: groups[role].nunique() for role in ("image", "patient") if role in groups}
+    # Cells of two patients never share an image, whatever the images are called.
+    if by_patient and counts.get("patient", 0) > 1:
+        if "image" not in groups:
+            groups = {"image": groups["patient"], **groups}
+            notes.append("There is no image column, so each patient counts as one image.")
+        elif groups["patient"].groupby(groups["image"]).nunique().max() > 1:
+            groups["image"] = groups["patient"] + "_" + groups["image"]
+            counts["image"] = groups["image"].nunique()
+            notes.append("Image names recur among patients, so each begins with its patient.")
+    for role, count in counts.items():
+        if count > 1:
+            notes.append(f"There are {count:,} {role}s, by {listing(found[role])}.")
+    if "cell_id" in groups:
+        named = pd.DataFrame(groups)[~is_blank(groups["cell_id"])]
+        if repeats := int(named.duplicated().sum()):
+            notes.append(
+                f"{repeats:,} cells repeat the id of another in their image. If the table stacks "
+                "several images, name the column that tells them apart with image=."
+            )
+    return {role: values.astype(str) for role, values in groups.items()}, notes
