@@ -22,7 +22,7 @@ class AnnDataLike(Protocol):
 
 def anndata_frame(data: AnnDataLike) -> pd.DataFrame:
     """Return `obs`, with the columns obs_names, and spatial_x and spatial_y from obsm."""
-    return _with_positions(data.obs.assign(obs_names=data.obs.index), data.obsm)
+    return _with_positions(data.obs.assign(obs_names=data.obs.index), _spatial(data.obsm))
 
 
 def read_h5ad(file: File) -> pd.DataFrame:
@@ -40,21 +40,22 @@ def read_h5ad(file: File) -> pd.DataFrame:
         stored = {name: name for name in obs.attrs["column-order"]}
         stored["obs_names"] = obs.attrs["_index"]
         frame = pd.DataFrame({name: arrays.read(obs[key]) for name, key in stored.items()})
-        spatial = {name: arrays.read(node) for name, node in _spatial(root.get("obsm", {})).items()}
+        node = _spatial(root.get("obsm", {}))
+        spatial = None if node is None else arrays.read(node)
     return _with_positions(frame.set_axis(frame["obs_names"].to_numpy()), spatial)
 
 
-def _spatial(obsm: Mapping[str, Any]) -> dict[str, Any]:
-    return {"spatial": obsm[name] for name in ("X_spatial", "spatial") if name in obsm}
+def _spatial(obsm: Mapping[str, Any]) -> Any:
+    return obsm.get("spatial", obsm.get("X_spatial"))
 
 
-def _with_positions(obs: pd.DataFrame, obsm: Mapping[str, Any]) -> pd.DataFrame:
-    for spatial in _spatial(obsm).values():
-        positions = np.asarray(spatial)
-        if positions.ndim != 2 or positions.shape[1] < 2:
-            raise InputError(f"obsm['spatial'] has shape {positions.shape}; it needs two columns.")
-        obs = obs.assign(spatial_x=positions[:, 0], spatial_y=positions[:, 1])
-    return obs
+def _with_positions(obs: pd.DataFrame, spatial: Any) -> pd.DataFrame:
+    if spatial is None:
+        return obs
+    positions = np.asarray(spatial)
+    if positions.ndim != 2 or positions.shape[1] < 2:
+        raise InputError(f"obsm['spatial'] has shape {positions.shape}; it needs two columns.")
+    return obs.assign(spatial_x=positions[:, 0], spatial_y=positions[:, 1])
 
 
 class _Arrays:

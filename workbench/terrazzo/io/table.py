@@ -90,7 +90,7 @@ def open_table(
     if isinstance(source, pd.DataFrame):
         # Unnamed whole numbers are row numbers; any other index may hold the ids.
         if source.index.dtype.kind != "i" or source.index.name not in (None, *source.columns):
-            index = source.index.to_frame(name=[name or "" for name in source.index.names])
+            index = source.index.to_frame().set_axis([n or "" for n in source.index.names], axis=1)
             extra = [name for name in index.columns if name not in source.columns]
             source = pd.concat([source, index[extra]], axis=1)
         return _in_memory("The table", source.dropna(how="all"))
