@@ -28,6 +28,9 @@ class Weighted(NamedTuple):
     def sd(self):
         return np.sqrt(self.weights @ (self.values - self.mean) ** 2)
 
+    def columns(self, which):
+        return Weighted(self.values[:, which], self.weights)
+
 
 def _every(lattice, present, n_values):
     lattices = np.repeat(lattice[None], n_values ** present.sum(), axis=0)
@@ -115,17 +118,21 @@ def strength_posterior(scene):
     return Weighted(points, softmax(logs[:, 0]))
 
 
-def joint_posterior(scene, *, learns_flag_prior):
+def joint_posterior(scene, settings):
     """The marginals of all that a chain samples, by name.
 
     Given spins and flags, the three groups of parameters are independent. So each is integrated
     out alone, and then weighted by the posterior of spins and flags.
     """
-    spins, flags = all_spins(scene), all_flags(scene)
+    spins = all_spins(scene)
+    flags = all_flags(scene) if settings.regions == 2 else scene.regions[None]
     fields = field_points(scene, 13)
-    strengths, logs = strength_likelihoods(scene, spins)
+    if settings.d is None:
+        strengths, logs = strength_likelihoods(scene, spins)
+    else:
+        strengths, logs = np.array([[settings.d]]), twins.cell_log_likelihood(scene, spins)[None]
     cells = np.exp(logs - logs.max())
-    priors = flag_prior_points(10) if learns_flag_prior else np.array([scene.flag_prior])
+    priors = flag_prior_points(10) if settings.learns_flag_prior else np.array([scene.flag_prior])
     ising = softmax(priors @ twins.flag_statistics(flags).T, axis=1)
     by_spins, by_flags = cells.sum(axis=0), ising.sum(axis=0)
 

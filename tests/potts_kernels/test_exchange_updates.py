@@ -45,5 +45,5 @@ def test_the_flag_prior(sweeps):
     to_h_and_f = np.array([[1, 0], [2, 1]])
     draws = np.column_stack([scalars["e"], scalars["f"]]) @ to_h_and_f
     posterior = exact.Weighted(points @ to_h_and_f, weights)
-    print(draws.mean(0),draws.std(0),posterior.mean,posterior.sd)
+    print(draws.mean(0), draws.std(0), posterior.mean, posterior.sd)
     check_moments(f"h and f, {sweeps} sweeps", draws, posterior, 0.05)

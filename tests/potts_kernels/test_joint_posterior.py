@@ -1,0 +1,88 @@
+"""The chain that a fit runs, from a table of cells on, against the exact joint posterior."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from potts_kernels import exact
+from potts_kernels.errors import check, check_moments
+from potts_kernels.rig import DEFAULT_SWEEPS
+from potts_kernels.scenes import drawn_scene
+from terrazzo.potts.chain import Chain, scalar
+from terrazzo.potts.settings import Settings
+from terrazzo.potts.tissue import prepare
+from terrazzo_kernels.potts.layout import make_layout
+
+pytestmark = pytest.mark.slow
+
+ITERATIONS = 100_000
+# The first class is the commonest, so that chains number the classes as the scene does.
+FEW_CELLS = {(0, 0): [6, 1], (0, 1): [2, 3]}
+THREE_CLASSES = {(0, 0): [6, 3, 1]}
+MANY_CELLS = {(0, 0): [40, 1], (0, 1): [20, 4]}  # enough to rule out the prior's spike at d = 0
+FIXED_PRIOR = {"e": -1.0, "f": 0.6}
+PUBLISHED = {"model": "published", **FIXED_PRIOR}
+CASES = {
+    "default": (FEW_CELLS, FIXED_PRIOR),
+    "default, Q = 3": (THREE_CLASSES, FIXED_PRIOR),
+    "default, learned flag prior": (FEW_CELLS, {}),
+    "default, one region": (FEW_CELLS, {"regions": 1}),
+    "published": (MANY_CELLS, PUBLISHED),
+    "published, located": (FEW_CELLS, {**PUBLISHED, "d": 0.5, "tau": 1.0}),
+}
+
+
+def make_settings(shape, options):
+    unset = dict.fromkeys(["spacing", "iterations", "aoi_share", "e", "f", "d"])
+    unused = {"chains": 1, "max_iterations": 1, "target_r_hat": 1.05, "target_ess": 100, "seed": 0}
+    model = {"model": "default", "regions": 2, "tau": 0.0, "tau_radius": 3.0}
+    sampler = {"lattice": shape, "auxiliary_sweeps": DEFAULT_SWEEPS}
+    return Settings(**unset | unused | model | sampler | options)
+
+
+def make_scene(cells, options):
+    n_classes, blank = len(cells[0, 0]), " ".join(["0" * (len(cells) + 1)] * 2)
+    settings = make_settings((2, len(cells) + 1), options)
+    scene = drawn_scene(n_classes, blank, blank, copies=settings.model == "default")
+    scene = scene.with_cells(cells).but(
+        flag_prior=settings.flag_prior, strength=settings.d, tau=settings.tau, radius=3.0
+    )
+    # A lattice spans its cells, so two of them must mark its corners.
+    scene.points[[0, -1]] = (0, 0), np.subtract(settings.lattice, 1 + 1e-9)
+    return scene, settings
+
+
+def run_chain(scene, settings):
+    """Return draws, and by site the shares of each class and of the AOI."""
+    y, x = scene.points.T
+    table = pd.DataFrame({"x": x, "y": y, "cell_class": np.array(list("zyx"))[scene.classes]})
+    # So few cells never count as clumped, and the default model would then draw no flags.
+    tissue = replace(prepare(table, settings), clumping=np.inf)
+    layout = make_layout(tissue.present)
+    chain = Chain(tissue, layout, settings, np.random.default_rng(0))
+    for count in (50, 200, 1000):
+        chain.advance(count)
+        chain.checkpoint()
+    draws, tally, sites = chain.advance(ITERATIONS), chain.tally(), layout.position.ravel()
+    return draws, tally.classes[:, sites].T.ravel() / ITERATIONS, tally.aoi[sites] / ITERATIONS
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_whole_iterations(case):
+    scene, settings = make_scene(*CASES[case])
+    draws, spins, flags = run_chain(scene, settings)
+    posterior = exact.joint_posterior(scene, settings)
+    check(f"{case}, spins", np.abs(spins - posterior["spins"].mean).max(), 0.02)
+    check(f"{case}, flags", np.abs(flags - posterior["flags"].mean).max(), 0.02)
+    field = posterior["field"]
+    # With one region, the chain leaves the AOI's parameters out.
+    used = [0, 2, 3] if settings.regions == 1 else range(scene.parameters.size)
+    check_moments(f"{case}, field", draws[:, used], field.columns(used), 0.06)
+    if settings.d is None:
+        strength = scalar(draws, "strength")[:, None]
+        check_moments(f"{case}, ρ or d", strength, posterior["strength"].columns([0]), 0.05)
+    if settings.learns_flag_prior:
+        prior = np.column_stack([scalar(draws, "e"), scalar(draws, "f")])
+        check_moments(f"{case}, e and f", prior, posterior["flag_prior"], 0.05)
