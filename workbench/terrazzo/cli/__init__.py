@@ -1,15 +1,16 @@
 """The `terrazzo` command."""
 
-import re
 import sys
 import warnings
+from importlib import import_module
+from inspect import signature
+from pkgutil import iter_modules
 from typing import Annotated
 
 import typer
 
 import terrazzo
-from terrazzo.cli import potts
-from terrazzo.cli.output import errors
+from terrazzo.cli.output import OPTION_NAMES, errors, with_flags
 from terrazzo.errors import ConvergenceWarning, InputError
 
 app = typer.Typer(
@@ -18,8 +19,11 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for command in (potts.demo, potts.fit, potts.simulate):
-    app.command()(command)
+# A module adds its commands by listing them in COMMANDS.
+for module in iter_modules(__path__):
+    for command in vars(import_module(f"{__name__}.{module.name}")).get("COMMANDS", ()):
+        app.command()(command)
+        OPTION_NAMES.update(signature(command).parameters)
 
 
 def _print_version(wanted: bool) -> None:
@@ -43,19 +47,8 @@ def main() -> None:
     try:
         app(prog_name="terrazzo")
     except InputError as error:
-        errors.print(f"Error: {_with_flags(str(error))}", soft_wrap=True)
+        errors.print(f"Error: {with_flags(str(error))}", soft_wrap=True)
         sys.exit(2)
     except MemoryError:
         errors.print("Error: there is not enough memory for input of this size.")
         sys.exit(2)
-
-
-def _with_flags(message: str) -> str:
-    """Turn the Python options in a message, such as `cell_class=`, into the command's."""
-    commands = vars(typer.main.get_command(app))["commands"].values()
-    names = "|".join({option.name for command in commands for option in command.params})
-    return re.sub(
-        rf"(?<![\w'\"/])({names})=(True\b|(?=[\w'\"]()))?",
-        lambda found: f"--{found[1].replace('_', '-')}{' ' * (found[3] is not None)}",
-        message,
-    )

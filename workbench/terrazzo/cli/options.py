@@ -36,10 +36,7 @@ Image = Annotated[str | None, reading('The column of images; "" for none.')]
 Patient = Annotated[str | None, reading('The column of patients; "" for none.')]
 CellId = Annotated[str | None, reading("The column of cell ids.")]
 PixelSize = Annotated[float | None, reading("Microns a pixel.")]
-YDown = Annotated[
-    bool | None,
-    typer.Option("--y-down/--y-up", help="Which way y grows.", rich_help_panel="Reading the file"),
-]
+YDown = Annotated[bool | None, reading("Whether y grows downwards, as in an image.")]
 Labels = Annotated[Path | None, reading("A second table with the classes, joined by id.")]
 LabelId = Annotated[str | None, reading("The column of ids in that table.")]
 Markers = Annotated[list[str] | None, reading("A positive/negative column to make classes from.")]

@@ -1,5 +1,6 @@
 """What every command prints and writes."""
 
+import re
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Annotated
@@ -28,6 +29,7 @@ Seed = Annotated[int, typer.Option(help="The same seed gives the same numbers.")
 Threads = Annotated[int | None, typer.Option(help="By default, as many as there are cores.")]
 
 RESULT_FILES = "result.nc", "summary.csv", "report.html"
+OPTION_NAMES: set[str] = set()  # of all commands
 _MAX_PRINTED_ROWS = 60
 _INTERRUPTED = 130
 
@@ -43,9 +45,21 @@ def claim(folder: Path, names: Iterable[str], *, overwrite: bool) -> None:
         raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
 
 
+def with_flags(message: str) -> str:
+    """Turn the Python options in a message, such as `cell_class=`, into the command's."""
+
+    def flag(found: re.Match[str]) -> str:
+        if found[1] not in OPTION_NAMES:
+            return found[0]
+        negation = "no-" * (found[2] == "False")
+        return f"--{negation}{found[1].replace('_', '-')}{' ' * (found[3] is not None)}"
+
+    return re.sub(r"""(?<![\w'"/])(\w+)=(True\b|False\b|(?=[\w'"]()))?""", flag, message)
+
+
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
-        console.print(note, style="dim")
+        console.print(with_flags(note), style="dim")
 
 
 def print_table(table: pd.DataFrame) -> None:

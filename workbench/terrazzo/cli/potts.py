@@ -144,3 +144,6 @@ def _fit(cells: pd.DataFrame, out: Path, overwrite: bool, options: dict[str, Any
         reading=[SIGN, *potts.describe(result)],
         overwrite=overwrite,
     )
+
+
+COMMANDS = demo, fit, simulate

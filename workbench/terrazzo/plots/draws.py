@@ -19,7 +19,6 @@ class Trace:
         self.figure.multi_line("xs", "ys", color="colour", alpha=0.65, source=self.source)
         self.figure.x_range.range_padding = 0
         self.figure.xaxis.formatter = NumeralTickFormatter(format="0,0")
-        self.figure.axis.ticker.desired_num_ticks = 4
 
     def show(self, draws: xr.DataArray, title: str) -> "Trace":
         thinned = draws.isel(iteration=slice(None, None, draws.shape[1] // _TRACE_POINTS + 1))

@@ -43,7 +43,6 @@ def map_figure(
     )
     plot.add_tools(BoxZoomTool(match_aspect=True))
     plot.grid.visible = False
-    plot.axis.ticker.desired_num_ticks = 4
     return plot
 
 

@@ -1,6 +1,7 @@
-"""Write the report of any result."""
+"""Write the report of any result. Its method's `report.page(result)` fills the frame."""
 
 from importlib import import_module
+from importlib.resources import files
 
 import xarray as xr
 
@@ -9,14 +10,12 @@ from terrazzo.io.files import Location, writing
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.plots.page import render
 
-# Each has a module here whose `page(result)` fills the frame.
-_METHODS = ("potts",)
-
 
 def report_html(result: xr.Dataset) -> str:
     """Return a result's report as text."""
     require_method(result)
-    if (method := result.attrs["method"]) not in _METHODS:
+    method = str(result.attrs["method"])
+    if not (method.isidentifier() and (files("terrazzo.plots") / method / "report.py").is_file()):
         raise InputError(f"There is no report for a {method} result.")
     page = import_module(f"terrazzo.plots.{method}.report").page(result)
     return render(page, result.attrs, settings_of(result))

@@ -51,20 +51,21 @@ def new_figure(
     plot.toolbar.logo, plot.toolbar.autohide = None, True
     plot.outline_line_color = None
     plot.grid.grid_line_color = BLANK
-    plot.axis.update(
-        axis_line_color=RULE,
-        major_tick_line_color=RULE,
-        minor_tick_line_color=None,
-        major_tick_in=0,
-        major_label_text_font=FONT,
-        major_label_text_color=MUTED,
-        axis_label_text_font=FONT,
-        axis_label_text_font_size="12px",
-        axis_label_text_font_style="normal",
-        axis_label_text_color=MUTED,
-    )
-    for axis, label in (plot.xaxis, x_label), (plot.yaxis, y_label):
-        axis.axis_label = PlainText(text=label) if label else None
+    for axis, label in zip(plot.axis, (x_label, y_label), strict=True):
+        axis.ticker.desired_num_ticks = 4
+        axis.update(
+            axis_label=PlainText(text=label) if label else None,
+            axis_line_color=RULE,
+            major_tick_line_color=RULE,
+            minor_tick_line_color=None,
+            major_tick_in=0,
+            major_label_text_font=FONT,
+            major_label_text_color=MUTED,
+            axis_label_text_font=FONT,
+            axis_label_text_font_size="12px",
+            axis_label_text_font_style="normal",
+            axis_label_text_color=MUTED,
+        )
     return plot
 
 

@@ -96,7 +96,7 @@ def _enrichment(result: xr.Dataset) -> str:
     if inside[richest] - outside[richest] < 0.1:
         return ""
     return (
-        f". Class {shares.index[richest]} makes up {inside[richest]:.0%} of its cells, against "
+        f". Of its cells, {inside[richest]:.0%} are {_name(shares.index[richest])}, against "
         f"{outside[richest]:.0%} elsewhere"
     )
 
@@ -121,7 +121,7 @@ def _which(rows: pd.DataFrame) -> str:
 def _pairs(rows: pd.DataFrame, verb: str) -> str:
     named = [
         f"{_name(row['class_a'])} {verb if rank == 0 else verb.split()[-1]} "
-        f"{_name(row['class_b'])} (θ {signed(row['mean'])}, {'95% interval ' * (rank == 0)}"
+        f"{_name(row['class_b'])} (θ\N{NBSP}{signed(row['mean'])}, {'95% interval ' * (rank == 0)}"
         f"{signed(row['low'])} to {signed(row['high'])})"
         for rank, row in enumerate(rows.head(_NAMED_PAIRS).to_dict("records"))
     ]
@@ -140,23 +140,20 @@ def signed(value: float) -> str:
 
 
 def summary_text(result: xr.Dataset) -> pd.DataFrame:
-    """Return the `summary` as text for people. A region with nothing estimable takes one row."""
+    """Return the `summary` as text for people. Pairs that lack a θ for one reason share a row."""
     rows = []
     for region, table in summary(result).groupby("region", sort=False):
         name = REGION_NAMES[str(region)]
-        if not table["estimable"].any() and table["note"].nunique() == 1:
-            rows.append([name, "all pairs", *[""] * 4, f"not estimable: {table['note'].iloc[0]}"])
-            continue
-        for row in table.sort_values("estimable", ascending=False, kind="stable").to_dict(
-            "records"
-        ):
-            pair = f"{row['class_a']} | {row['class_b']}"
-            if row["estimable"]:
-                interval = f"{signed(row['low'])} to {signed(row['high'])}"
-                numbers = signed(row["mean"]), interval, f"{row['r_hat']:.2f}", f"{row['ess']:,.0f}"
-                sense = "mix" if row["low"] > 0 else "keep apart" if row["high"] < 0 else "unclear"
-                rows.append([name, pair, *numbers, ", ".join(filter(None, [sense, row["note"]]))])
-            else:
-                rows.append([name, pair, *[""] * 4, f"not estimable: {row['note']}"])
+        table["pair"] = table["class_a"] + " | " + table["class_b"]
+        for row in table[table["estimable"]].to_dict("records"):
+            interval = f"{signed(row['low'])} to {signed(row['high'])}"
+            numbers = signed(row["mean"]), interval, f"{row['r_hat']:.2f}", f"{row['ess']:,.0f}"
+            sense = "mix" if row["low"] > 0 else "keep apart" if row["high"] < 0 else "unclear"
+            rows.append(
+                [name, row["pair"], *numbers, ", ".join(filter(None, [sense, row["note"]]))]
+            )
+        for note, pairs in table[~table["estimable"]].groupby("note", sort=False)["pair"]:
+            which = pairs.iloc[0] if len(pairs) == 1 else f"{len(pairs)} pairs"
+            rows.append([name, which, *[""] * 4, f"not estimable: {note}"])
     columns = ["Region", "Classes", "θ", "95% interval", "R-hat", "ESS", "Reading"]
     return pd.DataFrame(rows, columns=columns)

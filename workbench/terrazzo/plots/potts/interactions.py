@@ -39,7 +39,8 @@ def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
         frame_height=int(np.clip(56 * (count - 1), 90, max(280, 16 * count))),
     )
     plot.grid.visible = False
-    plot.axis.update(axis_line_color=None, major_tick_line_color=None, major_label_text_color=INK)
+    plot.axis.axis_line_color = plot.axis.major_tick_line_color = None
+    plot.axis.major_label_text_color = INK
     plot.axis.ticker = FixedTicker(ticks=list(range(count)))
     labels = [shorten(name) for name in names]
     plot.axis.formatter = CustomJSTickFormatter(args={"labels": labels}, code="return labels[tick]")
