@@ -28,7 +28,7 @@ def browser():
 def new_page(browser):
     """Open laptop-sized tabs, each as a separate visitor.
 
-    The test fails if one has a script error, opens a dialog, or asks an outside server for anything.
+    The test fails if one has a script error, opens a dialog, or sends an outside request.
     """
     contexts, faults = [], []
 

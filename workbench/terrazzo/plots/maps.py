@@ -27,7 +27,7 @@ _PICTURE_SIDE = 1200
 def map_figure(
     title: str, frame: Mapping[Any, Any], *, like: figure | None = None, height: int = 340
 ) -> figure:
-    """An empty map. `frame` gives `unit` and `y_down`. It pans and zooms with the map it is `like`."""
+    """An empty map, which pans and zooms with one it is `like`. `frame` has unit and y_down."""
     unit = frame.get("unit", UNKNOWN_UNIT)
     unit = "unit unknown" if unit == UNKNOWN_UNIT else unit
     flipped = bool(frame.get("y_down", True))

@@ -22,7 +22,7 @@ DIVERGING = interp_palette(["#2166ac", "#8dc0dd", "#f7f7f7", "#f5ac8b", "#b2182b
 
 
 def colours(count: int) -> list[str]:
-    """Colours for classes in their order. Past 16 they come again paler, and past 32 they repeat."""
+    """Colours for classes in their order. The second 16 are the first, paler."""
     paler = [interp_palette([colour, "#ffffff"], 3)[1] for colour in _DISTINCT]
     cycle = [*_DISTINCT, *paler]
     return [cycle[index % len(cycle)] for index in range(count)]

@@ -44,7 +44,7 @@ class Window:
         smaller = np.minimum(share, 1 - share)
         one_region = (smaller.mean() < _SMALL_SHARE) | (smaller < _EMPTY_SHARE)
         contrast = scalar(self.draws, "aoi_mixing") - scalar(self.draws, "background_mixing")
-        return np.where(one_region, share > 0.5, contrast.mean(axis=1) < 0)
+        return np.asarray(np.where(one_region, share > 0.5, contrast.mean(axis=1) < 0))
 
     def swap_names(self, chains: Mask) -> None:
         """Exchange the regions' names in some chains."""

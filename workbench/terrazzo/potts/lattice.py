@@ -135,7 +135,10 @@ def _refuse_line(points: Doubles) -> None:
         scaled = (points - points.mean(axis=0)) / extent
         # Ranks keep one far-off cell from making the rest look like a line.
         ranks = np.argsort(np.argsort(points, axis=0), axis=0)
-        if min(abs(np.corrcoef(values.T)[0, 1]) for values in (scaled, ranks)) < 1 - 1e-5:
+        if (
+            min(abs(np.asarray(np.corrcoef(values.T))[0, 1]) for values in (scaled, ranks))
+            < 1 - 1e-5
+        ):
             return
     raise InputError(
         "The cells lie on one line, so no lattice can be laid over them. "

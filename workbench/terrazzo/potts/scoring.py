@@ -80,7 +80,7 @@ def _at_sites(true: xr.DataArray, result: xr.Dataset) -> np.ndarray:
     rows, columns = (
         np.abs(result[axis].values[:, None] - true[axis].values).argmin(axis=1) for axis in "yx"
     )
-    return true.values[np.ix_(rows, columns)]
+    return np.asarray(true.values[np.ix_(rows, columns)])
 
 
 def _ratio(part: float, whole: float) -> float:

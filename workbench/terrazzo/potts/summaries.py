@@ -62,7 +62,7 @@ def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = Non
     levels, counts = np.unique(probability.values[result["tissue"].values], return_counts=True)
     levels, counts = levels[::-1], counts[::-1]
     passing = levels[np.cumsum((1 - levels) * counts) <= fdr * np.cumsum(counts)]
-    return (probability >= passing.min(initial=np.inf)).rename("aoi")
+    return (probability >= float(passing.min(initial=np.inf))).rename("aoi")
 
 
 def class_map(result: xr.Dataset) -> xr.DataArray:
