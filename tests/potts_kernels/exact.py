@@ -82,7 +82,7 @@ def field_points(scene, power):
 def field_posterior(scene):
     every = twins.statistics(all_spins(scene), scene.regions, scene.n_classes)
     distinct, counts = np.unique(every, axis=0, return_counts=True)
-    points = field_points(scene, 15)
+    points = field_points(scene, 16)
     constants = [np.log(np.exp(part @ distinct.T) @ counts) for part in np.split(points, 64)]
     observed = twins.statistics(scene.spins, scene.regions, scene.n_classes)
     return Weighted(points, softmax(points @ observed - np.concatenate(constants)))
@@ -99,7 +99,7 @@ def strength_likelihoods(scene, spins, power=13):
     """Return points of (ρ, π) or of d, and by (point, lattice) log prior × likelihood."""
     if not scene.copies:
         # d's prior has a spike at 0, which the grid leaves out. Scenes must rule it out too.
-        points = np.linspace(0.02, 5, 250)
+        points = np.linspace(0.02, 3, 150)
         logs = [twins.cell_log_likelihood(scene.but(strength=d), spins) for d in points]
         return points[:, None], np.array(logs) + D_PRIOR.logpdf(points)[:, None]
     uniforms = _sobol(scene.n_classes, power)

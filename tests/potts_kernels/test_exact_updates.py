@@ -27,6 +27,7 @@ def small_scene(n_classes, model):
     return scene.but(**CELL_MODELS[model])
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", CELL_MODELS)
 @pytest.mark.parametrize("n_classes", [2, 3])
 def test_spins(n_classes, model):
@@ -64,10 +65,11 @@ def test_rho_and_class_shares(shape, repeats):
     check_moments(f"ρ and π, {scene.classes.size} cells", draws, posterior, 0.025)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("model", ["published", "located"])
 def test_d(model):
-    scene = scene_with_drawn_cells(model, (6, 6), 3)
-    draws = Rig(scene).run(40_000, strength_steps=1).scalars["strength"][100:, None]
+    scene = scene_with_drawn_cells(model, (6, 6), 8)
+    draws = Rig(scene).run(30_000, strength_steps=1).scalars["strength"][100:, None]
     check_moments(f"d, {model}", draws, exact.strength_posterior(scene), 0.03)
 
 

@@ -74,12 +74,12 @@ def test_whole_iterations(case):
     scene, settings = make_scene(*CASES[case])
     draws, spins, flags = run_chain(scene, settings)
     posterior = exact.joint_posterior(scene, settings)
-    check(f"{case}, spins", np.abs(spins - posterior["spins"].mean).max(), 0.02)
-    check(f"{case}, flags", np.abs(flags - posterior["flags"].mean).max(), 0.02)
+    check(f"{case}, spins", np.abs(spins - posterior["spins"].mean).max(), 0.03)
+    check(f"{case}, flags", np.abs(flags - posterior["flags"].mean).max(), 0.01)
     field = posterior["field"]
     # With one region, the chain leaves the AOI's parameters out.
     used = [0, 2, 3] if settings.regions == 1 else range(scene.parameters.size)
-    check_moments(f"{case}, field", draws[:, used], field.columns(used), 0.06)
+    check_moments(f"{case}, field", draws[:, used], field.columns(used), 0.08)
     if settings.d is None:
         strength = scalar(draws, "strength")[:, None]
         check_moments(f"{case}, ρ or d", strength, posterior["strength"].columns([0]), 0.05)

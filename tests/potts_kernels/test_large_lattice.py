@@ -1,0 +1,67 @@
+"""The approximations on 50 x 50 sites, where small lattices could flatter them."""
+
+import numpy as np
+import pytest
+
+from potts_kernels import probes, twins
+from potts_kernels.errors import check, check_moments
+from potts_kernels.exact import Weighted
+from potts_kernels.rig import DEFAULT_SWEEPS, Rig
+from potts_kernels.scenes import PAPER_THETA, random_scene
+from terrazzo_kernels.potts.prior import draw_field
+
+pytestmark = pytest.mark.slow
+
+SHAPE = 50, 50
+
+
+@pytest.fixture(scope="module")
+def simulated():
+    """The paper's first scenario: a disc of mixed classes."""
+    disc = np.hypot(*np.indices(SHAPE) - 24) <= 15
+    parameters = np.r_[PAPER_THETA[3], np.zeros(6)]
+    spins = draw_field(np.random.default_rng(0), disc, parameters, 3, 3000)
+    scene = random_scene(3, SHAPE).but(copies=False)
+    return scene.but(spins=spins, regions=disc.astype(int), parameters=parameters)
+
+
+def test_aoi_probabilities_are_calibrated(simulated):
+    """When flags and spins come from the model, a share p of sites given chance p are flagged."""
+    e, f = -2.94, 1.4
+    truths, chances = [], []
+    for seed in range(30):
+        rig = Rig(simulated.but(flag_prior=(e, f)), seed=seed)
+        spans, state = rig.layout.spans, rig.state
+        for _ in range(500):
+            probes.sweep_flag_prior(rig.rng, spans, state.regions, e, f, state.work.words)
+        rig.sweep_field(1000)
+        truths.append(rig.regions.ravel())
+        chances.append(rig.run(1000, flag_sweeps=1).regions[300:].mean(axis=0))
+    truth, chance = np.concatenate(truths), np.concatenate(chances)
+    check("AOI share", abs(chance.mean() - truth.mean()), 0.008)
+    fifths = np.digitize(chance, [0.2, 0.4, 0.6, 0.8])
+    gaps = np.bincount(fifths, chance - truth) / np.bincount(fifths)
+    check("AOI calibration", np.abs(gaps).max(), 0.035)
+
+
+def test_theta_is_near_that_from_long_auxiliary_runs(simulated):
+    def draw_theta(sweeps):
+        rig = Rig(simulated, step=0.05)
+        return rig.run(10_000, field_steps=2, auxiliary_sweeps=sweeps).parameters[200:, :6]
+
+    long = draw_theta(32)
+    reference = Weighted(long, np.full(len(long), 1 / len(long)))
+    check_moments("θ on 50 x 50", draw_theta(DEFAULT_SWEEPS), reference, 0.25)
+
+
+@pytest.mark.parametrize(
+    ("tau", "radius", "known"), [(0.2, 3, 0), (1, 3, 0), (3, 3, 0), (0.2, 6, 0), (1, 6, 0)]
+)
+def test_the_cost_of_bounding_distances(simulated, tau, radius, known):
+    scene = simulated.but(points=simulated.points[::10], strength=1.0, tau=tau)
+    bounded, unbounded = (
+        np.exp(twins.class_log_probabilities(scene.but(radius=reach), scene.spins))
+        for reach in (radius, np.inf)
+    )
+    worst = np.abs(bounded - unbounded).max()
+    check(f"class probability, τ = {tau}, radius {radius}", worst, 0.001, known=known)
