@@ -27,7 +27,7 @@ def reasons(result: xr.Dataset) -> list[list[str]]:
         return [[NO_STRUCTURE] * n_pairs] * n_regions
     names, tissue = result["cell_class"].values, result["tissue"].values
     used = result["cell_label"].values[result["cell_used"].values]
-    cells = np.bincount(used, minlength=names.size)
+    cells = np.bincount(used, minlength=names.size).tolist()
     # Within chains, so that chains that disagree read as unconverged, and not as uninformed.
     spread = np.sqrt(result["theta"].values.var(axis=1).mean(axis=0))
     masks = [tissue]
