@@ -1,0 +1,103 @@
+"""Classes from a column, from markers and from a second table."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from readers.tables import classes, notes, text
+from terrazzo.errors import InputError
+from terrazzo.io.classes import recode_classes
+from terrazzo.io.read import read_cells
+
+
+def table(**columns):
+    return pd.DataFrame(columns).assign(x=1.0, y=2.0)
+
+
+def test_odd_names_survive_and_unclassified_cells_are_counted():
+    kept = ["NA", "1", "01", "CD8+", "Ki67: CD20", "Unknown", "0", "None"]
+    none = ["", "#N/A", "unlabelled", "Unlabeled", "UNCLASSIFIED"]
+    cells = read_cells(text(table(cell_type=kept + none).to_csv(index=False)))
+    assert classes(cells) == kept + [""] * 5
+    assert "5 of 13 cells are unclassified" in notes(cells)
+
+
+def test_whole_numbers_lose_their_decimals_but_subclusters_keep_them():
+    numbered = table(cluster=[1, np.nan, 2])
+    assert classes(read_cells(numbered)) == classes(read_cells(text(numbered.to_csv())))
+    assert classes(read_cells(numbered)) == ["1", "", "2"]
+    assert classes(read_cells(table(k=["2,0", "2,1"]), cell_class="k")) == ["2,0", "2,1"]
+
+
+def test_classes_that_differ_in_case_are_pointed_out():
+    assert "'Tumor', 'tumor' differ only" in notes(read_cells(table(type=["tumor", "Tumor"])))
+
+
+@pytest.mark.parametrize("columns", [{"label": range(9)}, {"type": [0.5, 0.7]}, {"CD8": [0, 1]}])
+def test_numbers_are_not_taken_unasked(columns):
+    with pytest.raises(InputError, match="cell_class="):
+        read_cells(table(**columns))
+
+
+@pytest.mark.parametrize(("no", "yes"), [(0, 1), ("FALSE", "TRUE"), ("M-", "M+"), ("0,0", "1,0")])
+def test_markers(no, yes):
+    source = table(CD8=[yes, yes, no, no, None], PD1=[yes, no, yes, no, no])
+    listed = read_cells(source, markers=["cd8", "PD1"])
+    assert classes(listed) == ["CD8+ PD1+", "CD8+", "PD1+", "", ""]
+    ranked = read_cells(source, markers={"PD1": "spent", "CD8": "T"}, negative="other")
+    assert classes(ranked) == ["spent", "T", "spent", "other", ""]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_labels_join_by_id_in_any_order(seed):
+    rng = np.random.default_rng(seed)
+    ids = rng.permutation(100)
+    labelled = [*rng.permutation(ids[:80]), 500, 501]
+    labels = pd.DataFrame({"Barcode": labelled, "Cluster": [key % 3 for key in labelled]})
+    cells = read_cells(table(cell_id=ids), labels=text(labels.to_csv(index=False)))
+    assert classes(cells) == [str(key % 3) for key in ids[:80]] + [""] * 20
+    assert "20 of 100 cells have no label, and 2 of 82 labels match no cell" in notes(cells)
+
+
+def test_labels_join_within_images_where_ids_restart():
+    labels = pd.DataFrame({"image": ["j", "i"], "id": 1, "kind": ["b", "a"]})
+    assert classes(read_cells(table(id=[1, 1], image=["i", "j"]), labels=labels)) == ["a", "b"]
+
+
+def test_labels_of_one_image_do_not_reach_another():
+    labels = pd.DataFrame({"image": ["j", "i", "j"], "id": [1, 1, 2], "kind": ["b", "a", "b"]})
+    assert classes(read_cells(table(id=[1, 2], image="i"), labels=labels)) == ["a", ""]
+
+
+def test_labels_may_be_indexed_by_id():
+    labels = pd.DataFrame({"kind": ["b", "a"]}, index=["q", "p"])
+    assert classes(read_cells(table(id=["p", "q"]), labels=labels)) == ["a", "b"]
+
+
+@pytest.mark.parametrize(
+    ("ids", "labels", "message"),
+    [
+        ({"area": [1, 2]}, "id,class\n1,a\n", "cell_id="),
+        ({"id": [1, 1]}, "id,class\n1,a\n", "Several cells have the id '1'"),
+        ({"id": [1, 2]}, "key,class\n1,a\n", "label_id="),
+        ({"id": [1, 2]}, ",class\n1,a\n2,b\n", "row numbers"),
+        ({"id": [1, 2]}, "id,class\n1,a\n1,b\n", "more than one class"),
+        ({"id": [1, 2]}, "id,class\n8,a\n", "No id in"),
+        ({"id": [1, 2]}, "id,coarse,fine\n1,a,b\n", "cell_class="),
+    ],
+)
+def test_doubtful_joins_are_refused(ids, labels, message):
+    with pytest.raises(InputError, match=message):
+        read_cells(table(**ids), labels=text(labels))
+
+
+def test_recode_merges_swaps_and_drops_in_a_copy():
+    cells = read_cells(table(type=list("abcd")), pixel_size=2)
+    recoded = recode_classes(cells, {"a": "b", "b": "a", "c": "a", "d": None})
+    assert classes(recoded) == ["b", "a", "a", ""]
+    assert recoded.attrs["pixel_size"] == 2
+    assert "'d' is dropped" in notes(recoded)
+    assert classes(cells) == list("abcd")
+    assert "dropped" not in notes(cells)
+    with pytest.raises(InputError, match="No cell has the class 'e'"):
+        recode_classes(cells, {"e": None})

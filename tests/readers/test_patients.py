@@ -1,0 +1,68 @@
+"""Tables of patients."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from readers.tables import notes, text, workbook
+from terrazzo.errors import InputError
+from terrazzo.io.patients import read_patients
+
+EXPECTED = pd.DataFrame(
+    {
+        "patient": ["007", "Zoë", "9"],
+        "time": [1.5, 20, np.nan],
+        "event": [1, 0, np.nan],
+        "stage": ["I", np.nan, "II"],
+    }
+)
+EVENTS = [("1", "0"), ("TRUE", "FALSE"), ("Dead", "alive"), ("yes", "No"), ("1.0", "0.0")]
+
+
+@pytest.mark.parametrize(("yes", "no"), EVENTS)
+@pytest.mark.parametrize(
+    ("delimiter", "mark", "encoding"),
+    [(",", ".", "utf-8"), (";", ",", "cp1252"), ("\t", ",", "utf-16")],
+)
+def test_every_way_of_saving_gives_the_same_patients(yes, no, delimiter, mark, encoding):
+    content = f"Follow-up\n\nPATIENT ID|Time|EVENT|stage\n007|1.5|{yes}|I\n|||\nZoë|20|{no}|\n"
+    content = (content + "9|NA||II\n").replace(".", mark).replace("|", delimiter)
+    patients = read_patients(text(content, encoding), event="event", columns=["time"])
+    pd.testing.assert_frame_equal(patients, EXPECTED)
+
+
+def test_workbook():
+    rows = [["007", 1.5, True, "I"], ["Zoë", 20, False, None], [9, None, None, "II"]]
+    book = workbook({"Patients": [["Follow-up"], list(EXPECTED), *rows]})
+    pd.testing.assert_frame_equal(read_patients(book, event="event"), EXPECTED)
+
+
+@pytest.mark.parametrize(
+    ("name", "values", "event_value"),
+    [("status", [2, 1], 2), ("censored", [0, 1], 0), ("outcome", ["DOD", "NED"], ["dod"])],
+)
+def test_doubtful_events_are_asked_about(name, values, event_value):
+    table = pd.DataFrame({"patient": ["p", "q"], name: values})
+    with pytest.raises(InputError, match="event_value="):
+        read_patients(table, event=name)
+    assert read_patients(table, event=name, event_value=event_value)[name].tolist() == [1, 0]
+
+
+def test_stray_text_among_numbers_is_pointed_out():
+    patients = read_patients(text("patient,age\np,50\nq,61\nr,>89\n"))
+    assert "'age' is kept as text, since it holds '>89'" in notes(patients)
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        ("who,time\np,1\n", "patient="),
+        ("patient,days\np,1\n", "'time' is not a column"),
+        ("patient,time\np,1\np,2\n", "several rows for 'p'"),
+        ("patient,time\np,1\n,2\n", "blank in row 2"),
+        ('patient,time\np,"1,234"\nq,56\n', "decimal="),
+    ],
+)
+def test_message_names_the_cause(content, message):
+    with pytest.raises(InputError, match=message):
+        read_patients(text(content), columns=["time"])
