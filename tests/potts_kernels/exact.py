@@ -172,6 +172,9 @@ def ising_log_constants(shape, priors):
 
 
 def flag_prior_posterior(regions):
-    points = flag_prior_points(9)
+    # A grid, since these posteriors lie in the prior's tail, where its own points are few.
+    f_values = np.linspace(*F_RANGE, 41)[1::2]
+    h, f = np.array(list(product(np.linspace(-0.5, 0.5, 31), f_values))).T
+    points = np.column_stack([h - 2 * f, f])
     logs = points @ twins.flag_statistics(regions) - ising_log_constants(regions.shape, points)
-    return Weighted(points, softmax(logs))
+    return Weighted(points, softmax(logs + H_PRIOR.logpdf(h)))

@@ -6,6 +6,8 @@ import numpy as np
 
 from potts_kernels import probes
 from potts_kernels.scenes import field_prior
+from terrazzo.potts.proposal import Proposal
+from terrazzo.potts.settings import Settings
 from terrazzo_kernels.potts.cells import make_cells
 from terrazzo_kernels.potts.chain import SCALARS, STEPS, Plan, State
 from terrazzo_kernels.potts.distance import make_located
@@ -17,6 +19,14 @@ from terrazzo_kernels.potts.prior import run_field
 from terrazzo_kernels.potts.tables import MAX_TABLE_CLASSES, make_tables
 
 DEFAULT_SWEEPS = 4
+
+
+def make_settings(shape, options):
+    unset = dict.fromkeys(["spacing", "iterations", "aoi_share", "e", "f", "d"])
+    unused = {"chains": 1, "max_iterations": 1, "target_r_hat": 1.05, "target_ess": 100, "seed": 0}
+    model = {"model": "default", "regions": 2, "tau": 0.0, "tau_radius": 3.0}
+    sampler = {"lattice": shape, "auxiliary_sweeps": DEFAULT_SWEEPS}
+    return Settings(**unset | unused | model | sampler | options)
 
 
 class Trace(NamedTuple):
@@ -78,6 +88,17 @@ class Rig:
         position = self.layout.position
         inside = self.scene.present & (span[0] <= position) & (position < span[1])
         return sorted((int(position[*at] - span[0]), tuple(at)) for at in np.argwhere(inside))
+
+    def tune(self, sweeps):
+        """Adopt a fit's own proposal for the field's parameters, and warm it up."""
+        scene = self.scene
+        model = {"model": "default" if scene.copies else "published"}
+        settings = make_settings(scene.spins.shape, model)
+        proposal = Proposal(settings, scene.mix, scene.present.sum(), self.layout.size)
+        self.state = self.state._replace(exchange=proposal.exchange)
+        for count in (100, 200, 400):
+            self.run(count, field_steps=1, auxiliary_sweeps=sweeps)
+            proposal.tune(count)
 
     def sweep_field(self, sweeps):
         """Redraw the spins as an auxiliary lattice would be."""

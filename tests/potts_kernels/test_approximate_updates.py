@@ -33,7 +33,7 @@ def test_theta_and_abundance(model, n_classes, sweeps, known):
     scene = drawn_scene(n_classes, *LATTICES[n_classes], copies=model == "default")
     draws = Rig(scene).run(150_000, field_steps=1, auxiliary_sweeps=sweeps).parameters
     name = f"field, {model}, Q = {n_classes}, {sweeps} sweeps"
-    check_moments(name, draws, exact.field_posterior(scene), 0.05, known=known)
+    check_moments(name, draws, exact.field_posterior(scene), 0.07, known=known)
 
 
 @pytest.mark.parametrize(

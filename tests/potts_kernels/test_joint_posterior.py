@@ -8,10 +8,9 @@ import pytest
 
 from potts_kernels import exact
 from potts_kernels.errors import check, check_moments
-from potts_kernels.rig import DEFAULT_SWEEPS
+from potts_kernels.rig import make_settings
 from potts_kernels.scenes import drawn_scene
 from terrazzo.potts.chain import Chain, scalar
-from terrazzo.potts.settings import Settings
 from terrazzo.potts.tissue import prepare
 from terrazzo_kernels.potts.layout import make_layout
 
@@ -32,14 +31,6 @@ CASES = {
     "published": (MANY_CELLS, PUBLISHED),
     "published, located": (FEW_CELLS, {**PUBLISHED, "d": 0.5, "tau": 1.0}),
 }
-
-
-def make_settings(shape, options):
-    unset = dict.fromkeys(["spacing", "iterations", "aoi_share", "e", "f", "d"])
-    unused = {"chains": 1, "max_iterations": 1, "target_r_hat": 1.05, "target_ess": 100, "seed": 0}
-    model = {"model": "default", "regions": 2, "tau": 0.0, "tau_radius": 3.0}
-    sampler = {"lattice": shape, "auxiliary_sweeps": DEFAULT_SWEEPS}
-    return Settings(**unset | unused | model | sampler | options)
 
 
 def make_scene(cells, options):

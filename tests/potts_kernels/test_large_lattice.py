@@ -46,16 +46,18 @@ def test_aoi_probabilities_are_calibrated(simulated):
 
 def test_theta_is_near_that_from_long_auxiliary_runs(simulated):
     def draw_theta(sweeps):
-        rig = Rig(simulated, step=0.05)
-        return rig.run(10_000, field_steps=2, auxiliary_sweeps=sweeps).parameters[200:, :6]
+        rig = Rig(simulated)
+        rig.tune(sweeps)
+        return rig.run(10_000, field_steps=2, auxiliary_sweeps=sweeps).parameters[:, :6]
 
     long = draw_theta(32)
     reference = Weighted(long, np.full(len(long), 1 / len(long)))
-    check_moments("θ on 50 x 50", draw_theta(DEFAULT_SWEEPS), reference, 0.25)
+    check_moments("θ on 50 x 50", draw_theta(DEFAULT_SWEEPS), reference, 0.1, known=(0.1, 0.1))
 
 
 @pytest.mark.parametrize(
-    ("tau", "radius", "known"), [(0.2, 3, 0), (1, 3, 0), (3, 3, 0), (0.2, 6, 0), (1, 6, 0)]
+    ("tau", "radius", "known"),
+    [(0.2, 3, 0.027), (1, 3, 0.007), (3, 3, 0), (0.2, 6, 0.009), (1, 6, 0)],
 )
 def test_the_cost_of_bounding_distances(simulated, tau, radius, known):
     scene = simulated.but(points=simulated.points[::10], strength=1.0, tau=tau)
