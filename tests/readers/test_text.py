@@ -17,7 +17,7 @@ CLASSES = ["NA", "1", "CD8+", "Ki67: CD20", "épithélial", 'so-called "B"', "a,
 HEADERS = [
     ("x", "y", "cell_type"),
     ("Centroid X µm", "Centroid Y µm", "Classification"),
-    ("Cell X Position", "Cell Y Position", "Cell Type"),
+    ("X Position", "Y Position", "Cell Type"),
 ]
 TITLES = [[], [["Export of slide 7"]], [["Cells; x, y and class"], [], ["Operator", "Zoë"]]]
 

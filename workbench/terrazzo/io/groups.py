@@ -27,8 +27,8 @@ def cell_groups(
         if blank.any() and role != "cell_id":
             raise InputError(
                 f"{listing(found[role])} is blank or NA for {blank.sum():,} cells, first in data "
-                f"row {blank.index[blank][0] + 1:,}. Fill it in, or ignore the column with "
-                f"{role}=''."
+                f"row {blank.index[blank][0] + 1:,}. Fill it in, remove those rows, or ignore "
+                f"the column with {role}=''."
             )
         groups[role] = values
     counts = {role: groups[role].nunique() for role in ("image", "patient") if role in groups}

@@ -26,10 +26,8 @@ def join_labels(
     chosen = [str(name) for name in (label_id, cell_class) if name]
     table = open_table(source, wanted=[*known_names(), *id_columns, *chosen])
     own, theirs = list(id_columns), _id_columns(table, id_columns, label_id)
-    if joined_text(frame, own).duplicated().any():
-        image = guessed_column(table.columns, [image_columns, *IMAGE_NAMES], "image")
-        if image and image_columns:
-            own, theirs = [*image_columns, *own], [image, *theirs]
+    if images := _image_columns(table, image_columns):  # most programs count afresh in each image
+        own, theirs = [*image_columns, *own], [*images, *theirs]
     ids = joined_text(frame, own)
     if ids.duplicated().any():
         raise InputError(
@@ -55,7 +53,8 @@ def join_labels(
         raise InputError(
             f"No id in {table.name} ({listing(labels.index[:4], 3)}) is the id of a cell "
             f"({listing(ids[:4], 3)}). Check that both come from one segmentation, or name the id "
-            f"columns with cell_id= and label_id=. {columns_found(table.columns)}"
+            "columns with cell_id= and label_id=. If only the image names differ, give image=''. "
+            f"{columns_found(table.columns)}"
         )
     notes = [
         f"Classes come from {class_column!r} of the labels, joined by {listing(theirs)}.",
@@ -76,6 +75,13 @@ def _id_columns(table: Table, id_columns: Sequence[str], label_id: str | None) -
         f"{table.name} has no column known to hold cell ids. Name it with label_id=. "
         f"{columns_found(table.columns)}"
     )
+
+
+def _image_columns(table: Table, image_columns: Sequence[str]) -> list[str]:
+    if all(matching(table.columns, [name]) for name in image_columns):
+        return [named_column(table.columns, name, "image") for name in image_columns]
+    found = guessed_column(table.columns, IMAGE_NAMES, "image")
+    return [found] if found else []
 
 
 def _class_column(table: Table, keys: Sequence[str], cell_class: str | None) -> str:
