@@ -33,7 +33,7 @@ def test_every_way_of_saving_gives_the_same_patients(yes, no, delimiter, mark, e
 
 def test_workbook():
     rows = [["007", 1.5, True, "I"], ["Zoë", 20, False, None], [9, None, None, "II"]]
-    book = workbook({"Patients": [["Follow-up"], list(EXPECTED), *rows]})
+    book = workbook({"Patients": [["Follow-up"], list(EXPECTED), *rows, ["Total", 21.5, 1]]})
     pd.testing.assert_frame_equal(read_patients(book, event="event"), EXPECTED)
 
 

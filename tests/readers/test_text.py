@@ -3,6 +3,7 @@
 import csv
 import gzip
 import io
+from itertools import product
 
 import numpy as np
 import pandas as pd
@@ -81,6 +82,7 @@ def test_damaged_text_is_read_or_refused_with_a_message(seed):
         "X,x,y,class\n1,1.5,2,a\n2,3,4,b\n",
         "sep=;\nx;y;class;;\n1,5;2;a;;\n;;;;\n3;4;b;;",
         "x, y, class\n1.5, 2, a\n3 , 4e0, b \n",
+        "class,x,y\na,1.5,2\nb,3,4\nTotal:,4.5,6\n",
         "x y z\n1.5 2 a\n3 4 b\n",
     ],
 )
@@ -116,6 +118,19 @@ def test_decimals_or_thousands_are_asked_about(content, as_point, as_comma):
         read_cells(text(content))
     assert read_cells(text(content), decimal=".")["x"].item() == as_point
     assert read_cells(text(content), decimal=",")["x"].item() == as_comma
+
+
+@pytest.mark.parametrize("rows", [1, 200])
+@pytest.mark.parametrize(
+    ("name", "encoding"),
+    [
+        *product(["\u03b1SMA", "\u03b3δ T", "肿瘤", "Größe"], ["utf-8", "utf-8-sig", "utf-16"]),
+        *product(["épithélial", "é", "µm²", "***"], ["utf-8", "cp1252"]),
+    ],
+)
+def test_letters_survive_their_encoding(name, encoding, rows):
+    source = text(f"{name},x,y\n" + f"{name},1,2\n" * rows, encoding)
+    assert classes(read_cells(source, cell_class=name)) == [name] * rows
 
 
 def test_assumptions_are_noted():

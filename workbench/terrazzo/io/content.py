@@ -105,7 +105,11 @@ def read_text(file: File) -> str:
         else:
             raw = stream.read()
     require_size(file, len(raw))
-    match = charset_normalizer.from_bytes(raw, cp_isolation=["utf_8", "utf_16", "cp1252"]).best()
+    # A sample of one character leaves the choice to which encoding is valid. Judged as prose, a
+    # table with Greek letters in its marker names passes for Windows-1252.
+    match = charset_normalizer.from_bytes(
+        raw, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+    ).best()
     if match is None or "\0" in str(match):
         raise InputError(
             f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252, nor an xlsx, Parquet or "

@@ -10,7 +10,15 @@ import pandas as pd
 from terrazzo.errors import InputError
 from terrazzo.io.columns import UNNAMED, columns_found, distinct_names
 from terrazzo.io.content import MAX_COLUMNS, require_rows
-from terrazzo.io.header import ROWS_COMPARED, ROWS_SEARCHED, header_score, heads_rows, is_filled
+from terrazzo.io.header import (
+    ROWS_COMPARED,
+    ROWS_SEARCHED,
+    TOTALS_NOTE,
+    header_score,
+    heads_rows,
+    is_filled,
+    is_totals,
+)
 
 MAX_LINE = 1_000_000
 _DELIMITERS = ",\t;| "
@@ -50,6 +58,7 @@ class DelimitedText:
         width = len(self.columns)
         taken: list[tuple[int, list[str]]] = [(self.columns.index(name), []) for name in names]
         short = 0
+        row: list[str] = []
         for line, row in islice(self._rows(), 1, None):
             if len(row) < width:
                 short += 1
@@ -62,9 +71,13 @@ class DelimitedText:
                 )
             for index, values in taken:
                 values.append(row[index].strip())
+        totals = is_totals(row)
+        if totals:
+            self.notes.append(TOTALS_NOTE)
         if short:
             self.notes.append(f"{short:,} rows end early; their last values count as blank.")
-        return pd.DataFrame({self.columns[index]: values for index, values in taken}, dtype=object)
+        frame = pd.DataFrame({self.columns[index]: values for index, values in taken}, dtype=object)
+        return frame[:-1] if totals else frame
 
     def _lines(self) -> Iterator[str]:
         for match in _LINE.finditer(self._text):

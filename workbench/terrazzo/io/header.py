@@ -1,4 +1,4 @@
-"""Which row is the header, when a title or notes may stand above it."""
+"""Where a table starts and ends, when titles may stand above it and totals below."""
 
 from collections.abc import Iterable, Sequence, Set
 
@@ -6,11 +6,17 @@ from terrazzo.io.columns import name_key
 
 ROWS_SEARCHED = 100
 ROWS_COMPARED = 9
+TOTALS_NOTE = "The last row holds totals, and is ignored."
 
 
 def is_filled(row: Iterable[str]) -> bool:
     """Tell whether a row holds anything."""
     return any(map(str.strip, row))
+
+
+def is_totals(row: Iterable[str]) -> bool:
+    """Tell whether a row begins as a spreadsheet's row of totals does."""
+    return name_key(next(filter(str.strip, row), "")) in ("total", "totals", "grandtotal")
 
 
 def heads_rows(row: Sequence[str], below: Sequence[Sequence[str]]) -> bool:

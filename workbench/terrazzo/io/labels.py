@@ -57,6 +57,7 @@ def join_labels(
             f"{columns_found(table.columns)}"
         )
     notes = [
+        *(f"{table.name}: {note}" for note in table.notes),
         f"Classes come from {class_column!r} of the labels, joined by {listing(theirs)}.",
         f"{len(ids) - matched:,} of {len(ids):,} cells have no label, and "
         f"{len(labels) - matched:,} of {len(labels):,} labels match no cell.",

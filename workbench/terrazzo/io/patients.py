@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 
+import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
@@ -49,7 +50,12 @@ def read_patients(
             f"{columns_found(table.columns)}"
         )
     names = {"patient": "patient (other)"}
-    names.update({named_column(table.columns, name, "column"): name for name in needed})
+    names.update(
+        {
+            named_column(table.columns, name, "event" if name == event else "columns"): name
+            for name in needed
+        }
+    )
     frame = table.load()
     patients = _ids(table.name, frame.pop(id_column))
     frame = frame[[name for name in frame.columns if not _is_padding(frame[name])]]
@@ -60,7 +66,7 @@ def read_patients(
     parsed = {"patient": patients}
     for name in frame.columns:
         column = frame[name].mask(is_missing(frame[name]))
-        values = numbers(column, mark)
+        values = numbers(column, mark).where(np.isfinite)
         stray = column[values.isna() & column.notna()]
         if name not in numeric or len(stray):
             if len(stray) and _share_of_numbers(column) > 0.5:

@@ -132,7 +132,7 @@ def read_cells(
         "format": roles.format.name,
         "columns": {role: names[0] if len(names) == 1 else names for role, names in used.items()},
         "notes": [
-            *table.notes,
+            *dict.fromkeys(table.notes),  # a table that is loaded twice notes things twice
             *_position_notes(roles, found, unit, pixel_size, y_down),
             *notes,
             *_class_notes(cells["cell_class"]),

@@ -9,7 +9,14 @@ import pandas as pd
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
 from terrazzo.io.content import File, require_size
-from terrazzo.io.header import ROWS_COMPARED, ROWS_SEARCHED, header_score, is_filled
+from terrazzo.io.header import (
+    ROWS_COMPARED,
+    ROWS_SEARCHED,
+    TOTALS_NOTE,
+    header_score,
+    is_filled,
+    is_totals,
+)
 from terrazzo.io.values import as_text
 
 MAX_SHEET_CELLS = 50_000_000
@@ -44,11 +51,13 @@ def read_workbook(
         )
     titles = headers[best[0]][1]
     header, *body = sheets[best[0]][titles:]
-    frame = pd.DataFrame(body, columns=list(map(as_text, header)), dtype=object)
     notes = [f"Sheet {best[0]!r} is read; sheet= chooses another."] if len(sheets) > 1 else []
     if titles:
         notes.append("The rows above the header are ignored.")
-    return frame, notes
+    if body and is_totals(map(as_text, body[-1])):
+        body.pop()
+        notes.append(TOTALS_NOTE)
+    return pd.DataFrame(body, columns=list(map(as_text, header)), dtype=object), notes
 
 
 def _find_header(rows: Sequence[Sequence[object]], wanted: Set[str]) -> tuple[int, int]:
