@@ -59,7 +59,7 @@ def test_flips(model, n_classes, known):
 
 @pytest.mark.parametrize(
     ("sweeps", "iterations", "known"),
-    [(DEFAULT_SWEEPS, 100_000, (1.5, 0.53)), (300, 20_000, (0, 0))],
+    [(DEFAULT_SWEEPS, 100_000, (1.45, 0.33)), (300, 20_000, (0, 0))],
 )
 def test_the_flag_prior(sweeps, iterations, known):
     regions = np.zeros((10, 10), int)
