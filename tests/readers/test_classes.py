@@ -41,8 +41,8 @@ def test_numbers_are_not_taken_unasked(columns):
 
 @pytest.mark.parametrize(("no", "yes"), [(0, 1), ("FALSE", "TRUE"), ("M-", "M+"), ("0,0", "1,0")])
 def test_markers(no, yes):
-    source = table(CD8=[yes, yes, no, no, None], PD1=[yes, no, yes, no, no])
-    listed = read_cells(source, markers=["cd8", "PD1"])
+    source = table(cd8=[yes, yes, no, no, None], PD1=[yes, no, yes, no, no])
+    listed = read_cells(source, markers=["CD8", "PD1"])
     assert classes(listed) == ["CD8+ PD1+", "CD8+", "PD1+", "", ""]
     ranked = read_cells(source, markers={"PD1": "spent", "CD8": "T"}, negative="other")
     assert classes(ranked) == ["spent", "T", "spent", "other", ""]
@@ -67,6 +67,11 @@ def test_labels_join_within_images_where_ids_restart():
 def test_labels_of_one_image_do_not_reach_another():
     labels = pd.DataFrame({"image": ["j", "i", "j"], "id": [1, 1, 2], "kind": ["b", "a", "b"]})
     assert classes(read_cells(table(id=[1, 2], image="i"), labels=labels)) == ["a", ""]
+
+
+def test_ids_written_as_floats_still_join():
+    cells = read_cells(text("id,x,y\n1.0,1,2\n10.0,3,4\n"), labels=text("id,class\n10,b\n1,a\n"))
+    assert classes(cells) == ["a", "b"]
 
 
 def test_labels_may_be_indexed_by_id():

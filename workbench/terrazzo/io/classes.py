@@ -9,7 +9,7 @@ import pandas as pd
 from terrazzo.errors import InputError
 from terrazzo.io.cells import check_cells, listing
 from terrazzo.io.columns import columns_found, name_key, named_column
-from terrazzo.io.values import MISSING, NO, YES, numbers, texts
+from terrazzo.io.values import MISSING, NO, YES, identifiers, numbers, texts
 
 Markers = Sequence[str] | Mapping[str, str]
 
@@ -25,7 +25,7 @@ CLASS_ADVICE = (
 
 def column_classes(column: pd.Series, columns: Sequence[str], *, guessed: bool) -> pd.Series:
     """Return a column's classes, unless it looks like a measurement or a cell number."""
-    classes = texts(column)
+    classes = identifiers(column)
     names = pd.Series([name for name in classes.unique() if name.lower() not in MISSING])
     values = numbers(names).fillna(numbers(names, ","))
     if values.empty or values.isna().mean() > 0.5:
@@ -39,11 +39,7 @@ def column_classes(column: pd.Series, columns: Sequence[str], *, guessed: bool) 
             f"{listing(names, 3)}, so it looks like a measurement and not like classes. "
             f"{CLASS_ADVICE} {columns_found(columns)}"
         )
-    if fractional:
-        return classes
-    # A program that has met a missing value writes class 1 as 1.0.
-    whole = {name: re.sub(r"^(\d+)[.,]0+$", r"\1", name) for name in classes.unique()}
-    return classes.map(whole)
+    return classes
 
 
 def marker_columns(columns: Sequence[str]) -> dict[str, str]:
@@ -60,7 +56,8 @@ def chosen_markers(columns: Sequence[str], markers: Markers) -> dict[str, str]:
     for name in [markers] if isinstance(markers, str) else markers:
         # `CD8` means `CD8 Positive`, even where a column `CD8` holds the intensity.
         column = by_marker.get(name_key(str(name))) or named_column(columns, name, "markers")
-        default = known.get(column, column).rstrip("+") + "+"
+        # The user's spelling names the class, so that files whose headers differ in case agree.
+        default = marker_columns([str(name)]).get(name, str(name)).rstrip("+") + "+"
         chosen[column] = markers[name] if isinstance(markers, Mapping) else default
     if not chosen:
         raise InputError(f"markers= names no column. {columns_found(columns)}")

@@ -11,7 +11,17 @@ from terrazzo.io.cells import listing
 from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, named_column
 from terrazzo.io.formats import PATIENT_NAMES
 from terrazzo.io.table import COMMA_NOTE, TableSource, open_table
-from terrazzo.io.values import MISSING, NO, YES, as_text, decimal_mark, is_missing, numbers, texts
+from terrazzo.io.values import (
+    MISSING,
+    NO,
+    YES,
+    as_text,
+    decimal_mark,
+    identifiers,
+    is_missing,
+    numbers,
+    texts,
+)
 
 _ID_NAMES = (*PATIENT_NAMES, ("id", "pid", "case", "patient_number", "patient_no"))
 _USUAL_COLUMNS = ("time", "event", "status", "age", "sex", "stage")
@@ -50,12 +60,8 @@ def read_patients(
             f"{columns_found(table.columns)}"
         )
     names = {"patient": "patient (other)"}
-    names.update(
-        {
-            named_column(table.columns, name, "event" if name == event else "columns"): name
-            for name in needed
-        }
-    )
+    for name in needed:
+        names[named_column(table.columns, name, "event" if name == event else "columns")] = name
     frame = table.load()
     patients = _ids(table.name, frame.pop(id_column))
     frame = frame[[name for name in frame.columns if not _is_padding(frame[name])]]
@@ -84,7 +90,7 @@ def read_patients(
 
 
 def _ids(name: str, column: pd.Series) -> pd.Series:
-    ids = texts(column)
+    ids = identifiers(column)
     if (ids == "").any():
         raise InputError(
             f"{name}: {column.name!r} is blank in row {(ids == '').argmax() + 1:,} below the "

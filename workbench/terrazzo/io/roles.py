@@ -59,7 +59,7 @@ class Roles:
         names = [x_column]
         if self.position and self.format.unit_in_other_names:
             names = self.table.columns
-        endings = {name_key(re.split(r"[\W_]+", name.rstrip(" .)]_"))[-1]) for name in names}
+        endings = {name_key(word) for name in names for word in re.findall(r"[^\W_]+", name)[-1:]}
         units = [unit for unit, words in UNIT_WORDS.items() if endings & set(map(name_key, words))]
         return units[0] if len(units) == 1 else UNKNOWN_UNIT
 

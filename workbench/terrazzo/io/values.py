@@ -15,6 +15,7 @@ NO = frozenset({"0", "false", "f", "no", "n"})
 
 _OTHER_MARK = {".": ",", ",": "."}
 _SPACED_THOUSANDS = re.compile(r"(?<=\d)[ '’\xa0\u202f](?=\d{3}(?!\d))")
+_WHOLE = re.compile(r"-?\d+([.,]00?)?")
 _EITHER_WAY = re.compile(r"[-+−]?[1-9]\d{0,2}[.,]\d{3}")
 _GROUPED = {
     mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{mark}]\d*)?")
@@ -41,11 +42,20 @@ def texts(column: pd.Series) -> pd.Series:
     return pd.Series(names[codes], index=column.index, name=column.name, dtype=object)
 
 
+def identifiers(column: pd.Series) -> pd.Series:
+    """Return ids or class names as text. A program that has met a blank writes 7 as 7.0."""
+    written = texts(column)
+    distinct = [text for text in written.unique() if text.lower() not in MISSING]
+    if all(map(str.isdigit, distinct)) or not all(map(_WHOLE.fullmatch, distinct)):
+        return written
+    return written.str.replace(r"[.,]00?$", "", regex=True)
+
+
 def joined_text(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
     """Make one text of the columns that identify something together."""
-    joined = texts(frame[columns[0]])
+    joined = identifiers(frame[columns[0]])
     for column in columns[1:]:
-        joined = joined + "_" + texts(frame[column])
+        joined = joined + "_" + identifiers(frame[column])
     return joined
 
 
