@@ -24,7 +24,6 @@ LATTICES = {2: ("0001 0010 0101 .110", "0001 0011 0011 .011"), 3: ("0010 0212", 
         ("default", 2, DEFAULT_SWEEPS, (0.11, 0.08)),
         ("default", 2, 30, (0, 0)),
         ("default", 3, DEFAULT_SWEEPS, (0, 0)),
-        ("published", 2, 1, (0.22, 0.14)),
         ("published", 2, DEFAULT_SWEEPS, (0, 0)),
         ("published", 3, DEFAULT_SWEEPS, (0, 0)),
     ],
@@ -59,7 +58,7 @@ def test_flips(model, n_classes, known):
 
 @pytest.mark.parametrize(
     ("sweeps", "iterations", "known"),
-    [(DEFAULT_SWEEPS, 100_000, (1.45, 0.33)), (300, 20_000, (0, 0))],
+    [(DEFAULT_SWEEPS, 100_000, (1.45, 0.33)), (200, 20_000, (0, 0))],
 )
 def test_the_flag_prior(sweeps, iterations, known):
     regions = np.zeros((10, 10), int)

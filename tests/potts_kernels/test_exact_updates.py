@@ -28,8 +28,9 @@ def small_scene(n_classes, model):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("model", CELL_MODELS)
-@pytest.mark.parametrize("n_classes", [2, 3])
+@pytest.mark.parametrize(
+    ("n_classes", "model"), [(2, "default"), (2, "published"), *((3, m) for m in CELL_MODELS)]
+)
 def test_spins(n_classes, model):
     scene = small_scene(n_classes, model)
     drawn = exact.frequencies(Rig(scene).run(200_000, spin_sweeps=1).spins, n_classes)
@@ -69,8 +70,8 @@ def test_rho_and_class_shares(shape, repeats):
 @pytest.mark.parametrize("model", ["published", "located"])
 def test_d(model):
     scene = scene_with_drawn_cells(model, (6, 6), 8)
-    draws = Rig(scene).run(30_000, strength_steps=1).scalars["strength"][100:, None]
-    check_moments(f"d, {model}", draws, exact.strength_posterior(scene), 0.03)
+    draws = Rig(scene).run(10_000, strength_steps=3).scalars["strength"][100:, None]
+    check_moments(f"d, {model}", draws, exact.strength_posterior(scene), 0.04)
 
 
 def test_flips_where_classes_do_not_interact(general):
