@@ -1,0 +1,5 @@
+"""The workbench for Panel's own server: `panel serve scripts/dashboard.py`."""
+
+from terrazzo import apps
+
+apps.workbench().servable(title="Terrazzo")

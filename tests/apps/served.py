@@ -1,0 +1,103 @@
+"""A served workbench for browser tests.
+
+    from apps.served import download, press, server, upload, visit  # noqa: F401
+
+    @pytest.mark.browser
+    def test_scan(server, new_page):
+        tab = visit(new_page(), server, "Hot spots")
+        press(tab, "Run")
+
+`serving(*options)` starts one with other options of `terrazzo serve`.
+"""
+
+import re
+import subprocess
+import sys
+from contextlib import contextmanager
+from pathlib import Path
+from typing import NamedTuple
+
+import pytest
+
+
+class Server(NamedTuple):
+    url: str
+    pid: int
+
+
+@contextmanager
+def serving(*options):
+    command = [sys.executable, "-m", "terrazzo", "serve", "--no-browser", "--port", "0"]
+    with subprocess.Popen([*command, *map(str, options)], stdout=subprocess.PIPE, text=True) as app:
+        try:
+            yield Server(re.search(r"http://\S+", app.stdout.readline())[0], app.pid)
+        finally:
+            app.kill()
+
+
+@pytest.fixture(scope="module")
+def server():
+    with serving() as running:
+        yield running
+
+
+def visible(locator):
+    """Pages and tabs that were opened earlier stay in the document, hidden."""
+    return locator.filter(visible=True)
+
+
+def visit(tab, server, title=None):
+    """Open the workbench in a tab, at the page with this title or else the first."""
+    tab.goto(server.url)
+    first = visible(tab.get_by_role("button", name="Run", exact=True))
+    first.wait_for()
+    if title:
+        shown = first.element_handle()
+        open_tab(tab, title)
+        shown.wait_for_element_state("hidden")
+        first.wait_for()
+    return tab
+
+
+def open_tab(tab, title):
+    visible(tab.get_by_role("tab", name=title, exact=True)).click()
+
+
+def press(tab, label):
+    visible(tab.get_by_role("button", name=label, exact=True)).click()
+
+
+def choose(tab, label, option):
+    """Pick from the drop-down list with this label."""
+    visible(tab.get_by_role("combobox", name=re.compile(f"^{re.escape(label)}"))).click()
+    tab.get_by_role("option", name=option, exact=True).click()
+
+
+def see(tab, words):
+    """Wait for some words, or a pattern, to show."""
+    visible(tab.get_by_text(words)).first.wait_for()
+
+
+def upload(tab, label, path):
+    visible(tab.locator("label", has_text=label)).locator("input").set_input_files(path)
+
+
+def download(tab, name, folder):
+    """Save a file of the Keep tab, and return its path."""
+    open_tab(tab, "Keep")
+    with tab.expect_download() as coming:
+        press(tab, name)
+    coming.value.save_as(Path(folder, name))
+    return Path(folder, name)
+
+
+def source(tab, name, column):
+    """A column of the Bokeh source with this name, as the browser has it. Arrays are flattened."""
+    return tab.evaluate(
+        """([name, column]) => {
+            const sources = Bokeh.documents.flatMap((document) => [...document.all_models])
+            const values = sources.find((model) => model.name == name)?.data[column] ?? []
+            return [...values].flatMap((value) => ArrayBuffer.isView(value) ? [...value] : value)
+        }""",
+        [name, column],
+    )

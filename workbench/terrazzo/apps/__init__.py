@@ -1,0 +1,34 @@
+"""The workbench: one page for each method, in a notebook cell or served as a dashboard.
+
+    page = tz.apps.PottsPage(cells)    # show it, press Run, and then read page.result
+    tz.apps.workbench().servable()     # every page, for `panel serve`
+
+To add a page, see `terrazzo.apps.page`.
+"""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Any
+
+# The package `terrazzo.apps.METHOD` exports a class named `MethodPage`, such as `ScanPage`.
+_TITLES = {"potts": "Cell map", "cohort": "Cohort", "mixture": "Clusters", "scan": "Hot spots"}
+TITLES = {name: title for name, title in _TITLES.items() if find_spec(f"{__name__}.{name}")}
+
+
+def page_class(method: str) -> Any:
+    """Import a method's page."""
+    return getattr(import_module(f"{__name__}.{method}"), f"{method.title()}Page")
+
+
+def workbench() -> Any:
+    """Build the whole dashboard for one visitor."""
+    from terrazzo.apps.shell import shell
+
+    return shell({title: method for method, title in TITLES.items()})
+
+
+def __getattr__(name: str) -> Any:
+    for method in TITLES:
+        if name == f"{method.title()}Page":
+            return page_class(method)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

@@ -1,0 +1,104 @@
+"""Layouts and Material widgets in the house style. Do not mix in Panel's classic widgets."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import panel as pn
+import panel_material_ui as mui
+import param
+
+from terrazzo.plots.style import ACCENT, FONT, INK, RULE
+
+THEME = {
+    "palette": {"primary": {"main": ACCENT}, "text": {"primary": INK}},
+    "typography": {"fontFamily": FONT, "fontSize": 12.5, "button": {"textTransform": "none"}},
+    "shape": {"borderRadius": 6},
+}
+# Options for any Material input: `mui.FloatInput(label="Spacing", **FIELD)`.
+FIELD: dict[str, Any] = {"size": "small", "sizing_mode": "stretch_width", "margin": (7, 10)}
+
+
+def column(*objects: Any, **options: Any) -> pn.Column:
+    return pn.Column(*objects, **{"sizing_mode": "stretch_width"} | options)
+
+
+def row(*objects: Any, **options: Any) -> pn.Row:
+    return pn.Row(*objects, **{"sizing_mode": "stretch_width"} | options)
+
+
+def plot(figure: Any = None, **options: Any) -> pn.pane.Bokeh:
+    """A pane for a Bokeh figure. Change its sources to redraw it, or set `.object` to swap it."""
+    return pn.pane.Bokeh(figure, **{"sizing_mode": "stretch_width", "margin": (0, 6)} | options)
+
+
+def button(label: str, action: Callable[[], object], **options: Any) -> mui.Button:
+    options = {"variant": "outlined", "disable_elevation": True, "margin": (5, 10)} | options
+    return mui.Button(label=label, on_click=lambda _: action(), **options)
+
+
+def fold(title: str, *objects: Any) -> pn.Column:
+    """Controls that stay out of sight until they are asked for."""
+    body = column(visible=False)
+
+    def toggle() -> None:
+        body.param.update(objects=body.objects or list(objects), visible=not body.visible)
+        opener.end_icon = "expand_less" if body.visible else "expand_more"
+
+    opener = button(
+        title,
+        toggle,
+        variant="text",
+        end_icon="expand_more",
+        sizing_mode="stretch_width",
+        margin=(0, 4),
+        sx={"justifyContent": "space-between"},
+    )
+    return column(opener, body)
+
+
+class Tabs(pn.viewable.Viewer):
+    """Views by title, one at a time. `active` is a title, and can be set or watched.
+
+    A view may be a function, which is called when its tab is first opened. A view that has been
+    opened stays in the page, so it keeps its zoom.
+    """
+
+    active = param.String()
+
+    def __init__(self, views: Mapping[str, Any], **menu_options: Any) -> None:
+        super().__init__(active=next(iter(views)))
+        self._views = dict(views)
+        self._opened: dict[str, pn.Column] = {}
+        self._titles = list(views)
+        rule = {"styles": {"border-bottom": f"1px solid {RULE}"}, "margin": (0, 10, 8, 10)}
+        options = {"sizing_mode": "stretch_width"} | (menu_options or rule)
+        self.menu = mui.TabMenu(items=self._titles, active=0, **options)
+        self.menu.param.watch(self._choose, "active")
+        self.body = column()
+        self._open()
+
+    def offer(self, title: str, offered: bool) -> None:
+        """Show or hide one tab."""
+        titles = [
+            name for name in self._views if (offered if name == title else name in self._titles)
+        ]
+        if titles != self._titles:
+            self._titles = titles
+            self.active = self.active if self.active in titles else titles[0]
+            self.menu.param.update(items=titles, active=titles.index(self.active))
+
+    def _choose(self, event: Any) -> None:
+        self.active = self._titles[event.new]
+
+    @param.depends("active", watch=True)  # type: ignore[untyped-decorator]
+    def _open(self) -> None:
+        self.menu.active = self._titles.index(self.active)
+        for title, view in self._opened.items():
+            view.visible = title == self.active
+        if self.active not in self._opened:
+            view = self._views[self.active]
+            self._opened[self.active] = column(view() if callable(view) else view)
+            self.body.append(self._opened[self.active])
+
+    def __panel__(self) -> pn.Column:
+        return column(self.menu, self.body)

@@ -1,0 +1,99 @@
+"""The Keep view: download a result, its tables, report and figures, and copy its Python."""
+
+from collections.abc import Callable, Mapping
+from functools import partial
+from typing import Any
+
+import pandas as pd
+import panel as pn
+import xarray as xr
+
+from terrazzo.apps.controls import button, column, row
+from terrazzo.apps.files import Download, written
+from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.text import Text, heading, hint
+from terrazzo.io.exports import write_csv
+from terrazzo.io.results import save
+from terrazzo.plots.reports import report_html
+
+# By file name: a line that says what the file holds, and a function that makes it.
+Tables = Mapping[str, tuple[str, Callable[[], pd.DataFrame | bytes]]]
+
+_LINE_LENGTH = 88
+
+
+def call(function: str, /, *arguments: str, **options: Any) -> str:
+    """Write a Python call. Arguments are code already; options are values, left out if None."""
+    parts = [*arguments]
+    parts += [f"{name}={value!r}" for name, value in options.items() if value is not None]
+    line = f"{function}({', '.join(parts)})"
+    if len(line) <= _LINE_LENGTH:
+        return line
+    return "".join([f"{function}(\n", *(f"    {part},\n" for part in parts), ")"])
+
+
+def table_bytes(make: Callable[[], pd.DataFrame | bytes]) -> bytes:
+    content = make()
+    return content if isinstance(content, bytes) else written(partial(write_csv, content))
+
+
+class Keep(pn.viewable.Viewer):
+    """`terrazzo.apps.page.MethodPage` adds this as every page's last tab."""
+
+    def __init__(self, tasks: Tasks) -> None:
+        super().__init__()
+        self._tasks = tasks
+        self._result: xr.Dataset | None = None
+        self._tables: Tables = {}
+        self.downloads: dict[str, Download] = {}
+        self._files, self._code = column(), Text()
+        self._copy = button("Copy", lambda: None, icon="content_copy", width=110)
+        self._copy.js_on_click(
+            args={"button": self._copy},
+            code="navigator.clipboard.writeText(button.tags[0])",
+        )
+        self._empty = Text("When a run has ended or is stopped, its files are here.")
+        self._full = row(
+            column(heading("Download"), self._files),
+            column(heading("The Python that repeats this run"), self._code, self._copy),
+            visible=False,
+        )
+
+    def show(self, result: xr.Dataset, tables: Tables, code: str) -> None:
+        same_files = self.downloads and list(tables) == list(self._tables)
+        self._result, self._tables = result, tables
+        if not same_files:
+            self._list_files()
+        self._code.code(code)
+        self._copy.tags = [code]
+        self._empty.pane.visible, self._full.visible = False, True
+
+    def hide(self) -> None:
+        self._empty.pane.visible, self._full.visible = True, False
+
+    def _list_files(self) -> None:
+        files = {
+            "report.html": "The reading, figures and settings. It opens in any browser.",
+            "result.nc": "The whole result, to open here again or with tz.load.",
+            **{name: about for name, (about, _) in self._tables.items()},
+        }
+        self.downloads = {
+            name: Download(self._tasks, name, partial(self.content, name), width=190)
+            for name in files
+        }
+        self._files.objects = [
+            row(self.downloads[name], column(hint(about), align="center"))
+            for name, about in files.items()
+        ]
+
+    def content(self, name: str) -> bytes:
+        """Make one of the files."""
+        assert self._result is not None
+        if name == "report.html":
+            return report_html(self._result).encode()
+        if name == "result.nc":
+            return written(partial(save, self._result))
+        return table_bytes(self._tables[name][1])
+
+    def __panel__(self) -> pn.Column:
+        return column(self._empty, self._full)

@@ -1,0 +1,242 @@
+"""The frame of every method's page: controls at the left, the run bar, views in tabs, and Keep.
+
+The shell shows `terrazzo.apps.METHOD.MethodPage`, such as `terrazzo.apps.scan.ScanPage`, which it
+calls with no arguments when a visitor first opens the page. A whole page:
+
+    class ScanPage(MethodPage):
+        method = "scan"
+
+        def __init__(self):
+            super().__init__()
+            self._image = example()
+            self._replicates = mui.IntInput(label="Replicates", value=999, **FIELD)
+            self._map, self._reading = plot(draw(self._image)), Text()
+            chooser = FileChooser(self.tasks, "Upload an image", self._choose)
+            self.arrange(
+                [heading("Data"), chooser, fold("Advanced", self._replicates, hint("More..."))],
+                {"Map": column(self._map, self._reading)},
+            )
+
+        def _choose(self, source):
+            self.tasks.submit("Reading the file", lambda: read(source), self._use)
+
+        def _use(self, image):  # not called if `read` raised, so the last result stays
+            self._image = image
+            self.clear()
+
+        def plan(self):
+            start = partial(scan.start, self._image, replicates=self._replicates.value)
+            return Plan(start, inputs='image = read("image.png")')
+
+        def show(self, result, digest):
+            self._reading.say(*describe(result))
+
+        def tables(self, result):
+            return {"summary.csv": ("One row a cluster.", partial(summary, result))}
+
+        def code(self, result, inputs):
+            return f"{inputs or 'image = ...'}\\nresult = {call('tz.scan.image', 'image', seed=0)}"
+
+Build from `controls` (layouts, FIELD, Tabs), `text` (the only safe way to show users' words),
+`files` (FileChooser, Download) and `keep.call`. Keep all state on the page, never in a module:
+visitors share the process. Figures for download are those of the method's report. In tests,
+`page.run()` and `page.wait()` drive a page without a browser, and `page.error` is its complaint.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar
+
+import panel as pn
+import panel_material_ui as mui
+import param
+import xarray as xr
+
+from terrazzo.apps.controls import THEME, Tabs, button, column, row
+from terrazzo.apps.files import FileChooser, Source, on_disk
+from terrazzo.apps.keep import Keep, Tables
+from terrazzo.apps.runner import Runner
+from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.text import Text, heading
+from terrazzo.io.results import load, require_method
+from terrazzo.plots.style import RULE
+from terrazzo.run import Run
+
+_SIDE_WIDTH = 280
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that is about to start."""
+
+    start: Callable[[], Run]  # called on another thread, so it must not read widgets
+    inputs: str  # the Python that makes its data
+
+
+class MethodPage(pn.viewable.Viewer):
+    """A page that works served and in a notebook cell. `result` is the Dataset that it shows."""
+
+    result = param.Parameter(doc="The newest snapshot or result, or None.")
+
+    method: ClassVar[str]
+    invitation: ClassVar[str] = "Press Run to fit the data that is shown."
+    live: ClassVar[bool] = True  # False to draw only when a run ends or stops
+    # Messages name Python options, such as `cell_class=`. These are their controls' labels.
+    option_labels: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.error = ""
+        self._inputs: str | None = None
+        self._planned: str | None = None
+        self._busy, self._error = Text(look="hint"), Text(look="error")
+        dismiss = button("Dismiss", self.complain, variant="text", width=80, align="center")
+        self._notice = row(self._error, dismiss, visible=False)
+        self.tasks = Tasks(on_error=self.complain, on_busy=self._busy.say, after=self.push)
+        self.keep = Keep(self.tasks)
+        self.runner = Runner(
+            self.tasks,
+            on_run=self.run,
+            digest=self.digest,
+            on_frame=self._frame,
+            on_end=self._offer_files,
+            live=self.live,
+        )
+        self.runner.rest(None, self.invitation)
+        self._layout = mui.Row(sizing_mode="stretch_width", theme_config=THEME, margin=0)
+        if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
+            pn.state.on_session_destroyed(lambda _: self.close())
+
+    # What a page provides.
+
+    def plan(self) -> Plan:
+        """Read the controls. An InputError, here or in the run, shows on the page."""
+        raise NotImplementedError
+
+    def digest(self, result: xr.Dataset) -> Any:
+        """Work out anything slow that `show` needs. This is on another thread: touch no widget."""
+
+    def show(self, result: xr.Dataset, digest: Any) -> None:
+        """Draw a result: a live one (status "running"), a final one or a reopened one.
+
+        This is called several times a second, so change Bokeh sources and build no figure.
+        """
+        raise NotImplementedError
+
+    def tables(self, result: xr.Dataset) -> Tables:
+        """Files to download: {name: (what it holds, function giving a DataFrame or bytes)}."""
+        return {}
+
+    def code(self, result: xr.Dataset, inputs: str | None) -> str:
+        """The Python, after the import, that repeats a run. `inputs` is None if it was reopened."""
+        raise NotImplementedError
+
+    # What a page calls.
+
+    def arrange(self, controls: Sequence[Any], views: Mapping[str, Any]) -> None:
+        """Lay the page out, once. `self.tabs` then holds the views, and Keep after them."""
+        self.tabs = Tabs({**views, "Keep": self.keep})
+        self.reopener = FileChooser(self.tasks, "Open a result", self.reopen, suffixes=(".nc",))
+        side = pn.Column(
+            *controls,
+            heading("Earlier work"),
+            self.reopener,
+            width=_SIDE_WIDTH,
+            margin=(0, 8, 0, 0),
+            styles={"border-right": f"1px solid {RULE}", "padding-right": "6px"},
+        )
+        main = column(self.runner, self._notice, self._busy, self.tabs, styles={"min-width": "0"})
+        self._layout.objects = [side, main]
+
+    def clear(self) -> None:
+        """End any run and forget the result, as when the data have changed."""
+        self.result = None
+        self.runner.rest(None, self.invitation)
+        self.keep.hide()
+
+    def complain(self, message: str = "") -> None:
+        """Show an error until the next action, or with no message take it away."""
+        self.error = self.in_page_words(message)
+        self._error.say(self.error)
+        self._notice.visible = bool(message)
+
+    def in_page_words(self, message: str) -> str:
+        """Name controls in a message, in place of Python options."""
+
+        def label(found: re.Match[str]) -> str:
+            name = self.option_labels.get(found[1])
+            return found[0] if name is None else f"“{name}”"
+
+        return re.sub(r"(?<![\w'\"])(\w+)=(?:True|False)?", label, message)
+
+    def push(self) -> None:
+        """Send changed Bokeh sources to a notebook. Runs and tasks do this themselves."""
+        if self._layout._comms:
+            pn.io.push_notebook(self._layout)
+
+    # What a notebook or a test calls.
+
+    def run(self) -> None:
+        """Press Run."""
+        self.complain()
+        with self.tasks.guard():
+            plan = self.plan()
+            self._planned = plan.inputs
+            self.runner.start(plan.start)
+
+    def wait(self) -> xr.Dataset | None:
+        """Block until the page's run and other work have ended, and return its result."""
+        try:
+            self.tasks.wait()
+        except KeyboardInterrupt:
+            self.runner.stop()
+            self.tasks.wait()
+        return self.result  # type: ignore[no-any-return]
+
+    def open(self, result: xr.Dataset) -> None:
+        """Show a result that was made elsewhere."""
+        require_method(result, self.method)
+        self._adopt((result, self.digest(result)))
+        self.push()
+
+    def reopen(self, source: Source) -> None:
+        """Show a result file."""
+
+        def read() -> tuple[xr.Dataset, Any]:
+            with on_disk(source) as path:
+                result = load(path)
+            require_method(result, self.method)
+            return result, self.digest(result)
+
+        self.tasks.submit("Opening the result", read, self._adopt)
+
+    def close(self) -> None:
+        """End the page's run and its other work. Closing a served tab does this."""
+        self.runner.close()
+        self.tasks.close()
+
+    def _adopt(self, frame: tuple[xr.Dataset, Any]) -> None:
+        self.runner.rest(frame[0])
+        self._planned = None
+        self._frame(*frame)
+        self._offer_files()
+
+    def _frame(self, result: xr.Dataset, digest: Any) -> None:
+        self.result, self._inputs = result, self._planned
+        if result.attrs["status"] == "running":
+            self.keep.hide()
+        self.show(result, digest)
+
+    def _offer_files(self) -> None:
+        if self.result is not None:
+            code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
+            self.keep.show(self.result, self.tables(self.result), code)
+
+    def __panel__(self) -> mui.Row:
+        return self._layout
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        if not pn.extension._loaded:
+            pn.extension(inline=True)  # so that the notebook needs no network
+        return self._layout._repr_mimebundle_(include, exclude)

@@ -1,0 +1,104 @@
+"""Slow work off the page's thread, so that this page and other visitors' stay responsive.
+
+Widgets and Bokeh sources may be changed only on the page's own thread. So work runs elsewhere,
+and a periodic callback, which lives only while there is work, hands its answer over.
+"""
+
+import logging
+import time
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
+from typing import Any, TypeVar
+
+import panel as pn
+
+from terrazzo.errors import InputError
+
+_TICK_MILLISECONDS = 40
+_log = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer")
+
+
+class Tasks:
+    """One page's work, done in the order in which it was asked for."""
+
+    def __init__(
+        self,
+        *,
+        on_error: Callable[[str], None],
+        on_busy: Callable[[str], object],
+        after: Callable[[], None],
+    ) -> None:
+        self._on_error, self._on_busy, self._after = on_error, on_busy, after
+        self._pool = ThreadPoolExecutor(1, "terrazzo page")
+        self._pending: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
+        self._pollers: list[Callable[[], bool]] = []
+        self._ticker: Any = None
+
+    def submit(
+        self, doing: str, work: Callable[[], Answer], then: Callable[[Answer], object]
+    ) -> None:
+        """Call `work()` on another thread, and `then(answer)` on the page's.
+
+        `doing`, such as "Reading the file", shows meanwhile; a newer task with the same words
+        replaces an older one. If `work` raises, the page shows why and `then` is not called.
+        """
+        if doing in self._pending:
+            self._pending.pop(doing)[0].cancel()
+        self._pending[doing] = self._pool.submit(work), then
+        self._on_error("")
+        self._on_busy(f"{doing}…")
+        self._wake()
+
+    def poll(self, look: Callable[[], bool]) -> None:
+        """Call a function on the page's thread, again and again, until it returns False."""
+        if look not in self._pollers:
+            self._pollers.append(look)
+        self._wake()
+
+    @contextmanager
+    def guard(self) -> Iterator[None]:
+        """Show an error on the page, instead of raising it."""
+        try:
+            yield
+        except InputError as error:
+            self._on_error(str(error))
+        except MemoryError:
+            self._on_error("There is not enough memory for input of this size.")
+        except Exception as error:
+            # Its message might name the server's files.
+            _log.exception("A page's task failed")
+            self._on_error(f"That failed ({type(error).__name__}). The server's log has details.")
+
+    def wait(self) -> None:
+        """Do the callback's job here, until no work is left."""
+        while self._pending or self._pollers:
+            time.sleep(_TICK_MILLISECONDS / 1000)
+            self._tick()
+
+    def close(self) -> None:
+        self._pool.shutdown(wait=False, cancel_futures=True)
+        self._pending.clear()
+        self._pollers.clear()
+
+    def _wake(self) -> None:
+        if self._ticker is None:
+            self._ticker = pn.state.add_periodic_callback(self._tick, _TICK_MILLISECONDS)
+
+    def _tick(self) -> None:
+        for doing in list(self._pending):
+            if doing in self._pending and self._pending[doing][0].done():
+                future, then = self._pending.pop(doing)
+                self._on_busy(f"{next(iter(self._pending))}…" if self._pending else "")
+                with self.guard():
+                    then(future.result())
+        for look in list(self._pollers):
+            with self.guard():
+                if not look():
+                    self._pollers.remove(look)
+        self._after()
+        if self._ticker is not None and not (self._pending or self._pollers):
+            self._ticker.stop()
+            self._ticker = None
