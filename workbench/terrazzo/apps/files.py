@@ -97,7 +97,7 @@ def require_self_contained(upload: Upload) -> None:
         raise InputError(f"{upload.name} unpacks to {sum(sizes) / 1e6:,.0f} MB, which is too much.")
 
 
-class _UploadButton(mui.FileInput):
+class UploadButton(mui.FileInput):
     """Hands over a file, or the reason why not. The stock widget keeps its refusals to itself."""
 
     def __init__(self, tasks: Tasks, receive: Callable[[Upload], None], **options: Any) -> None:
@@ -144,7 +144,7 @@ class FileChooser(pn.viewable.Viewer):
     ) -> None:
         super().__init__()
         self._tasks, self._on_file = tasks, on_file
-        self.upload = _UploadButton(
+        self.upload = UploadButton(
             tasks,
             self.take,
             label=label,
@@ -179,6 +179,8 @@ class FileChooser(pn.viewable.Viewer):
 
 class Download(mui.FileDownload):
     """A button that calls `make()` on another thread, and sends the bytes as `filename`."""
+
+    data: str | None
 
     def __init__(
         self, tasks: Tasks, filename: str, make: Callable[[], bytes], **options: Any
