@@ -1,8 +1,7 @@
-import os
-import subprocess
+import importlib
 import sys
 
-import pytest
+from terrazzo_kernels.compiler import _digest
 
 CALLER = """
 from callee import answer
@@ -11,8 +10,6 @@ from terrazzo_kernels.compiler import kernel
 @kernel
 def ask():
     return answer()
-
-print(ask(), sum(ask.stats.cache_hits.values()))
 """
 CALLEE = """
 from terrazzo_kernels.compiler import routine
@@ -23,15 +20,18 @@ def answer():
 """
 
 
-@pytest.mark.slow
-def test_a_cached_kernel_lapses_when_a_callee_in_another_file_changes(tmp_path):
-    caller = tmp_path / "caller.py"
-    caller.write_text(CALLER)
-    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path / "cache")}
+def test_a_cached_kernel_lapses_when_a_callee_in_another_file_changes(tmp_path, monkeypatch):
+    (tmp_path / "caller.py").write_text(CALLER)
+    monkeypatch.syspath_prepend(tmp_path)
 
     def answer_and_cache_hits(value):
         (tmp_path / "callee.py").write_text(CALLEE.format(value))
-        printed = subprocess.check_output([sys.executable, "-B", caller], env=environment)
-        return tuple(map(int, printed.split()))
+        importlib.invalidate_caches()
+        _digest.cache_clear()  # as a new process would
+        ask = importlib.import_module("caller").ask
+        result = ask(), sum(ask.stats.cache_hits.values())
+        del sys.modules["caller"], sys.modules["callee"]
+        return result
 
-    assert [answer_and_cache_hits(value) for value in (1, 1, 2)] == [(1, 0), (1, 1), (2, 0)]
+    # The last value is longer, or Python could reuse bytecode written in the same second.
+    assert [answer_and_cache_hits(value) for value in (1, 1, 20)] == [(1, 0), (1, 1), (20, 0)]
