@@ -1,0 +1,1 @@
+"""The sampler of the infinite mixture, and the summaries that are quadratic in genes."""
