@@ -27,7 +27,9 @@ _LOG_RANGE = math.log(SMALLEST) - 1e-9, math.log(LARGEST) + 1e-9
 
 
 @routine
-def gather(genes: Integers, means: Doubles, errors: Doubles, centre: Doubles, cells: Doubles) -> None:
+def gather(
+    genes: Integers, means: Doubles, errors: Doubles, centre: Doubles, cells: Doubles
+) -> None:
     for condition in range(centre.size):
         offsets, copied = gathered(cells, genes.size, condition)
         middle = centre[condition]
@@ -85,7 +87,12 @@ def log_evidence(
 
 @routine
 def _draw_width(
-    rng: np.random.Generator, cells: Doubles, size: int, n_conditions: int, width: float, hyper: Doubles
+    rng: np.random.Generator,
+    cells: Doubles,
+    size: int,
+    n_conditions: int,
+    width: float,
+    hyper: Doubles,
 ) -> float:
     """Slice-sample log σ², in a window that only shrinks."""
     current = math.log(width)

@@ -1,6 +1,6 @@
 """Split a cluster or merge two, with their profiles integrated out.
 
-Two random genes found the sides of a split, and the rest join one at a time (Dahl's sequential
+Two genes found the sides of a split, and the rest join one at a time (Dahl's sequential
 allocation). New clusters get a log σ² from a Student t about an estimate from their genes alone.
 """
 
@@ -26,6 +26,7 @@ from terrazzo_kernels.mixture.vector import log
 
 _FRESH = -1.0  # in place of a width: propose one
 _ESTIMATE_ROUNDS = 4
+_MOST_COMPARED = 200
 _LOG_T4_PEAK = math.log(3 / 8)
 
 
@@ -119,6 +120,23 @@ def _allocate(
 
 
 @routine
+def _pick_pair(rng: np.random.Generator, means: Doubles) -> tuple[int, int]:
+    """Pick a gene, and the nearest of some others: among many clusters, few pairs could merge.
+
+    The choice depends on the data alone, so it cancels between a move and its reverse.
+    """
+    n_genes = len(means)
+    one, nearest, least = int(rng.random() * n_genes), 0, math.inf
+    for _ in range(int(min(n_genes, _MOST_COMPARED) ** rng.random())):
+        other, distance = (one + 1 + int(rng.random() * (n_genes - 1))) % n_genes, 0.0
+        for condition in range(means.shape[1]):
+            distance += (means[one, condition] - means[other, condition]) ** 2
+        if distance < least:
+            nearest, least = other, distance
+    return one, nearest
+
+
+@routine
 def _list_union(
     rng: np.random.Generator, labels: Integers, one: int, other: int, genes: Integers
 ) -> int:
@@ -159,8 +177,7 @@ def split_or_merge(
 ) -> None:
     """Make one attempt, in place. Profiles go stale."""
     labels, widths, count = state.labels, state.widths, count_clusters(state.sizes)
-    one = int(rng.random() * labels.size)
-    other = (one + 1 + int(rng.random() * (labels.size - 1))) % labels.size
+    one, other = _pick_pair(rng, means)
     first, second = labels[one], labels[other]
     splitting = first == second
     if splitting and count >= capacity:

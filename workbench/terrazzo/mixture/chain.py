@@ -17,7 +17,7 @@ _NOISE = {
     "elliptical": kernel.ELLIPTICAL,
     "moderated": kernel.MODERATED,
 }
-_ANNEALED_SHARE = 0.8  # of the warm-up
+_ANNEALED_SHARE = 0.6  # of the warm-up
 _FIRST_POWER, _LAST_POWER, _SPLITTING_POWER = 0.01, 0.999, 0.99
 
 
@@ -64,7 +64,7 @@ class Chain:
         sizes = self.state.sizes
         if power < _SPLITTING_POWER:
             # Flattened weights would open a cluster for every few genes, at a quadratic cost.
-            return Moves(min(sizes.size, 10 + 2 * math.isqrt(self.state.labels.size)), attempts=0)
+            return Moves(min(sizes.size, 10 + math.isqrt(self.state.labels.size)), attempts=0)
         # An attempt visits two clusters, so this many cost the same whatever their number.
         attempts = max(2, int(np.count_nonzero(sizes)) // 6)
         return Moves(sizes.size, attempts if self._settings.split_merge else 0)

@@ -1,0 +1,107 @@
+"""A result in words."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.io.results import settings_of
+from terrazzo.mixture.settings import MAX_CLUSTERS
+from terrazzo.mixture.summaries import agreement, summary
+
+SURE = 0.8  # a confidence
+_MAX_GAP = 0.1  # between the agreement within chains and between them
+_MIN_KEPT = 50
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
+def verdict(result: xr.Dataset) -> tuple[bool, str]:
+    """Say whether the chains agree, and how the run ended."""
+    status, iterations = result.attrs["status"], result.attrs["iterations"]
+    if status == "running":
+        return False, "Still running."
+    length = f"{counted(iterations, 'iteration')} of {counted(result.sizes['chain'], 'chain')}"
+    opening = f"{'Stopped' if status == 'stopped' else 'Finished'} after {length}"
+    if iterations <= settings_of(result)["iterations"] // 2:
+        return False, f"{opening}, in the warm-up. These clusters are not yet an estimate."
+    if result.sizes["iteration"] < _MIN_KEPT or result.sizes["chain"] < 2:
+        return False, f"{opening}: too few to check that chains agree."
+    if result["n_clusters"].max() >= MAX_CLUSTERS:
+        return False, f"{opening}, at the limit of {MAX_CLUSTERS} clusters. Set a minimum width."
+    within, between = agreement(result)[["within", "between"]].mean()
+    figures = f"adjusted Rand index {between:.2f} between chains, {within:.2f} within"
+    if within - between <= _MAX_GAP:
+        return True, f"{opening}, which agree ({figures})."
+    return False, (
+        f"{opening}, which settled on partly different clusters ({figures}). The probabilities "
+        "pool them, and so are rough. Broad groups, more chains or a minimum width are steadier."
+    )
+
+
+def facts(result: xr.Dataset) -> dict[str, str]:
+    """What was fitted, in a few words each."""
+    settings, counts = settings_of(result), result["expression"].count("replicate").values
+    size = f"at most {settings['components']} clusters" if settings["components"] else "infinite"
+    return {
+        f"{result.attrs['item'].capitalize()}s": f"{result.attrs['genes']:,}",
+        "Conditions": f"{result.sizes['condition']:,}",
+        "Replicates": _span(counts.min(), counts.max()),
+        "Values": result.attrs["quantity"],
+        "Model": f"{settings['model']}, {size}",
+    }
+
+
+def notes(result: xr.Dataset) -> list[str]:
+    """What the reader did to the values."""
+    return list(json.loads(result.attrs["notes"]))
+
+
+def describe(result: xr.Dataset) -> list[str]:
+    """The findings, as sentences."""
+    item, sizes = result.attrs["item"], np.bincount(result["cluster"].values)[1:]
+    low, high = np.quantile(result["n_clusters"].values, [0.025, 0.975], method="nearest")
+    sure = float((result["confidence"] >= SURE).mean())
+    sentences = [
+        f"The {counted(sizes.sum(), item)} form {counted(len(sizes), 'cluster')} of "
+        f"{_span(sizes.min(), sizes.max())}. In 95% of its draws the sampler had {_span(low, high)}.",
+        f"{sure:.0%} of the {item}s have a confidence of {SURE} or more. Confidence is the mean "
+        f"probability that a {item} shares a cluster with the others listed in its own.",
+    ]
+    if result["expression"].count("replicate").max() < 2:
+        sentences.append(
+            f"There are no replicates, so noise cannot be told from real differences. Noisy {item}s "
+            "tend to form clusters of their own."
+        )
+    return sentences
+
+
+def summary_text(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
+    """The summary, formatted for reading."""
+    table = summary(result, k)
+    table = table.assign(
+        size=table["size"].map("{:,}".format), confidence=table["confidence"].map("{:.2f}".format)
+    )
+    items = f"{result.attrs['item']}s"
+    names = {"size": items, "surest": f"surest {items}"}
+    return table.rename(columns=lambda name: names.get(name, name).replace("_", " ").capitalize())
+
+
+def agreement_text(result: xr.Dataset) -> pd.DataFrame:
+    """The chains' agreement, formatted for reading."""
+    table = agreement(result)
+    indexes = table[["within", "between"]].map("{:.2f}".format).replace("nan", "")
+    columns = {
+        "Chain": table["chain"] + 1,
+        "Clusters": list(map(_span, table["fewest"], table["most"])),
+        "Agreement with itself": indexes["within"],
+        "With the others": indexes["between"],
+    }
+    return pd.DataFrame(columns)
+
+
+def _span(low: int, high: int) -> str:
+    return f"{low:,}" if low == high else f"{low:,} to {high:,}"

@@ -1,0 +1,135 @@
+"""Clusters, broad groups and tables from a result, without refitting."""
+
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.errors import InputError, require_count
+from terrazzo.io.results import require_method
+from terrazzo.mixture.settings import Linkage, require_choice
+from terrazzo.mixture.trees import by_size, cut_tree, ward_tree
+from terrazzo_kernels.arrays import Doubles, Integers
+
+Cut = Literal["least_loss", "auto"]
+BAND = 0.1, 0.9  # the quantiles of a cluster's genes
+
+
+def tree(result: xr.Dataset, *, linkage: Linkage = "average") -> Doubles:
+    """The tree on 1 − similarity, as a linkage matrix for scipy.cluster.hierarchy."""
+    require_method(result, "mixture")
+    require_choice("linkage", linkage, Linkage)
+    return np.array(result["tree"].sel(linkage=linkage), float)
+
+
+def clusters(result: xr.Dataset, k: int | None = None, *, cut: Cut = "least_loss") -> pd.Series:
+    """Label each gene, from 1 for the largest cluster.
+
+    Args:
+        k: That many groups. Fewer than the fit found merge whole clusters with similar profiles,
+            by Ward's method; more divide the least certain ones.
+        cut: "least_loss" is the fit's own estimate. "auto" is the published rule, which parts
+            groups only where some pair of their genes never shared a cluster.
+    """
+    require_method(result, "mixture")
+    require_choice("cut", cut, Cut)
+    labels = result["cluster"].values
+    if cut == "auto":
+        if k is not None:
+            raise InputError("The 'auto' cut chooses the number of clusters, so leave out k.")
+        complete = tree(result, linkage="complete")
+        labels = by_size(cut_tree(complete, 1 + int((complete[:, 2] >= 1).sum())))
+    elif k is not None:
+        require_count("k", k, 1, len(labels))
+        merging = k < labels.max()
+        labels = by_size(_merged(result, k) if merging else cut_tree(tree(result), k))
+    index = pd.Index(result["gene"].values, name=result.attrs["item"])
+    return pd.Series(labels, index, name="cluster", copy=True)
+
+
+def _merged(result: xr.Dataset, count: int) -> Integers:
+    # Distinct clusters are all at a distance of 1, so the tree cannot say which are closest.
+    labels, means = result["cluster"].values - 1, gene_means(result)
+    centres = means.groupby(labels).mean().fillna(means.mean()).to_numpy()
+    merged: Integers = cut_tree(ward_tree(centres, np.bincount(labels) + 0.0), count)[labels]
+    return merged
+
+
+def gene_means(result: xr.Dataset) -> pd.DataFrame:
+    """Genes by conditions: the mean of the replicates."""
+    values = result["expression"]
+    means = values.sum("replicate") / values.count("replicate").where(lambda count: count > 0)
+    return pd.DataFrame(means.values, result["gene"].values, result["condition"].values)
+
+
+def gene_table(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
+    """One row a gene: its cluster and its confidence in it, and with `k` its group."""
+    table = clusters(result).reset_index().assign(confidence=result["confidence"].values)
+    if k is not None:
+        table.insert(1, "group", clusters(result, k).to_numpy())
+    keys = [*(["group"] if k else []), "cluster", "confidence", table.columns[0]]
+    return table.sort_values(
+        keys, ascending=[key != "confidence" for key in keys], ignore_index=True
+    )
+
+
+def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
+    """One row a cluster, or with `k` a group: its size, mean confidence, extremes and surest members."""
+    table, label = gene_table(result, k), "cluster" if k is None else "group"
+    item, centres = (
+        table.columns[0],
+        gene_means(result).groupby(clusters(result, k).to_numpy()).mean(),
+    )
+    members = table.sort_values("confidence", ascending=False, kind="stable").groupby(label)
+    columns = {
+        "size": members.size(),
+        "confidence": members["confidence"].mean(),
+        "highest_in": centres.idxmax(axis=1),
+        "lowest_in": centres.idxmin(axis=1),
+        "surest": members[item].agg(lambda names: ", ".join(names[:3])),
+    }
+    return pd.DataFrame(columns).rename_axis(label).reset_index()
+
+
+def cluster_profiles(result: xr.Dataset, k: int | None = None) -> xr.Dataset:
+    """By cluster and condition: the `mean` of its genes, and the `low` and `high` of the middle 80%."""
+    groups = gene_means(result).groupby(clusters(result, k).to_numpy())
+    tables = {
+        "mean": groups.mean(),
+        "low": groups.quantile(BAND[0]),
+        "high": groups.quantile(BAND[1]),
+    }
+    return xr.Dataset(
+        {name: xr.DataArray(table, dims=("cluster", "condition")) for name, table in tables.items()}
+    )
+
+
+def companions(result: xr.Dataset, gene: str) -> pd.Series:
+    """The probability that each other gene shares a cluster with this one, highest first."""
+    require_method(result, "mixture")
+    if gene not in result.indexes["gene"]:
+        raise InputError(f"The result has no {result.attrs['item']} {gene!r}.")
+    shared = pd.Series(
+        result["similarity"].sel(gene=gene).values, result["gene"].values, name="probability"
+    )
+    return shared.drop(gene).sort_values(ascending=False, kind="stable")
+
+
+def agreement(result: xr.Dataset) -> pd.DataFrame:
+    """One row a chain: its numbers of clusters, and its draws' adjusted Rand index.
+
+    `within` compares them with each other, and `between` with the other chains' draws.
+    """
+    require_method(result, "mixture")
+    counts, matrix = result["n_clusters"].values, result["agreement"].values
+    others = pd.DataFrame(matrix).mask(np.eye(len(matrix), dtype=bool))
+    columns = {
+        "chain": result["chain"].values,
+        "clusters": counts.mean(axis=1),
+        "fewest": counts.min(axis=1),
+        "most": counts.max(axis=1),
+        "within": matrix.diagonal(),
+        "between": others.mean(axis=1),
+    }
+    return pd.DataFrame(columns)
