@@ -51,7 +51,7 @@ class Chain:
         while done < count:
             left = warm_up - self._iteration
             # Moves are chosen at fixed iterations, and never from the state after the warm-up.
-            if left >= 0 and left % STAGE == 0 or self._iteration == 0:
+            if (left >= 0 and left % STAGE == 0) or self._iteration == 0:
                 self._moves = self._choose_moves(powers[done])
             stop = min(count, done + (left % STAGE or STAGE)) if left > 0 else count
             parts = self._data, self._model, self.state, self._work, self._moves
@@ -65,6 +65,6 @@ class Chain:
         if power < _SPLITTING_POWER:
             # Flattened weights would open a cluster for every few genes, at a quadratic cost.
             return Moves(min(sizes.size, 10 + math.isqrt(self.state.labels.size)), attempts=0)
-        # An attempt visits two clusters, so this many cost the same whatever their number.
-        attempts = max(2, int(np.count_nonzero(sizes)) // 6)
+        # An attempt visits two clusters, so it is cheaper when there are many.
+        attempts = round(2 * math.sqrt(np.count_nonzero(sizes)))
         return Moves(sizes.size, attempts if self._settings.split_merge else 0)

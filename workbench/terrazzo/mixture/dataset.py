@@ -31,7 +31,7 @@ def to_dataset(profiles: xr.DataArray, draws: Draws) -> xr.Dataset:
         {
             "similarity": (("gene", "other_gene"), similarity),
             "cluster": ("gene", cluster),
-            "confidence": ("gene", _confidence(similarity, cluster)),
+            "confidence": ("gene", _confidence(similarity, cluster, draws.labels)),
             "tree": (("linkage", "merge", "part"), trees),
             "n_clusters": (("chain", "iteration"), draws.counts[:, draws.warm_up :]),
             "warm_up_clusters": (("chain", "warm_up"), draws.counts[:, : draws.warm_up]),
@@ -71,15 +71,13 @@ def _similarity_and_trees(labels: NDArray[np.int16], by_name: Integers) -> tuple
     return square, np.array(trees)
 
 
-def _confidence(similarity: Singles, cluster: Integers) -> Doubles:
-    """Each gene's mean probability of being with its mates; if it has none, of avoiding the likeliest."""
-    confidence = np.empty(len(cluster))
-    for label in np.unique(cluster):
+def _confidence(similarity: Singles, cluster: Integers, labels: NDArray[np.int16]) -> Doubles:
+    """Each gene's mean probability of being with its mates or, if it has none, of being alone."""
+    alone = [np.bincount(draw)[draw] == 1 for draw in labels.reshape(-1, len(cluster))]
+    confidence: Doubles = np.mean(alone, axis=0)
+    for label in np.flatnonzero(np.bincount(cluster) > 1):
         members = np.flatnonzero(cluster == label)
         for gene in members:
-            if len(members) == 1:
-                confidence[gene] = 1 - np.delete(similarity[gene], gene).max()
-            else:
-                shared = similarity[gene].take(members).sum(dtype=float)
-                confidence[gene] = (shared - 1) / (len(members) - 1)
+            shared = similarity[gene].take(members).sum(dtype=float)
+            confidence[gene] = (shared - 1) / (len(members) - 1)
     return confidence

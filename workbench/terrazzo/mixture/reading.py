@@ -16,7 +16,7 @@ _MIN_KEPT = 50
 
 
 def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def verdict(result: xr.Dataset) -> tuple[bool, str]:
