@@ -16,6 +16,8 @@ SHAPE, FREEDOM = 4.0, 8.0
 REPLICATES, SWEEPS = 3000, 12
 LIMIT = 4.0  # standard errors
 
+pytestmark = pytest.mark.slow
+
 
 def gamma(rng, freedom, scale, size=None):
     return rng.gamma(freedom / 2, 2 / (freedom * scale), size)

@@ -20,6 +20,7 @@ def vector_draws(rng, positives, shapes):
     return [vector.log(value) for value in positives], normals, gammas
 
 
+@pytest.mark.slow
 def test_logarithms_normals_and_gammas():
     rng = np.random.default_rng(0)
     positives = np.exp(np.concatenate([rng.uniform(-600, 600, 500), rng.normal(size=500), [0]]))
