@@ -80,8 +80,8 @@ def log_evidence(
     for condition in range(n_conditions):
         weights, first, second = moments(cells, size, condition, width)
         deviance += second - first * first / (precision + weights) + log(1 + weights / precision)
-    shape = hyper[WIDTH_FREEDOM] / 2
-    rate = shape * hyper[WIDTH_SCALE] / width
+    shape: float = hyper[WIDTH_FREEDOM] / 2
+    rate: float = shape * hyper[WIDTH_SCALE] / width
     return shape * math.log(rate) - rate - math.lgamma(shape) - deviance / 2
 
 

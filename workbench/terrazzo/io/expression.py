@@ -10,8 +10,8 @@ import xarray as xr
 
 from terrazzo.errors import InputError, require_count, require_number
 from terrazzo.io.cells import listing
-from terrazzo.io.expression_samples import Sheet, conditions_from_names
-from terrazzo.io.expression_tables import Columns, read_matrix
+from terrazzo.io.expression_samples import Columns, Sheet, conditions_from_names
+from terrazzo.io.expression_tables import read_matrix
 from terrazzo.io.expression_values import log_counts, looks_like_counts, responsiveness
 from terrazzo.io.table import TableSource
 
@@ -99,7 +99,7 @@ def read_expression(
         highest = (2**frame - 1).T.groupby(conditions).mean().max()
         reason = f"whose mean count is under min_count={min_count:g} in every condition"
         frame = _without(frame, highest < min_count, reason, notes)
-    elif frame.min(axis=None) >= 0 and frame.max(axis=None) > _UNLOGGED:
+    elif np.nanmin(frame) >= 0 and np.nanmax(frame) > _UNLOGGED:
         notes.append("The values are used as they are. To normalise and log them, use counts=True.")
     if top is not None and top < len(frame):
         notes.append(f"The {top:,} most responsive of {len(frame):,} genes are kept.")
@@ -140,8 +140,9 @@ def _one_row_a_gene(frame: pd.DataFrame, rule: Duplicates, notes: list[str]) -> 
         return frame
     if rule == "refuse":
         raise InputError(
-            f"Some gene ids have several rows ({len(repeated):,}): {listing(repeated)}. Name another "
-            "column with gene=, or use duplicates='mean', duplicates='sum' or duplicates='separate'."
+            f"Some gene ids have several rows ({len(repeated):,}): {listing(repeated)}. Name "
+            "another column with gene=, or use duplicates='mean', duplicates='sum' or "
+            "duplicates='separate'."
         )
     notes.append(
         f"Rows that share an id are {done[rule]} ({len(repeated):,} ids): {listing(repeated, 5)}."
@@ -169,8 +170,8 @@ def _stack(frame: pd.DataFrame, conditions: pd.Series, notes: list[str]) -> xr.D
     shape = len(frame), len(names), int(sizes.max())
     if np.prod(shape) > MAX_VALUES:
         raise InputError(
-            f"{shape[0]:,} genes, {shape[1]:,} conditions and up to {shape[2]:,} replicates are past "
-            f"the limit of {MAX_VALUES:,} values. Keep fewer genes with top=."
+            f"{shape[0]:,} genes, {shape[1]:,} conditions and up to {shape[2]:,} replicates are "
+            f"past the limit of {MAX_VALUES:,} values. Keep fewer genes with top=."
         )
     values = np.full(shape, np.nan)
     values[:, places, conditions.groupby(places).cumcount()] = frame.to_numpy()

@@ -63,7 +63,9 @@ class Sheet:
         """Return the conditions by sample, in the samples' order."""
         frame, key = self._frame, self._sample_column(samples)
         frame = frame[frame[key] != ""]
-        columns = condition_columns(list(frame), self._columns.condition) or self._only_other(key)
+        columns = condition_columns(
+            list(frame.columns), self._columns.condition
+        ) or self._only_other(key)
         conditions = joined_conditions(frame, columns).set_axis(_as_spelled(frame[key], samples))
         conditions = conditions[
             ~pd.MultiIndex.from_arrays([conditions.index, conditions]).duplicated()
@@ -80,8 +82,8 @@ class Sheet:
         if absent := [name for name in samples if name not in conditions.index]:
             unmatched = f" It lists {listing(extra)}, which the table lacks." if extra else ""
             raise InputError(
-                f"{self._name} lacks these samples ({len(absent):,}): {listing(absent)}.{unmatched} "
-                "Add them, or leave them out with ignore=."
+                f"{self._name} lacks these samples ({len(absent):,}): "
+                f"{listing(absent)}.{unmatched} Add them, or leave them out with ignore=."
             )
         if extra:
             notes.append(f"{self._name} lists samples that the table lacks: {listing(extra)}.")
@@ -90,20 +92,20 @@ class Sheet:
             notes.append(
                 f"Samples with a blank condition are left out: {listing(conditions.index[blank])}."
             )
-        numbering = matching(list(frame), REPLICATE_NAMES)[:1]
+        numbering = matching(list(frame.columns), REPLICATE_NAMES)[:1]
         if numbering and not self._columns.condition:
             numbered = frame[(frame[[*columns, *numbering]] != "").all(axis=1)].drop_duplicates(key)
             if (twice := numbered.duplicated([*columns, *numbering])).any():
                 raise InputError(
-                    f"In {self._name}, {numbered[key][twice].iloc[0]!r} has the same {columns[0]!r} and "
-                    f"{numbering[0]!r} as another sample. Name all the columns that make a condition "
-                    f"with condition=. {columns_found(list(frame))}"
+                    f"In {self._name}, {numbered[key][twice].iloc[0]!r} has the same "
+                    f"{columns[0]!r} and {numbering[0]!r} as another sample. Name all the columns "
+                    f"that make a condition with condition=. {columns_found(list(frame.columns))}"
                 )
         notes.append(f"Samples with the same {' and '.join(map(repr, columns))} are replicates.")
         return conditions[~blank]
 
     def _sample_column(self, samples: Sequence[str]) -> str:
-        columns = list(self._frame)
+        columns = list(self._frame.columns)
         if self._columns.sample and matching(columns, [self._columns.sample]):
             return named_column(columns, self._columns.sample, "sample")
         found = {
@@ -112,13 +114,13 @@ class Sheet:
         best = max(columns, key=lambda name: (found[name], bool(matching([name], SAMPLE_NAMES))))
         if not found[best]:
             raise InputError(
-                f"No column of {self._name} names the table's samples, which are {listing(samples)}. "
-                f"Genes must be in the table's rows. {columns_found(columns)}"
+                f"No column of {self._name} names the table's samples, which are "
+                f"{listing(samples)}. Genes must be in the table's rows. {columns_found(columns)}"
             )
         return best
 
     def _only_other(self, key: str) -> list[str]:
-        columns = [name for name in self._frame if self._frame[name].ne("").any()]
+        columns = [name for name in self._frame.columns if self._frame[name].ne("").any()]
         others = [name for name in columns if name != key and not matching([name], REPLICATE_NAMES)]
         if len(others) != 1:
             raise InputError(
@@ -167,7 +169,7 @@ def conditions_from_names(samples: Sequence[str], replicates: bool, notes: list[
 
 
 def _without_numbers(samples: Sequence[str]) -> list[str]:
-    """`wt_1, wt_2, ko_1, ko_2` are replicates. `t1, t2`, `wt_day1, ko_day1` and `wt_0, wt_15` are not."""
+    """Numbers in `wt_1, wt_2, ko_1` count replicates; not so in `t1, t2` or `wt_day1, ko_day1`."""
     parts = [_NUMBERED.fullmatch(name) for name in samples]
     stems = [found[1] if found else name for found, name in zip(parts, samples, strict=True)]
     numbers = {int(found[2]) for found in parts if found}

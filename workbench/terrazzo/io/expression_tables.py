@@ -40,10 +40,10 @@ _SYMBOL_NAMES = ("gene_name", "gene_symbol", "symbol", "name")
 _VALUE_NAMES = ("value", "expression", "expr", "count", "counts", "abundance", "intensity", "tpm")
 # Columns that describe a gene, and may hold numbers.
 _ANNOTATIONS = (
-    *("chr", "chrom", "chromosome", "start", "end", "strand", "length", "gene_length"),
-    *("entrez", "entrez_id", "entrez_gene_id", "gweight", "gorder"),
+    *("length", "gene_length", "entrez", "entrez_id", "entrez_gene_id", "gweight", "gorder"),
     *("baseMean", "log2FoldChange", "lfcSE", "stat", "pvalue", "padj", "logFC", "logCPM", "FDR"),
 )
+_GENOME = ("chr", "chrom", "chromosome", "seqnames", "strand")
 _SNIFFED_ROWS = 500
 
 
@@ -103,7 +103,8 @@ def _gene_column(table: Table, frame: pd.DataFrame, named: str | None) -> str:
     if found := found or [name for name in words if name == table.columns[0]] or unnamed:
         return found[0]
     raise InputError(
-        f"{table.name} has no column known to hold gene ids. Name it with gene=. {columns_found(table.columns)}"
+        f"{table.name} has no column known to hold gene ids. Name it with gene=. "
+        f"{columns_found(table.columns)}"
     )
 
 
@@ -111,7 +112,7 @@ def _ids(table: Table, column: pd.Series) -> pd.Series:
     ids = texts(column)
     if (blank := ids == "").any():
         raise InputError(
-            f"{table.name}: {column.name!r} is blank in data row {blank.idxmax() + 1:,} "
+            f"{table.name}: {column.name!r} is blank in data row {blank.argmax() + 1:,} "
             f"({blank.sum():,} in all). Fill those rows in, or remove them."
         )
     return ids
@@ -126,8 +127,8 @@ def _numbers(
         unread = unread[numbers(unread, ",").isna() & ~is_missing(unread)]
         if len(unread):
             raise InputError(
-                f"{table.name}: {name!r} holds {listing(texts(unread).unique(), 3)} in place of a number, "
-                f"for {listing(genes[unread.index], 5)}. {advice}"
+                f"{table.name}: {name!r} holds {listing(texts(unread).unique(), 3)} in place of a "
+                f"number, for {listing(genes[unread.index], 5)}. {advice}"
             )
     return table.numbers(frame, decimal, allow_missing=True, advice=advice)
 
@@ -140,6 +141,8 @@ def _from_wide(
     gene = _gene_column(table, frame, columns.gene)
     ignored = {gene, *(named_column(table.columns, name, "ignore") for name in columns.ignore)}
     known = set(matching(table.columns, [*_ANNOTATIONS, *_SYMBOL_NAMES, *sum(_GENE_NAMES, ())]))
+    if matching(table.columns, _GENOME):
+        known.update(matching(table.columns, [*_GENOME, "start", "end", "width"]))
     samples, others = [], []
     for name in (name for name in table.columns if name not in ignored):
         if listed is not None and name in listed.words:
@@ -153,7 +156,7 @@ def _from_wide(
             f"{table.name} has no column of measurements. {columns_found(table.columns)}"
         )
     genes = _ids(table, frame[gene])
-    values = _numbers(table, frame[samples], genes, decimal).set_axis(pd.Index(genes, object))
+    values = _numbers(table, frame[samples], genes, decimal).set_axis(pd.Index(genes))
     notes = [*table.notes, f"Genes are named by {gene!r}."]
     if others:
         notes.append(f"Columns that are not samples are left out: {listing(others)}.")
@@ -182,8 +185,9 @@ def _from_long(
     condition = [] if listed else condition_columns(table.columns, columns.condition)
     if not value or not (sample or condition):
         raise InputError(
-            f"{table.name} seems to have a row for each measurement. Name its columns with value=, and "
-            f"sample= or condition=. If it has a row for each sample, transpose it. {columns_found(table.columns)}"
+            f"{table.name} seems to have a row for each measurement. Name its columns with "
+            "value=, and sample= or condition=. If it has a row for each sample, transpose it. "
+            f"{columns_found(table.columns)}"
         )
     genes = _ids(table, frame[gene])
     for name in sample or condition:
@@ -202,8 +206,9 @@ def _from_long(
     if (twice := rows.duplicated(["gene", "sample"])).any():
         first = rows[twice].iloc[0]
         raise InputError(
-            f"{table.name} has several values of {listing(rows['gene'][twice].unique())}, such as of "
-            f"{first['gene']!r} in {first['sample']!r}. Keep one, or name the columns that tell them apart with sample= or condition=."
+            f"{table.name} has several values of {listing(rows['gene'][twice].unique())}, such as "
+            f"of {first['gene']!r} in {first['sample']!r}. Keep one, or name the columns that "
+            "tell them apart with sample= or condition=."
         )
     _require_modest(rows["gene"].nunique(), rows["sample"].nunique())
     values = rows.pivot(index="gene", columns="sample", values="value")
@@ -223,7 +228,8 @@ def _from_long(
 def _known(ignored: list[str], samples: pd.Series | pd.Index) -> list[str]:
     if unknown := set(ignored) - set(samples):
         raise InputError(
-            f"There is no sample {listing(unknown)} to ignore. There are {listing(samples.unique())}."
+            f"There is no sample {listing(unknown)} to ignore. There are "
+            f"{listing(samples.unique())}."
         )
     return ignored
 
@@ -231,8 +237,8 @@ def _known(ignored: list[str], samples: pd.Series | pd.Index) -> list[str]:
 def _require_modest(n_genes: int, n_samples: int) -> None:
     if n_genes * n_samples > MAX_MATRIX:
         raise InputError(
-            f"{n_genes:,} genes in {n_samples:,} samples are past the limit of {MAX_MATRIX:,} values. "
-            "Add up single cells by sample first."
+            f"{n_genes:,} genes in {n_samples:,} samples are past the limit of {MAX_MATRIX:,} "
+            "values. Add up single cells by sample first."
         )
 
 
@@ -241,7 +247,8 @@ def _matrix_node(stored: Any, layers: Any, layer: str | None) -> Any:
     if node is None:
         wanted = "X" if layer is None else f"layer {layer!r}"
         raise InputError(
-            f"The AnnData has no {wanted}. For layer= there is {listing(filter(None, layers)) or 'nothing'}."
+            f"The AnnData has no {wanted}. For layer= there is "
+            f"{listing(filter(None, layers)) or 'nothing'}."
         )
     return node
 
@@ -287,13 +294,13 @@ def _annotated(
     values: np.ndarray, genes: Any, obs: pd.DataFrame, columns: Columns, listed: Sheet | None
 ) -> Matrix:
     """AnnData has samples in its rows, and `obs` is its sample sheet."""
-    samples = pd.Index(distinct_names(obs.index), object)
-    frame = pd.DataFrame(values.T.astype(float), pd.Index(texts(pd.Series(genes)), object), samples)
+    samples = pd.Index(distinct_names(obs.index))
+    frame = pd.DataFrame(values.T.astype(float), pd.Index(texts(pd.Series(genes))), samples)
     frame = frame.drop(columns=_known(columns.ignore, samples))
     if (infinite := np.isinf(frame.to_numpy()).any(axis=1)).any():
         raise InputError(f"These genes have infinite values: {listing(frame.index[infinite])}.")
     notes = ["AnnData's observations are the samples, and its variables the genes."]
-    if listed is not None or not condition_columns(list(obs), columns.condition):
+    if listed is not None or not condition_columns(list(obs.columns), columns.condition):
         return Matrix(frame, None, notes)
     sheet = Sheet(
         obs.reset_index(drop=True).assign(obs_names=samples), columns._replace(sample="obs_names")

@@ -23,7 +23,8 @@ def log_counts(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         )
     if (empty := frame.sum().eq(0)).any():
         raise InputError(
-            f"These samples have no counts at all: {listing(frame.columns[empty])}. Leave them out with ignore=."
+            f"These samples have no counts at all: {listing(frame.columns[empty])}. Leave them "
+            "out with ignore=."
         )
     reference = frame[~frame.eq(0).any(axis=1)]
     if reference.count().min() >= _FEWEST_REFERENCE_GENES:
@@ -33,14 +34,16 @@ def log_counts(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
         sizes, method = frame.mean().apply(np.log), "total count"
     factors = (sizes - sizes.mean()).apply(np.exp)
     notes.append(
-        f"The values are taken as raw counts: divided by size factors ({method}, {factors.min():.2f} "
-        f"to {factors.max():.2f}), then log2(1 + count). To use them as they are, use counts=False."
+        f"The values are taken as raw counts: divided by size factors ({method}, "
+        f"{factors.min():.2f} to {factors.max():.2f}), then log2(1 + count). To use them as they "
+        "are, use counts=False."
     )
-    return (frame / factors + 1).apply(np.log2)
+    logged: pd.DataFrame = (frame / factors + 1).apply(np.log2)
+    return logged
 
 
 def responsiveness(frame: pd.DataFrame, conditions: pd.Series) -> pd.Series:
-    """The variance of a gene's condition means, less the part that its replicates' noise explains."""
+    """The variance of a gene's condition means, less the part that noise explains."""
     groups = frame.T.groupby(conditions)
     noise = (
         groups.var().mean().fillna(0) * (1 / groups.count().where(lambda count: count > 0)).mean()

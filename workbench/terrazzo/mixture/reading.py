@@ -62,19 +62,19 @@ def notes(result: xr.Dataset) -> list[str]:
 
 def describe(result: xr.Dataset) -> list[str]:
     """The findings, as sentences."""
-    item, sizes = result.attrs["item"], np.bincount(result["cluster"].values)[1:]
+    item, sizes = result.attrs["item"], np.bincount(result["cluster"].values)[1:].tolist()
     low, high = np.quantile(result["n_clusters"].values, [0.025, 0.975], method="nearest")
     sure = float((result["confidence"] >= SURE).mean())
     sentences = [
-        f"The {counted(sizes.sum(), item)} form {counted(len(sizes), 'cluster')} of "
-        f"{_span(sizes.min(), sizes.max())}. In 95% of its draws the sampler had {_span(low, high)}.",
+        f"The {counted(sum(sizes), item)} form {counted(len(sizes), 'cluster')} of "
+        f"{_span(min(sizes), max(sizes))}. In 95% of its draws the sampler had {_span(low, high)}.",
         f"{sure:.0%} of the {item}s have a confidence of {SURE} or more. Confidence is the mean "
         f"probability that a {item} shares a cluster with the others listed in its own.",
     ]
     if result["expression"].count("replicate").max() < 2:
         sentences.append(
-            f"There are no replicates, so noise cannot be told from real differences. Noisy {item}s "
-            "tend to form clusters of their own."
+            "There are no replicates, so noise cannot be told from real differences. Noisy "
+            f"{item}s tend to form clusters of their own."
         )
     return sentences
 
@@ -87,7 +87,9 @@ def summary_text(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
     )
     items = f"{result.attrs['item']}s"
     names = {"size": items, "surest": f"surest {items}"}
-    return table.rename(columns=lambda name: names.get(name, name).replace("_", " ").capitalize())
+    return table.rename(
+        columns=lambda name: str(names.get(name, name)).replace("_", " ").capitalize()
+    )
 
 
 def agreement_text(result: xr.Dataset) -> pd.DataFrame:

@@ -57,7 +57,7 @@ def simulate(
     values = curves[classes, :, None] + sd * rng.standard_normal((genes, _CONDITIONS, replicates))
     wild = rng.random(values.shape) < outliers
     values[wild] = rng.uniform(-_OUTLIER_RANGE, _OUTLIER_RANGE, wild.sum())
-    names = pd.Index([f"gene{n + 1:0{len(str(genes))}}" for n in range(genes)], object, name="gene")
+    names = pd.Index([f"gene{n + 1:0{len(str(genes))}}" for n in range(genes)], name="gene")
     coordinates = names, [f"t{step}" for step in steps], np.arange(replicates) + 1
     data = xr.DataArray(values, dict(zip(DIMENSIONS, coordinates, strict=True)), DIMENSIONS)
     return Simulation(data, pd.Series(classes + 1, names, name="class"))

@@ -52,7 +52,9 @@ def _merged(result: xr.Dataset, count: int) -> Integers:
     # Distinct clusters are all at a distance of 1, so the tree cannot say which are closest.
     labels, means = result["cluster"].values - 1, gene_means(result)
     centres = means.groupby(labels).mean().fillna(means.mean()).to_numpy()
-    merged: Integers = cut_tree(ward_tree(centres, np.bincount(labels) + 0.0), count)[labels]
+    merged: Integers = cut_tree(ward_tree(centres, np.bincount(labels).astype(float)), count)[
+        labels
+    ]
     return merged
 
 
@@ -75,7 +77,7 @@ def gene_table(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
 
 
 def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
-    """One row a cluster, or with `k` a group: its size, mean confidence, extremes and surest members."""
+    """One row a cluster, or with `k` a group: size, confidence, extremes and surest members."""
     table, label = gene_table(result, k), "cluster" if k is None else "group"
     item, centres = (
         table.columns[0],
@@ -93,7 +95,7 @@ def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
 
 
 def cluster_profiles(result: xr.Dataset, k: int | None = None) -> xr.Dataset:
-    """By cluster and condition: the `mean` of its genes, and the `low` and `high` of the middle 80%."""
+    """By cluster and condition: its genes' `mean`, and the `low` and `high` of their middle 80%."""
     groups = gene_means(result).groupby(clusters(result, k).to_numpy())
     tables = {
         "mean": groups.mean(),
