@@ -97,6 +97,14 @@ def test_groups_nest_at_every_count(noisy):
         assert broad.groupby(fine).nunique().max() == 1
 
 
+def test_dividing_recovers_classes_that_were_fitted_as_one(small):
+    result = fit(small.data, components=3)
+    assert adjusted_rand_index(mixture.clusters(result, 6), small.classes) == 1
+    lists = mixture.gene_lists(result, 6)
+    assert lists.shape == (10, 6)
+    assert set(mixture.clusters(result, 6)[lists["group 4"]]) == {4}
+
+
 def test_missing_values_and_unequal_replicates(small):
     data = small.data.where(np.random.default_rng(0).random(small.data.shape) > 0.3)
     data[:, :5, 1:] = np.nan

@@ -8,7 +8,7 @@ import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
-from terrazzo.io.columns import columns_found, guessed_column, matching, name_key, named_column
+from terrazzo.io.columns import columns_found, guessed_column, matching, named_column
 from terrazzo.io.table import TableSource, open_table
 from terrazzo.io.values import joined_text, texts
 
@@ -20,9 +20,10 @@ _REPEATED = re.compile(r"(.+) \(repeat \d+\)")  # a column name that the table h
 _MARKED = re.compile(
     r"(.+?)(?:[\W_]+r|[\W_]*rep(?:licate)?)[\W_]*(?:\d+|(?<=[\W_])[a-z])", re.IGNORECASE
 )
-_NUMBERED = re.compile(r"(.*?[^\W_][^\w\s.-]*?)[\s_.-]*(?<!\d)(\d{1,3})")
+_NUMBERED = re.compile(r"(.+?)(?: - |[\s_.-])?(?<!\d)(\d{1,3})")
+_DOSE = re.compile(r"[\W_]0\.\d+$")
 _A_SERIES = re.compile(
-    r"(?:^|[\W_\d])(?:t|tp|time|d|day|h|hr|hour|w|wk|week|month|dose|stage)$", re.IGNORECASE
+    r"(?:^|[\W_])(?:t|tp|time|d|day|h|hr|hour|w|wk|week|month|dose|stage)$", re.IGNORECASE
 )
 
 
@@ -175,4 +176,5 @@ def _without_numbers(samples: Sequence[str]) -> list[str]:
     numbers = {int(found[2]) for found in parts if found}
     timed = all(_A_SERIES.search(found[1]) for found in parts if found)
     counted = numbers == set(range(1, len(numbers) + 1))
-    return stems if counted and not timed and len(set(map(name_key, stems))) > 1 else list(samples)
+    dosed = any(map(_DOSE.search, samples)) and all(parts)
+    return stems if counted and len(set(stems)) > 1 and not (timed or dosed) else list(samples)

@@ -124,7 +124,7 @@ def _numbers(
     advice = "Leave a cell empty, or write NA, where there is no measurement."
     for name, column in frame.items():
         unread = column[~np.isfinite(numbers(column))]
-        unread = unread[numbers(unread, ",").isna() & ~is_missing(unread)]
+        unread = unread[~np.isfinite(numbers(unread, ",")) & ~is_missing(unread)]
         if len(unread):
             raise InputError(
                 f"{table.name}: {name!r} holds {listing(texts(unread).unique(), 3)} in place of a "

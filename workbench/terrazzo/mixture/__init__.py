@@ -4,18 +4,21 @@ from terrazzo.mixture.baselines import baseline
 from terrazzo.mixture.fitting import fit, start
 from terrazzo.mixture.reading import describe
 from terrazzo.mixture.scoring import adjusted_rand_index
+from terrazzo.mixture.settings import Linkage
 from terrazzo.mixture.simulation import Simulation, simulate
 from terrazzo.mixture.summaries import (
     agreement,
     cluster_profiles,
     clusters,
     companions,
+    gene_lists,
     gene_table,
     summary,
     tree,
 )
 
 __all__ = [
+    "Linkage",
     "Simulation",
     "adjusted_rand_index",
     "agreement",
@@ -25,6 +28,7 @@ __all__ = [
     "companions",
     "describe",
     "fit",
+    "gene_lists",
     "gene_table",
     "simulate",
     "start",

@@ -9,10 +9,11 @@ import xarray as xr
 from terrazzo.errors import InputError, require_count
 from terrazzo.io.results import require_method
 from terrazzo.mixture.settings import Linkage, require_choice
-from terrazzo.mixture.trees import by_size, cut_tree, ward_tree
+from terrazzo.mixture.trees import by_size, cut_tree, divide, ward_tree
 from terrazzo_kernels.arrays import Doubles, Integers
 
 Cut = Literal["least_loss", "auto"]
+_SMOOTHING_DRAWS = 40
 BAND = 0.1, 0.9  # the quantiles of a cluster's genes
 
 
@@ -28,7 +29,7 @@ def clusters(result: xr.Dataset, k: int | None = None, *, cut: Cut = "least_loss
 
     Args:
         k: That many groups. Fewer than the fit found merge whole clusters with similar profiles,
-            by Ward's method; more divide the least certain ones.
+            by Ward's method; more divide clusters, first where the draws were most in doubt.
         cut: "least_loss" is the fit's own estimate. "auto" is the published rule, which parts
             groups only where some pair of their genes never shared a cluster.
     """
@@ -42,8 +43,8 @@ def clusters(result: xr.Dataset, k: int | None = None, *, cut: Cut = "least_loss
         labels = by_size(cut_tree(complete, 1 + int((complete[:, 2] >= 1).sum())))
     elif k is not None:
         require_count("k", k, 1, len(labels))
-        merging = k < labels.max()
-        labels = by_size(_merged(result, k) if merging else cut_tree(tree(result), k))
+        if k != labels.max():
+            labels = by_size((_merged if k < labels.max() else _divided)(result, k))
     index = pd.Index(result["gene"].values, name=result.attrs["item"])
     return pd.Series(labels, index, name="cluster", copy=True)
 
@@ -56,6 +57,18 @@ def _merged(result: xr.Dataset, count: int) -> Integers:
         labels
     ]
     return merged
+
+
+def _divided(result: xr.Dataset, count: int) -> Integers:
+    # Cutting the tree lower would only peel off single genes. Instead, each gene gets its clusters'
+    # mean over some draws, with a little of its own profile to break ties.
+    by_name = np.argsort(result["gene"].values)
+    means = gene_means(result).iloc[by_name].sort_index(axis=1)
+    means = means.fillna(means.mean())
+    draws = result["labels"].values.reshape(-1, len(means))
+    picked = draws[:: len(draws) // _SMOOTHING_DRAWS + 1, by_name]
+    smoothed = sum((means.groupby(draw).transform("mean") for draw in picked), means).to_numpy()
+    return divide(smoothed, result["cluster"].values[by_name] - 1, count)[np.argsort(by_name)]
 
 
 def gene_means(result: xr.Dataset) -> pd.DataFrame:
@@ -74,6 +87,22 @@ def gene_table(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
     return table.sort_values(
         keys, ascending=[key != "confidence" for key in keys], ignore_index=True
     )
+
+
+def gene_lists(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
+    """One column of names for each cluster, or with `k` each group, to paste into other tools."""
+    table, label = gene_table(result, k), "cluster" if k is None else "group"
+    lists = table.groupby(label)[table.columns[0]]
+    return pd.DataFrame({f"{label} {n}": names.reset_index(drop=True) for n, names in lists})
+
+
+def find_genes(result: xr.Dataset, text: str) -> list[str]:
+    """The names that hold some text, in any letter case, with the closest first."""
+    wanted = text.strip()
+    found = [
+        name for name in result["gene"].values.tolist() if wanted.casefold() in name.casefold()
+    ]
+    return sorted(found, key=lambda name: (len(name), name != wanted, name))
 
 
 def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
@@ -102,9 +131,11 @@ def cluster_profiles(result: xr.Dataset, k: int | None = None) -> xr.Dataset:
         "low": groups.quantile(BAND[0]),
         "high": groups.quantile(BAND[1]),
     }
-    return xr.Dataset(
-        {name: xr.DataArray(table, dims=("cluster", "condition")) for name, table in tables.items()}
-    )
+    bands = {
+        name: xr.DataArray(table, dims=("cluster", "condition")) for name, table in tables.items()
+    }
+    words = {"item": result.attrs["item"], "label": "cluster" if k is None else "group"}
+    return xr.Dataset({**bands, "size": ("cluster", groups.size().to_numpy())}, attrs=words)
 
 
 def companions(result: xr.Dataset, gene: str) -> pd.Series:

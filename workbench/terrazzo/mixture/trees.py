@@ -1,5 +1,7 @@
 """Trees, as scipy's linkage matrices, and their cuts."""
 
+import heapq
+
 import numpy as np
 
 from terrazzo_kernels.arrays import Doubles, Integers, Singles
@@ -58,6 +60,31 @@ def least_loss_count(similarity: Singles, tree: Doubles) -> int:
     changes = np.empty(len(tree))
     loss_changes(similarity, order, spans, np.ones(len(order)), changes)
     return len(order) - int(np.argmin(np.cumsum([0.0, *changes])))
+
+
+def divide(vectors: Doubles, labels: Integers, count: int) -> Integers:
+    """Make `count` clusters from fewer, each time halving the one that it tightens most."""
+    labels, found = labels.copy(), int(labels.max()) + 1
+    queue = [(*_best_split(vectors, np.flatnonzero(labels == old)), old) for old in range(found)]
+    heapq.heapify(queue)
+    for new in range(found, count):
+        _, staying, leaving, old = heapq.heappop(queue)
+        labels[leaving] = new
+        for members, label in ((staying, old), (leaving, new)):
+            heapq.heappush(queue, (*_best_split(vectors, np.sort(members)), label))
+    return labels
+
+
+def _best_split(vectors: Doubles, members: Integers) -> tuple[float, list[int], list[int]]:
+    """Cut across the first principal axis. Return the change in squares, and the two sides."""
+    if len(members) < 2:
+        return np.inf, members.tolist(), []
+    centred = vectors[members] - vectors[members].mean(axis=0)
+    scores = centred @ np.linalg.svd(centred, full_matrices=False)[2][0]
+    order, sizes = np.argsort(scores if scores[0] <= 0 else -scores), np.arange(1, len(members))
+    gains = np.cumsum(scores[order])[:-1] ** 2 * len(members) / (sizes * sizes[::-1])
+    first, second = np.split(members[order], [gains.argmax() + 1])
+    return -gains.max(), first.tolist(), second.tolist()
 
 
 def by_size(labels: Integers) -> Integers:

@@ -1,0 +1,91 @@
+"""The command that clusters expression profiles."""
+
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from terrazzo import mixture
+from terrazzo.cli import options as given
+from terrazzo.cli.options import modelling, reading, sampling, taken_by
+from terrazzo.cli.output import (
+    RESULT_FILES,
+    Out,
+    Overwrite,
+    Seed,
+    Threads,
+    claim,
+    finish,
+    print_notes,
+)
+from terrazzo.errors import require_count
+from terrazzo.io.expression import read_expression
+from terrazzo.mixture import exports
+from terrazzo.mixture.reading import facts, summary_text
+
+
+class Variances(StrEnum):
+    MODERATED = "moderated"
+    ELLIPTICAL = "elliptical"
+    SPHERICAL = "spherical"
+    AVERAGED = "averaged"
+
+
+class Duplicates(StrEnum):
+    REFUSE = "refuse"
+    MEAN = "mean"
+    SUM = "sum"
+    SEPARATE = "separate"
+
+
+def cluster(
+    file: Annotated[
+        Path, typer.Argument(help="A table of genes by samples, a long table or h5ad.")
+    ],
+    samples: Annotated[Path | None, typer.Option(help="A sheet of samples and conditions.")] = None,
+    k: Annotated[int | None, typer.Option("--k", "--groups", help="Show this many groups.")] = None,
+    out: Out = Path("terrazzo-out"),
+    overwrite: Overwrite = False,
+    gene: Annotated[str | None, reading("The column of gene ids.")] = None,
+    sample: Annotated[str | None, reading("The column of sample names.")] = None,
+    condition: Annotated[list[str] | None, reading("A column that replicates share.")] = None,
+    value: Annotated[str | None, reading("A long table's column of values.")] = None,
+    ignore: Annotated[list[str] | None, reading("A sample or column to leave out.")] = None,
+    replicates: Annotated[bool, reading("Whether wt_1 and wt_2 are replicates.")] = True,
+    duplicates: Annotated[Duplicates, reading("For rows with one gene id.")] = Duplicates.REFUSE,
+    counts: Annotated[bool | None, reading("Whether to normalise and log the values.")] = None,
+    min_count: Annotated[float | None, reading("A gene needs this mean count somewhere.")] = None,
+    top: Annotated[int | None, reading("Keep this many of the most responsive genes.")] = None,
+    scale: Annotated[bool, reading("Scale each gene, to cluster by shape alone.")] = False,
+    layer: Annotated[str | None, reading("The AnnData layer to read instead of X.")] = None,
+    decimal: given.Decimal = None,
+    sheet: given.Sheet = None,
+    model: Annotated[Variances, modelling("The replicates' variances.")] = Variances.MODERATED,
+    min_width: Annotated[float, modelling("More gives fewer, broader clusters; try 0.3.")] = 0.0,
+    components: Annotated[int | None, modelling("Fit a finite mixture of this size.")] = None,
+    chains: given.Chains = 4,
+    iterations: Annotated[int, sampling("Of each chain. Half are warm-up.")] = 1000,
+    seed: Seed = 0,
+    threads: Threads = None,
+) -> None:
+    """Cluster genes by their replicated profiles, without choosing how many clusters."""
+    options = dict(locals())
+    data = read_expression(file, **taken_by(read_expression, options))
+    if k is not None:
+        require_count("--k", k, 1, len(data))
+    print_notes(data.attrs["notes"])
+    claim(out, {*RESULT_FILES, *exports.FILES}, overwrite=overwrite)
+    result = exports.with_groups(mixture.fit(data, **taken_by(mixture.fit, options)), k)
+    finish(
+        result,
+        out,
+        tables={name: make() for name, (_, make) in exports.tables(result).items()},
+        facts=facts(result),
+        printed=summary_text(result, k),
+        reading=mixture.describe(result),
+        overwrite=overwrite,
+    )
+
+
+COMMANDS = (cluster,)
