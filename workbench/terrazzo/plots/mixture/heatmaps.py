@@ -75,7 +75,7 @@ class _Heatmap:
         )
         self._mark = Span(dimension="width", line_color=ACCENT, line_width=2, visible=False)
         self.plot.add_layout(self._mark)
-        self._genes = pd.Index([])  # from the top
+        self._genes: pd.Index[str] = pd.Index([], dtype=str)  # from the top
 
     def follow_zoom(self) -> None:
         """Redraw what is in view after each zoom. This needs a server or a live notebook."""

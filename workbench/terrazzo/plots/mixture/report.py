@@ -41,6 +41,6 @@ def page(result: xr.Dataset) -> Page:
         facts=facts(result),
         reading=[" ".join([first, *grouped]), *rest],
         sections=sections,
-        source="Bayesian mixture of Medvedovic, Yeung and Bumgarner, Bioinformatics 20:1222 (2004). "
+        source="Mixture model of Medvedovic, Yeung and Bumgarner, Bioinformatics 20:1222 (2004). "
         "Terrazzo adds the moderated variances, split-merge moves and broad groups.",
     )
