@@ -1,0 +1,85 @@
+"""Get a cohort's tables, and its images' own results, back out."""
+
+from collections import Counter
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from terrazzo.cohort.curves import kaplan_meier
+from terrazzo.cohort.outcomes import compare, hazards
+from terrazzo.cohort.sources import CohortSource, Source
+from terrazzo.cohort.store import file_name, fit_path
+from terrazzo.cohort.tables import image_table, outcome_table, patient_table, summary
+from terrazzo.errors import InputError
+from terrazzo.io.cells import listing
+from terrazzo.io.exports import write_csv
+from terrazzo.io.files import Location
+from terrazzo.io.results import load, require_method
+from terrazzo.potts.exports import labelled_cells, save_geojson
+
+TABLE_FILES = (
+    *("summary.csv", "by_image.csv", "by_patient.csv"),
+    *("survival.csv", "groups.csv", "group_curves.csv"),
+)
+
+
+def all_tables(study: xr.Dataset) -> dict[str, pd.DataFrame]:
+    """Every table that a cohort's result can give, by the name of its file."""
+    tables = {
+        "summary.csv": summary(study),
+        "by_image.csv": image_table(study),
+        "by_patient.csv": patient_table(study),
+    }
+    if "time" in study:
+        tables["survival.csv"] = hazards(study)
+    if "group" in study:
+        tables["groups.csv"] = compare(study)
+    if "time" in study and "group" in study:
+        tables["group_curves.csv"] = kaplan_meier(outcome_table(study))
+    return tables
+
+
+def load_image(study: xr.Dataset, image: str, *, out: Location, whole: bool = False) -> xr.Dataset:
+    """Open one image's full Potts result from the cohort's folder: with its AOI, or as a whole."""
+    require_method(study, "cohort")
+    if image not in study["image"].values:
+        raise InputError(f"There is no image {image!r}. There are {listing(study['image'].values)}.")
+    return load(fit_path(out, str(study["fit_file"].sel(image=image).values[-1 if whole else 0])))
+
+
+def export_aoi(
+    study: xr.Dataset,
+    cells: CohortSource,
+    *,
+    out: Location,
+    reading: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> list[str]:
+    """Write each fitted image's AOI as GeoJSON, and its cells' probabilities, to `out`/aoi.
+
+    `cells` and `reading` are as they were for the fit. Returns why any GeoJSON was not written.
+    """
+    require_method(study, "cohort")
+    fitted = list(map(str, study["image"].values[study["state"].values == "fitted"]))
+    uses = Counter(file_name(name).casefold() for name in fitted)
+    stems = {
+        name: file_name(name) + f"-{number}" * (uses[file_name(name).casefold()] > 1)
+        for number, name in enumerate(fitted, 1)
+    }
+    folder, faults = Path(out).expanduser() / "aoi", {}
+    for image in Source(cells, reading or {}):
+        if image.cells is None or image.name not in stems:
+            continue
+        result, stem = load_image(study, image.name, out=out), stems.pop(image.name)
+        table = labelled_cells(result, image.cells).assign(image=image.name)
+        write_csv(table, folder / f"{stem}.csv", overwrite=overwrite)
+        try:
+            save_geojson(result, folder / f"{stem}.geojson", overwrite=overwrite)
+        except InputError as error:
+            faults[str(error)] = None
+    if stems:
+        raise InputError(f"These are not the cohort's cells: they lack {listing(stems)}.")
+    return list(faults)

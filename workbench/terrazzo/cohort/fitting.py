@@ -1,0 +1,124 @@
+"""`fit` and `start`: the public way to fit many images."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from rich.console import Console
+
+from terrazzo.cohort.job import CohortJob
+from terrazzo.cohort.sources import CohortSource, Image, Source
+from terrazzo.cohort.store import Store
+from terrazzo.cohort.survey import survey
+from terrazzo.cohort.workers import Cluster, Cores, Workers
+from terrazzo.errors import InputError
+from terrazzo.io.files import Location
+from terrazzo.io.table import TableSource
+from terrazzo.potts.settings import Model
+from terrazzo.potts.slides import settings_for
+from terrazzo.run import Progress, Run, Status, blocking, choose_seed, choose_threads
+
+MAX_ITERATIONS = 10_000
+
+
+def start(
+    cells: CohortSource,
+    *,
+    out: Location | None = None,
+    reading: Mapping[str, Any] | None = None,
+    recode: Mapping[str, str | None] | None = None,
+    images: TableSource | None = None,
+    slide: str | None = None,
+    model: Model = "default",
+    regions: int = 2,
+    spacing: float | None = None,
+    chains: int = 4,
+    iterations: int | None = None,
+    max_iterations: int = MAX_ITERATIONS,
+    target_r_hat: float = 1.05,
+    target_ess: float = 100,
+    aoi_share: float | None = None,
+    e: float | None = None,
+    f: float | None = None,
+    d: float | None = None,
+    tau: float | None = None,
+    tau_radius: float | None = None,
+    auxiliary_sweeps: int | None = None,
+    seed: int | None = 0,
+    threads: int | None = None,
+    scheduler: Any = None,
+    progress: Progress = True,
+) -> Run:
+    """Look through a cohort, start fitting its images in the background, and return the `Run`.
+
+    Options that are not described here are those of `terrazzo.potts.fit`. See docs/cohort.md.
+
+    Args:
+        cells: A table with an image column, its file, a folder of files, or a list of files.
+        out: The folder in which each fit is saved as it finishes. A rerun resumes from it, and
+            refits only what changed in data or settings. None keeps only the cohort's result.
+        reading: Options of `terrazzo.read_cells`, for every file.
+        recode: Classes to rename or merge. Those mapped to None are dropped.
+        images: A table of each image's patient and slide, where the cells do not say.
+        slide: The cells' column of slides. A DataFrame's column `slide` is found by itself.
+        regions: 2 fits each image twice: with a background and an area of interest, and as a
+            whole. 1 fits it only as a whole, which is much quicker.
+        spacing: The side of a lattice square. By default, the median of the images' own.
+        threads: How many of this machine's cores to use. By default, all.
+        scheduler: A Dask scheduler's address, or a Client, to run on instead.
+
+    Raises:
+        InputError: No image can be fitted, or an option cannot be used.
+    """
+    seed, cores = choose_seed(seed), choose_threads(threads)
+    given = dict(locals())
+    settings = settings_for(given)
+    if out is not None and isinstance(cells, str | PathLike) and _same(cells, out):
+        raise InputError("The results would mix with the cells. Choose another folder with out=.")
+    changes = {str(old): new for old, new in (recode or {}).items()}
+    source = Source(cells, reading or {}, changes, slide)
+    found = survey(source, _announced(source, progress), images, spacing)
+
+    store, shared = None if out is None else Store(out), found.spacing
+    if store and spacing is None:
+        shared = store.settle_spacing(found.spacing, found.unit)
+        if shared != found.spacing:
+            found.notes.append(
+                f"The spacing stays at the earlier run's {shared:.4g}, so that its fits still "
+                f"count. A fresh start would choose {found.spacing:.4g}."
+            )
+    if store:
+        store.open(shared if spacing is None else None, found.unit)
+    settings = replace(settings, spacing=shared)
+    whole = replace(settings, regions=1, aoi_share=None, e=None, f=None)
+    fits = [settings, whole] if regions == 2 else [whole]
+
+    def connect() -> Workers:
+        n_fits = len(fits) * sum(not entry.reason for entry in found.entries)
+        return Cores(cores, n_fits) if scheduler is None else Cluster(scheduler)
+
+    options = vars(settings) | {"recode": changes or None}
+    return Run(CohortJob(source, found, fits, options, store, connect), progress=progress)
+
+
+fit = blocking(
+    start,
+    name="fit",
+    summary="Fit every image of a cohort, and return its Dataset. Ctrl-C keeps those finished.",
+)
+
+
+def _same(first: Location, second: Location) -> bool:
+    return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
+
+
+def _announced(source: Source, progress: Progress) -> Iterator[Image]:
+    console = Console(stderr=True, quiet=progress is not True)
+    with console.status("Reading") as spinner:
+        for count, image in enumerate(source, 1):
+            spinner.update(message := f"Reading image {count:,}")
+            if callable(progress):
+                progress(Status(message))
+            yield image

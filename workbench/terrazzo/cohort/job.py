@@ -1,0 +1,173 @@
+"""Feed a cohort's fits to its workers, and save each as it comes back."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterator, Mapping
+from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
+from dataclasses import asdict
+from importlib.metadata import version
+from typing import Any, NamedTuple
+
+import pandas as pd
+import xarray as xr
+
+from terrazzo.cohort.dataset import to_dataset
+from terrazzo.cohort.records import Record
+from terrazzo.cohort.sources import Source
+from terrazzo.cohort.store import Store
+from terrazzo.cohort.survey import Entry, Survey, digest, refuse_nothing
+from terrazzo.cohort.workers import Outcome, Workers
+from terrazzo.errors import InputError
+from terrazzo.potts.settings import Settings
+from terrazzo.potts.slides import duration
+from terrazzo.run import STEP_SECONDS, Status
+
+_QUEUED_PER_SLOT = 2  # enough to keep workers busy, and few enough to keep memory flat
+
+
+class _Task(NamedTuple):
+    entry: Entry
+    cells: pd.DataFrame
+    settings: Settings
+
+
+class CohortJob:
+    """The job behind `terrazzo.cohort.start`. `fits` has the settings of each fit of an image."""
+
+    def __init__(
+        self,
+        source: Source,
+        survey: Survey,
+        fits: list[Settings],
+        options: Mapping[str, Any],
+        store: Store | None,
+        connect: Callable[[], Workers],
+    ) -> None:
+        self._source, self._survey, self._fits, self._options = source, survey, fits, options
+        self._store, self._connect = store, connect
+        self._records: dict[tuple[str, int], Record] = {}
+        self._running: dict[Outcome, _Task] = {}
+        self._workers: Workers | None = None
+        self._tasks: Iterator[_Task] = iter(())
+        for entry in self._wanted():
+            for settings in fits:
+                if store and (record := store.get(_key(entry, settings))):
+                    self._records[entry.name, settings.regions] = record
+        self._reused = len(self._wanted()) - len(self._waiting())
+        self._began, self._cells_at_start = 0.0, 0
+
+    @property
+    def finished(self) -> bool:
+        return not self._waiting()
+
+    def step(self) -> Status:
+        try:
+            slots = 1 if self.finished else self._advance()
+            refuse_nothing(self._survey.entries)
+        except BaseException:
+            self._release()
+            raise
+        if self.finished:
+            self._release()
+        return self._status(slots)
+
+    def result(self, *, stopped: bool) -> xr.Dataset:
+        if stopped:
+            self._release()
+        return to_dataset(self._survey, self._records, self._options, stopped=stopped)
+
+    def _wanted(self) -> list[Entry]:
+        return [entry for entry in self._survey.entries if not entry.reason]
+
+    def _waiting(self) -> list[Entry]:
+        return [entry for entry in self._wanted() if self._missing(entry)]
+
+    def _missing(self, entry: Entry) -> list[Settings]:
+        return [fit for fit in self._fits if (entry.name, fit.regions) not in self._records]
+
+    def _advance(self) -> int:
+        if self._workers is None:
+            self._workers, self._tasks = self._connect(), self._make_tasks()
+            self._began, self._cells_at_start = time.monotonic(), _cells(self._waiting())
+        slots = self._workers.slots()
+        while len(self._running) < _QUEUED_PER_SLOT * max(slots, 1):
+            if (task := next(self._tasks, None)) is None:
+                break
+            self._running[self._workers.submit(task.cells, task.settings)] = task
+        for outcome in wait(self._running, STEP_SECONDS, FIRST_COMPLETED).done:
+            self._collect(outcome, self._running.pop(outcome))
+        return slots
+
+    def _make_tasks(self) -> Iterator[_Task]:
+        waiting = {entry.name: entry for entry in self._waiting()}
+        for image in self._source:
+            entry = waiting.get(image.name)
+            if entry and image.cells is not None and digest(image.cells) == entry.digest:
+                del waiting[image.name]
+                # Workers get no ids or names, which they do not need.
+                cells = image.cells[["x", "y", "cell_class"]].reset_index(drop=True)
+                cells.attrs.pop("notes", None)
+                yield from (_Task(entry, cells, fit) for fit in self._missing(entry))
+        for entry in waiting.values():
+            entry.reason = "Its file changed during the run. Run again to fit it."
+
+    def _collect(self, outcome: Outcome, task: _Task) -> None:
+        entry, settings = task.entry, task.settings
+        try:
+            returned = outcome.result()
+        except InputError as error:
+            entry.reason = str(error)
+            return
+        except CancelledError:
+            raise InputError(
+                "The cluster cancelled a fit. The finished images are saved: run again to resume."
+            ) from None
+        except Exception as error:
+            # Dask gives up on a task that has killed several workers.
+            if type(error).__name__ not in ("KilledWorker", "MemoryError"):
+                raise
+            entry.reason = "Its fit ran out of memory, or its workers died. Run again to retry."
+            return
+        assert returned is not None, "only fits that are no longer awaited are halted"
+        result, record = returned
+        if (theirs := result.attrs["software_version"]) != version("terrazzo"):
+            raise InputError(
+                f"A worker has Terrazzo {theirs}, and this is {version('terrazzo')}. "
+                "Install the same version everywhere."
+            )
+        if self._store:
+            record = self._store.put(_key(entry, settings), entry.name, result, record)
+        self._records[entry.name, settings.regions] = record
+
+    def _release(self) -> None:
+        if self._workers is not None:
+            self._workers.close()
+        self._workers, self._running = None, {}
+
+    def _status(self, slots: int) -> Status:
+        wanted, waiting = self._wanted(), self._waiting()
+        done, left = len(wanted) - len(waiting), _cells(waiting)
+        message = f"{done:,} of {len(wanted):,} images fitted"
+        if self._reused:
+            message += f" ({self._reused:,} in an earlier run)"
+        if not slots:
+            message += "; waiting for a worker to join the cluster"
+        elif waiting and done - self._reused > slots and left < self._cells_at_start:
+            pace = (time.monotonic() - self._began) / (self._cells_at_start - left)
+            message += f"; about {duration(pace * left)} left"
+        return Status(message, done, 1 - left / _cells(wanted))
+
+
+def _cells(entries: list[Entry]) -> int:
+    return sum(sum(entry.counts.values()) for entry in entries)
+
+
+def _key(entry: Entry, settings: Settings) -> str:
+    # As floats, so that 100 from a script and 100.0 from the command are one setting.
+    plain = {
+        name: value if name == "seed" or isinstance(value, str | None) else float(value)
+        for name, value in asdict(settings).items()
+    }
+    text = json.dumps([entry.digest, plain], sort_keys=True, default=int)
+    return hashlib.sha256(text.encode()).hexdigest()

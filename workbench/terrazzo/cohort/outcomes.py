@@ -1,0 +1,267 @@
+"""Join a cohort with its table of patients, and test every pair's θ against it."""
+
+import json
+import warnings
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.cohort import tables
+from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of
+from terrazzo.cohort.regression import NO_FINITE_ESTIMATE, Level, holm, require_level, survival
+from terrazzo.errors import InputError
+from terrazzo.io.cells import listing
+from terrazzo.io.patients import read_patients
+from terrazzo.io.results import require_method, settings_of
+from terrazzo.io.table import TableSource
+
+MIN_PATIENTS = 10  # with a θ, for its Cox regression
+MIN_GROUP = 3
+_OUTCOMES = ["time", "event", "covariates", "covariate", "group"]
+_HAZARD_COLUMNS = "coef se hazard_ratio low high p p_adjusted proportional_p patients events note"
+
+
+class UnmatchedWarning(UserWarning):
+    """Some patients are in only one of the cohort and its table of patients."""
+
+
+def read_outcomes(
+    patients: TableSource,
+    *,
+    time: str | None = None,
+    event: str | None = None,
+    covariates: Sequence[str] = (),
+    group: str | None = None,
+    patient_id: str | None = None,
+    event_value: object = None,
+) -> pd.DataFrame:
+    """Read and check a table of patients: by id, its time, event, group and covariates."""
+    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
+    if bool(time) != bool(event) or not (time or group) or (covariates and not time):
+        raise InputError(
+            "Name the patients' columns: time= and event= for survival, group= to compare groups."
+        )
+    if taken := [name for name in covariates if name in (time, event, "patient", "time", "event")]:
+        raise InputError(f"{listing(taken)} cannot be a covariate.")
+    columns = [name for name in (time, *covariates, group) if name]
+    table = read_patients(
+        patients, patient=patient_id, event=event, event_value=event_value, columns=columns
+    )
+    result = table[["patient"]]
+    if time and event:
+        coded(table[covariates])
+        # A covariate may itself be called group.
+        named = table[covariates].rename(columns={"group": "group (covariate)"})
+        result = pd.concat([follow_up(table, time, event, "patient"), named], axis=1)
+    if group:
+        names = {level: level_name(level) for level in levels_of(table[group])}
+        result = result.assign(group=table[group].map(names))
+    result = result.set_index("patient")
+    result.attrs = {"notes": table.attrs["notes"]}
+    return result
+
+
+def add_outcomes(
+    study: xr.Dataset,
+    patients: TableSource,
+    *,
+    time: str | None = None,
+    event: str | None = None,
+    covariates: Sequence[str] = (),
+    group: str | None = None,
+    patient_id: str | None = None,
+    event_value: object = None,
+    level: Level = "patient",
+    tested: Sequence[str] = ("whole",),
+) -> xr.Dataset:
+    """Return a copy of a cohort's result with its patients' outcomes, joined by id.
+
+    `hazards`, `compare` and the report then use them. Ids on only one side give an
+    `UnmatchedWarning`, and are named in `notes`.
+
+    Args:
+        study: A cohort's result.
+        patients: A file or a DataFrame with one row a patient.
+        time: Its column of follow-up times,
+        event: and of events: 0/1, TRUE/FALSE or dead/alive.
+        covariates: Columns to adjust for.
+        group: A column of groups whose θ to compare.
+        patient_id: Its column of ids, where the guess fails.
+        event_value: The value that means the event, for any other coding.
+        level: "patient" pools a patient's images. "image" clusters their rows by patient.
+        tested: The regions whose θ are tested. Each one adds to the correction.
+    """
+    require_method(study, "cohort")
+    require_level(level)
+    tested = [tested] if isinstance(tested, str) else list(dict.fromkeys(tested))
+    for region in tested or [""]:
+        tables.find_region(study, region)
+    named: dict[str, Any] = {"time": time, "event": event, "covariates": covariates, "group": group}
+    table = read_outcomes(patients, **named, patient_id=patient_id, event_value=event_value)
+    ids = pd.Index(study["patient"].values.astype(object))
+    unmatched = _unmatched(ids, table.index)
+    if unmatched:
+        warnings.warn(" ".join(unmatched), UnmatchedWarning, stacklevel=2)
+    notes = [*table.attrs["notes"], *unmatched]
+    if lacking := list(ids.intersection(table.index[table.isna().any(axis=1)])):
+        notes.append(
+            f"{len(lacking):,} patients have missing values, and are left out of the tests that "
+            f"need them: {listing(lacking, 50)}."
+        )
+    table = table.reindex(ids)
+    study = study.drop_vars(_OUTCOMES, errors="ignore")
+    if group:
+        study["group"] = "patient", table.pop("group").fillna("").to_numpy(object)
+    if time:
+        for name in ("time", "event"):
+            study[name] = "patient", table.pop(name).to_numpy(float)
+        design = coded(table)
+        study["covariate"] = np.array(design.columns, str)
+        study["covariates"] = ("patient", "covariate"), design.to_numpy(float)
+    named["covariates"] = [covariates] if isinstance(covariates, str) else list(covariates)
+    settings = settings_of(study) | named | {"level": level, "tested": tested}
+    return study.assign_attrs(settings=json.dumps(settings), outcome_notes=json.dumps(notes))
+
+
+def hazards(study: xr.Dataset) -> pd.DataFrame:
+    """Regress survival on each pair's θ, adjusted for its classes' shares and the covariates.
+
+    One row for each tested region and pair: the columns of `survival` for one unit of θ,
+    p_adjusted (Holm's correction for all the rows), patients, events and note.
+    """
+    _require(study, "time", "time= and event=")
+    rows = []
+    for names, region, pair in _tests(study):
+        try:
+            model = hazard_model(study, pair=pair, region=names["region"])
+        except InputError as error:
+            count = (tables.pooled_theta(study, region, pair)[2] > 0).sum()
+            rows.append(names | {"patients": count, "note": str(error)})
+            continue
+        row, counts = model.iloc[0].to_dict(), model.attrs
+        remarks = [note for note in counts["notes"] if not note.startswith("Left out")]
+        remarks += ["The effect changes with time."] * bool(row["proportional_p"] < 0.05)
+        rows.append(names | row | counts | {"note": " ".join(remarks)})
+    table = pd.DataFrame(rows, columns=["region", "class_a", "class_b", *_HAZARD_COLUMNS.split()])
+    return table.assign(p_adjusted=holm(table["p"]))
+
+
+def hazard_model(
+    study: xr.Dataset, *, pair: tuple[str, str] | int | None = None, region: str = "whole"
+) -> pd.DataFrame:
+    """The whole regression behind one row of `hazards`: θ, the shares and the covariates."""
+    _require(study, "time", "time= and event=")
+    place = tables.find_region(study, region), tables.find_pair(study, pair)
+    table, level = tables.outcome_table(study), settings_of(study)["level"]
+    if level == "patient":
+        theta = tables.pooled_theta(study, *place)[0]
+        counts = tables.patient_totals(study, study["cells"].values)
+    else:
+        codes = tables.patient_codes(study)
+        table = table.iloc[codes[codes >= 0]]
+        theta, counts = study["theta"].values[codes >= 0, *place], study["cells"].values[codes >= 0]
+    term, shares = f"{region}[{tables.pair_labels(study)[place[1]]}]", tables.share_columns(study, counts)
+    own = [f"share[{study[side].values[place[1]]}]" for side in ("class_a", "class_b")]
+    table = table.assign(**{term: theta}, **{name: shares[name] for name in own})
+    covariates = list(map(str, study["covariate"].values))
+    complete = table.dropna(subset=["time", "event", term, *covariates])
+    if (count := complete["patient"].nunique()) < MIN_PATIENTS:
+        raise InputError(f"Only {count} patients have this θ and an outcome; {MIN_PATIENTS} must.")
+    # The second share follows from the first where there are no other classes, and a level of a
+    # covariate may be absent among the patients who have this θ.
+    terms = _independent(complete.groupby("patient")[[term, *own, *covariates]].mean())
+    if term not in terms:
+        raise InputError(f"This θ is the same for every patient, so it has {NO_FINITE_ESTIMATE}.")
+    return survival(table, time="time", event="event", terms=terms, level=level)
+
+
+def halves(
+    study: xr.Dataset, *, pair: tuple[str, str] | int | None = None, region: str = "whole"
+) -> pd.DataFrame:
+    """Group the patients at the median of one θ, as a table for `kaplan_meier` and `log_rank`."""
+    _require(study, "time", "time= and event=")
+    place = tables.find_region(study, region), tables.find_pair(study, pair)
+    table = tables.outcome_table(study)[["patient", "time", "event"]]
+    table = table.assign(theta=tables.pooled_theta(study, *place)[0]).dropna()
+    upper = (table["theta"] > table["theta"].median()).to_numpy(int)
+    return table.assign(group=pd.Categorical.from_codes(upper, pd.Index(["lower θ", "higher θ"])))
+
+
+def compare(study: xr.Dataset) -> pd.DataFrame:
+    """Compare the patients' θ between their groups, by ranks.
+
+    One row for each tested region and pair: each group's `patients[g]` and `median[g]`, p
+    (Mann-Whitney, or Kruskal-Wallis for more than two), p_adjusted (Holm) and note. With two
+    groups, auc is the chance that a patient of the second has the higher θ.
+    """
+    from scipy import stats
+
+    _require(study, "group", "group=")
+    groups, rows = study["group"].values, []
+    levels = sorted(set(groups) - {""})
+    for names, region, pair in _tests(study):
+        theta = tables.pooled_theta(study, region, pair)[0]
+        samples = {level: theta[(groups == level) & np.isfinite(theta)] for level in levels}
+        row: dict[str, Any] = dict(names)
+        for level, sample in samples.items():
+            row[f"patients[{level}]"] = sample.size
+            row[f"median[{level}]"] = np.median(sample) if sample.size else np.nan
+        large = [sample for sample in samples.values() if sample.size >= MIN_GROUP]
+        row |= {"auc": np.nan, "p": np.nan, "p_adjusted": np.nan, "note": ""}
+        if len(large) < max(len(levels), 2):
+            row["note"] = f"Groups with fewer than {MIN_GROUP} patients are not tested."
+        if len(large) == 2:
+            test = stats.mannwhitneyu(large[1], large[0])
+            area = test.statistic / (large[0].size * large[1].size)
+            row |= {"auc": area if len(levels) == 2 else np.nan, "p": test.pvalue}
+        elif len(large) > 2:
+            row["p"] = stats.kruskal(*large).pvalue
+        rows.append(row)
+    table = pd.DataFrame(rows)
+    return table.assign(p_adjusted=holm(table["p"]))
+
+
+def _require(study: xr.Dataset, variable: str, options: str) -> None:
+    require_method(study, "cohort")
+    if variable not in study:
+        raise InputError(f"This needs the patients' outcomes: call add_outcomes with {options}.")
+
+
+def _tests(study: xr.Dataset) -> list[tuple[dict[str, Any], int, int]]:
+    pairs = list(zip(study["class_a"].values.tolist(), study["class_b"].values.tolist(), strict=True))
+    return [
+        ({"region": region, "class_a": a, "class_b": b}, tables.find_region(study, region), pair)
+        for region in settings_of(study)["tested"]
+        for pair, (a, b) in enumerate(pairs)
+    ]
+
+
+def _independent(table: pd.DataFrame) -> list[str]:
+    """The columns that add something to those before them."""
+    kept: list[str] = []
+    scaled = (table - table.mean()) / table.abs().max().replace(0, 1)
+    for name in table.columns:
+        if np.linalg.matrix_rank(scaled[[*kept, name]].to_numpy(), tol=1e-8) > len(kept):
+            kept.append(name)
+    return kept
+
+
+def _unmatched(imaged: pd.Index, listed: pd.Index) -> list[str]:
+    if imaged.intersection(listed).empty:
+        raise InputError(
+            f"No patient of the table ({listing(listed, 3)}) is in the cohort "
+            f"({listing(imaged, 3)}). Name the table's column of ids with patient_id=, or give "
+            "each image's patient with images=."
+        )
+    sides = {
+        "have images but no row in the table of patients": imaged.difference(listed),
+        "have a row in the table of patients but no image": listed.difference(imaged),
+    }
+    return [
+        f"{len(ids):,} patients {fault}: {listing(ids, len(ids))}."
+        for fault, ids in sides.items()
+        if len(ids)
+    ]

@@ -1,0 +1,78 @@
+"""One fit, as a worker runs it, and the few numbers of it that a cohort keeps."""
+
+import itertools
+import threading
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from terrazzo.potts.sampler import Sampler
+from terrazzo.potts.settings import Settings
+from terrazzo.potts.summaries import cell_table, summary
+from terrazzo.potts.tissue import prepare
+from terrazzo_kernels.arrays import Doubles
+
+Record = dict[str, NDArray[Any]]
+
+STATISTICS = "mean", "sd", "low", "high", "r_hat", "ess"
+MAP_SIDE = 64  # the most sites a side in an image's small maps
+
+
+def fit_image(
+    cells: pd.DataFrame, settings: Settings, threads: int, halt: threading.Event | None = None
+) -> tuple[xr.Dataset, Record] | None:
+    """Fit one image, just as `terrazzo.potts.fit` would. Return None if halted."""
+    sampler = Sampler(prepare(cells, settings), settings, threads)
+    while not sampler.finished:
+        if halt is not None and halt.is_set():
+            return None
+        sampler.step()
+    result = sampler.result(stopped=False)
+    return result, _record(result)
+
+
+def _record(result: xr.Dataset) -> Record:
+    table, shape = summary(result), result["estimable"].shape
+    tissue, y, x = (result[name].values for name in ("tissue", "y", "x"))
+    stride = -(-max(tissue.shape) // MAP_SIDE)
+
+    def small(values: NDArray[Any]) -> NDArray[np.int8]:
+        return np.where(tissue, values, -1)[::stride, ::stride].astype(np.int8)
+
+    record = {
+        "classes": result["cell_class"].values.astype(str),
+        "theta": table[list(STATISTICS)].to_numpy(float).reshape(*shape, -1),
+        "note": table["note"].to_numpy(str).reshape(shape),
+        "converged": np.array(bool(result.attrs["converged"])),
+        "class_map": small(np.nan_to_num(result["class_probability"].values).argmax(axis=-1)),
+        "map_frame": np.array([y[0], x[0], stride * (x[1] - x[0])]),
+    }
+    if "aoi_probability" not in result:
+        cells = cell_table(result).query("used")
+        return record | {"mixing": mixing_scores(cells, record["classes"], x[1] - x[0])}
+    return record | {
+        "aoi_share": np.array(result["aoi_size"].values.mean() / tissue.sum()),
+        "aoi_map": small(np.rint(100 * np.nan_to_num(result["aoi_probability"].values))),
+    }
+
+
+def mixing_scores(cells: pd.DataFrame, classes: NDArray[np.str_], radius: float) -> Doubles:
+    """Score each pair of classes without a model: 0 is wholly apart, 1 is mixed at random.
+
+    Of the neighbours among the two classes' cells, this is the share that are unlike, over the
+    share that shuffling those two classes would give.
+    """
+    from scipy.spatial import KDTree
+
+    points = cells[["y", "x"]].to_numpy()
+    trees = [KDTree(points[(cells["cell_class"] == name).to_numpy()]) for name in classes]
+    alike = [(tree.count_neighbors(tree, radius) - tree.n) / 2 for tree in trees]
+    scores = []
+    for a, b in itertools.combinations(range(len(trees)), 2):
+        unlike, both = trees[a].count_neighbors(trees[b], radius), trees[a].n + trees[b].n
+        expected = 2 * trees[a].n * trees[b].n * (unlike + alike[a] + alike[b])
+        scores.append(unlike * both * (both - 1) / expected if expected else np.nan)
+    return np.array(scores)

@@ -1,0 +1,82 @@
+"""Simulate a cohort in which one interaction has a known effect on survival."""
+
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from terrazzo.errors import require_count, require_number
+from terrazzo.potts import simulation
+from terrazzo.potts.settings import check_shape
+
+CLASSES = "lymphocyte", "stroma", "tumour"
+_THETA0 = np.array([-0.5, -0.7, -0.55])  # the last pair is stroma and tumour
+_AOI_RISE = 1.0
+_PATIENT_SD, _IMAGE_SD, _ABUNDANCE_SD = np.array([0.1, 0.1, 0.3]), 0.05, 0.05
+_AOI_RADIUS = 0.22  # of the shorter side
+_MEAN_DAYS, _FOLLOW_UP_DAYS, _AGE_EFFECT = 900, (700, 2500), 0.03
+
+
+class SimulatedCohort(NamedTuple):
+    cells: pd.DataFrame  # x, y, cell_class, image, patient, slide
+    patients: pd.DataFrame  # patient, days, died, age, sex, true_theta
+
+
+def simulate(
+    *,
+    patients: int = 40,
+    images: int = 2,
+    effect: float = -2.0,
+    lattice: tuple[int, int] = (24, 24),
+    seed: int | None = 0,
+) -> SimulatedCohort:
+    """Draw patients whose hazard depends on their age and on how stroma and tumour mix.
+
+    Args:
+        patients: How many patients.
+        images: How many images each has. Two share a slide. Each has a round area of interest.
+        effect: The log hazard ratio for one unit of the stroma-tumour θ.
+        lattice: (rows, columns) of each image's sites, which lie 1 apart.
+        seed: None draws a different cohort each time.
+    """
+    check_shape(lattice)
+    require_count("images", images, 1, 100)
+    most = simulation.MAX_CELLS * 2 // (4 * images * lattice[0] * lattice[1])
+    require_count("patients", patients, 1, max(most, 1))
+    require_number("effect", effect, -20, 20)
+    if seed is not None:
+        require_count("seed", seed, 0)
+    rng = np.random.default_rng(seed)
+    ids = [f"P{number + 1:0{len(str(patients))}}" for number in range(patients)]
+    theta = rng.normal(_THETA0, _PATIENT_SD, (patients, _THETA0.size))
+    age = rng.integers(45, 85, patients)
+    risk = effect * (theta[:, -1] - _THETA0[-1]) + _AGE_EFFECT * (age - 65)
+    death, end = rng.exponential(_MEAN_DAYS / np.exp(risk)), rng.uniform(*_FOLLOW_UP_DAYS, patients)
+    table = pd.DataFrame({"patient": ids, "days": np.ceil(np.minimum(death, end))}).assign(
+        died=(death <= end).astype(int),
+        age=age,
+        sex=rng.choice(["F", "M"], patients),
+        true_theta=theta[:, -1],
+    )
+    parts = [
+        _image(rng, usual, lattice).assign(
+            image=f"{name}_{number + 1}", patient=name, slide=f"{name}_S{number // 2 + 1}"
+        )
+        for name, usual in zip(ids, theta, strict=True)
+        for number in range(images)
+    ]
+    return SimulatedCohort(pd.concat(parts, ignore_index=True), table)
+
+
+def _image(rng: np.random.Generator, usual: np.ndarray, lattice: tuple[int, int]) -> pd.DataFrame:
+    centre = rng.uniform(0.3, 0.7, 2) * lattice
+    distance = np.hypot(*(np.indices(lattice) - centre[:, None, None]))
+    theta0 = rng.normal(usual, _IMAGE_SD)
+    return simulation.simulate(
+        scenario=distance <= _AOI_RADIUS * min(lattice),
+        classes=CLASSES,
+        theta=theta0 + _AOI_RISE,
+        theta0=theta0,
+        abundance=rng.normal(0, _ABUNDANCE_SD, len(CLASSES)),
+        seed=int(rng.integers(2**32)),
+    ).cells

@@ -1,0 +1,169 @@
+"""The images of a cohort, one at a time: from a table, a file, a folder or a list of files."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from inspect import signature
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from terrazzo.cohort.store import is_store
+from terrazzo.errors import InputError
+from terrazzo.io.cells import check_cells, listing
+from terrazzo.io.content import Upload
+from terrazzo.io.groups import cell_groups
+from terrazzo.io.read import read_cells
+from terrazzo.io.table import TableSource
+
+CohortSource = TableSource | Sequence[str | PathLike[str] | Upload]
+
+_SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".geojson", ".h5ad")
+_MAX_FILES = 20_000
+_GROUPS = "image", "patient", "slide"
+
+
+@dataclass(frozen=True)
+class Image:
+    """One image's checked cells, or why it has none. Unknown groups are empty."""
+
+    name: str
+    cells: pd.DataFrame | None = None
+    fault: str = ""
+    patient: str = ""
+    slide: str = ""
+
+
+@dataclass
+class Source:
+    """Can be gone through more than once. It holds one file in memory at a time."""
+
+    given: CohortSource
+    reading: Mapping[str, Any] = field(default_factory=dict)
+    recode: Mapping[str, str | None] = field(default_factory=dict)
+    slide: str | None = None
+    notes: Counter[str] = field(default_factory=Counter, init=False)
+    recoded: set[str] = field(default_factory=set, init=False)  # the classes met, of `recode`
+
+    def __post_init__(self) -> None:
+        known = list(signature(read_cells).parameters)[1:]
+        if unknown := [name for name in self.reading if name not in known]:
+            raise InputError(f"read_cells has no option {listing(unknown)}.")
+        given, self._files, self._table = self.given, {}, pd.DataFrame()
+        if isinstance(given, str | PathLike) and Path(given).expanduser().is_dir():
+            folder = Path(given).expanduser()
+            files = folder_files(folder)
+            self._files = _by_name([file.relative_to(folder).as_posix() for file in files], files)
+        elif isinstance(given, str | Upload) or not isinstance(given, Sequence):
+            self._table = self._read(given)
+        else:
+            self._files = _by_name(_short_names(given), given)
+
+    def __iter__(self) -> Iterator[Image]:
+        if not self._files:
+            yield from self._split(self._table, "")
+        for name, file in self._files.items():
+            try:
+                table = self._read(file)
+            except InputError as error:
+                yield Image(name, fault=str(error))
+            else:
+                yield from self._split(table, name)
+
+    def _read(self, source: TableSource) -> pd.DataFrame:
+        ready = isinstance(source, pd.DataFrame) and {"x", "y", "cell_class", "image"} <= {*source}
+        if isinstance(source, pd.DataFrame) and ready and not self.reading:
+            # Checked image by image, so that one bad coordinate costs only its own image.
+            table = _with_groups(source)
+        else:
+            table = read_cells(source, **self.reading)
+        self.notes.update(table.attrs.get("notes", ()))
+        if self.slide:
+            options: dict[str, Any] = {**self.reading, "image": "", "patient": self.slide}
+            table["slide"] = read_cells(source, **options).get("patient", "")
+        return table
+
+    def _split(self, table: pd.DataFrame, file: str) -> Iterator[Image]:
+        rows = table.groupby("image").indices if "image" in table else {"image": slice(None)}
+        for inner in sorted(rows, key=str):
+            part = table.iloc[rows[inner]]
+            name = file if file and len(rows) == 1 else f"{file}/{inner}".removeprefix("/")
+            patient, slide = (_only(part, column, name) for column in ("patient", "slide"))
+            try:
+                cells = self._recode(check_cells(part))
+            except InputError as error:
+                yield Image(name, None, str(error), patient, slide)
+            else:
+                yield Image(name, cells, "", patient, slide)
+
+    def _recode(self, cells: pd.DataFrame) -> pd.DataFrame:
+        classes = cells["cell_class"].dropna().unique()
+        if not (met := set(self.recode) & set(classes)):
+            return cells
+        self.recoded |= met
+        names = {name: self.recode.get(name, name) for name in classes}
+        return check_cells(cells.assign(cell_class=cells["cell_class"].map(names)))
+
+
+def folder_files(folder: Path) -> list[Path]:
+    """The tables in a folder and below it, except hidden files and a cohort's own output."""
+    files: list[Path] = []
+    for path in sorted(folder.iterdir()):
+        # Excel's lock files begin with ~$, and inForm's summaries hold totals, not cells.
+        if path.name.startswith((".", "~$")) or path.name.endswith("_seg_data_summary.txt"):
+            continue
+        if path.is_dir() and not (path.is_symlink() or is_store(path)):
+            files += folder_files(path)
+        elif not path.is_dir() and plain_name(path.name) != path.name:
+            files.append(path)
+        if len(files) > _MAX_FILES:
+            raise InputError(f"{folder} holds more than the limit of {_MAX_FILES:,} tables.")
+    return files
+
+
+def plain_name(name: str) -> str:
+    """Take a table's suffix off its name."""
+    for suffix in (*_SUFFIXES, *(suffix + ".gz" for suffix in _SUFFIXES)):
+        if name.lower().endswith(suffix):
+            return name[: -len(suffix)]
+    return name
+
+
+def _short_names(files: Sequence[Any]) -> list[str]:
+    """Name listed files by as few of their last folders as tell them apart."""
+    if not all(isinstance(file, str | PathLike | Upload) for file in files):
+        raise InputError("A list must hold files. Join tables into one, with an image column.")
+    parts = [(file.name,) if isinstance(file, Upload) else Path(file).parts for file in files]
+    depth = next(n for n in range(1, 999) if len({path[-n:] for path in parts}) == len(set(parts)))
+    return ["/".join(path[-depth:]) for path in parts]
+
+
+def _by_name(names: list[str], files: Sequence[Any]) -> dict[str, Any]:
+    if not names:
+        raise InputError(f"There is no table of cells: no file ends in {', '.join(_SUFFIXES)}.")
+    if repeated := [name for name, count in Counter(names).items() if count > 1]:
+        raise InputError(f"Each file needs a name of its own, but {listing(repeated)} recurs.")
+    uses = Counter(map(plain_name, names))
+    short = [plain_name(name) if uses[plain_name(name)] == 1 else name for name in names]
+    return dict(zip(short, files, strict=True))
+
+
+def _with_groups(cells: pd.DataFrame) -> pd.DataFrame:
+    if cells.empty:
+        raise InputError("The table has no cells.")
+    found = {role: [role] if role in cells else [] for role in (*_GROUPS[:2], "cell_id")}
+    groups = cell_groups(cells.reset_index(drop=True), found, by_patient=True)[0]
+    kept = [name for name in ("x", "y", "cell_class", "slide") if name in cells]
+    return cells[kept].assign(**{role: values.array for role, values in groups.items()})
+
+
+def _only(cells: pd.DataFrame, column: str, image: str) -> str:
+    values = cells[column].dropna().unique() if column in cells else []
+    if len(values) > 1:
+        raise InputError(
+            f"The image {image!r} has cells of several {column}s ({listing(values)}). "
+            "Name the columns that tell the images apart with image=."
+        )
+    return str(values[0]) if len(values) else ""

@@ -1,0 +1,192 @@
+"""The first pass over a cohort: its images, their patients, and one spacing and class order."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+
+from terrazzo.cohort.sources import Image, Source, plain_name
+from terrazzo.errors import InputError
+from terrazzo.io.cells import UNKNOWN_UNIT, listing
+from terrazzo.io.columns import columns_found, guessed_column
+from terrazzo.io.formats import PATIENT_NAMES
+from terrazzo.io.table import TableSource, open_table
+from terrazzo.io.values import texts
+from terrazzo.potts.lattice import choose_spacing
+from terrazzo.potts.settings import MAX_CLASSES
+
+MIN_CELLS = 50
+MAX_IMAGES = 20_000
+MAX_IMAGE_PAIRS = 2_000_000  # images x pairs of classes
+_SHEET_NAMES = {
+    "image": (("image", "image_id", "image_name"), ("file", "file_name", "filename")),
+    "patient": PATIENT_NAMES,
+    "slide": (("slide", "slide_id"),),
+}
+
+
+@dataclass
+class Entry:
+    """What is known of an image before it is fitted. It is skipped if it has a reason."""
+
+    name: str
+    patient: str
+    slide: str
+    counts: dict[str, int]
+    digest: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class Survey:
+    entries: list[Entry]
+    classes: list[str]
+    unit: str
+    y_down: bool
+    spacing: float  # the median of the images' own
+    notes: list[str]
+
+
+def digest(cells: pd.DataFrame) -> str:
+    """Hash all that a fit takes from an image's cells."""
+    labels, names = pd.factorize(cells["cell_class"], sort=True)
+    frame = cells.attrs.get("unit", UNKNOWN_UNIT), cells.attrs.get("y_down", True)
+    text = repr([list(map(str, names)), *map(str, frame), cells.attrs.get("pixel_size")])
+    parts = cells[["y", "x"]].to_numpy("<f8").tobytes(), labels.astype("<i8").tobytes()
+    return hashlib.sha256(b"".join([*parts, text.encode()])).hexdigest()
+
+
+def survey(
+    source: Source, images: Iterable[Image], sheet: TableSource | None, spacing: float | None
+) -> Survey:
+    """Look at each of a source's images once. `sheet` gives the images' patients and slides."""
+    entries: list[Entry] = []
+    spacings, units, y_down = [], {}, True
+    for image in images:
+        entries.append(_entry(image))
+        if len(entries) > MAX_IMAGES:
+            raise InputError(
+                f"There are more than the limit of {MAX_IMAGES:,} images. Check that the right "
+                "column was read, or name it with image=."
+            )
+        if image.cells is not None and not entries[-1].reason:
+            units[str(image.cells.attrs.get("unit", UNKNOWN_UNIT))] = image.name
+            y_down = bool(image.cells.attrs.get("y_down", True))
+            points = image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy()
+            spacings.append(spacing or choose_spacing(points))
+    classes = sorted({name for entry in entries for name in entry.counts})
+    refuse_nothing(entries)
+    if absent := [name for name in source.recode if name not in source.recoded]:
+        raise InputError(f"No cell has the class {listing(absent)}. There are {listing(classes)}.")
+    _check_size(len(entries), classes)
+    if len(units) > 1:
+        examples = "; ".join(f"{name!r}: {unit}" for unit, name in units.items())
+        raise InputError(
+            f"The images' units differ ({examples}), so they cannot share a spacing. "
+            "Convert pixels to µm with pixel_size=."
+        )
+    notes = [*_reader_notes(source), *_assign_groups(entries, sheet), *_twins(entries)]
+    return Survey(entries, classes, next(iter(units)), y_down, float(np.median(spacings)), notes)
+
+
+def refuse_nothing(entries: list[Entry]) -> None:
+    if all(entry.reason for entry in entries):
+        reasons = " ".join(f"{entry.name}: {entry.reason}" for entry in entries[:2])
+        raise InputError(f"None of the {len(entries):,} images can be fitted. {reasons}")
+
+
+def _entry(image: Image) -> Entry:
+    if image.cells is None:
+        return Entry(image.name, image.patient, image.slide, {}, "", image.fault)
+    counts = {str(name): int(n) for name, n in image.cells["cell_class"].value_counts().items()}
+    reason = ""
+    if (total := sum(counts.values())) < MIN_CELLS:
+        reason = f"Only {total} cells have a class; an image needs {MIN_CELLS}."
+    elif len(counts) == 1:
+        reason = f"All cells are of one class, {listing(counts)}."
+    elif np.ptp(image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy(), axis=0).min() == 0:
+        reason = "The cells lie on one line."
+    return Entry(image.name, image.patient, image.slide, counts, digest(image.cells), reason)
+
+
+def _check_size(n_images: int, classes: list[str]) -> None:
+    pairs = len(classes) * (len(classes) - 1) // 2
+    if len(classes) > MAX_CLASSES or n_images * pairs > MAX_IMAGE_PAIRS:
+        raise InputError(
+            f"There are {len(classes):,} classes ({listing(classes)}) in {n_images:,} images. The "
+            f"limits are {MAX_CLASSES} classes, and {MAX_IMAGE_PAIRS:,} for images × pairs of "
+            "classes. Merge or drop classes with recode=."
+        )
+
+
+def _reader_notes(source: Source) -> list[str]:
+    """Notes that differ from file to file only in their counts would bury the rest."""
+    kinds: dict[str, list[str]] = {}
+    for note in source.notes:
+        kinds.setdefault("".join(filter(str.isalpha, note)), []).append(note)
+    return [
+        f"In one of {sum(source.notes[note] for note in alike):,} such files: {alike[0]}"
+        if len(alike) > 1
+        else alike[0]
+        for alike in kinds.values()
+    ]
+
+
+def _assign_groups(entries: list[Entry], sheet: TableSource | None) -> list[str]:
+    notes = [] if sheet is None else _apply_sheet(entries, sheet)
+    orphans = [entry for entry in entries if not entry.patient and not entry.reason]
+    if orphans and any(entry.patient for entry in entries):
+        # As patients of their own, they would pass for independent evidence.
+        notes.append(
+            f"{len(orphans):,} images have no patient, and are left out of the patients' figures: "
+            f"{listing((entry.name for entry in orphans), 20)}."
+        )
+    elif orphans:
+        notes.append(
+            "No patients are named, so each image counts as one patient. If some share a patient, "
+            "name the column with patient=, or give a table of them with images=."
+        )
+        for entry in entries:
+            entry.patient = entry.name if entry.counts else ""
+    return notes
+
+
+def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
+    wanted = [name for ranks in _SHEET_NAMES.values() for rank in ranks for name in rank]
+    table = open_table(sheet, wanted=wanted)
+    found = {role: guessed_column(table.columns, ranks, role) for role, ranks in _SHEET_NAMES.items()}
+    columns = {role: name for role, name in found.items() if name}
+    if "image" not in columns or len(columns) < 2:
+        raise InputError(
+            f"{table.name} needs a column named image, and one named patient or slide. "
+            f"{columns_found(table.columns)}"
+        )
+    frame = table.load(columns.values())
+    rows = pd.DataFrame({role: texts(frame[name]) for role, name in columns.items()})
+    by_name = {entry.name: entry for entry in entries}
+    rows["image"] = [name if name in by_name else plain_name(name) for name in rows["image"]]
+    rows = rows.drop_duplicates()
+    if (repeated := rows["image"].duplicated()).any():
+        raise InputError(f"{table.name} has rows that disagree on {listing(rows['image'][repeated])}.")
+    known = rows["image"].isin(by_name)
+    if not known.any():
+        raise InputError(
+            f"No image of {table.name} ({listing(rows['image'], 3)}) is in the cohort "
+            f"({listing(by_name, 3)})."
+        )
+    for row in rows[known].to_dict("records"):
+        entry = by_name[row["image"]]
+        entry.patient = row.get("patient") or entry.patient
+        entry.slide = row.get("slide") or entry.slide
+    strays = rows["image"][~known]
+    note = f"{len(strays):,} images of {table.name} are not in the cohort: {listing(strays, 20)}."
+    return [note] if len(strays) else []
+
+
+def _twins(entries: list[Entry]) -> list[str]:
+    uses = Counter(entry.digest for entry in entries if not entry.reason)
+    twins = [entry.name for entry in entries if uses[entry.digest] > 1]
+    return [f"Some images hold the very same cells as another: {listing(twins)}."] * bool(twins)

@@ -1,0 +1,184 @@
+"""Tidy tables that are read off a cohort's result."""
+
+import json
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.cohort.dataset import THETA_VARIABLES
+from terrazzo.cohort.pooling import pool
+from terrazzo.cohort.regression import Z_95, require_level
+from terrazzo.errors import InputError
+from terrazzo.io.cells import listing
+from terrazzo.io.results import require_method
+from terrazzo_kernels.arrays import Doubles, Integers
+
+
+def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
+    """Tabulate θ for each image, region and pair. Positive θ means that two classes mix.
+
+    Columns: image, patient, slide, those of `terrazzo.potts.summary`, and the image's neighbour
+    `mixing` score on the rows of the whole image. Skipped images have rows too.
+
+    `by="patient"` pools each patient's images instead, allowing for their uncertainty. Columns:
+    patient, region, class_a, class_b, mean, sd, low, high, images (how many had an estimate).
+    """
+    require_method(study, "cohort")
+    require_level(by)
+    shape = study.sizes[by], study.sizes["region"], study.sizes["pair"]
+    row, region, pair = np.indices(shape).reshape(3, -1)
+    names = {
+        "region": study["region"].values[region],
+        "class_a": study["class_a"].values[pair],
+        "class_b": study["class_b"].values[pair],
+    }
+    if by == "patient":
+        pooled = np.array([pooled_theta(study, *place) for place in np.ndindex(shape[1:])])
+        mean, sd, count = pooled.transpose(1, 2, 0).reshape(3, -1)
+        table = pd.DataFrame({"patient": study["patient"].values[row], **names})
+        interval = {"low": mean - Z_95 * sd, "high": mean + Z_95 * sd}
+        return table.assign(mean=mean, sd=sd, **interval, images=count.astype(int))
+    notes = study["note_text"].values.astype(object)[study["note_code"].values.ravel()]
+    reasons = study["reason"].values.astype(object)[row]
+    mixing = study["mixing"].values[row, pair]
+    return pd.DataFrame(
+        {
+            **{name: values[row] for name, values in _identity(study).items()},
+            **names,
+            **{name: study[stored].values.ravel() for name, stored in THETA_VARIABLES.items()},
+            "estimable": study["estimable"].values.ravel(),
+            "note": np.where(reasons == "", notes, "skipped: " + reasons),
+            "mixing": np.where(names["region"] == "whole", mixing, np.nan),
+        }
+    )
+
+
+def image_table(study: xr.Dataset) -> pd.DataFrame:
+    """One row an image: its state, cells, AOI share, and columns by class and by pair.
+
+    Those are named `share[a]`, `mixing[a|b]`, `whole[a|b]` (θ) and `whole[a|b]_sd`, and likewise
+    `aoi[a|b]` and `background[a|b]`. They can be the terms of `survival`.
+    """
+    require_method(study, "cohort")
+    counts = study["cells"].values
+    columns = {
+        **_identity(study),
+        **{name: study[name].values for name in ("state", "reason", "converged")},
+        "cells": counts.sum(axis=1),
+        "aoi_share": study["aoi_share"].values,
+        **share_columns(study, counts),
+    }
+    for pair, name in enumerate(pair_labels(study)):
+        columns[f"mixing[{name}]"] = study["mixing"].values[:, pair]
+        for index, region in enumerate(study["region"].values):
+            columns[f"{region}[{name}]"] = study["theta"].values[:, index, pair]
+            columns[f"{region}[{name}]_sd"] = study["theta_sd"].values[:, index, pair]
+    return pd.DataFrame(columns)
+
+
+def patient_table(study: xr.Dataset) -> pd.DataFrame:
+    """One row a patient, with the columns of `image_table` pooled over the fitted images.
+
+    After `add_outcomes`, it also has time, event, group and the covariates.
+    """
+    require_method(study, "cohort")
+    counts, sizes = patient_totals(study, study["cells"].values), study["cells"].values.sum(axis=1)
+
+    def average(values: Doubles) -> Doubles:
+        weights = patient_totals(study, sizes * np.isfinite(values))
+        totals = patient_totals(study, sizes * np.nan_to_num(values))
+        return np.asarray(totals / np.where(weights > 0, weights, np.nan))
+
+    columns = {
+        "images": patient_totals(study, np.ones(sizes.size, int)),
+        "cells": counts.sum(axis=1),
+        "aoi_share": average(study["aoi_share"].values),
+        **share_columns(study, counts),
+    }
+    for pair, name in enumerate(pair_labels(study)):
+        columns[f"mixing[{name}]"] = average(study["mixing"].values[:, pair])
+        for index, region in enumerate(study["region"].values):
+            mean, sd, _ = pooled_theta(study, index, pair)
+            columns |= {f"{region}[{name}]": mean, f"{region}[{name}]_sd": sd}
+    return pd.concat([outcome_table(study), pd.DataFrame(columns)], axis=1)
+
+
+def outcome_table(study: xr.Dataset) -> pd.DataFrame:
+    """The patients, with whatever `add_outcomes` gave them."""
+    table = pd.DataFrame({"patient": study["patient"].values.astype(object)})
+    if "time" in study:
+        table = table.assign(time=study["time"].values, event=study["event"].values)
+        table[list(study["covariate"].values)] = study["covariates"].values
+    if "group" in study:
+        groups = pd.Series(study["group"].values.astype(object))
+        table["group"] = groups.where(groups != "")
+    return table
+
+
+def notes(study: xr.Dataset) -> list[str]:
+    """What was assumed or left out, such as ids that matched nothing."""
+    require_method(study, "cohort")
+    return [note for key in ("notes", "outcome_notes") for note in json.loads(study.attrs.get(key, "[]"))]
+
+
+def pair_labels(study: xr.Dataset) -> list[str]:
+    pairs = zip(study["class_a"].values, study["class_b"].values, strict=True)
+    return [f"{first}|{second}" for first, second in pairs]
+
+
+def find_pair(study: xr.Dataset, pair: tuple[str, str] | int | None) -> int:
+    """The index of two classes, in either order. None is the pair most often estimable."""
+    if pair is None:
+        return int(ranked_pairs(study)[0])
+    if isinstance(pair, int):
+        return pair
+    for index, names in enumerate(zip(study["class_a"].values, study["class_b"].values, strict=True)):
+        if sorted(names) == sorted(map(str, pair)):
+            return index
+    raise InputError(f"{pair!r} is not two of the classes {listing(study['cell_class'].values, 32)}.")
+
+
+def find_region(study: xr.Dataset, region: str) -> int:
+    regions = list(study["region"].values)
+    if region not in regions:
+        raise InputError(f"This cohort has θ for {listing(regions)}, not for {region!r}.")
+    return regions.index(region)
+
+
+def ranked_pairs(study: xr.Dataset) -> Integers:
+    """The pairs, from the one that most images have a whole-image θ for."""
+    return np.argsort(-study["estimable"].values[:, -1].sum(axis=0), kind="stable")
+
+
+def patient_codes(study: xr.Dataset) -> Integers:
+    """Each image's place among the patients; −1 if it has no patient, or no fit."""
+    codes = pd.Index(study["patient"].values).get_indexer(pd.Index(study["image_patient"].values))
+    return np.where(study["state"].values == "fitted", codes, -1)
+
+
+def patient_totals(study: xr.Dataset, values: np.ndarray) -> np.ndarray:
+    codes = patient_codes(study)
+    totals = np.zeros((study.sizes["patient"], *values.shape[1:]), values.dtype)
+    np.add.at(totals, codes[codes >= 0], values[codes >= 0])
+    return totals
+
+
+def pooled_theta(study: xr.Dataset, region: int, pair: int) -> tuple[Doubles, Doubles, Integers]:
+    """Each patient's θ, its standard error, and the count of images behind it."""
+    codes, n_patients = patient_codes(study), study.sizes["patient"]
+    mean, sd = (study[name].values[:, region, pair] for name in ("theta", "theta_sd"))
+    known = (codes >= 0) & np.isfinite(mean)
+    pooled = pool(mean[known], sd[known], codes[known], n_patients)
+    return *pooled, np.bincount(codes[known], minlength=n_patients)
+
+
+def share_columns(study: xr.Dataset, counts: Integers) -> dict[str, Doubles]:
+    totals = counts.sum(axis=1)
+    shares = counts.T / np.where(totals > 0, totals, np.nan)
+    return dict(zip((f"share[{name}]" for name in study["cell_class"].values), shares, strict=True))
+
+
+def _identity(study: xr.Dataset) -> dict[str, np.ndarray]:
+    stored = {"image": "image", "patient": "image_patient", "slide": "image_slide"}
+    return {name: study[coordinate].values.astype(object) for name, coordinate in stored.items()}

@@ -1,0 +1,85 @@
+"""Where the fits run: on this machine's cores, or on a Dask cluster."""
+
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
+from typing import Any, Protocol
+
+import pandas as pd
+import xarray as xr
+
+from terrazzo.cohort.records import Record, fit_image
+from terrazzo.errors import InputError
+from terrazzo.potts.settings import Settings
+
+Outcome = Future[tuple[xr.Dataset, Record] | None]
+
+_CONNECT_SECONDS = 10
+
+
+class Workers(Protocol):
+    def slots(self) -> int:
+        """How many fits can run at once just now."""
+
+    def submit(self, cells: pd.DataFrame, settings: Settings) -> Outcome: ...
+
+    def close(self) -> None:
+        """Abandon the fits that are under way."""
+
+
+class Cores:
+    """Threads, since the kernels release the GIL. Cores to spare go to a fit's chains."""
+
+    def __init__(self, threads: int, n_fits: int) -> None:
+        self._threads, self._per_fit = threads, max(1, threads // n_fits)
+        self._pool = ThreadPoolExecutor(threads, "terrazzo image")
+        self._halt = threading.Event()
+
+    def slots(self) -> int:
+        return self._threads
+
+    def submit(self, cells: pd.DataFrame, settings: Settings) -> Outcome:
+        return self._pool.submit(fit_image, cells, settings, self._per_fit, self._halt)
+
+    def close(self) -> None:
+        self._halt.set()
+        self._pool.shutdown(wait=False, cancel_futures=True)
+
+
+class Cluster:
+    """Cells go out and results come back through Dask, which reruns a lost worker's fits."""
+
+    def __init__(self, scheduler: Any) -> None:
+        try:
+            from distributed import Client
+        except ImportError:
+            raise InputError('A cluster needs Dask: in a clone, run pip install ".[dask]"') from None
+        self._owned = isinstance(scheduler, str)
+        if not (self._owned or isinstance(scheduler, Client)):
+            raise InputError(f"scheduler must be an address or a Dask Client, not {scheduler!r}.")
+        self._client = scheduler
+        if self._owned:
+            try:
+                self._client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
+            except (OSError, ValueError) as error:
+                raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+        self._executor = self._client.get_executor(pure=False)
+
+    def slots(self) -> int:
+        try:
+            if self._client.status == "running":
+                return int(sum(self._client.nthreads().values()))
+        except OSError:
+            pass
+        raise InputError(
+            "The Dask scheduler is gone. The finished images are saved: run again to resume."
+        )
+
+    def submit(self, cells: pd.DataFrame, settings: Settings) -> Outcome:
+        outcome: Outcome = self._executor.submit(fit_image, cells, settings, 1)
+        return outcome
+
+    def close(self) -> None:
+        if self._client.status == "running":
+            self._executor.shutdown(wait=False)
+        if self._owned:
+            self._client.close()

@@ -1,0 +1,148 @@
+"""Take the area of interest back to where the cells came from: QuPath, a table or AnnData."""
+
+import json
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import ndimage
+
+from terrazzo.errors import InputError, require_positive
+from terrazzo.io.files import Location, writing
+from terrazzo.io.formats import MICRONS
+from terrazzo.io.h5ad import AnnDataLike
+from terrazzo.potts.summaries import aoi, cell_table
+from terrazzo_kernels.arrays import Doubles
+
+_CLASSIFICATION = {"name": "Area of interest", "color": [213, 94, 0]}
+
+
+def aoi_geojson(
+    result: xr.Dataset,
+    *,
+    cut: float | None = None,
+    fdr: float | None = None,
+    pixel_size: float | None = None,
+    image_height: float | None = None,
+) -> dict[str, Any]:
+    """Outline the area of interest as QuPath annotations, one for each patch.
+
+    Coordinates are the image's full-resolution pixels, from its top left corner.
+
+    Args:
+        result: A fit with two regions.
+        cut, fdr: Which sites to take, as for `aoi`.
+        pixel_size: Microns a pixel, if the cells are in µm and were read without it.
+        image_height: In pixels, if the cells' y grows upwards.
+    """
+    import shapely
+
+    inside = aoi(result, cut=cut, fdr=fdr).values
+    scale = _pixel(result, pixel_size)
+    y, x = (_edges(result[axis].values, result[f"cell_{axis}"].values) / scale for axis in "yx")
+    if not result.attrs["y_down"]:
+        if image_height is None:
+            raise InputError(
+                "The cells' y grows upwards and QuPath's grows downwards, so the GeoJSON needs "
+                "the image's height in pixels: give image_height=."
+            )
+        require_positive("image_height", image_height)
+        y = image_height - y
+    patches, features = ndimage.label(inside)[0], []
+    for number, window in enumerate(ndimage.find_objects(patches), 1):
+        patch = patches[window] == number
+        # One box for each run of sites along a row.
+        rows, ends = np.nonzero(np.diff(patch, axis=1, prepend=False, append=False))
+        rows, ends = rows[::2] + window[0].start, ends + window[1].start
+        boxes = shapely.box(x[ends[::2]], y[rows], x[ends[1::2]], y[rows + 1])
+        shape = shapely.union_all(boxes[shapely.area(boxes) > 0]).simplify(0)
+        probability = float(result["aoi_probability"].values[window][patch].mean())
+        properties = {
+            "objectType": "annotation",
+            "classification": dict(_CLASSIFICATION),
+            "measurements": {"AOI probability": round(probability, 4)},
+        }
+        if not shape.is_empty:
+            geometry = json.loads(shapely.to_geojson(shape))
+            features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    return {"type": "FeatureCollection", "features": features}
+
+
+def save_geojson(
+    result: xr.Dataset,
+    path: Location,
+    *,
+    cut: float | None = None,
+    fdr: float | None = None,
+    pixel_size: float | None = None,
+    image_height: float | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write `aoi_geojson` to a file, which can be dragged onto the image in QuPath."""
+    shapes = aoi_geojson(result, cut=cut, fdr=fdr, pixel_size=pixel_size, image_height=image_height)
+    with writing(path, overwrite=overwrite) as draft:
+        draft.write_text(json.dumps(shapes))
+
+
+def labelled_cells(result: xr.Dataset, cells: pd.DataFrame) -> pd.DataFrame:
+    """Return `cell_table` with the index and the ids of the `cells` that were fitted."""
+    table = cell_table(result)
+    if not np.array_equal(table[["x", "y"]], cells.reindex(columns=["x", "y"]).astype(float)):
+        raise InputError("These are not the cells of this fit, in the order that it had them.")
+    if "cell_id" in cells:
+        table.insert(0, "cell_id", cells["cell_id"].to_numpy())
+    return table.set_axis(cells.index)
+
+
+def to_obs(
+    result: xr.Dataset,
+    cells: pd.DataFrame,
+    adata: AnnDataLike,
+    *,
+    key: str = "aoi_probability",
+    overwrite: bool = False,
+) -> None:
+    """Put each cell's AOI probability into `adata.obs[key]`, in place, matched by obs_names.
+
+    `cells` are the fitted rows of `read_cells(adata)`. Other rows keep their values, so each
+    image of one AnnData can add its own.
+    """
+    aoi(result)
+    values, obs = labelled_cells(result, cells)["aoi_probability"], adata.obs
+    if not obs.index.is_unique:
+        raise InputError("obs_names repeat. Call obs_names_make_unique(), then read the cells.")
+    rows = obs.index.get_indexer(values.index)
+    if (rows < 0).any():
+        raise InputError(
+            f"{(rows < 0).sum():,} of the cells are not in obs_names. They must keep the index "
+            "that read_cells gave them."
+        )
+    if key in obs and (obs[key].dtype.kind != "f" or not overwrite) and obs[key].notna().any():
+        if obs[key].dtype.kind != "f":
+            raise InputError(f"obs[{key!r}] holds something else. Choose another key=.")
+        if obs[key].iloc[rows].notna().any():
+            raise InputError(f"obs[{key!r}] has values for these cells. Give overwrite=True.")
+    column = np.array(obs[key], float) if key in obs else np.full(len(obs), np.nan)
+    column[rows] = values
+    obs[key] = column
+
+
+def _pixel(result: xr.Dataset, pixel_size: float | None) -> float:
+    """The side of a pixel in the cells' unit. As in reading, what is not µm is pixels."""
+    if pixel_size is not None:
+        require_positive("pixel_size", pixel_size)
+    if result.attrs["unit"] != MICRONS:
+        return 1.0
+    if size := pixel_size or result.attrs.get("pixel_size"):
+        return float(size)
+    raise InputError(
+        "The cells are in µm and QuPath takes pixels, so the GeoJSON needs the microns a pixel: "
+        "give pixel_size=."
+    )
+
+
+def _edges(sites: Doubles, cells: Doubles) -> Doubles:
+    """The lines between sites. They stay among the cells, and so within the image."""
+    half = (sites[1] - sites[0]) / 2
+    return np.asarray(np.append(sites - half, sites[-1] + half).clip(cells.min(), cells.max()))
