@@ -25,9 +25,12 @@ from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
 from terrazzo.io.exports import write_csv
 from terrazzo.io.read import read_cells
+from terrazzo.potts.exports import labelled_cells
 from terrazzo.potts.reading import SIGN, facts, summary_text
+from terrazzo.potts.slides import SLIDE_CELLS
 
-_FILES = (*RESULT_FILES, "cell_aoi.csv")
+_GEOJSON = "aoi.geojson"
+_FILES = (*RESULT_FILES, "cell_aoi.csv", _GEOJSON)
 
 
 class Positions(StrEnum):
@@ -119,7 +122,8 @@ def _one_image(cells: pd.DataFrame, only: str | None) -> pd.DataFrame:
     names = list(cells["image"].unique()) if "image" in cells else []
     if only is None and len(names) > 1:
         raise InputError(
-            f"The file holds {len(names):,} images ({listing(names)}). Choose one with --only."
+            f"The file holds {len(names):,} images ({listing(names)}). Choose one with --only, "
+            "or fit them all with `terrazzo cohort`."
         )
     if only is not None and only not in names:
         raise InputError(
@@ -131,14 +135,21 @@ def _one_image(cells: pd.DataFrame, only: str | None) -> pd.DataFrame:
 def _fit(cells: pd.DataFrame, out: Path, overwrite: bool, options: dict[str, Any]) -> None:
     print_notes(cells.attrs["notes"])
     claim(out, _FILES, overwrite=overwrite)
+    if len(cells) >= SLIDE_CELLS:
+        console.print(f"{potts.estimate(cells, **options)} Ctrl-C keeps the draws so far.")
     result = potts.fit(cells, **options)
-    by_cell = potts.cell_table(result)
-    if "cell_id" in cells:
-        by_cell.insert(0, "cell_id", cells["cell_id"].to_numpy())
+    if "aoi_probability" in result:
+        try:
+            potts.save_geojson(result, out / _GEOJSON, overwrite=overwrite)
+        except InputError as error:
+            print_notes([f"{_GEOJSON} is not written. {error}"])
     finish(
         result,
         out,
-        tables={"summary.csv": potts.summary(result), "cell_aoi.csv": by_cell},
+        tables={
+            "summary.csv": potts.summary(result),
+            "cell_aoi.csv": labelled_cells(result, cells),
+        },
         facts=facts(result),
         printed=summary_text(result),
         reading=[SIGN, *potts.describe(result)],

@@ -1,4 +1,4 @@
-"""Cox regression on plain arrays: Efron's ties, clustered errors, and the test of its assumption."""
+"""Cox regression on plain arrays: Efron's ties, clustered errors, and a test of its assumption."""
 
 from typing import NamedTuple
 
@@ -54,7 +54,7 @@ class _Likelihood:
         scores -= self._x * self._exposure(1 / self._total)
         tied = self._by_moment(self._died_at, self._mean)[self._died_at]
         scores[self._event] += self._x[self._event] - tied / self._deaths[self._died_at, None]
-        return scores
+        return np.asarray(scores)
 
     def survival_before_deaths(self) -> Doubles:
         """The Kaplan-Meier estimate just before each death."""

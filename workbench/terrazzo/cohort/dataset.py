@@ -128,7 +128,9 @@ def _maps(fits: list[list[Record]], classes: list[str]) -> dict[str, Any]:
     return {
         "class_map": (_BY_SITE, class_map),
         "aoi_map": (_BY_SITE, aoi_map),
-        **{name: ("image", frames[:, at]) for at, name in enumerate(("map_y", "map_x", "map_step"))},
+        **{
+            name: ("image", frames[:, at]) for at, name in enumerate(("map_y", "map_x", "map_step"))
+        },
     }
 
 

@@ -10,14 +10,14 @@ import xarray as xr
 
 from terrazzo.cohort.curves import kaplan_meier
 from terrazzo.cohort.outcomes import compare, hazards
-from terrazzo.cohort.sources import CohortSource, Source
+from terrazzo.cohort.sources import CohortSource, Source, field_options
 from terrazzo.cohort.store import file_name, fit_path
 from terrazzo.cohort.tables import image_table, outcome_table, patient_table, summary
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
 from terrazzo.io.exports import write_csv
 from terrazzo.io.files import Location
-from terrazzo.io.results import load, require_method
+from terrazzo.io.results import load, require_method, settings_of
 from terrazzo.potts.exports import labelled_cells, save_geojson
 
 TABLE_FILES = (
@@ -46,7 +46,9 @@ def load_image(study: xr.Dataset, image: str, *, out: Location, whole: bool = Fa
     """Open one image's full Potts result from the cohort's folder: with its AOI, or as a whole."""
     require_method(study, "cohort")
     if image not in study["image"].values:
-        raise InputError(f"There is no image {image!r}. There are {listing(study['image'].values)}.")
+        raise InputError(
+            f"There is no image {image!r}. There are {listing(study['image'].values)}."
+        )
     return load(fit_path(out, str(study["fit_file"].sel(image=image).values[-1 if whole else 0])))
 
 
@@ -69,8 +71,9 @@ def export_aoi(
         name: file_name(name) + f"-{number}" * (uses[file_name(name).casefold()] > 1)
         for number, name in enumerate(fitted, 1)
     }
-    folder, faults = Path(out).expanduser() / "aoi", {}
-    for image in Source(cells, reading or {}):
+    folder = Path(out).expanduser() / "aoi"
+    faults: dict[str, None] = {}
+    for image in Source(cells, reading or {}, fields=field_options(settings_of(study))):
         if image.cells is None or image.name not in stems:
             continue
         result, stem = load_image(study, image.name, out=out), stems.pop(image.name)

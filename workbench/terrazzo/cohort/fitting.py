@@ -1,15 +1,16 @@
 """`fit` and `start`: the public way to fit many images."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import xarray as xr
 from rich.console import Console
 
 from terrazzo.cohort.job import CohortJob
-from terrazzo.cohort.sources import CohortSource, Image, Source
+from terrazzo.cohort.sources import CohortSource, Image, Source, field_options
 from terrazzo.cohort.store import Store
 from terrazzo.cohort.survey import survey
 from terrazzo.cohort.workers import Cluster, Cores, Workers
@@ -31,6 +32,9 @@ def start(
     recode: Mapping[str, str | None] | None = None,
     images: TableSource | None = None,
     slide: str | None = None,
+    fields: int | None = None,
+    field_side: float | None = None,
+    exclude: Sequence[Location] = (),
     model: Model = "default",
     regions: int = 2,
     spacing: float | None = None,
@@ -49,6 +53,7 @@ def start(
     seed: int | None = 0,
     threads: int | None = None,
     scheduler: Any = None,
+    check: Callable[[xr.Dataset], object] | None = None,
     progress: Progress = True,
 ) -> Run:
     """Look through a cohort, start fitting its images in the background, and return the `Run`.
@@ -63,11 +68,15 @@ def start(
         recode: Classes to rename or merge. Those mapped to None are dropped.
         images: A table of each image's patient and slide, where the cells do not say.
         slide: The cells' column of slides. A DataFrame's column `slide` is found by itself.
+        fields: Take each image as a whole slide, and fit this many square fields of it.
+        field_side: In the cells' unit. By default, enough for about 10,000 cells.
+        exclude: Files in the folder that hold no cells, such as the table of patients.
         regions: 2 fits each image twice: with a background and an area of interest, and as a
             whole. 1 fits it only as a whole, which is much quicker.
         spacing: The side of a lattice square. By default, the median of the images' own.
         threads: How many of this machine's cores to use. By default, all.
         scheduler: A Dask scheduler's address, or a Client, to run on instead.
+        check: Is given the result before any image is fitted, and can raise to call the run off.
 
     Raises:
         InputError: No image can be fitted, or an option cannot be used.
@@ -78,7 +87,7 @@ def start(
     if out is not None and isinstance(cells, str | PathLike) and _same(cells, out):
         raise InputError("The results would mix with the cells. Choose another folder with out=.")
     changes = {str(old): new for old, new in (recode or {}).items()}
-    source = Source(cells, reading or {}, changes, slide)
+    source = Source(cells, reading or {}, changes, slide, [images, *exclude], field_options(given))
     found = survey(source, _announced(source, progress), images, spacing)
 
     store, shared = None if out is None else Store(out), found.spacing
@@ -89,8 +98,6 @@ def start(
                 f"The spacing stays at the earlier run's {shared:.4g}, so that its fits still "
                 f"count. A fresh start would choose {found.spacing:.4g}."
             )
-    if store:
-        store.open(shared if spacing is None else None, found.unit)
     settings = replace(settings, spacing=shared)
     whole = replace(settings, regions=1, aoi_share=None, e=None, f=None)
     fits = [settings, whole] if regions == 2 else [whole]
@@ -99,8 +106,17 @@ def start(
         n_fits = len(fits) * sum(not entry.reason for entry in found.entries)
         return Cores(cores, n_fits) if scheduler is None else Cluster(scheduler)
 
-    options = vars(settings) | {"recode": changes or None}
-    return Run(CohortJob(source, found, fits, options, store, connect), progress=progress)
+    options = vars(settings) | {
+        "recode": changes or None,
+        "fields": fields,
+        "field_side": field_side,
+    }
+    job = CohortJob(source, found, fits, options, store, connect)
+    if check:
+        check(job.result(stopped=False))
+    if store:
+        store.open(shared if spacing is None else None, found.unit)
+    return Run(job, progress=progress)
 
 
 fit = blocking(

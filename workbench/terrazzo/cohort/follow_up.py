@@ -47,8 +47,8 @@ def require_constant(values: pd.Series, patients: pd.Series) -> None:
     counts = values.groupby(patients).nunique()
     if (counts > 1).any():
         raise InputError(
-            f"{values.name!r} differs between the rows of patient {listing(counts.index[counts > 1])}"
-            ". A patient can have only one value of it."
+            f"{values.name!r} differs between the rows of patient "
+            f"{listing(counts.index[counts > 1])}. A patient can have only one value of it."
         )
 
 

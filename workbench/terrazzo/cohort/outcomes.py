@@ -11,7 +11,7 @@ import xarray as xr
 
 from terrazzo.cohort import tables
 from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of
-from terrazzo.cohort.regression import NO_FINITE_ESTIMATE, Level, holm, require_level, survival
+from terrazzo.cohort.regression import Level, holm, require_level, survival
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
 from terrazzo.io.patients import read_patients
@@ -132,8 +132,8 @@ def hazards(study: xr.Dataset) -> pd.DataFrame:
     One row for each tested region and pair: the columns of `survival` for one unit of θ,
     p_adjusted (Holm's correction for all the rows), patients, events and note.
     """
-    _require(study, "time", "time= and event=")
-    rows = []
+    require_outcome(study, "time")
+    rows: list[dict[Any, Any]] = []
     for names, region, pair in _tests(study):
         try:
             model = hazard_model(study, pair=pair, region=names["region"])
@@ -150,10 +150,10 @@ def hazards(study: xr.Dataset) -> pd.DataFrame:
 
 
 def hazard_model(
-    study: xr.Dataset, *, pair: tuple[str, str] | int | None = None, region: str = "whole"
+    study: xr.Dataset, *, pair: tables.Pair = None, region: str = "whole"
 ) -> pd.DataFrame:
     """The whole regression behind one row of `hazards`: θ, the shares and the covariates."""
-    _require(study, "time", "time= and event=")
+    require_outcome(study, "time")
     place = tables.find_region(study, region), tables.find_pair(study, pair)
     table, level = tables.outcome_table(study), settings_of(study)["level"]
     if level == "patient":
@@ -163,7 +163,10 @@ def hazard_model(
         codes = tables.patient_codes(study)
         table = table.iloc[codes[codes >= 0]]
         theta, counts = study["theta"].values[codes >= 0, *place], study["cells"].values[codes >= 0]
-    term, shares = f"{region}[{tables.pair_labels(study)[place[1]]}]", tables.share_columns(study, counts)
+    term, shares = (
+        f"{region}[{tables.pair_labels(study)[place[1]]}]",
+        tables.share_columns(study, counts),
+    )
     own = [f"share[{study[side].values[place[1]]}]" for side in ("class_a", "class_b")]
     table = table.assign(**{term: theta}, **{name: shares[name] for name in own})
     covariates = list(map(str, study["covariate"].values))
@@ -174,15 +177,13 @@ def hazard_model(
     # covariate may be absent among the patients who have this θ.
     terms = _independent(complete.groupby("patient")[[term, *own, *covariates]].mean())
     if term not in terms:
-        raise InputError(f"This θ is the same for every patient, so it has {NO_FINITE_ESTIMATE}.")
+        raise InputError("This θ is the same for every patient.")
     return survival(table, time="time", event="event", terms=terms, level=level)
 
 
-def halves(
-    study: xr.Dataset, *, pair: tuple[str, str] | int | None = None, region: str = "whole"
-) -> pd.DataFrame:
+def halves(study: xr.Dataset, *, pair: tables.Pair = None, region: str = "whole") -> pd.DataFrame:
     """Group the patients at the median of one θ, as a table for `kaplan_meier` and `log_rank`."""
-    _require(study, "time", "time= and event=")
+    require_outcome(study, "time")
     place = tables.find_region(study, region), tables.find_pair(study, pair)
     table = tables.outcome_table(study)[["patient", "time", "event"]]
     table = table.assign(theta=tables.pooled_theta(study, *place)[0]).dropna()
@@ -199,7 +200,7 @@ def compare(study: xr.Dataset) -> pd.DataFrame:
     """
     from scipy import stats
 
-    _require(study, "group", "group=")
+    require_outcome(study, "group")
     groups, rows = study["group"].values, []
     levels = sorted(set(groups) - {""})
     for names, region, pair in _tests(study):
@@ -224,14 +225,17 @@ def compare(study: xr.Dataset) -> pd.DataFrame:
     return table.assign(p_adjusted=holm(table["p"]))
 
 
-def _require(study: xr.Dataset, variable: str, options: str) -> None:
+def require_outcome(study: xr.Dataset, variable: str) -> None:
     require_method(study, "cohort")
     if variable not in study:
+        options = "time= and event=" if variable == "time" else "group="
         raise InputError(f"This needs the patients' outcomes: call add_outcomes with {options}.")
 
 
 def _tests(study: xr.Dataset) -> list[tuple[dict[str, Any], int, int]]:
-    pairs = list(zip(study["class_a"].values.tolist(), study["class_b"].values.tolist(), strict=True))
+    pairs = list(
+        zip(study["class_a"].values.tolist(), study["class_b"].values.tolist(), strict=True)
+    )
     return [
         ({"region": region, "class_a": a, "class_b": b}, tables.find_region(study, region), pair)
         for region in settings_of(study)["tested"]

@@ -22,7 +22,7 @@ def pool(mean: Doubles, sd: Doubles, groups: Integers, n_groups: int) -> tuple[D
     spare = mean.size - np.unique(groups).size
     if spare:
         centre = total(weight * mean) / total(weight)
-        excess = weight @ (mean - centre[groups]) ** 2 - spare
+        excess = float(weight @ (mean - centre[groups]) ** 2 - spare)
         between = max(excess, 0) / np.nansum(total(weight) - total(weight**2) / total(weight))
         weight = 1 / (variance + between)
     return total(weight * mean) / total(weight), total(weight) ** -0.5

@@ -1,5 +1,7 @@
 """Say in plain words what a cohort showed."""
 
+from collections.abc import Hashable
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -97,14 +99,18 @@ def group_text(table: pd.DataFrame) -> pd.DataFrame:
     rows = []
     for row in table.sort_values("p", kind="stable").to_dict("records"):
         medians = [
-            f"{signed(row[f'median[{name}]'])} ({count})" if (count := row[f"patients[{name}]"]) else ""
+            f"{signed(row[f'median[{name}]'])} ({count})"
+            if (count := row[f"patients[{name}]"])
+            else ""
             for name in groups
         ]
         area = "" if np.isnan(row["auc"]) else f"{row['auc']:.2f}"
         tests = p_text(row["p"]), p_text(row["p_adjusted"])
         rows.append([*_names(row), *medians, area, *tests, row["note"]])
     heads = [f"{name}: median θ (patients)" for name in groups]
-    return pd.DataFrame(rows, columns=["Classes", "Region", *heads, "AUC", "p", "Corrected p", "Note"])
+    return pd.DataFrame(
+        rows, columns=["Classes", "Region", *heads, "AUC", "p", "Corrected p", "Note"]
+    )
 
 
 def problem_text(study: xr.Dataset) -> pd.DataFrame:
@@ -120,10 +126,10 @@ def problem_text(study: xr.Dataset) -> pd.DataFrame:
             "Reason": np.where(unsettled, "Kept, with its uncertainty.", study["reason"].values),
         }
     )
-    return pd.concat([table[state == "skipped"], table[unsettled]])
+    return table.iloc[np.r_[np.flatnonzero(state == "skipped"), np.flatnonzero(unsettled)]]
 
 
-def _names(row: dict[object, str]) -> tuple[str, str]:
+def _names(row: dict[Hashable, str]) -> tuple[str, str]:
     return f"{row['class_a']} | {row['class_b']}", REGION_NAMES[row["region"]]
 
 
@@ -149,7 +155,7 @@ def _survival(study: xr.Dataset) -> str:
         f"{_corrected(best, len(tested))}; adjusted for {adjusted}"
     )
     if not found:
-        return f"No θ is clearly linked with survival. The nearest is for {_subject(best)} ({figures})."
+        return f"No θ is clearly linked with survival. Nearest: {_subject(best)} ({figures})."
     return (
         f"More mixing of {_subject(best)} goes with {'shorter' if best['coef'] > 0 else 'longer'} "
         f"survival ({figures}). {best['note']}".strip()
@@ -165,4 +171,4 @@ def _groups(study: xr.Dataset) -> str:
     figures = f"{_subject(best)} ({_corrected(best, len(tested))})"
     if best["p_adjusted"] < 0.05:
         return f"The groups of {name} differ most clearly in the θ of {figures}."
-    return f"No θ clearly differs between the groups of {name}. The nearest is for {figures}."
+    return f"No θ clearly differs between the groups of {name}. Nearest: {figures}."

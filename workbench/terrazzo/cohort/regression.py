@@ -54,7 +54,8 @@ def survival(
     codes, ids = pd.factorize(rows["patient"])
     outcomes = rows.groupby(codes)[["time", "event"]].first()
     # A level that only the patients left out have must not become a term.
-    usable = (outcomes.notna().all(axis=1) & table[terms].groupby(codes).count().all(axis=1)).values
+    known = outcomes.notna().all(axis=1) & table[terms].groupby(codes).count().all(axis=1)
+    usable = known.to_numpy(bool)
     if not usable.any():
         raise InputError(f"No patient has a value for each of {listing([time, event, *terms])}.")
     by_row = coded(table.loc[usable[codes], terms]).reindex(table.index)

@@ -11,18 +11,18 @@ from typing import Any
 import pandas as pd
 
 from terrazzo.cohort.store import is_store
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, require_count, require_positive
 from terrazzo.io.cells import check_cells, listing
 from terrazzo.io.content import Upload
 from terrazzo.io.groups import cell_groups
 from terrazzo.io.read import read_cells
 from terrazzo.io.table import TableSource
+from terrazzo.potts.slides import MAX_FIELDS, sample_fields
 
 CohortSource = TableSource | Sequence[str | PathLike[str] | Upload]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".geojson", ".h5ad")
 _MAX_FILES = 20_000
-_GROUPS = "image", "patient", "slide"
 
 
 @dataclass(frozen=True)
@@ -44,6 +44,8 @@ class Source:
     reading: Mapping[str, Any] = field(default_factory=dict)
     recode: Mapping[str, str | None] = field(default_factory=dict)
     slide: str | None = None
+    besides: Sequence[object] = ()  # tables that may lie in the folder, but hold no cells
+    fields: Mapping[str, Any] | None = None  # options of `sample_fields`, if images are slides
     notes: Counter[str] = field(default_factory=Counter, init=False)
     recoded: set[str] = field(default_factory=set, init=False)  # the classes met, of `recode`
 
@@ -54,7 +56,12 @@ class Source:
         given, self._files, self._table = self.given, {}, pd.DataFrame()
         if isinstance(given, str | PathLike) and Path(given).expanduser().is_dir():
             folder = Path(given).expanduser()
-            files = folder_files(folder)
+            others = {
+                Path(path).expanduser().resolve()
+                for path in (*self.besides, self.reading.get("labels"))
+                if isinstance(path, str | PathLike)
+            }
+            files = [file for file in folder_files(folder) if file.resolve() not in others]
             self._files = _by_name([file.relative_to(folder).as_posix() for file in files], files)
         elif isinstance(given, str | Upload) or not isinstance(given, Sequence):
             self._table = self._read(given)
@@ -86,7 +93,9 @@ class Source:
         return table
 
     def _split(self, table: pd.DataFrame, file: str) -> Iterator[Image]:
-        rows = table.groupby("image").indices if "image" in table else {"image": slice(None)}
+        rows: Mapping[Any, Any] = {"image": slice(None)}
+        if "image" in table:
+            rows = table.groupby("image").indices
         for inner in sorted(rows, key=str):
             part = table.iloc[rows[inner]]
             name = file if file and len(rows) == 1 else f"{file}/{inner}".removeprefix("/")
@@ -96,7 +105,20 @@ class Source:
             except InputError as error:
                 yield Image(name, None, str(error), patient, slide)
             else:
-                yield Image(name, cells, "", patient, slide)
+                yield from self._sample(Image(name, cells, "", patient, slide))
+
+    def _sample(self, image: Image) -> Iterator[Image]:
+        if self.fields is None or image.cells is None:
+            yield image
+            return
+        try:
+            sampled = sample_fields(image.cells.assign(image=image.name), **self.fields)
+        except InputError as error:
+            yield Image(image.name, None, str(error), image.patient, image.name)
+            return
+        self.notes.update(sampled.attrs["notes"][len(image.cells.attrs.get("notes", ())) :])
+        for name, cells in sampled.groupby("image"):
+            yield Image(str(name), cells, "", image.patient, image.name)
 
     def _recode(self, cells: pd.DataFrame) -> pd.DataFrame:
         classes = cells["cell_class"].dropna().unique()
@@ -105,6 +127,18 @@ class Source:
         self.recoded |= met
         names = {name: self.recode.get(name, name) for name in classes}
         return check_cells(cells.assign(cell_class=cells["cell_class"].map(names)))
+
+
+def field_options(options: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Pick the options of `sample_fields` from a cohort's."""
+    if options["fields"] is None:
+        if options["field_side"] is not None:
+            raise InputError("field_side= needs fields=, the count of fields of each slide.")
+        return None
+    require_count("fields", options["fields"], 1, MAX_FIELDS)
+    if options["field_side"] is not None:
+        require_positive("field_side", options["field_side"])
+    return {"count": options["fields"], "side": options["field_side"], "seed": options["seed"]}
 
 
 def folder_files(folder: Path) -> list[Path]:
@@ -153,7 +187,7 @@ def _by_name(names: list[str], files: Sequence[Any]) -> dict[str, Any]:
 def _with_groups(cells: pd.DataFrame) -> pd.DataFrame:
     if cells.empty:
         raise InputError("The table has no cells.")
-    found = {role: [role] if role in cells else [] for role in (*_GROUPS[:2], "cell_id")}
+    found = {role: [role] if role in cells else [] for role in ("image", "patient", "cell_id")}
     groups = cell_groups(cells.reset_index(drop=True), found, by_patient=True)[0]
     kept = [name for name in ("x", "y", "cell_class", "slide") if name in cells]
     return cells[kept].assign(**{role: values.array for role, values in groups.items()})

@@ -13,6 +13,7 @@ from terrazzo.errors import InputError
 from terrazzo.io.cells import UNKNOWN_UNIT, listing
 from terrazzo.io.columns import columns_found, guessed_column
 from terrazzo.io.formats import PATIENT_NAMES
+from terrazzo.io.groups import is_blank
 from terrazzo.io.table import TableSource, open_table
 from terrazzo.io.values import texts
 from terrazzo.potts.lattice import choose_spacing
@@ -145,19 +146,22 @@ def _assign_groups(entries: list[Entry], sheet: TableSource | None) -> list[str]
             f"{listing((entry.name for entry in orphans), 20)}."
         )
     elif orphans:
+        unit = "slide" if any(entry.slide for entry in entries) else "image"
         notes.append(
-            "No patients are named, so each image counts as one patient. If some share a patient, "
+            f"No patients are named, so each {unit} counts as one patient. If some share one, "
             "name the column with patient=, or give a table of them with images=."
         )
         for entry in entries:
-            entry.patient = entry.name if entry.counts else ""
+            entry.patient = (entry.slide or entry.name) if entry.counts else ""
     return notes
 
 
 def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
     wanted = [name for ranks in _SHEET_NAMES.values() for rank in ranks for name in rank]
     table = open_table(sheet, wanted=wanted)
-    found = {role: guessed_column(table.columns, ranks, role) for role, ranks in _SHEET_NAMES.items()}
+    found = {
+        role: guessed_column(table.columns, ranks, role) for role, ranks in _SHEET_NAMES.items()
+    }
     columns = {role: name for role, name in found.items() if name}
     if "image" not in columns or len(columns) < 2:
         raise InputError(
@@ -165,12 +169,20 @@ def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
             f"{columns_found(table.columns)}"
         )
     frame = table.load(columns.values())
-    rows = pd.DataFrame({role: texts(frame[name]) for role, name in columns.items()})
-    by_name = {entry.name: entry for entry in entries}
+    rows = pd.DataFrame(
+        {role: texts(frame[name]).mask(is_blank, "") for role, name in columns.items()}
+    )
+    # A row may name a whole slide, and then holds for all its fields.
+    by_name = {entry.name: [entry] for entry in entries}
+    for entry in entries:
+        if entry.slide and entry.name.startswith(f"{entry.slide} field "):
+            by_name.setdefault(entry.slide, []).append(entry)
     rows["image"] = [name if name in by_name else plain_name(name) for name in rows["image"]]
     rows = rows.drop_duplicates()
     if (repeated := rows["image"].duplicated()).any():
-        raise InputError(f"{table.name} has rows that disagree on {listing(rows['image'][repeated])}.")
+        raise InputError(
+            f"{table.name} has rows that disagree on {listing(rows['image'][repeated])}."
+        )
     known = rows["image"].isin(by_name)
     if not known.any():
         raise InputError(
@@ -178,9 +190,9 @@ def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
             f"({listing(by_name, 3)})."
         )
     for row in rows[known].to_dict("records"):
-        entry = by_name[row["image"]]
-        entry.patient = row.get("patient") or entry.patient
-        entry.slide = row.get("slide") or entry.slide
+        for entry in by_name[row["image"]]:
+            entry.patient = row.get("patient") or entry.patient
+            entry.slide = row.get("slide") or entry.slide
     strays = rows["image"][~known]
     note = f"{len(strays):,} images of {table.name} are not in the cohort: {listing(strays, 20)}."
     return [note] if len(strays) else []

@@ -14,6 +14,8 @@ from terrazzo.io.cells import listing
 from terrazzo.io.results import require_method
 from terrazzo_kernels.arrays import Doubles, Integers
 
+Pair = tuple[str, str] | int | None
+
 
 def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
     """Tabulate θ for each image, region and pair. Positive θ means that two classes mix.
@@ -119,7 +121,11 @@ def outcome_table(study: xr.Dataset) -> pd.DataFrame:
 def notes(study: xr.Dataset) -> list[str]:
     """What was assumed or left out, such as ids that matched nothing."""
     require_method(study, "cohort")
-    return [note for key in ("notes", "outcome_notes") for note in json.loads(study.attrs.get(key, "[]"))]
+    return [
+        note
+        for key in ("notes", "outcome_notes")
+        for note in json.loads(study.attrs.get(key, "[]"))
+    ]
 
 
 def pair_labels(study: xr.Dataset) -> list[str]:
@@ -127,16 +133,20 @@ def pair_labels(study: xr.Dataset) -> list[str]:
     return [f"{first}|{second}" for first, second in pairs]
 
 
-def find_pair(study: xr.Dataset, pair: tuple[str, str] | int | None) -> int:
+def find_pair(study: xr.Dataset, pair: Pair) -> int:
     """The index of two classes, in either order. None is the pair most often estimable."""
     if pair is None:
         return int(ranked_pairs(study)[0])
     if isinstance(pair, int):
         return pair
-    for index, names in enumerate(zip(study["class_a"].values, study["class_b"].values, strict=True)):
+    for index, names in enumerate(
+        zip(study["class_a"].values, study["class_b"].values, strict=True)
+    ):
         if sorted(names) == sorted(map(str, pair)):
             return index
-    raise InputError(f"{pair!r} is not two of the classes {listing(study['cell_class'].values, 32)}.")
+    raise InputError(
+        f"{pair!r} is not two of the classes {listing(study['cell_class'].values, 32)}."
+    )
 
 
 def find_region(study: xr.Dataset, region: str) -> int:

@@ -52,7 +52,9 @@ class Cluster:
         try:
             from distributed import Client
         except ImportError:
-            raise InputError('A cluster needs Dask: in a clone, run pip install ".[dask]"') from None
+            raise InputError(
+                'A cluster needs Dask: in a clone, run pip install ".[dask]"'
+            ) from None
         self._owned = isinstance(scheduler, str)
         if not (self._owned or isinstance(scheduler, Client)):
             raise InputError(f"scheduler must be an address or a Dask Client, not {scheduler!r}.")
@@ -61,7 +63,9 @@ class Cluster:
             try:
                 self._client = Client(scheduler, timeout=_CONNECT_SECONDS, set_as_default=False)
             except (OSError, ValueError) as error:
-                raise InputError(f"Cannot reach a Dask scheduler at {scheduler}: {error}") from error
+                raise InputError(
+                    f"Cannot reach a Dask scheduler at {scheduler}: {error}"
+                ) from error
         self._executor = self._client.get_executor(pure=False)
 
     def slots(self) -> int:

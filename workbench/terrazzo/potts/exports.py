@@ -51,6 +51,7 @@ def aoi_geojson(
         y = image_height - y
     patches, features = ndimage.label(inside)[0], []
     for number, window in enumerate(ndimage.find_objects(patches), 1):
+        assert window is not None
         patch = patches[window] == number
         # One box for each run of sites along a row.
         rows, ends = np.nonzero(np.diff(patch, axis=1, prepend=False, append=False))

@@ -20,6 +20,7 @@ from terrazzo.potts.tissue import prepare
 from terrazzo.run import choose_seed, choose_threads
 
 SLIDE_CELLS = 100_000  # from here on, a fit is long enough to announce
+MAX_FIELDS = 10_000
 _TRIAL_CELLS, _TRIAL_WARMUP, _TRIAL_SECONDS = 40_000, 60, 0.4
 _FIELD_SQUARES = 49  # the paper's lattices have 50 sites a side
 _FIELD_BINS, _MIN_COVER = 10, 0.8
@@ -99,13 +100,16 @@ def sample_fields(
         side: In the cells' unit. By default, enough for about 10,000 cells.
         seed: None picks other fields each time.
     """
-    require_count("count", count, 1, 10_000)
+    require_count("count", count, 1, MAX_FIELDS)
     if side is not None:
         require_positive("side", side)
     require_count("seed", seed := choose_seed(seed), 0)
     cells = check_cells(cells)
     names = cells["image"].astype(str) if "image" in cells else pd.Series("slide", cells.index)
-    slides = {str(name): cells.iloc[rows] for name, rows in names.groupby(names.array).indices.items()}
+    slides = {
+        str(name): cells.iloc[rows]
+        for name, rows in names.groupby(names.to_numpy()).indices.items()
+    }
     if side is None:
         spacings = [choose_spacing(slide[["y", "x"]].to_numpy()) for slide in slides.values()]
         side = _FIELD_SQUARES * float(np.median(spacings))
@@ -117,10 +121,12 @@ def sample_fields(
             notes.append(f"Only {len(chosen)} of {count} fields fit within the tissue of {name!r}.")
         for number, rows in enumerate(chosen, 1):
             field = f"{name} field {number:0{len(str(count))}}"
-            parts.append(slide[rows].assign(image=field, slide=name))
+            parts.append(slide.iloc[rows].assign(image=field, slide=name))
     if not parts:
-        raise InputError(f"No field of side {side:.4g} fits within the tissue. Give a smaller side=.")
-    sampled = pd.concat(parts)
+        raise InputError(
+            f"No field of side {side:.4g} fits within the tissue. Choose a smaller one."
+        )
+    sampled: pd.DataFrame = pd.concat(parts)
     if "patient" not in sampled:
         sampled["patient"] = sampled["slide"]
     sampled.attrs = {**cells.attrs, "notes": notes}
@@ -130,7 +136,7 @@ def sample_fields(
 def _place_fields(
     points: np.ndarray, side: float, count: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """Return a mask of the points in each field. Corners lie on a grid of a tenth of the side."""
+    """Return the rows of each field's points. Corners lie on a grid of a tenth of the side."""
     steps = np.floor((points - points.min(axis=0)) / (side / _FIELD_BINS))
     if np.prod(steps.max(axis=0) + 1) > 10 * MAX_SITES:
         raise InputError(f"A side of {side:.4g} is too small for a slide of this extent.")
@@ -140,9 +146,11 @@ def _place_fields(
     cover = ndimage.uniform_filter(occupied, _FIELD_BINS, mode="constant", origin=-_FIELD_BINS // 2)
     free = cover >= _MIN_COVER - 1e-9
     free[1 - _FIELD_BINS :] = free[:, 1 - _FIELD_BINS :] = False
-    masks: list[np.ndarray] = []
-    while len(masks) < count and free.any():
-        corner = rng.choice(np.argwhere(free))
-        masks.append(((bins >= corner) & (bins < corner + _FIELD_BINS)).all(axis=1))
+    placed: list[np.ndarray] = []
+    while len(placed) < count and free.any():
+        corner = np.asarray(rng.choice(np.argwhere(free)))
+        placed.append(
+            np.flatnonzero(((bins >= corner) & (bins < corner + _FIELD_BINS)).all(axis=1))
+        )
         free[*(slice(max(at + 1 - _FIELD_BINS, 0), at + _FIELD_BINS) for at in corner)] = False
-    return masks
+    return placed

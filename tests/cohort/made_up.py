@@ -1,0 +1,31 @@
+"""Short chains, and results that need no fit."""
+
+import numpy as np
+import xarray as xr
+
+from locations import REPOSITORY
+
+QUICK = {"iterations": 60, "chains": 2, "progress": False}
+WHOLE = {**QUICK, "regions": 1}
+# 30 simulated patients with two images each, and their outcomes.
+SAVED = REPOSITORY / "tests" / "cohort" / "study_v1.nc"
+
+
+def same_numbers(first, second):
+    """Compare two results, whether or not their fits were saved."""
+    xr.testing.assert_identical(first.drop_vars("fit_file"), second.drop_vars("fit_file"))
+
+
+def saved_fits(folder):
+    """Each saved fit, with what would change if it were written again."""
+    return {
+        path.name: (path.stat().st_ino, path.stat().st_mtime_ns)
+        for path in (folder / "images").glob("*.nc")
+    }
+
+
+def with_aoi(result, inside):
+    """Give a Potts result a known area of interest, as a function of the sites' x and y."""
+    x, y = np.meshgrid(result["x"], result["y"])
+    probability = np.where(result["tissue"], 0.05 + 0.9 * inside(x, y), np.nan)
+    return result.assign(aoi_probability=(("row", "column"), probability))

@@ -1,0 +1,174 @@
+"""The command on many images."""
+
+import warnings
+from contextlib import suppress
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+import xarray as xr
+
+from terrazzo import cohort as cohorts
+from terrazzo.cli import options as given
+from terrazzo.cli.options import modelling, reading, sampling, taken_by
+from terrazzo.cli.output import (
+    RESULT_FILES,
+    Out,
+    Overwrite,
+    Seed,
+    Threads,
+    console,
+    finish,
+    print_notes,
+)
+from terrazzo.cohort.exports import TABLE_FILES, all_tables
+from terrazzo.cohort.fitting import MAX_ITERATIONS
+from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text, problem_text
+from terrazzo.cohort.sources import CohortSource
+from terrazzo.errors import InputError
+from terrazzo.io.files import refuse_existing
+from terrazzo.io.read import read_cells
+from terrazzo.io.results import load
+from terrazzo.potts.reading import SIGN
+
+_FILES = (*RESULT_FILES, *TABLE_FILES)
+_PRINTED_SKIPS = 10
+
+
+class Level(StrEnum):
+    PATIENT = "patient"
+    IMAGE = "image"
+
+
+def outcomes(text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel="Patients")
+
+
+def cohort(
+    cells: Annotated[
+        list[Path], typer.Argument(help="A folder, files, or a table of many images.")
+    ],
+    out: Out = Path("terrazzo-cohort"),
+    overwrite: Overwrite = False,
+    export_aoi: Annotated[
+        bool, typer.Option("--export-aoi", help="Write each image's GeoJSON and cell table too.")
+    ] = False,
+    patients: Annotated[Path | None, outcomes("A table with one row a patient.")] = None,
+    time: Annotated[str | None, outcomes("Its column of follow-up times.")] = None,
+    event: Annotated[str | None, outcomes("Its column of events.")] = None,
+    event_value: Annotated[str | None, outcomes("The value that means the event.")] = None,
+    covariates: Annotated[
+        list[str] | None, outcomes("A column to adjust for; repeat it.", "--covariate")
+    ] = None,
+    group: Annotated[str | None, outcomes("A column of groups to compare.")] = None,
+    patient_id: Annotated[str | None, outcomes("Its column of ids.")] = None,
+    level: Annotated[Level, outcomes("Pool images by patient, or cluster them.")] = Level.PATIENT,
+    tested: Annotated[
+        list[str] | None, outcomes("A θ to test: whole (the default), aoi or background.")
+    ] = None,
+    images: Annotated[Path | None, reading("A table of each image's patient and slide.")] = None,
+    slide: Annotated[str | None, reading("The column of slides.")] = None,
+    recode: Annotated[list[str] | None, reading("OLD=NEW merges a class; OLD= drops it.")] = None,
+    fields: Annotated[int | None, reading("Fit this many square fields of each slide.")] = None,
+    field_side: Annotated[float | None, reading("By default, about 10,000 cells fit.")] = None,
+    x: given.X = None,
+    y: given.Y = None,
+    cell_class: given.CellClass = None,
+    image: given.Image = None,
+    patient: given.Patient = None,
+    cell_id: given.CellId = None,
+    pixel_size: given.PixelSize = None,
+    y_down: given.YDown = None,
+    labels: given.Labels = None,
+    label_id: given.LabelId = None,
+    markers: given.Markers = None,
+    negative: given.Negative = None,
+    decimal: given.Decimal = None,
+    sheet: given.Sheet = None,
+    model: given.Model = given.ModelName.DEFAULT,
+    regions: Annotated[int, modelling("1 fits whole images only, which is quicker.")] = 2,
+    spacing: given.Spacing = None,
+    aoi_share: Annotated[float | None, modelling("The area's expected share, up to 0.4.")] = None,
+    chains: given.Chains = 4,
+    iterations: given.Iterations = None,
+    max_iterations: Annotated[int, sampling("The cap on each fit.")] = MAX_ITERATIONS,
+    target_ess: Annotated[float | None, sampling("The effective samples to reach.")] = None,
+    target_r_hat: Annotated[float | None, sampling("The R-hat to reach.")] = None,
+    seed: Seed = 0,
+    threads: Threads = None,
+    scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler to run on.")] = None,
+) -> None:
+    """Fit many images, and relate them to survival. Run it again to resume."""
+    options = locals() | {"recode": _recoding(recode or [])}
+    options["reading"] = taken_by(read_cells, options)
+    joining = taken_by(cohorts.add_outcomes, options)
+    if patients is None and (stray := set(joining) - {"level"}):
+        raise InputError(f"{min(stray)}= needs a table of patients: give it with patients=.")
+    if export_aoi and regions == 1:
+        raise InputError("export_aoi=True needs regions=2.")
+    source: CohortSource = cells[0] if len(cells) == 1 else cells
+    earlier = None if overwrite else _earlier_study(out)
+    for name in _FILES * (earlier is None and not overwrite):
+        refuse_existing(out / name)
+
+    def joined(study: xr.Dataset) -> xr.Dataset:
+        with warnings.catch_warnings(action="ignore", category=cohorts.UnmatchedWarning):
+            return study if patients is None else cohorts.add_outcomes(study, patients, **joining)
+
+    def check(planned: xr.Dataset) -> None:
+        """Find out before a long run, and not after it, that it cannot end well."""
+        if earlier is not None and not set(earlier["image"].values) & set(planned["image"].values):
+            refuse_existing(out / "result.nc")
+        print_notes(cohorts.notes(joined(planned)))
+
+    options |= {"check": check, "exclude": [patients] if patients else []}
+    run = cohorts.start(source, **taken_by(cohorts.start, options))
+    study = joined(run.wait())
+    console.print(f"{run.status.message}.")
+    _print_skipped(study)
+    if export_aoi:
+        found = options["reading"]
+        print_notes(cohorts.export_aoi(study, source, out=out, reading=found, overwrite=True))
+    tables = all_tables(study)
+    if stale := [name for name in TABLE_FILES if name not in tables and (out / name).exists()]:
+        console.print(f"From an earlier run, and not updated: {', '.join(stale)}.", style="yellow")
+    printed = interaction_text(study)
+    if "survival.csv" in tables:
+        printed = hazard_text(tables["survival.csv"]).drop(columns=["Note", "Patients"])
+    elif "groups.csv" in tables:
+        printed = group_text(tables["groups.csv"]).drop(columns="Note")
+    finish(
+        study,
+        out,
+        tables=tables,
+        facts=facts(study),
+        printed=printed,
+        reading=[SIGN, *cohorts.describe(study)],
+        overwrite=True,
+    )
+
+
+def _recoding(rules: list[str]) -> dict[str, str | None]:
+    if faulty := [rule for rule in rules if "=" not in rule]:
+        raise InputError(f"--recode takes OLD=NEW, or OLD= to drop a class, not {faulty[0]!r}.")
+    parts = (rule.rpartition("=") for rule in rules)
+    return {old.strip(): new.strip() or None for old, _, new in parts}
+
+
+def _earlier_study(out: Path) -> xr.Dataset | None:
+    with suppress(InputError):
+        if (result := load(out / "result.nc")).attrs["method"] == "cohort":
+            return result
+    return None
+
+
+def _print_skipped(study: xr.Dataset) -> None:
+    skipped = problem_text(study).query("State == 'skipped'")
+    for name, reason in skipped[["Image", "Reason"]].head(_PRINTED_SKIPS).to_numpy():
+        print_notes([f"Skipped {name}: {reason}"])
+    if len(skipped) > _PRINTED_SKIPS:
+        print_notes([f"{len(skipped) - _PRINTED_SKIPS:,} more skipped images are in by_image.csv."])
+
+
+COMMANDS = (cohort,)
