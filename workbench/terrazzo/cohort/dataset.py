@@ -39,7 +39,7 @@ def to_dataset(
     converged = [bool(found) and all(fit["converged"] for fit in found) for found in fits]
     regions = ["background", "aoi", "whole"] if 2 in kinds else ["whole"]
     first, second = np.triu_indices(names.size, 1)
-    files = [[str(fit.get("file", "")) for fit in found] or [""] * len(kinds) for found in fits]
+    files = [[str(fit.get("fit_file", "")) for fit in found] or [""] * len(kinds) for found in fits]
     inputs = json.dumps([(entry.name, entry.patient, entry.digest) for entry in entries])
     study = xr.Dataset(
         {

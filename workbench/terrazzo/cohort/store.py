@@ -54,7 +54,7 @@ class Store:
         try:
             with self._record(key).open("rb") as stream, np.load(stream) as saved:
                 record = dict(saved)
-            whole = (self._folder / str(record["file"])).stat().st_size == record["bytes"]
+            whole = (self._folder / str(record["fit_file"])).stat().st_size == record["bytes"]
         except (OSError, ValueError, KeyError, EOFError, BadZipFile):
             return None
         return record if whole else None
@@ -63,7 +63,7 @@ class Store:
         kind = "aoi" if "aoi_probability" in result else "whole"
         path = self._folder / f"{file_name(image)}-{kind}-{key[:12]}.nc"
         save(result, path, overwrite=True)
-        record = record | {"file": np.array(path.name), "bytes": np.array(path.stat().st_size)}
+        record = record | {"fit_file": np.array(path.name), "bytes": np.array(path.stat().st_size)}
         with writing(self._record(key), overwrite=True) as draft:
             np.savez_compressed(draft, **record)  # type: ignore[arg-type]
         return record
