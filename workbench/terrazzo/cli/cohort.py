@@ -24,7 +24,7 @@ from terrazzo.cli.output import (
 )
 from terrazzo.cohort.exports import TABLE_FILES, all_tables
 from terrazzo.cohort.fitting import MAX_ITERATIONS
-from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text, problem_text
+from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text, skipped_text
 from terrazzo.cohort.sources import CohortSource
 from terrazzo.errors import InputError
 from terrazzo.io.files import refuse_existing
@@ -164,7 +164,7 @@ def _earlier_study(out: Path) -> xr.Dataset | None:
 
 
 def _print_skipped(study: xr.Dataset) -> None:
-    skipped = problem_text(study).query("State == 'skipped'")
+    skipped = skipped_text(study)
     for name, reason in skipped[["Image", "Reason"]].head(_PRINTED_SKIPS).to_numpy():
         print_notes([f"Skipped {name}: {reason}"])
     if len(skipped) > _PRINTED_SKIPS:

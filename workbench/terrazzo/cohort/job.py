@@ -94,7 +94,8 @@ class CohortJob:
         while len(self._running) < _QUEUED_PER_SLOT * max(slots, 1):
             if (task := next(self._tasks, None)) is None:
                 break
-            self._running[self._workers.submit(task.cells, task.settings)] = task
+            outcome = self._workers.submit(task.cells, task.settings, self._store is not None)
+            self._running[outcome] = task
         for outcome in wait(self._running, STEP_SECONDS, FIRST_COMPLETED).done:
             self._collect(outcome, self._running.pop(outcome))
         return slots
@@ -130,14 +131,14 @@ class CohortJob:
             entry.reason = "Its fit ran out of memory, or its workers died. Run again to retry."
             return
         assert returned is not None, "only fits that are no longer awaited are halted"
-        result, record = returned
-        if (theirs := result.attrs["software_version"]) != version("terrazzo"):
+        record, content, theirs = returned
+        if theirs != version("terrazzo"):
             raise InputError(
                 f"A worker has Terrazzo {theirs}, and this is {version('terrazzo')}. "
                 "Install the same version everywhere."
             )
         if self._store:
-            record = self._store.put(_key(entry, settings), entry.name, result, record)
+            record = self._store.put(_key(entry, settings), entry.name, content, record)
         self._records[entry.name, settings.regions] = record
 
     def _release(self) -> None:

@@ -63,6 +63,8 @@ def p_phrase(p: float) -> str:
 
 
 def ratio_text(value: float) -> str:
+    if 100 <= value < 1e6:
+        return f"{value:,.0f}"
     return f"{value:.2f}" if 0.05 <= value < 100 else f"{value:.2g}"
 
 
@@ -113,20 +115,16 @@ def group_text(table: pd.DataFrame) -> pd.DataFrame:
     )
 
 
-def problem_text(study: xr.Dataset) -> pd.DataFrame:
-    """The images that were skipped or did not converge, and why."""
-    state = study["state"].values
-    unsettled = (state == "fitted") & ~study["converged"].values
+def skipped_text(study: xr.Dataset) -> pd.DataFrame:
+    """The images that were skipped, and why."""
     table = pd.DataFrame(
         {
             "Image": study["image"].values,
             "Patient": study["image_patient"].values,
-            "Cells": [f"{count:,}" for count in study["cells"].values.sum(axis=1)],
-            "State": np.where(unsettled, "not converged", state),
-            "Reason": np.where(unsettled, "Kept, with its uncertainty.", study["reason"].values),
+            "Reason": study["reason"].values,
         }
     )
-    return table.iloc[np.r_[np.flatnonzero(state == "skipped"), np.flatnonzero(unsettled)]]
+    return table.iloc[np.flatnonzero(study["state"].values == "skipped")]
 
 
 def _names(row: dict[Hashable, str]) -> tuple[str, str]:

@@ -1,14 +1,17 @@
 """One fit, as a worker runs it, and the few numbers of it that a cohort keeps."""
 
 import itertools
+import tempfile
 import threading
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
+from terrazzo.io.results import save
 from terrazzo.potts.sampler import Sampler
 from terrazzo.potts.settings import Settings
 from terrazzo.potts.summaries import cell_table, summary
@@ -19,19 +22,35 @@ Record = dict[str, NDArray[Any]]
 
 STATISTICS = "mean", "sd", "low", "high", "r_hat", "ess"
 MAP_SIDE = 64  # the most sites a side in an image's small maps
+_PACKING = threading.Lock()
+
+
+class Fitted(NamedTuple):
+    record: Record
+    content: bytes  # of its result file, if that was asked for
+    version: str  # of the worker's Terrazzo
 
 
 def fit_image(
-    cells: pd.DataFrame, settings: Settings, threads: int, halt: threading.Event | None = None
-) -> tuple[xr.Dataset, Record] | None:
+    cells: pd.DataFrame,
+    settings: Settings,
+    keep: bool,
+    threads: int = 1,
+    halt: threading.Event | None = None,
+) -> Fitted | None:
     """Fit one image, just as `terrazzo.potts.fit` would. Return None if halted."""
     sampler = Sampler(prepare(cells, settings), settings, threads)
     while not sampler.finished:
         if halt is not None and halt.is_set():
             return None
         sampler.step()
-    result = sampler.result(stopped=False)
-    return result, _record(result)
+    result, content = sampler.result(stopped=False), b""
+    if keep:
+        # Packing a file is slow enough to hold up a cluster, if one process did it for all.
+        with _PACKING, tempfile.TemporaryDirectory() as folder:
+            save(result, path := Path(folder, "result.nc"))
+            content = path.read_bytes()
+    return Fitted(_record(result), content, result.attrs["software_version"])
 
 
 def _record(result: xr.Dataset) -> Record:

@@ -10,10 +10,11 @@ from terrazzo.potts import simulation
 from terrazzo.potts.settings import check_shape
 
 CLASSES = "lymphocyte", "stroma", "tumour"
-_THETA0 = np.array([-0.5, -0.7, -0.55])  # the last pair is stroma and tumour
-_AOI_RISE = 1.0
-_PATIENT_SD, _IMAGE_SD, _ABUNDANCE_SD = np.array([0.1, 0.1, 0.3]), 0.05, 0.05
-_AOI_RADIUS = 0.22  # of the shorter side
+_THETA0 = np.array([-0.8, -0.9, -0.8])  # the last pair is stroma and tumour
+_AOI_RISE = 1.6
+_PATIENT_SD, _IMAGE_SD, _ABUNDANCE_SD = np.array([0.08, 0.08, 0.3]), 0.05, 0.03
+_AOI_RADIUS = 0.28  # of the shorter side
+_BALANCE = 0.85
 _MEAN_DAYS, _FOLLOW_UP_DAYS, _AGE_EFFECT = 900, (700, 2500), 0.03
 
 
@@ -27,7 +28,7 @@ def simulate(
     patients: int = 40,
     images: int = 2,
     effect: float = -2.0,
-    lattice: tuple[int, int] = (24, 24),
+    lattice: tuple[int, int] = (28, 28),
     seed: int | None = 0,
 ) -> SimulatedCohort:
     """Draw patients whose hazard depends on their age and on how stroma and tumour mix.
@@ -72,11 +73,13 @@ def _image(rng: np.random.Generator, usual: np.ndarray, lattice: tuple[int, int]
     centre = rng.uniform(0.3, 0.7, 2) * lattice
     distance = np.hypot(*(np.indices(lattice) - centre[:, None, None]))
     theta0 = rng.normal(usual, _IMAGE_SD)
+    # A class that mixes more would also spread, and its share would then tell the same story.
+    balance = -_BALANCE * (theta0.sum() - theta0[::-1])
     return simulation.simulate(
         scenario=distance <= _AOI_RADIUS * min(lattice),
         classes=CLASSES,
         theta=theta0 + _AOI_RISE,
         theta0=theta0,
-        abundance=rng.normal(0, _ABUNDANCE_SD, len(CLASSES)),
+        abundance=rng.normal(balance, _ABUNDANCE_SD),
         seed=int(rng.integers(2**32)),
     ).cells

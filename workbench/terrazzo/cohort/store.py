@@ -59,11 +59,12 @@ class Store:
             return None
         return record if whole else None
 
-    def put(self, key: str, image: str, result: xr.Dataset, record: Record) -> Record:
-        kind = "aoi" if "aoi_probability" in result else "whole"
+    def put(self, key: str, image: str, content: bytes, record: Record) -> Record:
+        kind = "aoi" if "aoi_map" in record else "whole"
         path = self._folder / f"{file_name(image)}-{kind}-{key[:12]}.nc"
-        save(result, path, overwrite=True)
-        record = record | {"fit_file": np.array(path.name), "bytes": np.array(path.stat().st_size)}
+        with writing(path, overwrite=True) as draft:
+            draft.write_bytes(content)
+        record = record | {"fit_file": np.array(path.name), "bytes": np.array(len(content))}
         with writing(self._record(key), overwrite=True) as draft:
             np.savez_compressed(draft, **record)  # type: ignore[arg-type]
         return record

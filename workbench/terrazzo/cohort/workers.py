@@ -7,11 +7,11 @@ from typing import Any, Protocol
 import pandas as pd
 import xarray as xr
 
-from terrazzo.cohort.records import Record, fit_image
+from terrazzo.cohort.records import Fitted, fit_image
 from terrazzo.errors import InputError
 from terrazzo.potts.settings import Settings
 
-Outcome = Future[tuple[xr.Dataset, Record] | None]
+Outcome = Future[Fitted | None]
 
 _CONNECT_SECONDS = 10
 
@@ -20,7 +20,7 @@ class Workers(Protocol):
     def slots(self) -> int:
         """How many fits can run at once just now."""
 
-    def submit(self, cells: pd.DataFrame, settings: Settings) -> Outcome: ...
+    def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome: ...
 
     def close(self) -> None:
         """Abandon the fits that are under way."""
@@ -37,8 +37,8 @@ class Cores:
     def slots(self) -> int:
         return self._threads
 
-    def submit(self, cells: pd.DataFrame, settings: Settings) -> Outcome:
-        return self._pool.submit(fit_image, cells, settings, self._per_fit, self._halt)
+    def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome:
+        return self._pool.submit(fit_image, cells, settings, keep, self._per_fit, self._halt)
 
     def close(self) -> None:
         self._halt.set()
@@ -78,8 +78,8 @@ class Cluster:
             "The Dask scheduler is gone. The finished images are saved: run again to resume."
         )
 
-    def submit(self, cells: pd.DataFrame, settings: Settings) -> Outcome:
-        outcome: Outcome = self._executor.submit(fit_image, cells, settings, 1)
+    def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome:
+        outcome: Outcome = self._executor.submit(fit_image, cells, settings, keep)
         return outcome
 
     def close(self) -> None:

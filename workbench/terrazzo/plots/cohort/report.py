@@ -7,6 +7,7 @@ from bokeh.plotting import figure
 from terrazzo import cohort
 from terrazzo.cohort import reading
 from terrazzo.cohort.tables import Pair, find_pair, outcome_table
+from terrazzo.io.cells import listing
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.outcomes import forest, groups, kaplan_meier
 from terrazzo.plots.cohort.spread import pair_title
@@ -70,10 +71,16 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
 def account_sections(study: xr.Dataset) -> list[Section]:
     """What was left out, and what was assumed."""
     sections = []
-    if len(problems := reading.problem_text(study)):
-        text = "Skipped images take no part in any figure. The others' intervals are less sure."
-        sections.append(Section("Images to look at", text, table=problems))
-    if notes := cohort.notes(study):
+    if len(skipped := reading.skipped_text(study)):
+        sections.append(Section("Skipped images", "They take no part in any test.", table=skipped))
+    notes = cohort.notes(study)
+    unsettled = study["image"].values[(study["state"] == "fitted") & ~study["converged"]]
+    if unsettled.size:
+        notes.append(
+            f"{unsettled.size:,} images did not converge ({listing(unsettled)}). They are kept, "
+            "and weigh less where their chains disagree."
+        )
+    if notes:
         table = pd.DataFrame({"Note": notes})
         sections.append(Section("What was assumed or left out", "", table=table))
     return sections
