@@ -1,6 +1,5 @@
 """The command on many images."""
 
-import warnings
 from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
@@ -22,8 +21,9 @@ from terrazzo.cli.output import (
     finish,
     print_notes,
 )
-from terrazzo.cohort.exports import TABLE_FILES, all_tables
+from terrazzo.cohort.exports import TABLE_FILES, table_makers
 from terrazzo.cohort.fitting import MAX_ITERATIONS
+from terrazzo.cohort.outcomes import join_outcomes
 from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text, skipped_text
 from terrazzo.cohort.sources import CohortSource
 from terrazzo.errors import InputError
@@ -113,8 +113,7 @@ def cohort(
         refuse_existing(out / name)
 
     def joined(study: xr.Dataset) -> xr.Dataset:
-        with warnings.catch_warnings(action="ignore", category=cohorts.UnmatchedWarning):
-            return study if patients is None else cohorts.add_outcomes(study, patients, **joining)
+        return study if patients is None else join_outcomes(study, patients, **joining)
 
     def check(planned: xr.Dataset) -> None:
         """Find out before a long run, and not after it, that it cannot end well."""
@@ -130,7 +129,7 @@ def cohort(
     if export_aoi:
         found = options["reading"]
         print_notes(cohorts.export_aoi(study, source, out=out, reading=found, overwrite=True))
-    tables = all_tables(study)
+    tables = {name: make() for name, (_, make) in table_makers(study).items()}
     if stale := [name for name in TABLE_FILES if name not in tables and (out / name).exists()]:
         console.print(f"From an earlier run, and not updated: {', '.join(stale)}.", style="yellow")
     printed = interaction_text(study)

@@ -1,7 +1,8 @@
 """Get a cohort's tables, and its images' own results, back out."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -20,26 +21,28 @@ from terrazzo.io.files import Location
 from terrazzo.io.results import load, require_method, settings_of
 from terrazzo.potts.exports import labelled_cells, save_geojson
 
-TABLE_FILES = (
-    *("summary.csv", "by_image.csv", "by_patient.csv"),
-    *("survival.csv", "groups.csv", "group_curves.csv"),
-)
+# By file name: what it holds, the variables that it needs, and the function that makes it.
+TABLE_FILES: dict[str, tuple[str, set[str], Callable[[xr.Dataset], pd.DataFrame]]] = {
+    "summary.csv": ("θ for each image, region and pair.", set(), summary),
+    "by_image.csv": ("One row an image, with the reason for any skip.", set(), image_table),
+    "by_patient.csv": ("One row a patient, pooled over its images.", set(), patient_table),
+    "survival.csv": ("The hazard ratio of each θ.", {"time"}, hazards),
+    "groups.csv": ("Each θ, compared between the groups.", {"group"}, compare),
+    "group_curves.csv": (
+        "The groups' Kaplan-Meier curves.",
+        {"time", "group"},
+        lambda study: kaplan_meier(outcome_table(study)),
+    ),
+}
 
 
-def all_tables(study: xr.Dataset) -> dict[str, pd.DataFrame]:
-    """Every table that a cohort's result can give, by the name of its file."""
-    tables = {
-        "summary.csv": summary(study),
-        "by_image.csv": image_table(study),
-        "by_patient.csv": patient_table(study),
+def table_makers(study: xr.Dataset) -> dict[str, tuple[str, Callable[[], pd.DataFrame]]]:
+    """The tables that a result can give: what each holds, and a function that makes it."""
+    return {
+        name: (about, partial(make, study))
+        for name, (about, needs, make) in TABLE_FILES.items()
+        if needs <= set(study)
     }
-    if "time" in study:
-        tables["survival.csv"] = hazards(study)
-    if "group" in study:
-        tables["groups.csv"] = compare(study)
-    if "time" in study and "group" in study:
-        tables["group_curves.csv"] = kaplan_meier(outcome_table(study))
-    return tables
 
 
 def load_image(study: xr.Dataset, image: str, *, out: Location, whole: bool = False) -> xr.Dataset:

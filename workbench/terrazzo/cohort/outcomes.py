@@ -20,6 +20,7 @@ from terrazzo.io.table import TableSource
 
 MIN_PATIENTS = 10  # with a θ, for its Cox regression
 MIN_GROUP = 3
+_TABLE = "in the table of patients"
 _OUTCOMES = ["time", "event", "covariates", "covariate", "group"]
 _HAZARD_COLUMNS = "coef se hazard_ratio low high p p_adjusted proportional_p patients events note"
 
@@ -28,18 +29,21 @@ class UnmatchedWarning(UserWarning):
     """Some patients are in only one of the cohort and its table of patients."""
 
 
-def read_outcomes(
+def _names(given: Sequence[str]) -> list[str]:
+    return [given] if isinstance(given, str) else list(dict.fromkeys(map(str, given)))
+
+
+def _read(
     patients: TableSource,
     *,
-    time: str | None = None,
-    event: str | None = None,
-    covariates: Sequence[str] = (),
-    group: str | None = None,
-    patient_id: str | None = None,
-    event_value: object = None,
+    time: str | None,
+    event: str | None,
+    covariates: list[str],
+    group: str | None,
+    patient_id: str | None,
+    event_value: object,
 ) -> pd.DataFrame:
     """Read and check a table of patients: by id, its time, event, group and covariates."""
-    covariates = [covariates] if isinstance(covariates, str) else list(dict.fromkeys(covariates))
     if bool(time) != bool(event) or not (time or group) or (covariates and not time):
         raise InputError(
             "Name the patients' columns: time= and event= for survival, group= to compare groups."
@@ -52,7 +56,6 @@ def read_outcomes(
     )
     result = table[["patient"]]
     if time and event:
-        coded(table[covariates])
         # A covariate may itself be called group.
         named = table[covariates].rename(columns={"group": "group (covariate)"})
         result = pd.concat([follow_up(table, time, event, "patient"), named], axis=1)
@@ -94,17 +97,32 @@ def add_outcomes(
         level: "patient" pools a patient's images. "image" clusters their rows by patient.
         tested: The regions whose θ are tested. Each one adds to the correction.
     """
+    options = {name: value for name, value in locals().items() if name not in ("study", "patients")}
+    joined = join_outcomes(study, patients, **options)
+    if unmatched := [note for note in tables.notes(joined) if _TABLE in note]:
+        warnings.warn(" ".join(unmatched), UnmatchedWarning, stacklevel=2)
+    return joined
+
+
+def join_outcomes(
+    study: xr.Dataset,
+    patients: TableSource,
+    *,
+    level: Level = "patient",
+    tested: Sequence[str] = ("whole",),
+    **columns: Any,
+) -> xr.Dataset:
+    """Do what `add_outcomes` does, for callers that show the notes and so need no warning."""
     require_method(study, "cohort")
     require_level(level)
-    tested = [tested] if isinstance(tested, str) else list(dict.fromkeys(tested))
+    tested = _names(tested)
     for region in tested or [""]:
         tables.find_region(study, region)
-    named: dict[str, Any] = {"time": time, "event": event, "covariates": covariates, "group": group}
-    table = read_outcomes(patients, **named, patient_id=patient_id, event_value=event_value)
+    named = dict.fromkeys(["time", "event", "group", "patient_id", "event_value"]) | columns
+    named["covariates"] = _names(columns.get("covariates", ()))
+    table = _read(patients, **named)
     ids = pd.Index(study["patient"].values.astype(object))
     unmatched = _unmatched(ids, table.index)
-    if unmatched:
-        warnings.warn(" ".join(unmatched), UnmatchedWarning, stacklevel=2)
     notes = [*table.attrs["notes"], *unmatched]
     if lacking := list(ids.intersection(table.index[table.isna().any(axis=1)])):
         notes.append(
@@ -113,17 +131,18 @@ def add_outcomes(
         )
     table = table.reindex(ids)
     study = study.drop_vars(_OUTCOMES, errors="ignore")
-    if group:
+    if named["group"]:
         study["group"] = "patient", table.pop("group").fillna("").to_numpy(object)
-    if time:
+    if named["time"]:
         for name in ("time", "event"):
             study[name] = "patient", table.pop(name).to_numpy(float)
         design = coded(table)
         study["covariate"] = np.array(design.columns, str)
         study["covariates"] = ("patient", "covariate"), design.to_numpy(float)
-    named["covariates"] = [covariates] if isinstance(covariates, str) else list(covariates)
     settings = settings_of(study) | named | {"level": level, "tested": tested}
-    return study.assign_attrs(settings=json.dumps(settings), outcome_notes=json.dumps(notes))
+    return study.assign_attrs(
+        settings=json.dumps(settings, default=str), outcome_notes=json.dumps(notes)
+    )
 
 
 def hazards(study: xr.Dataset) -> pd.DataFrame:
@@ -261,8 +280,8 @@ def _unmatched(imaged: pd.Index, listed: pd.Index) -> list[str]:
             "each image's patient with images=."
         )
     sides = {
-        "have images but no row in the table of patients": imaged.difference(listed),
-        "have a row in the table of patients but no image": listed.difference(imaged),
+        f"have images but no row {_TABLE}": imaged.difference(listed),
+        f"have a row {_TABLE} but no image": listed.difference(imaged),
     }
     return [
         f"{len(ids):,} patients {fault}: {listing(ids, len(ids))}."

@@ -8,13 +8,14 @@ import pandas as pd
 from terrazzo.errors import require_count, require_number
 from terrazzo.potts import simulation
 from terrazzo.potts.settings import check_shape
+from terrazzo.run import choose_seed
 
 CLASSES = "lymphocyte", "stroma", "tumour"
-_THETA0 = np.array([-0.8, -0.9, -0.8])  # the last pair is stroma and tumour
-_AOI_RISE = 1.6
-_PATIENT_SD, _IMAGE_SD, _ABUNDANCE_SD = np.array([0.08, 0.08, 0.3]), 0.05, 0.03
+_THETA0 = np.array([-0.7, -0.75, -0.65])  # the last pair is stroma and tumour
+_AOI_RISE = 1.8
+_PATIENT_SD, _OTHER_SD, _IMAGE_SD, _ABUNDANCE_SD = 0.3, 0.08, 0.05, 0.05
 _AOI_RADIUS = 0.28  # of the shorter side
-_BALANCE = 0.85
+_BALANCE = 0.45
 _MEAN_DAYS, _FOLLOW_UP_DAYS, _AGE_EFFECT = 900, (700, 2500), 0.03
 
 
@@ -42,31 +43,34 @@ def simulate(
     """
     check_shape(lattice)
     require_count("images", images, 1, 100)
-    most = simulation.MAX_CELLS * 2 // (4 * images * lattice[0] * lattice[1])
+    most = simulation.MAX_CELLS // (2 * images * lattice[0] * lattice[1])
     require_count("patients", patients, 1, max(most, 1))
+    seed = choose_seed(seed)
+    table = draw_patients(patients=patients, effect=effect, seed=seed)
+    rng, parts = np.random.default_rng([seed, 1]), []
+    for name, own in zip(table["patient"], table["true_theta"], strict=True):
+        usual = np.append(rng.normal(_THETA0[:-1], _OTHER_SD), own)
+        for number in range(images):
+            names = {"image": f"{name}_{number + 1}", "slide": f"{name}_S{number // 2 + 1}"}
+            parts.append(_image(rng, usual, lattice).assign(patient=name, **names))
+    return SimulatedCohort(pd.concat(parts, ignore_index=True), table)
+
+
+def draw_patients(*, patients: int, effect: float, seed: int = 0) -> pd.DataFrame:
+    """Draw only the patients of `simulate`, which takes no time."""
     require_number("effect", effect, -20, 20)
-    if seed is not None:
-        require_count("seed", seed, 0)
-    rng = np.random.default_rng(seed)
+    require_count("seed", seed, 0)
+    rng = np.random.default_rng([seed, 0])
     ids = [f"P{number + 1:0{len(str(patients))}}" for number in range(patients)]
-    theta = rng.normal(_THETA0, _PATIENT_SD, (patients, _THETA0.size))
-    age = rng.integers(45, 85, patients)
-    risk = effect * (theta[:, -1] - _THETA0[-1]) + _AGE_EFFECT * (age - 65)
+    theta, age = rng.normal(_THETA0[-1], _PATIENT_SD, patients), rng.integers(45, 85, patients)
+    risk = effect * (theta - _THETA0[-1]) + _AGE_EFFECT * (age - 65)
     death, end = rng.exponential(_MEAN_DAYS / np.exp(risk)), rng.uniform(*_FOLLOW_UP_DAYS, patients)
-    table = pd.DataFrame({"patient": ids, "days": np.ceil(np.minimum(death, end))}).assign(
+    return pd.DataFrame({"patient": ids, "days": np.ceil(np.minimum(death, end))}).assign(
         died=(death <= end).astype(int),
         age=age,
         sex=rng.choice(["F", "M"], patients),
-        true_theta=theta[:, -1],
+        true_theta=theta,
     )
-    parts = [
-        _image(rng, usual, lattice).assign(
-            image=f"{name}_{number + 1}", patient=name, slide=f"{name}_S{number // 2 + 1}"
-        )
-        for name, usual in zip(ids, theta, strict=True)
-        for number in range(images)
-    ]
-    return SimulatedCohort(pd.concat(parts, ignore_index=True), table)
 
 
 def _image(rng: np.random.Generator, usual: np.ndarray, lattice: tuple[int, int]) -> pd.DataFrame:

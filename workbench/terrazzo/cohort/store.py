@@ -6,12 +6,10 @@ from pathlib import Path
 from zipfile import BadZipFile
 
 import numpy as np
-import xarray as xr
 
 from terrazzo.cohort.records import Record
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
-from terrazzo.io.results import save
 
 FITS = "images"
 _MARKER = "cohort.json"

@@ -5,7 +5,6 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any, Protocol
 
 import pandas as pd
-import xarray as xr
 
 from terrazzo.cohort.records import Fitted, fit_image
 from terrazzo.errors import InputError

@@ -1,0 +1,187 @@
+"""The cohort page's two inputs: files of cells, and a table of patients."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import pandas as pd
+import panel as pn
+import panel_material_ui as mui
+
+from terrazzo.apps.controls import FIELD, column, fold
+from terrazzo.apps.files import FileChooser, Source, UploadButton, require_self_contained
+from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.text import hint
+from terrazzo.io.content import Upload
+from terrazzo.io.read import list_columns
+from terrazzo.io.table import open_table
+
+AUTOMATIC, NONE = "(automatic)", "(none)"
+CELL_COLUMNS = {
+    "x": "x",
+    "y": "y",
+    "cell_class": "Class",
+    "image": "Image",
+    "patient": "Patient",
+    "slide": "Slide",
+}
+PATIENT_COLUMNS = {"time": "Follow-up time", "event": "Event", "group": "Groups to compare"}
+
+
+class _ManyFiles(UploadButton):
+    def __init__(self, tasks: Tasks, receive: Callable[[list[Source]], None], label: str) -> None:
+        self._receive_all = receive
+        looks = {"variant": "outlined", "sizing_mode": "stretch_width", "margin": (5, 10)}
+        super().__init__(
+            tasks,
+            lambda file: receive([file]),
+            label=label,
+            uploaded_label=label,
+            multiple=True,
+            **looks,
+        )
+
+    def _update_file(self, filename: Any, mime_type: Any, value: Any) -> None:
+        if value:
+            self._receive_all(list(map(Upload, filename, value)))
+
+
+class CellFiles(pn.viewable.Viewer):
+    """`on_change` is called when the files, or the way to read them, have changed."""
+
+    def __init__(self, tasks: Tasks, on_change: Callable[[], None]) -> None:
+        super().__init__()
+        self._tasks, self._on_change = tasks, on_change
+        self.files: list[Source] = []
+        self._sheet: Source | None = None
+        self.columns = {
+            name: mui.Select(label=label, options=[AUTOMATIC], value=AUTOMATIC, **FIELD)
+            for name, label in CELL_COLUMNS.items()
+        }
+        self._markers = mui.MultiChoice(label="Marker columns", options=[], **FIELD)
+        self._pixel_size = mui.FloatInput(label="Microns a pixel", value=None, start=0, **FIELD)
+        self._quiet = False
+        for widget in (*self.columns.values(), self._markers, self._pixel_size):
+            widget.param.watch(lambda _: self._quiet or on_change(), "value")
+        self._layout = column(
+            FileChooser(tasks, "Upload a table of many images", lambda file: self.take([file])),
+            _ManyFiles(tasks, self.take, "Upload one file an image"),
+            fold(
+                "Columns",
+                *self.columns.values(),
+                self._markers,
+                self._pixel_size,
+                FileChooser(tasks, "Upload the images’ patients", self.take_sheet),
+                hint("If the cells do not say: a table with the columns image and patient."),
+            ),
+        )
+
+    def take(self, files: list[Source]) -> None:
+        def look() -> list[str]:
+            for file in files:
+                if isinstance(file, Upload):
+                    require_self_contained(file)
+            return list(list_columns(max(files, key=_size)))
+
+        def offer(names: list[str]) -> None:
+            self.files, self._quiet = files, True
+            for name, widget in self.columns.items():
+                none = [NONE] * (name in ("image", "patient"))
+                widget.param.update(options=[AUTOMATIC, *none, *names], value=AUTOMATIC)
+            self._markers.param.update(options=names, value=[])
+            self._pixel_size.value, self._sheet, self._quiet = None, None, False
+            self._on_change()
+
+        self._tasks.submit("Opening the files", look, offer)
+
+    def take_sheet(self, file: Source) -> None:
+        self._sheet = file
+        self._on_change()
+
+    def options(self) -> dict[str, Any]:
+        """The options of `cohort.start` that say how to read the files."""
+        reading: dict[str, Any] = {
+            name: "" if widget.value == NONE else widget.value
+            for name, widget in self.columns.items()
+            if widget.value != AUTOMATIC
+        }
+        extras = {"markers": list(self._markers.value), "pixel_size": self._pixel_size.value}
+        reading |= {name: value for name, value in extras.items() if value}
+        return {
+            "slide": reading.pop("slide", None),
+            "reading": reading or None,
+            "images": self._sheet,
+        }
+
+    def __panel__(self) -> pn.Column:
+        return self._layout
+
+
+def _size(file: Source) -> int:
+    return len(file.content) if isinstance(file, Upload) else file.stat().st_size
+
+
+class PatientTable(pn.viewable.Viewer):
+    """`on_change` is called when the table, or the choice of its columns, has changed."""
+
+    def __init__(self, tasks: Tasks, on_change: Callable[[], None]) -> None:
+        super().__init__()
+        self._tasks, self._on_change = tasks, on_change
+        self.table: Source | pd.DataFrame | None = None
+        self.columns = {
+            name: mui.Select(label=label, options=[NONE], value=NONE, **FIELD)
+            for name, label in PATIENT_COLUMNS.items()
+        }
+        self.covariates = mui.MultiChoice(label="Adjust for", options=[], **FIELD)
+        self._id = mui.Select(label="Patient id", options=[AUTOMATIC], value=AUTOMATIC, **FIELD)
+        self._event_value = mui.TextInput(label="Value that means the event", **FIELD)
+        levels = {"One a patient": "patient", "Images, clustered": "image"}
+        self._level = mui.Select(
+            label="Rows of the regression", options=levels, value="patient", **FIELD
+        )
+        rare = self._id, self._event_value, self._level
+        self._quiet = False
+        for widget in (*self.columns.values(), self.covariates, *rare):
+            widget.param.watch(lambda _: self._quiet or on_change(), "value")
+        time, event, group = self.columns.values()
+        self._choices = column(
+            time, event, self.covariates, group, fold("More", *rare), visible=False
+        )
+        chooser = FileChooser(tasks, "Upload a table of patients", self.take)
+        self._layout = column(chooser, self._choices)
+
+    def take(self, file: Source) -> None:
+        def offer(names: list[str]) -> None:
+            self.use(file, names, {})
+            self._on_change()
+
+        wanted = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
+        self._tasks.submit(
+            "Opening the table", lambda: open_table(file, wanted=wanted).columns, offer
+        )
+
+    def use(
+        self, table: Source | pd.DataFrame | None, names: list[str], chosen: Mapping[str, Any]
+    ) -> None:
+        """Offer a table's columns, with some chosen."""
+        self.table, self._quiet = table, True
+        for name, widget in self.columns.items():
+            widget.param.update(options=[NONE, *names], value=chosen.get(name, NONE))
+        self.covariates.param.update(options=names, value=list(chosen.get("covariates", ())))
+        self._id.param.update(options=[AUTOMATIC, *names], value=AUTOMATIC)
+        self._event_value.value = ""
+        self._choices.visible, self._quiet = bool(names), False
+
+    def options(self) -> dict[str, Any] | None:
+        """The options of `cohort.add_outcomes`, or None until enough columns are chosen."""
+        chosen = {name: w.value for name, w in self.columns.items() if w.value != NONE}
+        if "time" in chosen and "event" in chosen:
+            chosen |= {"covariates": list(self.covariates.value), "level": self._level.value}
+            chosen["event_value"] = self._event_value.value or None
+        else:
+            chosen = {name: value for name, value in chosen.items() if name == "group"}
+        if not chosen or self.table is None:
+            return None
+        return chosen | {"patient_id": None if self._id.value == AUTOMATIC else self._id.value}
+
+    def __panel__(self) -> pn.Column:
+        return self._layout

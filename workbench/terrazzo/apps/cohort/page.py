@@ -1,0 +1,292 @@
+"""The cohort page: fit many images, then explore them and their patients' outcomes."""
+
+from functools import partial
+from typing import Any, ClassVar, NamedTuple
+
+import pandas as pd
+import panel_material_ui as mui
+import xarray as xr
+
+from terrazzo import cohort
+from terrazzo.apps.cohort.inputs import CELL_COLUMNS, PATIENT_COLUMNS, CellFiles, PatientTable
+from terrazzo.apps.controls import FIELD, column, fold, plot, row
+from terrazzo.apps.keep import Tables, call
+from terrazzo.apps.page import MethodPage, Plan
+from terrazzo.apps.text import Text, heading, hint
+from terrazzo.cohort import reading
+from terrazzo.cohort.exports import table_makers
+from terrazzo.cohort.outcomes import join_outcomes
+from terrazzo.cohort.simulation import draw_patients
+from terrazzo.cohort.sources import CohortSource, Source
+from terrazzo.cohort.survey import Survey, survey
+from terrazzo.cohort.tables import ranked_pairs
+from terrazzo.errors import InputError
+from terrazzo.io.results import settings_of
+from terrazzo.plots.cohort.report import account_sections, outcome_sections
+from terrazzo.plots.cohort.spread import pair_title
+from terrazzo.plots.cohort.viewer import explorer
+from terrazzo.plots.page import Section
+from terrazzo.potts.reading import REGION_NAMES, SIGN
+from terrazzo.run import Run
+
+_EXAMPLE: dict[str, Any] = {"patients": 30, "effect": -3.0}
+_EXAMPLE_OUTCOMES = {"time": "days", "event": "died", "covariates": ["age"]}
+_ABOUT_EXAMPLE = (
+    "A simulated cohort is ready: 30 patients with two images each. Those whose stroma and "
+    "tumour mix more were made to live longer. Press Run to see whether the fit finds that, or "
+    "upload your own cells."
+)
+_QUICK = {"iterations": 300, "chains": 2}
+_LENGTHS = {"Until converged": "converged", "A quick look": "quick"}
+_LEADING = -1  # the choice of pair that leaves it to the result
+_OPTIONS = "model regions spacing chains iterations max_iterations recode fields field_side seed"
+
+
+class _Choices(NamedTuple):
+    """What the controls say, for use on another thread."""
+
+    patients: Any = None
+    outcomes: dict[str, Any] | None = None
+    pair: int = _LEADING
+    region: str = "whole"
+
+
+class _Drawing(NamedTuple):
+    study: xr.Dataset
+    fault: str
+    sentences: list[str]
+    explorer: Any
+    outcomes: list[Section]
+
+
+class CohortPage(MethodPage):
+    """Give `cells` as for `terrazzo.cohort.fit`, and a DataFrame of `patients`; or upload them."""
+
+    method = "cohort"
+    invitation = "Press Run to fit every image."
+    live = False
+    option_labels: ClassVar[dict[str, str]] = {
+        **CELL_COLUMNS,
+        **PATIENT_COLUMNS,
+        "markers": "Marker columns",
+        "pixel_size": "Microns a pixel",
+        "images": "Upload the images’ patients",
+        "patient_id": "Patient id",
+        "event_value": "Value that means the event",
+    }
+
+    def __init__(
+        self, cells: CohortSource | None = None, patients: pd.DataFrame | None = None
+    ) -> None:
+        super().__init__()
+        self._given, self._choices, self._quiet = cells, _Choices(), False
+        self._example: pd.DataFrame | None = None
+        self._read_with: dict[str, Any] = {}
+        self._planned_hash = ""
+        self.cells = CellFiles(self.tasks, self._look_through)
+        self.patients = PatientTable(self.tasks, self._redraw)
+        length = "quick" if cells is None else "converged"
+        self.length = mui.Select(
+            label="Length of each fit", options=_LENGTHS, value=length, **FIELD
+        )
+        self.find_aoi = mui.Checkbox(label="Look for areas of interest", value=True, margin=(0, 10))
+        self._spacing = mui.FloatInput(label="Spacing", value=None, start=0, **FIELD)
+        self._seed = mui.IntInput(label="Seed", value=0, start=0, **FIELD)
+        self.pair = mui.Select(label="Classes", options={"": _LEADING}, value=_LEADING, **FIELD)
+        self.region = mui.Select(label="θ in the", options={"": "whole"}, value="whole", **FIELD)
+        for widget in (self.pair, self.region):
+            widget.param.watch(lambda _: self._quiet or self._redraw(), "value")
+        self._facts, self._reading, self._explorer = Text(), Text(), plot()
+        self._outcomes, self._accounts, self._table = column(), column(), Text()
+        self._drawn = column(hint(SIGN, "Click a dot or a tile to see that image."), self._explorer)
+        self._drawn.append(self._table)
+        self._pickers = row(self.pair, self.region, max_width=620, margin=(6, 0, 0, 0))
+        advanced = self._spacing, hint("Blank: the median of the images' own."), self._seed
+        self.arrange(
+            [
+                *(heading("Cells"), self.cells, heading("Patients"), self.patients),
+                *(heading("Fit"), self.length, self.find_aoi, fold("Advanced", *advanced)),
+            ],
+            {
+                "Images": column(self._facts, self._reading, self._drawn),
+                "Outcomes": self._outcomes,
+                "Notes": self._accounts,
+            },
+        )
+        self.tabs.body.insert(0, self._pickers)
+        self.tabs.param.watch(lambda _: self._place_pickers(), "active")
+        self._blank(_ABOUT_EXAMPLE if cells is None else "")
+        if patients is not None:
+            self.patients.use(patients, list(map(str, patients.columns)), {})
+        elif cells is None:
+            self._example = draw_patients(**_EXAMPLE)
+            self.patients.use(self._example, list(self._example.columns), _EXAMPLE_OUTCOMES)
+        self._note_choices()
+
+    def plan(self) -> Plan:
+        options = {
+            "regions": 1 + self.find_aoi.value,
+            "spacing": self._spacing.value or None,
+            "seed": self._seed.value,
+            "progress": False,
+            **(_QUICK if self.length.value == "quick" else {}),
+        }
+        self._read_with = self.cells.options() if self.cells.files else {}
+        source, options = self._source(), options | self._read_with
+
+        def start() -> Run:
+            cells = cohort.simulate(**_EXAMPLE).cells if source is None else source
+            return cohort.start(cells, check=self._recognize, **options)
+
+        if source is None:
+            return Plan(start, f"cells, patients = {call('tz.cohort.simulate', **_EXAMPLE)}")
+        names = [file.name for file in self.cells.files]
+        return Plan(start, f"cells = {names[0] if len(names) == 1 else names!r}" if names else "")
+
+    def digest(self, result: xr.Dataset) -> _Drawing:
+        choices, fault = self._choices, ""
+        # A result from elsewhere keeps its own outcomes, and is never given the example's.
+        foreign = (
+            choices.patients is self._example and result.attrs["input_hash"] != self._planned_hash
+        )
+        if choices.outcomes is not None and not foreign:
+            regions = list(result["region"].values)
+            tested = ["whole", *({choices.region} & set(regions))]
+            try:
+                result = join_outcomes(result, choices.patients, tested=tested, **choices.outcomes)
+            except InputError as error:
+                fault = str(error)
+        pair = choices.pair if 0 <= choices.pair < result.sizes["pair"] else None
+        region = choices.region if choices.region in result["region"].values else "whole"
+        return _Drawing(
+            result,
+            fault,
+            cohort.describe(result),
+            explorer(result, pairs=None if pair is None else [pair], region=region),
+            outcome_sections(result, pair, region),
+        )
+
+    def show(self, result: xr.Dataset, digest: _Drawing) -> None:
+        self.result = study = digest.study
+        self._offer_choices(study)
+        self._facts.facts(reading.facts(study))
+        self._reading.say(*digest.sentences)
+        self._explorer.object, self._drawn.visible = digest.explorer, True
+        self._table.table(reading.interaction_text(study))
+        self._outcomes.objects = self._laid_out(digest.outcomes) or [
+            Text("Upload a table of patients, and choose its time and event, or its groups.")
+        ]
+        self._accounts.objects = self._laid_out(account_sections(study)) or [
+            Text("Nothing was assumed or left out.")
+        ]
+        self._place_pickers()
+        if digest.fault:
+            self.complain(digest.fault)
+
+    def tables(self, result: xr.Dataset) -> Tables:
+        return table_makers(result)
+
+    def code(self, result: xr.Dataset, inputs: str | None) -> str:
+        settings = settings_of(result)
+        options = {name: settings[name] for name in _OPTIONS.split()}
+        if inputs is not None:
+            options |= {name: getattr(v, "name", v) for name, v in self._read_with.items()}
+        fit = call("tz.cohort.fit", "cells", out="cohort", **options)
+        lines = [inputs or "cells = ...", f"study = {fit}"]
+        if "tested" in settings:
+            names = "time", "event", "covariates", "group", "patient_id", "event_value", "level"
+            joining = {name: settings[name] or None for name in (*names, "tested")}
+            table = self.patients.table
+            source = "patients" if isinstance(table, pd.DataFrame | None) else repr(table.name)
+            lines.append(f"study = {call('tz.cohort.add_outcomes', 'study', source, **joining)}")
+        return "\n".join([*lines, 'tz.report(study, "report.html")'])
+
+    def _recognize(self, planned: xr.Dataset) -> None:
+        self._planned_hash = planned.attrs["input_hash"]
+
+    def _source(self) -> CohortSource | None:
+        files = self.cells.files
+        return files[0] if len(files) == 1 else files or self._given
+
+    def _look_through(self) -> None:
+        if not self.cells.files:
+            return
+        if self._example is not None and self.patients.table is self._example:
+            self.patients.use(None, [], {})
+            self._note_choices()
+        if self._given is None and self._example is not None:
+            self.length.value, self._example = "converged", None
+        given, options = self._source(), self.cells.options()
+
+        def look() -> Survey:
+            assert given is not None
+            source = Source(given, options["reading"] or {}, slide=options["slide"])
+            return survey(source, source, options["images"], 1.0)
+
+        self.tasks.submit("Reading the cells", look, self._describe)
+
+    def _describe(self, found: Survey) -> None:
+        self.clear()
+        skipped = [
+            f"Will skip {entry.name}: {entry.reason}" for entry in found.entries if entry.reason
+        ]
+        self._blank(*map(self.in_page_words, [*found.notes, *skipped[:10]]))
+        self._facts.facts(
+            {
+                "Images": f"{len(found.entries) - len(skipped):,} of {len(found.entries):,} can be fitted",
+                "Patients": f"{len({entry.patient for entry in found.entries} - {''}):,}",
+                "Classes": ", ".join(found.classes),
+            }
+        )
+
+    def _blank(self, *paragraphs: str) -> None:
+        self._reading.say(*paragraphs)
+        self._explorer.object, self._drawn.visible = None, False
+        for view in (self._outcomes, self._accounts):
+            view.objects = [Text("This appears when a run has ended or is stopped.")]
+        self._place_pickers()
+
+    def _place_pickers(self) -> None:
+        self._pickers.visible = self._drawn.visible and self.tabs.active in ("Images", "Outcomes")
+
+    def _note_choices(self) -> None:
+        table, options = self.patients.table, self.patients.options()
+        self._choices = _Choices(table, options, self.pair.value, self.region.value)
+
+    def _redraw(self) -> None:
+        self._note_choices()
+        if (result := self.result) is not None and not self.runner.active:
+            self.tasks.submit(
+                "Drawing", partial(self.digest, result), partial(self._redrawn, result)
+            )
+
+    def _redrawn(self, result: xr.Dataset, drawing: _Drawing) -> None:
+        if (
+            self.result is not None
+            and self.result.attrs["input_hash"] == result.attrs["input_hash"]
+        ):
+            self.show(result, drawing)
+            self._offer_files()
+
+    def _offer_choices(self, study: xr.Dataset) -> None:
+        pairs = {"The leading pairs": _LEADING}
+        for pair in ranked_pairs(study).tolist():
+            title = pair_title(study, pair)
+            pairs[title + f" ({pair})" * (title in pairs)] = pair
+        regions = {REGION_NAMES[name]: str(name) for name in study["region"].values[::-1]}
+        self._quiet = True
+        for widget, options in ((self.pair, pairs), (self.region, regions)):
+            kept = (
+                widget.value if widget.value in options.values() else next(iter(options.values()))
+            )
+            widget.param.update(options=options, value=kept)
+        self._quiet = False
+        self._note_choices()
+
+    def _laid_out(self, sections: list[Section]) -> list[Any]:
+        parts: list[Any] = []
+        for section in sections:
+            parts += [heading(section.title), hint(section.text), row(*map(plot, section.figures))]
+            if section.table is not None:
+                parts.append(Text().table(section.table.map(lambda v: self.in_page_words(str(v)))))
+        return parts
