@@ -1,13 +1,15 @@
 """Short chains, and results that need no fit."""
 
 import numpy as np
+import pytest
 import xarray as xr
 
 from locations import REPOSITORY
+from terrazzo import cohort
 
 QUICK = {"iterations": 60, "chains": 2, "progress": False}
 WHOLE = {**QUICK, "regions": 1}
-# 30 simulated patients with two images each, and their outcomes.
+# cohort.simulate(patients=40, effect=-4.0), with its outcomes, saved in result format 1.
 SAVED = REPOSITORY / "tests" / "cohort" / "study_v1.nc"
 
 
@@ -29,3 +31,14 @@ def with_aoi(result, inside):
     x, y = np.meshgrid(result["x"], result["y"])
     probability = np.where(result["tissue"], 0.05 + 0.9 * inside(x, y), np.nan)
     return result.assign(aoi_probability=(("row", "column"), probability))
+
+
+def planned(cells, **options):
+    """The result before any fit."""
+
+    def call_off(study):
+        raise LookupError(study)
+
+    with pytest.raises(LookupError) as caught:
+        cohort.start(cells, check=call_off, progress=False, **options)
+    return caught.value.args[0]

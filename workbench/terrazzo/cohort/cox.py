@@ -59,7 +59,7 @@ class _Likelihood:
     def survival_before_deaths(self) -> Doubles:
         """The Kaplan-Meier estimate just before each death."""
         at_risk = np.bincount(self._moment)[::-1].cumsum()[::-1]
-        return np.r_[1, np.cumprod(1 - self._deaths / at_risk)][self._died_at, None]
+        return np.append(1.0, np.cumprod(1 - self._deaths / at_risk))[self._died_at, None]
 
     def _exposure(self, by_death: Doubles) -> Doubles:
         """For each row, its risk times the sum of a value over the risk sets that it is in."""

@@ -21,6 +21,7 @@ from terrazzo.io.table import TableSource
 MIN_PATIENTS = 10  # with a θ, for its Cox regression
 MIN_GROUP = 3
 _TABLE = "in the table of patients"
+_COLUMNS = "time", "event", "covariates", "group", "patient_id", "event_value"
 _OUTCOMES = ["time", "event", "covariates", "covariate", "group"]
 _HAZARD_COLUMNS = "coef se hazard_ratio low high p p_adjusted proportional_p patients events note"
 
@@ -118,7 +119,7 @@ def join_outcomes(
     tested = _names(tested)
     for region in tested or [""]:
         tables.find_region(study, region)
-    named = dict.fromkeys(["time", "event", "group", "patient_id", "event_value"]) | columns
+    named: dict[str, Any] = dict.fromkeys(_COLUMNS) | columns
     named["covariates"] = _names(columns.get("covariates", ()))
     table = _read(patients, **named)
     ids = pd.Index(study["patient"].values.astype(object))
@@ -130,7 +131,7 @@ def join_outcomes(
             f"need them: {listing(lacking, 50)}."
         )
     table = table.reindex(ids)
-    study = study.drop_vars(_OUTCOMES, errors="ignore")
+    study = without_outcomes(study)
     if named["group"]:
         study["group"] = "patient", table.pop("group").fillna("").to_numpy(object)
     if named["time"]:
@@ -143,6 +144,15 @@ def join_outcomes(
     return study.assign_attrs(
         settings=json.dumps(settings, default=str), outcome_notes=json.dumps(notes)
     )
+
+
+def without_outcomes(study: xr.Dataset) -> xr.Dataset:
+    """Undo `add_outcomes`."""
+    added = {*_COLUMNS, "level", "tested"}
+    settings = {name: value for name, value in settings_of(study).items() if name not in added}
+    bare = study.drop_vars(_OUTCOMES, errors="ignore").assign_attrs(settings=json.dumps(settings))
+    bare.attrs.pop("outcome_notes", None)
+    return bare
 
 
 def hazards(study: xr.Dataset) -> pd.DataFrame:

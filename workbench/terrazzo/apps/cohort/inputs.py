@@ -61,7 +61,7 @@ class CellFiles(pn.viewable.Viewer):
         self._pixel_size = mui.FloatInput(label="Microns a pixel", value=None, start=0, **FIELD)
         self._quiet = False
         for widget in (*self.columns.values(), self._markers, self._pixel_size):
-            widget.param.watch(lambda _: self._quiet or on_change(), "value")
+            widget.param.watch(lambda _: None if self._quiet else on_change(), "value")
         self._layout = column(
             FileChooser(tasks, "Upload a table of many images", lambda file: self.take([file])),
             _ManyFiles(tasks, self.take, "Upload one file an image"),
@@ -141,7 +141,7 @@ class PatientTable(pn.viewable.Viewer):
         rare = self._id, self._event_value, self._level
         self._quiet = False
         for widget in (*self.columns.values(), self.covariates, *rare):
-            widget.param.watch(lambda _: self._quiet or on_change(), "value")
+            widget.param.watch(lambda _: None if self._quiet else on_change(), "value")
         time, event, group = self.columns.values()
         self._choices = column(
             time, event, self.covariates, group, fold("More", *rare), visible=False

@@ -15,7 +15,7 @@ from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.cohort import reading
 from terrazzo.cohort.exports import table_makers
-from terrazzo.cohort.outcomes import join_outcomes
+from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
 from terrazzo.cohort.simulation import draw_patients
 from terrazzo.cohort.sources import CohortSource, Source
 from terrazzo.cohort.survey import Survey, survey
@@ -29,10 +29,10 @@ from terrazzo.plots.page import Section
 from terrazzo.potts.reading import REGION_NAMES, SIGN
 from terrazzo.run import Run
 
-_EXAMPLE: dict[str, Any] = {"patients": 30, "effect": -3.0}
+_EXAMPLE: dict[str, Any] = {"patients": 40, "effect": -4.0}
 _EXAMPLE_OUTCOMES = {"time": "days", "event": "died", "covariates": ["age"]}
 _ABOUT_EXAMPLE = (
-    "A simulated cohort is ready: 30 patients with two images each. Those whose stroma and "
+    "A simulated cohort is ready: 40 patients with two images each. Those whose stroma and "
     "tumour mix more were made to live longer. Press Run to see whether the fit finds that, or "
     "upload your own cells."
 )
@@ -95,7 +95,7 @@ class CohortPage(MethodPage):
         self.pair = mui.Select(label="Classes", options={"": _LEADING}, value=_LEADING, **FIELD)
         self.region = mui.Select(label="θ in the", options={"": "whole"}, value="whole", **FIELD)
         for widget in (self.pair, self.region):
-            widget.param.watch(lambda _: self._quiet or self._redraw(), "value")
+            widget.param.watch(lambda _: None if self._quiet else self._redraw(), "value")
         self._facts, self._reading, self._explorer = Text(), Text(), plot()
         self._outcomes, self._accounts, self._table = column(), column(), Text()
         self._drawn = column(hint(SIGN, "Click a dot or a tile to see that image."), self._explorer)
@@ -149,6 +149,8 @@ class CohortPage(MethodPage):
         foreign = (
             choices.patients is self._example and result.attrs["input_hash"] != self._planned_hash
         )
+        foreign = foreign or choices.patients is None
+        result = result if foreign else without_outcomes(result)
         if choices.outcomes is not None and not foreign:
             regions = list(result["region"].values)
             tested = ["whole", *({choices.region} & set(regions))]
@@ -227,13 +229,14 @@ class CohortPage(MethodPage):
 
     def _describe(self, found: Survey) -> None:
         self.clear()
+        total = len(found.entries)
         skipped = [
             f"Will skip {entry.name}: {entry.reason}" for entry in found.entries if entry.reason
         ]
         self._blank(*map(self.in_page_words, [*found.notes, *skipped[:10]]))
         self._facts.facts(
             {
-                "Images": f"{len(found.entries) - len(skipped):,} of {len(found.entries):,} can be fitted",
+                "Images": f"{total - len(skipped):,} of {total:,} can be fitted",
                 "Patients": f"{len({entry.patient for entry in found.entries} - {''}):,}",
                 "Classes": ", ".join(found.classes),
             }
