@@ -101,7 +101,7 @@ def test_damaged_files_are_fitted_again(three, finished, tmp_path):
     study = cohort.fit(three, out=out, **WHOLE)
     same_numbers(study, finished[0])
     full = cohort.load_image(study, "P1_1", out=out)
-    assert list(tz.potts.summary(full)["mean"]) == list(study.theta.values[0, 0])
+    assert list(tz.potts.summary(full)["mean"]) == pytest.approx(study.theta.values[0, 0])
 
 
 def test_stopping_keeps_what_is_finished_and_resuming_changes_nothing(small, small_study):

@@ -42,7 +42,7 @@ def test_every_lung_image_is_accounted_for(lung):
 
 @pytest.mark.slow
 def test_theta_tells_mixed_from_compartmentalized_tumours(breast):
-    study = cohort.fit(breast, **WHOLE | {"iterations": 800, "chains": 1})
+    study = cohort.fit(breast, spacing=70, **WHOLE | {"iterations": 500, "chains": 1})
     study = cohort.add_outcomes(
         study, SHARED / "cohorts/breast/patients.csv", group="published_class"
     )

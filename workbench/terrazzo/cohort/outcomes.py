@@ -185,19 +185,18 @@ def hazard_model(
     require_outcome(study, "time")
     place = tables.find_region(study, region), tables.find_pair(study, pair)
     table, level = tables.outcome_table(study), settings_of(study)["level"]
+    term, counts = f"{region}[{tables.pair_labels(study)[place[1]]}]", study["cells"].values
     if level == "patient":
-        theta = tables.pooled_theta(study, *place)[0]
-        counts = tables.patient_totals(study, study["cells"].values)
+        table[term] = tables.pooled_theta(study, *place)[0]
+        counts = tables.patient_totals(study, counts)
     else:
         codes = tables.patient_codes(study)
-        table = table.iloc[codes[codes >= 0]]
-        theta, counts = study["theta"].values[codes >= 0, *place], study["cells"].values[codes >= 0]
-    term, shares = (
-        f"{region}[{tables.pair_labels(study)[place[1]]}]",
-        tables.share_columns(study, counts),
-    )
+        table, counts = table.iloc[codes[codes >= 0]].copy(), counts[codes >= 0]
+        table[term] = study["theta"].values[codes >= 0, *place]
+        table[f"{term}_sd"] = study["theta_sd"].values[codes >= 0, *place]
+    shares = tables.share_columns(study, counts)
     own = [f"share[{study[side].values[place[1]]}]" for side in ("class_a", "class_b")]
-    table = table.assign(**{term: theta}, **{name: shares[name] for name in own})
+    table = table.assign(**{name: shares[name] for name in own})
     covariates = list(map(str, study["covariate"].values))
     complete = table.dropna(subset=["time", "event", term, *covariates])
     if (count := complete["patient"].nunique()) < MIN_PATIENTS:

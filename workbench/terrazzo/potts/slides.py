@@ -23,7 +23,7 @@ SLIDE_CELLS = 100_000  # from here on, a fit is long enough to announce
 MAX_FIELDS = 10_000
 _TRIAL_CELLS, _TRIAL_WARMUP, _TRIAL_SECONDS = 40_000, 60, 0.4
 _FIELD_SQUARES = 49  # the paper's lattices have 50 sites a side
-_FIELD_BINS, _MIN_COVER = 10, 0.8
+_FIELD_BINS, _MIN_COVER = (3, 50), 0.8
 
 
 class Estimate(NamedTuple):
@@ -110,13 +110,14 @@ def sample_fields(
         str(name): cells.iloc[rows]
         for name, rows in names.groupby(names.to_numpy()).indices.items()
     }
-    if side is None:
-        spacings = [choose_spacing(slide[["y", "x"]].to_numpy()) for slide in slides.values()]
-        side = _FIELD_SQUARES * float(np.median(spacings))
+    spacings = {name: choose_spacing(rows[["y", "x"]].to_numpy()) for name, rows in slides.items()}
+    side = side or _FIELD_SQUARES * float(np.median(list(spacings.values())))
+    if not side:
+        raise InputError("All the cells lie at one point.")
     parts, notes = [], [*cells.attrs.get("notes", []), f"Fields have a side of {side:.4g}."]
     for name, slide in slides.items():
         rng = np.random.default_rng([seed, *name.encode()])
-        chosen = _place_fields(slide[["y", "x"]].to_numpy(), side, count, rng)
+        chosen = _place_fields(slide[["y", "x"]].to_numpy(), side, spacings[name], count, rng)
         if len(chosen) < count:
             notes.append(f"Only {len(chosen)} of {count} fields fit within the tissue of {name!r}.")
         for number, rows in enumerate(chosen, 1):
@@ -134,23 +135,23 @@ def sample_fields(
 
 
 def _place_fields(
-    points: np.ndarray, side: float, count: int, rng: np.random.Generator
+    points: np.ndarray, side: float, spacing: float, count: int, rng: np.random.Generator
 ) -> list[np.ndarray]:
-    """Return the rows of each field's points. Corners lie on a grid of a tenth of the side."""
-    steps = np.floor((points - points.min(axis=0)) / (side / _FIELD_BINS))
+    """Return the rows of each field's points. Corners lie on a grid of small bins."""
+    # A bin is twice the spacing wide, so that in tissue it is rarely empty by chance.
+    across = int(np.clip(side / (2 * spacing), *_FIELD_BINS))
+    steps = np.floor((points - points.min(axis=0)) / (side / across))
     if np.prod(steps.max(axis=0) + 1) > 10 * MAX_SITES:
         raise InputError(f"A side of {side:.4g} is too small for a slide of this extent.")
     bins = steps.astype(np.int64)
     occupied = np.zeros(bins.max(axis=0) + 1)
     occupied[*bins.T] = 1
-    cover = ndimage.uniform_filter(occupied, _FIELD_BINS, mode="constant", origin=-_FIELD_BINS // 2)
+    cover = ndimage.uniform_filter(occupied, across, mode="constant", origin=-(across // 2))
     free = cover >= _MIN_COVER - 1e-9
-    free[1 - _FIELD_BINS :] = free[:, 1 - _FIELD_BINS :] = False
+    free[1 - across :] = free[:, 1 - across :] = False
     placed: list[np.ndarray] = []
     while len(placed) < count and free.any():
         corner = np.asarray(rng.choice(np.argwhere(free)))
-        placed.append(
-            np.flatnonzero(((bins >= corner) & (bins < corner + _FIELD_BINS)).all(axis=1))
-        )
-        free[*(slice(max(at + 1 - _FIELD_BINS, 0), at + _FIELD_BINS) for at in corner)] = False
+        placed.append(np.flatnonzero(((bins >= corner) & (bins < corner + across)).all(axis=1)))
+        free[*(slice(max(at + 1 - across, 0), at + across) for at in corner)] = False
     return placed

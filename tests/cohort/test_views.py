@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+
+import terrazzo as tz
+from apps.served import choose, open_tab, press, see, server, source, upload, visit  # noqa: F401
+from cohort.made_up import SAVED
+from terrazzo import cohort
+from terrazzo.apps.cohort import CohortPage
+from terrazzo.io.content import Upload
+from terrazzo.plots import cohort as plots
+
+HOSTILE = "</script><img src=x onerror=alert(1)>$$a$$"
+
+
+@pytest.fixture(scope="module")
+def study():
+    return tz.load(SAVED)
+
+
+def test_boxes_are_sorted_by_median_and_tiles_share_one_scale(study):
+    data = plots.boxes(study, by="slide", pair=("stroma", "tumour")).select_one({"name": "images"})
+    medians = data.data_source.to_df().groupby("x").theta.median()
+    assert len(medians) == 40
+    assert medians.is_monotonic_increasing
+    tiles = [plots.tiles(study, pair=pair).select_one({"name": "images"}) for pair in range(3)]
+    scales = {
+        (one.glyph.fill_color.transform.low, one.glyph.fill_color.transform.high) for one in tiles
+    }
+    assert scales == {(-2, 2)}
+
+
+def test_curves_take_any_grouping(study):
+    table = cohort.patient_table(study).assign(kind=np.arange(40) % 3)
+    plot = plots.kaplan_meier(table, group="kind")
+    assert f"{cohort.log_rank(table, group='kind').p:.2f}" in plot.title.text.text
+    assert [item.label.value for item in plot.legend[0].items] == ["0 (14)", "1 (13)", "2 (13)"]
+
+
+@pytest.mark.browser
+def test_a_click_in_the_report_shows_that_image(study, new_page, tmp_path):
+    names = study.image.values.astype(object)
+    names[0] = HOSTILE
+    renamed = study.assign_coords(image=names, class_a=("pair", [HOSTILE, HOSTILE, "stroma"]))
+    renamed = renamed.assign_coords(cell_class=[HOSTILE, "stroma", "tumour"])
+    tz.report(renamed, tmp_path / "report.html")
+    tab = new_page()
+    tab.goto((tmp_path / "report.html").as_uri())
+    tab.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
+    for tile in (5, 0):
+        x, y = tab.evaluate(
+            """(tile) => {
+                const view = [...Bokeh.index.all_views()].find(
+                    (view) => view.model.name == "images" && view.model.glyph.type == "Rect")
+                view.parent.el.scrollIntoView({block: "center"})
+                const box = view.parent.el.getBoundingClientRect(), {frame} = view.parent
+                return [box.left + frame.x_scale.compute(tile), box.top + frame.y_scale.compute(0)]
+            }""",
+            tile,
+        )
+        tab.mouse.click(x, y)
+        tab.wait_for_function(
+            "x => Bokeh.documents[0].get_model_by_name('shown image').data.x[0] == x",
+            arg=float(study.map_x[tile] - study.map_step[tile] / 2),
+        )
+        drawn = np.array(source(tab, "shown image", "classes"))
+        expected = study.class_map.values[tile]
+        assert list(drawn[drawn >= 0]) == list(expected[expected >= 0])
+
+
+@pytest.mark.slow
+def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setattr("terrazzo.apps.cohort.page._QUICK", {"iterations": 40, "chains": 1})
+    for name, rows in small.cells.groupby("patient"):
+        rows.rename(columns={"cell_class": "odd"}).head(300).to_csv(f"{name}.csv", index=False)
+    files = [Upload(path.name, path.read_bytes()) for path in sorted(tmp_path.iterdir())]
+    small.patients.to_csv("patients.csv", index=False)
+
+    page = CohortPage()
+    page.cells.take(files)
+    page.wait()
+    assert "“Class”" in page.error
+    page.cells.columns["cell_class"].value = "odd"
+    page.wait()
+    assert not page.error
+    assert page.length.value == "converged"
+    page.length.value, page.find_aoi.value = "quick", False
+    page.run()
+    assert "time" not in page.wait()  # the example's patients have the same ids
+
+    page.patients.take(Upload("patients.csv", (tmp_path / "patients.csv").read_bytes()))
+    page.wait()
+    page.patients.columns["time"].value, page.patients.columns["event"].value = "days", "died"
+    result = page.wait()
+    assert page.keep.content("survival.csv").startswith(b"region,")
+    names = {"tz": tz}
+    monkeypatch.setattr(tz, "cohort", cohort, raising=False)
+    exec(page.code(result, page._inputs), names)
+    assert cohort.patient_table(names["study"]).equals(cohort.patient_table(result))
+
+    page.patients.columns["event"].value = "age"
+    assert "time" not in page.wait()
+    assert "“Value that means the event”" in page.error
+
+
+def test_a_reopened_result_keeps_its_own_outcomes(study):
+    page = CohortPage()
+    page.open(study.assign(time=study.time + 1))
+    assert (page.result.time == study.time + 1).all()
+
+
+@pytest.mark.browser
+def test_the_served_page(server, new_page, small, tmp_path):  # noqa: F811
+    for name, rows in small.cells.query("patient == 'P1'").groupby("image"):
+        rows.to_csv(tmp_path / f"{name}.csv", index=False)
+    tab = visit(new_page(), server, "Cohort")
+    upload(tab, "Open a result", SAVED)
+    see(tab, "stroma and tumour goes with longer survival")
+    choose(tab, "Classes", "lymphocyte | tumour")
+    open_tab(tab, "Outcomes")
+    see(tab, "Hazard ratio")
+    open_tab(tab, "Images")
+    upload(tab, "Upload one file an image", sorted(tmp_path.glob("*.csv")))
+    see(tab, "2 of 2 can be fitted")
+    choose(tab, "Length of each fit", "A quick look")
+    press(tab, "Run")
+    see(tab, "Fitted 2 of 2 images")
+    see(tab, "the median patient's θ")
