@@ -92,7 +92,7 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     page.wait()
     page.patients.columns["time"].value, page.patients.columns["event"].value = "days", "died"
     result = page.wait()
-    assert page.keep.content("survival.csv").startswith(b"region,")
+    assert b"hazard_ratio" in page.keep.content("survival.csv")
     names = {"tz": tz}
     monkeypatch.setattr(tz, "cohort", cohort, raising=False)
     exec(page.code(result, page._inputs), names)

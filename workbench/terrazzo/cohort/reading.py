@@ -65,7 +65,7 @@ def p_phrase(p: float) -> str:
 def ratio_text(value: float) -> str:
     if 100 <= value < 1e6:
         return f"{value:,.0f}"
-    return f"{value:.2f}" if 0.05 <= value < 100 else f"{value:.2g}"
+    return f"{value:.2f}" if 0.1 <= value < 100 else f"{value:.2g}"
 
 
 def interaction_text(study: xr.Dataset) -> pd.DataFrame:
@@ -164,9 +164,9 @@ def _survival(study: xr.Dataset) -> str:
 def _groups(study: xr.Dataset) -> str:
     tested, name = compare(study).dropna(subset="p").sort_values("p"), settings_of(study)["group"]
     if tested.empty:
-        return f"Too few patients have a θ to compare the groups of {name}."
+        return f"Too few patients have a θ to compare them by {name}."
     best = tested.iloc[0]
     figures = f"{_subject(best)} ({_corrected(best, len(tested))})"
     if best["p_adjusted"] < 0.05:
-        return f"The groups of {name} differ most clearly in the θ of {figures}."
-    return f"No θ clearly differs between the groups of {name}. Nearest: {figures}."
+        return f"By {name}, patients differ most clearly in the θ of {figures}."
+    return f"No θ clearly differs by {name}. Nearest: {figures}."

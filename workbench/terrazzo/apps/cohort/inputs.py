@@ -16,6 +16,7 @@ from terrazzo.io.read import list_columns
 from terrazzo.io.table import open_table
 
 AUTOMATIC, NONE = "(automatic)", "(none)"
+_SEVERAL = {name: value for name, value in FIELD.items() if name != "size"}
 CELL_COLUMNS = {
     "x": "x",
     "y": "y",
@@ -57,7 +58,7 @@ class CellFiles(pn.viewable.Viewer):
             name: mui.Select(label=label, options=[AUTOMATIC], value=AUTOMATIC, **FIELD)
             for name, label in CELL_COLUMNS.items()
         }
-        self._markers = mui.MultiChoice(label="Marker columns", options=[], **FIELD)
+        self._markers = mui.MultiChoice(label="Marker columns", options=[], **_SEVERAL)
         self._pixel_size = mui.FloatInput(label="Microns a pixel", value=None, start=0, **FIELD)
         self._quiet = False
         for widget in (*self.columns.values(), self._markers, self._pixel_size):
@@ -131,7 +132,7 @@ class PatientTable(pn.viewable.Viewer):
             name: mui.Select(label=label, options=[NONE], value=NONE, **FIELD)
             for name, label in PATIENT_COLUMNS.items()
         }
-        self.covariates = mui.MultiChoice(label="Adjust for", options=[], **FIELD)
+        self.covariates = mui.MultiChoice(label="Adjust for", options=[], **_SEVERAL)
         self._id = mui.Select(label="Patient id", options=[AUTOMATIC], value=AUTOMATIC, **FIELD)
         self._event_value = mui.TextInput(label="Value that means the event", **FIELD)
         levels = {"One a patient": "patient", "Images, clustered": "image"}

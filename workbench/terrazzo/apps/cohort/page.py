@@ -22,8 +22,7 @@ from terrazzo.cohort.survey import Survey, survey
 from terrazzo.cohort.tables import ranked_pairs
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
-from terrazzo.plots.cohort.report import account_sections, outcome_sections
-from terrazzo.plots.cohort.spread import pair_title
+from terrazzo.plots.cohort.report import account_sections, leading_pairs, outcome_sections
 from terrazzo.plots.cohort.viewer import explorer
 from terrazzo.plots.page import Section
 from terrazzo.potts.reading import REGION_NAMES, SIGN
@@ -38,7 +37,7 @@ _ABOUT_EXAMPLE = (
 )
 _QUICK = {"iterations": 300, "chains": 2}
 _LENGTHS = {"Until converged": "converged", "A quick look": "quick"}
-_LEADING = -1  # the choice of pair that leaves it to the result
+_LEADING, _WHOLE = "The leading pair", REGION_NAMES["whole"]
 _OPTIONS = "model regions spacing chains iterations max_iterations recode fields field_side seed"
 
 
@@ -47,7 +46,7 @@ class _Choices(NamedTuple):
 
     patients: Any = None
     outcomes: dict[str, Any] | None = None
-    pair: int = _LEADING
+    pair: str = _LEADING
     region: str = "whole"
 
 
@@ -57,6 +56,11 @@ class _Drawing(NamedTuple):
     sentences: list[str]
     explorer: Any
     outcomes: list[Section]
+
+
+def _pairs(study: xr.Dataset) -> dict[str, int]:
+    names = study["class_a"].values, study["class_b"].values
+    return {f"{names[0][pair]} | {names[1][pair]}": int(pair) for pair in ranked_pairs(study)}
 
 
 class CohortPage(MethodPage):
@@ -92,13 +96,15 @@ class CohortPage(MethodPage):
         self.find_aoi = mui.Checkbox(label="Look for areas of interest", value=True, margin=(0, 10))
         self._spacing = mui.FloatInput(label="Spacing", value=None, start=0, **FIELD)
         self._seed = mui.IntInput(label="Seed", value=0, start=0, **FIELD)
-        self.pair = mui.Select(label="Classes", options={"": _LEADING}, value=_LEADING, **FIELD)
-        self.region = mui.Select(label="θ in the", options={"": "whole"}, value="whole", **FIELD)
+        self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **FIELD)
+        self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **FIELD)
         for widget in (self.pair, self.region):
             widget.param.watch(lambda _: None if self._quiet else self._redraw(), "value")
         self._facts, self._reading, self._explorer = Text(), Text(), plot()
         self._outcomes, self._accounts, self._table = column(), column(), Text()
-        self._drawn = column(hint(SIGN, "Click a dot or a tile to see that image."), self._explorer)
+        self._drawn = column(
+            hint(f"{SIGN} Click a dot or a tile to see that image."), self._explorer
+        )
         self._drawn.append(self._table)
         self._pickers = row(self.pair, self.region, max_width=620, margin=(6, 0, 0, 0))
         advanced = self._spacing, hint("Blank: the median of the images' own."), self._seed
@@ -158,13 +164,15 @@ class CohortPage(MethodPage):
                 result = join_outcomes(result, choices.patients, tested=tested, **choices.outcomes)
             except InputError as error:
                 fault = str(error)
-        pair = choices.pair if 0 <= choices.pair < result.sizes["pair"] else None
+        pair = _pairs(result).get(choices.pair)
         region = choices.region if choices.region in result["region"].values else "whole"
         return _Drawing(
             result,
             fault,
             cohort.describe(result),
-            explorer(result, pairs=None if pair is None else [pair], region=region),
+            explorer(
+                result, pairs=leading_pairs(result)[:1] if pair is None else [pair], region=region
+            ),
             outcome_sections(result, pair, region),
         )
 
@@ -254,7 +262,8 @@ class CohortPage(MethodPage):
 
     def _note_choices(self) -> None:
         table, options = self.patients.table, self.patients.options()
-        self._choices = _Choices(table, options, self.pair.value, self.region.value)
+        region = next(key for key, name in REGION_NAMES.items() if name == self.region.value)
+        self._choices = _Choices(table, options, self.pair.value, region)
 
     def _redraw(self) -> None:
         self._note_choices()
@@ -272,16 +281,10 @@ class CohortPage(MethodPage):
             self._offer_files()
 
     def _offer_choices(self, study: xr.Dataset) -> None:
-        pairs = {"The leading pairs": _LEADING}
-        for pair in ranked_pairs(study).tolist():
-            title = pair_title(study, pair)
-            pairs[title + f" ({pair})" * (title in pairs)] = pair
-        regions = {REGION_NAMES[name]: str(name) for name in study["region"].values[::-1]}
+        regions = [REGION_NAMES[name] for name in study["region"].values[::-1]]
         self._quiet = True
-        for widget, options in ((self.pair, pairs), (self.region, regions)):
-            kept = (
-                widget.value if widget.value in options.values() else next(iter(options.values()))
-            )
+        for widget, options in ((self.pair, [_LEADING, *_pairs(study)]), (self.region, regions)):
+            kept = widget.value if widget.value in options else options[0]
             widget.param.update(options=options, value=kept)
         self._quiet = False
         self._note_choices()

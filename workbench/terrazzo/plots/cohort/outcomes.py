@@ -34,7 +34,7 @@ def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
     }
     p, p_name = (rows["p_adjusted"], "corrected p") if by_pair else (rows["p"], "p")
     plot = new_figure(
-        f"Hazard ratio for one unit{' of θ' * by_pair} (orange: {p_name} < 0.05)",
+        f"Hazard ratio for one unit{' of θ' * by_pair}",
         x_label="← longer survival · shorter survival →",
         x_axis_type="log",
         x_range=Range1d(min([0.5, *ratios["low"]]) / 1.3, max([2, *ratios["high"]]) * 1.3),
@@ -63,6 +63,7 @@ def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
     marks = plot.scatter(
         "hazard_ratio", "y", marker="square", size=10, color="colour", source=source
     )
+    add_key(plot, [f"{p_name} < 0.05", "not significant"], [WARM, ACCENT])
     tooltips = [("term", "@name"), ("hazard ratio", "@reading"), (p_name, "@p")]
     plot.add_tools(HoverTool(renderers=[marks], tooltips=tooltips))
     return plot

@@ -6,7 +6,7 @@ from bokeh.plotting import figure
 
 from terrazzo import cohort
 from terrazzo.cohort import reading
-from terrazzo.cohort.tables import Pair, find_pair, outcome_table
+from terrazzo.cohort.tables import Pair, find_pair, outcome_table, ranked_pairs
 from terrazzo.io.cells import listing
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.outcomes import forest, groups, kaplan_meier
@@ -19,9 +19,13 @@ from terrazzo.potts.reading import SIGN
 def page(study: xr.Dataset) -> Page:
     text = f"{SIGN} Click a dot or a tile to see that image."
     if study.sizes["pair"] > MAX_PAIRS:
-        text += f" The tabs hold the {MAX_PAIRS} pairs that most images have."
+        text += f" The tabs hold {MAX_PAIRS} pairs; summary.csv has them all."
     mixing = Section(
-        "Which classes mix", text, [explorer(study)], reading.interaction_text(study), columns=1
+        "Which classes mix",
+        text,
+        [explorer(study, pairs=leading_pairs(study))],
+        reading.interaction_text(study),
+        columns=1,
     )
     return Page(
         title="How cell classes mix across a cohort",
@@ -34,6 +38,16 @@ def page(study: xr.Dataset) -> Page:
     )
 
 
+def leading_pairs(study: xr.Dataset) -> list[int]:
+    """The pair with the smallest p, if any is tested, and then those that most images have."""
+    pairs = ranked_pairs(study).tolist()
+    if "time" in study or "group" in study:
+        tests = cohort.hazards(study) if "time" in study else cohort.compare(study)
+        if tests["p"].notna().any():
+            pairs.insert(0, find_pair(study, _shown(tests, None, "")[0]))
+    return list(dict.fromkeys(pairs))[:MAX_PAIRS]
+
+
 def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole") -> list[Section]:
     """Survival and groups. Without a pair, each draws the θ with the smallest p."""
     sections, settings = [], settings_of(study)
@@ -42,7 +56,7 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
         rows = {"patient": "one row a patient", "image": "image rows clustered by patient"}
         text = (
             f"One Cox regression for each θ, on {rows[settings['level']]}, adjusted for "
-            f"{', '.join(['the shares of its two classes', *settings['covariates']])}. A small "
+            f"{' and '.join(['the shares of its two classes', *settings['covariates']])}. A small "
             "PH p says that the effect changes with time. The curves split the patients at the "
             "median of one θ; their test is neither adjusted nor corrected, so quote the table."
         )

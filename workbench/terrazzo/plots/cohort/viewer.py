@@ -11,7 +11,6 @@ from bokeh.models import (
     ColumnDataSource,
     CustomJS,
     HoverTool,
-    InlineStyleSheet,
     LinearColorMapper,
     Range1d,
     TabPanel,
@@ -71,7 +70,8 @@ def explorer(
     if len(panels) > 1:
         font = f":host {{ font: 13px {FONT}; }} .bk-header {{ flex-wrap: wrap; }}"
         left = Tabs(tabs=panels, sizing_mode="stretch_width", stylesheets=[font])
-    return _stack([left, _stack(viewer.figures)], stylesheets=[InlineStyleSheet(css=_GRID)])
+    # Panel takes over the style sheets of an outermost layout.
+    return _stack([_stack([left, _stack(viewer.figures)], stylesheets=[_GRID])])
 
 
 def _stack(children: list[Any], **options: Any) -> Column:
@@ -105,6 +105,8 @@ class _Viewer:
         for name, title in self._titles.items():
             title.update(text=data[name][first], syncable=False)
         self.figures = list(titled.values())
+        for plot in self.figures:
+            plot.frame_align = False
 
     def follow(self, plot: figure) -> None:
         picked = plot.select_one({"name": IMAGES}).data_source
@@ -119,7 +121,7 @@ class _Viewer:
         image = plot.image("classes", "x", "y", "dw", "dh", source=self._maps, color_mapper=mapper)
         tooltips, formatters = [("hidden class", "@classes{name}")], {"@classes": naming(names)}
         plot.add_tools(HoverTool(renderers=[image], tooltips=tooltips, formatters=formatters))
-        add_key(plot, names, colours(len(names)))
+        add_key(plot, names, colours(len(names)), columns=2)
         return plot
 
     def _aoi_map(self, study: xr.Dataset, like: figure) -> figure:
@@ -131,7 +133,7 @@ class _Viewer:
 
     def _intervals(self, names: list[str]) -> figure:
         rows = Range1d(len(names) - 0.5, -0.5)
-        plot = new_figure("", x_label="θ", y_range=rows, frame_height=20 + 34 * len(names))
+        plot = new_figure("", y_range=rows, frame_height=20 + 34 * len(names))
         plot.ygrid.visible = False
         label_ticks(plot.yaxis, names)
         add_reference(plot, 0, "height")
@@ -163,7 +165,7 @@ def _images(study: xr.Dataset, pairs: list[int]) -> dict[str, list[Any]]:
                 # An invisible space keeps Bokeh from reading $$ or \( as the start of a formula.
                 "heading": re.sub(r"[$\\]", "\\g<0>\u200b", heading),
                 "aoi_heading": "Area of interest" + f": {share:.0%}" * bool(np.isfinite(share)),
-                "theta_heading": f"This image's θ ({remark or '95% intervals'})",
+                "theta_heading": f"θ ({remark or '95% intervals'})",
             }
         )
     return {key: [row[key] for row in rows] for key in rows[0]}
