@@ -40,7 +40,7 @@ from terrazzo.plots.style import (
 from terrazzo.potts.reading import REGION_NAMES, signed
 
 IMAGES = "images"  # the name of renderers whose source has a column `image` of indices
-REGION_COLOURS = {"background": ACCENT, "aoi": WARM, "whole": INK}
+REGION_COLOURS = {"background": ACCENT, "aoi": WARM, "whole": "#8a4f9e"}
 _MAX_LABELS = 60
 
 
