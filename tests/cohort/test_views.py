@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import terrazzo as tz
-from apps.served import choose, open_tab, press, see, server, source, upload, visit  # noqa: F401
+from apps.served import open_tab, press, see, server, source, upload, visit  # noqa: F401
 from cohort.made_up import SAVED
 from terrazzo import cohort
 from terrazzo.apps.cohort import CohortPage
@@ -107,6 +107,12 @@ def test_a_reopened_result_keeps_its_own_outcomes(study):
     page = CohortPage()
     page.open(study.assign(time=study.time + 1))
     assert (page.result.time == study.time + 1).all()
+
+
+def choose(tab, label, option):
+    tab.get_by_role("combobox", name=label).click()
+    # An open list is hidden from searches by role.
+    tab.locator("[role=option]", has_text=option).click()
 
 
 @pytest.mark.browser
