@@ -111,8 +111,7 @@ def test_a_reopened_result_keeps_its_own_outcomes(study):
 
 def choose(tab, label, option):
     tab.get_by_role("combobox", name=label).click()
-    # An open list is hidden from searches by role.
-    tab.locator("[role=option]", has_text=option).click()
+    tab.locator("li", has_text=option).click()
 
 
 @pytest.mark.browser
