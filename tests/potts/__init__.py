@@ -1,0 +1,1 @@
+"""The Potts fit, as users call it."""

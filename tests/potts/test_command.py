@@ -1,0 +1,116 @@
+import signal
+import subprocess
+import sys
+import time
+
+import pandas as pd
+import psutil
+import pytest
+
+import terrazzo as tz
+from commands import terrazzo
+from locations import SHARED, needs_shared
+
+
+@pytest.fixture
+def table(cells, tmp_path):
+    cells.replace({"immune": "[red]=1+1"}).to_csv(tmp_path / "cells.csv", index=False)
+    return tmp_path / "cells.csv"
+
+
+def test_simulate_then_fit(tmp_path):
+    assert terrazzo("simulate", "--out", tmp_path, "--lattice", "20x24").code == 0
+    assert len(pd.read_csv(tmp_path / "true_sites.csv")) == 480
+    options = "--lattice 20x24 --iterations 100 --chains 2 --model published --d 1 --seed 4"
+    run = terrazzo("fit", tmp_path / "cells.csv", "--out", tmp_path, *options.split())
+    assert run.code == 0
+    assert "θ above 0 means" in run.out
+    result = tz.load(tmp_path / "result.nc")
+    assert (result["tissue"].shape, result.attrs["seed"], result["d"].max()) == ((20, 24), 4, 1)
+    assert len(pd.read_csv(tmp_path / "summary.csv")) == 6
+    assert (tmp_path / "report.html").exists()
+
+
+def test_results_are_replaced_only_when_asked(table, tmp_path):
+    command = "fit", table, "--out", tmp_path, "--iterations", 200
+    assert "[red]=1+1" in terrazzo(*command).out
+    again = terrazzo(*command, "--seed", 1)
+    assert again.code == 2
+    assert "--overwrite" in again.err
+    assert tz.load(tmp_path / "result.nc").attrs["seed"] == 0
+    assert terrazzo(*command, "--seed", 1, "--overwrite").code == 0
+    assert tz.load(tmp_path / "result.nc").attrs["seed"] == 1
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        (["--lattice", "big"], "such as 50x50"),
+        (["--lattice", "9999x9999"], "past the limit"),
+        (["--cell-class", "kind"], "kind"),
+        (["--only", "A1"], "no image 'A1'"),
+    ],
+)
+def test_errors_name_their_cause(table, options, cause, tmp_path):
+    run = terrazzo("fit", table, "--out", tmp_path / "out", *options)
+    assert run.code == 2
+    assert cause in run.err
+
+
+def test_one_image_of_several(cells, tmp_path):
+    cells.assign(image=(cells["x"] > 15).map({True: "B", False: "A"})).to_csv(tmp_path / "two.csv")
+    command = "fit", tmp_path / "two.csv", "--out", tmp_path, "--iterations", 30
+    assert "--only" in terrazzo(*command).err
+    assert terrazzo(*command, "--only", "B").code == 0
+    assert tz.load(tmp_path / "result.nc")["cell_x"].min() > 15
+
+
+@pytest.mark.slow
+def test_demo(tmp_path):
+    run = terrazzo("demo", "--out", tmp_path, "--iterations", 60)
+    assert run.code == 0
+    assert "Histolytics" in run.out
+    assert tz.load(tmp_path / "result.nc").attrs["unit"] == "px"
+
+
+@pytest.mark.slow
+@pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
+@pytest.mark.usefixtures("result")  # so that the kernels are compiled
+def test_ctrl_c_writes_the_draws_so_far(table, tmp_path):
+    command = [
+        "-m",
+        "terrazzo",
+        "fit",
+        table,
+        "--out",
+        tmp_path / "out",
+        "--iterations",
+        "999999999",
+    ]
+    with subprocess.Popen([sys.executable, *command], stdout=subprocess.PIPE) as process:
+        try:
+            while not (tmp_path / "out").exists():
+                assert process.poll() is None
+                time.sleep(0.1)
+            watched = psutil.Process(process.pid)
+            began = watched.cpu_times().user
+            while watched.cpu_times().user < began + 4:
+                assert process.poll() is None
+                time.sleep(0.1)
+            process.send_signal(signal.SIGINT)
+            assert b"Stopped" in process.communicate(timeout=120)[0]
+        finally:
+            process.kill()
+    assert process.returncode == 130
+    assert tz.load(tmp_path / "out/result.nc").attrs["status"] == "stopped"
+
+
+@pytest.mark.slow
+@needs_shared
+def test_the_lung_image_converges(tmp_path):
+    run = terrazzo("fit", SHARED / "cells/nlst_lung.txt", "--out", tmp_path)
+    assert "Converged after" in run.out
+    background = pd.read_csv(tmp_path / "summary.csv").query("region == 'background'")
+    assert (background["high"] < 0).all()
+    assert background["r_hat"].max() <= 1.05
+    assert background["ess"].min() >= 100
