@@ -24,7 +24,7 @@ def fingerprint(result):
 
 def test_format_1_opens_whole(tmp_path):
     result = tz.load(FORMAT_1)
-    assert fingerprint(result) == "FINGERPRINT"
+    assert fingerprint(result) == "bf6db8f9ac1fa3d6988e732dc349f23056e4459bc6812aac024c647faf7be6be"
     assert tz.potts.summary(result)["estimable"].any()
     tz.report(result, tmp_path / "report.html")
     assert "Ki67 µ" in (tmp_path / "report.html").read_text("utf-8")
