@@ -14,7 +14,9 @@ def test_dimensions(result):
     assert list(result["class_b"]) == ["stroma", "tumour", "tumour"]
     assert result["structure"].dims == result["aoi_size"].dims == ("chain", "iteration")
     assert result["spins"].dims == result["aoi"].dims == ("chain", "snapshot", "row", "column")
-    np.testing.assert_allclose(result["class_probability"].sum("cell_class"), 1, atol=1e-5)
+    np.testing.assert_allclose(
+        result["class_probability"].sum("cell_class"), result["tissue"], atol=1e-5
+    )
     assert result["aoi_probability"].sum() == pytest.approx(float(result["aoi_size"].mean()))
 
 

@@ -20,7 +20,7 @@ def test_summary_describes_the_draws(result):
 @pytest.mark.parametrize("fdr", [0.05, 0.2, 0.5])
 def test_false_discovery_rate_takes_all_that_it_can(result, fdr):
     taken, doubt = tz.potts.aoi(result, fdr=fdr).values, 1 - result["aoi_probability"].values
-    assert doubt[taken].mean() <= fdr < doubt[doubt <= doubt[~taken].min()].mean()
+    assert doubt[taken].mean() <= fdr < doubt[doubt <= np.nanmin(doubt[~taken])].mean()
 
 
 def test_cut(result):
@@ -38,7 +38,8 @@ def test_each_cell_gets_the_probability_at_its_place(result, cells):
 
 def test_recovery_matches_scikit_learn(result, simulation):
     scores = tz.potts.recovery(result, simulation.truth)
-    real, guess = simulation.truth["aoi"].values.ravel(), result["aoi_probability"].values.ravel()
+    tissue = result["tissue"].values
+    real, guess = simulation.truth["aoi"].values[tissue], result["aoi_probability"].values[tissue]
     assert scores["auc"] == pytest.approx(metrics.roc_auc_score(real, guess))
     assert scores["f1"] == pytest.approx(metrics.f1_score(real, guess > 0.5))
     assert scores["recall"] == pytest.approx(metrics.recall_score(real, guess > 0.5))
