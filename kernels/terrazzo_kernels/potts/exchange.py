@@ -1,9 +1,12 @@
 """The field's parameters given spins and flags, by double Metropolis-Hastings.
 
-All parameters move as one block, so one auxiliary lattice serves both regions and every pair.
-Their prior is normal. The proposal is a Crank-Nicolson step along axes on which the prior is
+All parameters are proposed as one block, so one auxiliary lattice serves both regions and every
+pair. Their prior is normal. The proposal is a Crank-Nicolson step along axes on which the prior is
 independent, with a length for each. It preserves the prior, so parameters that the data say
 nothing about move freely and cost the others nothing.
+
+The axes are chosen so that the likelihood nearly factorises along them too. Groups of axes are
+then accepted apart, and each can take a long step however many parameters there are.
 """
 
 import math
@@ -11,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from terrazzo_kernels.arrays import Bytes, Doubles, Integers
+from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
 from terrazzo_kernels.compiler import routine
 from terrazzo_kernels.potts.field import (
     Workspace,
@@ -30,10 +33,12 @@ class Exchange(NamedTuple):
     axes: Doubles  # rows, each one prior sd long; a fixed parameter is 0 in all
     duals: Doubles  # rows that measure how far along each axis a point is
     steps: Doubles  # by axis, in [0, 1]; 1 is a fresh draw from the prior
+    ends_group: Mask  # by axis: whether it is the last of a run that is accepted together
     surplus: Doubles  # observed − auxiliary statistics, at the last step
     # The sum of outer products of the surplus's changes. Changes leave out its mean, which is
     # large far from the posterior, just where the steps must not shrink.
     scatter: Doubles
+    moves: Doubles  # the proposal, by axis
     proposed: Doubles
     observed: Doubles  # the statistics of the real spins; the caller keeps them current
     drawn: Doubles
@@ -47,8 +52,10 @@ def make_exchange(prior_mean: Doubles, n_free: int, size: int) -> Exchange:
         axes=np.zeros((n_free, count)),
         duals=np.zeros((n_free, count)),
         steps=np.zeros(n_free),
+        ends_group=np.arange(n_free) == n_free - 1,
         surplus=np.zeros(count),
         scatter=np.zeros((count, count)),
+        moves=np.zeros(n_free),
         proposed=np.zeros(count),
         observed=np.zeros(count),
         drawn=np.zeros(count),
@@ -101,9 +108,31 @@ def _propose(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) 
             along += exchange.duals[number, index] * (
                 parameters[index] - exchange.prior_mean[index]
             )
-        change = (math.sqrt(1 - step * step) - 1) * along + step * rng.standard_normal()
+        move = (math.sqrt(1 - step * step) - 1) * along + step * rng.standard_normal()
+        exchange.moves[number] = move
         for index in range(axis.size):
-            proposed[index] += change * axis[index]
+            proposed[index] += move * axis[index]
+
+
+@routine
+def _accept(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) -> float:
+    """Take or refuse each group's part of the proposal. Return the share of groups taken."""
+    axes, moves, surplus = exchange.axes, exchange.moves, exchange.surplus
+    log_ratio, first, groups, taken = 0.0, 0, 0, 0
+    for last in range(moves.size):
+        axis, slope = axes[last], 0.0
+        for index in range(surplus.size):
+            slope += axis[index] * surplus[index]
+        log_ratio += moves[last] * slope
+        if exchange.ends_group[last]:
+            if math.log(rng.random()) < log_ratio:
+                taken += 1
+                for number in range(first, last + 1):
+                    axis, move = axes[number], moves[number]
+                    for index in range(parameters.size):
+                        parameters[index] += move * axis[index]
+            log_ratio, first, groups = 0.0, last + 1, groups + 1
+    return taken / groups
 
 
 @routine
@@ -117,18 +146,16 @@ def update_field(
     exchange: Exchange,
     work: Workspace,
     tables: Tables,
-) -> bool:
-    """One exchange step for `parameters`, in place."""
+) -> float:
+    """One exchange step for `parameters`, in place. Return the share of groups that moved."""
     proposed, auxiliary, change = exchange.proposed, exchange.auxiliary, exchange.drawn
     _propose(rng, parameters, exchange)
     for site in range(spins.size):
         auxiliary[site] = spins[site]
     sweep_field(rng, spans, auxiliary, regions, proposed, sweeps, work, tables)
     count_statistics(spans, auxiliary, regions, work, exchange.drawn)
-    log_ratio = 0.0
     for index in range(parameters.size):
         surplus = exchange.observed[index] - exchange.drawn[index]
-        log_ratio += (proposed[index] - parameters[index]) * surplus
         change[index] = surplus - exchange.surplus[index]
         exchange.surplus[index] = surplus
     for index in range(parameters.size):
@@ -136,8 +163,4 @@ def update_field(
         if value:
             for other in range(row.size):
                 row[other] += value * change[other]
-    accepted = math.log(rng.random()) < log_ratio
-    if accepted:
-        for index in range(parameters.size):
-            parameters[index] = proposed[index]
-    return accepted
+    return _accept(rng, parameters, exchange)

@@ -4,12 +4,15 @@ import numpy as np
 from scipy import linalg
 
 from terrazzo.potts.settings import Settings
-from terrazzo_kernels.arrays import Doubles, Integers
+from terrazzo_kernels.arrays import Doubles, Integers, Mask
 from terrazzo_kernels.potts.exchange import make_exchange
 
 PRIOR_MEANS = -0.5, 0.5  # of θ in the background and in the AOI; both have sd 1
 ABUNDANCE_CONTRAST_SD = 0.25  # of a class's abundance in the AOI minus that in the background
-_JUMP = 1.4  # the length of a proposal, in posterior standard deviations given the spins
+_JUMP = 1.4  # the length of a group's step, in posterior standard deviations given the spins
+# A group gathers axes until they have this much curvature, about that of as many edges. With
+# less, the likelihood is too far from normal to factorise. A small lattice is thus one group.
+_GROUP_CURVATURE = 25.0
 
 
 def swapped_order(n_classes: int) -> Integers:
@@ -53,7 +56,9 @@ class Proposal:
         self._curvature = (exchange.scatter / 2 + n_free * self._curvature) / (proposals + n_free)
         exchange.scatter[:] = 0
         values, axes = np.linalg.eigh(self._factor.T @ self._curvature @ self._factor)
-        exchange.steps[:] = _share_jump(np.maximum(values, 1e-9))
+        exchange.ends_group[:] = _group_ends(values)
+        groups = np.split(np.maximum(values, 1e-9), np.flatnonzero(exchange.ends_group)[:-1] + 1)
+        exchange.steps[:] = np.concatenate([_share_jump(group) for group in groups])
         exchange.axes[:] = (self._factor @ axes).T
         exchange.duals[:] = axes.T @ self._whiten
 
@@ -63,6 +68,17 @@ class Proposal:
         exchange.axes[:], exchange.duals[:] = exchange.axes[:, order], exchange.duals[:, order]
         exchange.surplus[:] = exchange.surplus[order]
         self._curvature = self._curvature[np.ix_(order, order)]
+
+
+def _group_ends(curvatures: Doubles) -> Mask:
+    """Mark the last axis of each group, given curvatures in rising order."""
+    ends, gathered = np.zeros(curvatures.size, bool), 0.0
+    for axis, (curvature, left) in enumerate(zip(curvatures, curvatures.sum() - curvatures.cumsum(), strict=True)):
+        gathered += curvature
+        if min(gathered, left) >= _GROUP_CURVATURE:
+            ends[axis], gathered = True, 0.0
+    ends[-1] = True
+    return ends
 
 
 def _share_jump(curvatures: Doubles) -> Doubles:
