@@ -29,11 +29,25 @@ def draw_field(
     rng: np.random.Generator, aoi: Mask, parameters: Doubles, n_classes: int, sweeps: int
 ) -> Bytes:
     """Return (row, column) spins after some Gibbs sweeps from a random start."""
-    layout = make_layout(np.ones(aoi.shape, bool))
+    start = rng.integers(0, n_classes, aoi.shape).astype(np.uint8)
+    return redraw_field(rng, start, np.ones(aoi.shape, bool), aoi, parameters, n_classes, sweeps)
+
+
+def redraw_field(
+    rng: np.random.Generator,
+    start: Bytes,
+    present: Mask,
+    aoi: Mask,
+    parameters: Doubles,
+    n_classes: int,
+    sweeps: int,
+) -> Bytes:
+    """Return (row, column) spins after some Gibbs sweeps. An absent site's spin is Q."""
+    layout = make_layout(present)
     spins = np.full(layout.size, n_classes, np.uint8)
     regions = np.full(layout.size, ABSENT, np.uint8)
-    spins[layout.position] = rng.integers(0, n_classes, aoi.shape)
-    regions[layout.position] = aoi
+    sites = layout.position[present]
+    spins[sites], regions[sites] = start[present], aoi[present]
     work, tables = make_workspace(n_classes), make_tables(n_classes, layout.size)
     run_field(rng, layout.spans, spins, regions, parameters, sweeps, work, tables)
     return spins[layout.position]

@@ -89,11 +89,14 @@ class History:
     def window(self) -> Window:
         """Return a copy of everything since the warm-up, and forget the rest.
 
-        The warm-up ends at the last checkpoint within the first third of the run.
+        The warm-up ends at the last checkpoint within the first third of a short run. In a long
+        one that share falls towards a sixth.
         """
         last = self.iteration
         epochs = [*self._epochs, self._open_epoch()]
-        warmup = max(epoch.first for epoch in epochs if epoch.first <= last / 3)
+        warmup = max(
+            epoch.first for epoch in epochs if epoch.first <= min(last / 3, 600 + last / 6)
+        )
         epochs = [epoch for epoch in epochs if epoch.first >= warmup]
         self._epochs = epochs[:-1]
 

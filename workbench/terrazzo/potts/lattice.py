@@ -22,6 +22,12 @@ class Lattice:
     spacing: Doubles
     shape: tuple[int, int]
 
+    @classmethod
+    def from_axes(cls, y: Doubles, x: Doubles) -> "Lattice":
+        """The lattice whose sites have these coordinates."""
+        spacing = [np.ptp(axis) / (axis.size - 1) for axis in (y, x)]
+        return cls(np.array([y[0], x[0]]), np.array(spacing), (y.size, x.size))
+
     def axis(self, dimension: int) -> Doubles:
         """The y (0) or x (1) coordinates of the sites."""
         steps = np.arange(self.shape[dimension])

@@ -92,12 +92,7 @@ def cell_table(result: xr.Dataset) -> pd.DataFrame:
 
 
 def _interpolate(grid: xr.DataArray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    axes = grid["y"].values, grid["x"].values
-    lattice = Lattice(
-        origin=np.array([axis[0] for axis in axes]),
-        spacing=np.array([np.ptp(axis) / (axis.size - 1) for axis in axes]),
-        shape=(axes[0].size, axes[1].size),
-    )
+    lattice = Lattice.from_axes(grid["y"].values, grid["x"].values)
     points = np.column_stack([y, x])
     rows, columns = lattice.squares(points)
     down, across = (lattice.locate(points) % 1).T

@@ -7,9 +7,11 @@ from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.maps import cell_map
 from terrazzo.plots.page import Page, Section
 from terrazzo.plots.potts.chains import slowest, theta_draws
+from terrazzo.plots.potts.check import neighbours
 from terrazzo.plots.potts.fields import AoiMap, ClassMap
 from terrazzo.plots.potts.interactions import matrix
 from terrazzo.potts import cell_table, describe, summary
+from terrazzo.potts.checks import neighbour_check
 from terrazzo.potts.estimability import has_structure
 from terrazzo.potts.reading import SIGN, facts, summary_text
 
@@ -45,6 +47,15 @@ def page(result: xr.Dataset) -> Page:
             "and show no drift. These are the θ with the fewest effective samples."
         )
         sections.append(Section("How sure", advice, chains))
+    if regions:
+        advice = (
+            "Images were simulated from the fit, and neighbours were counted in each: a cell's "
+            "six nearest. A dot far outside its band marks a pair whose θ is only a rough summary, "
+            "often because the classes are arranged on a finer scale than the lattice."
+        )
+        sections.append(
+            Section("Does the model fit?", advice, [neighbours(neighbour_check(result))])
+        )
     return Page(
         title="Which cell classes mix, and where",
         facts=facts(result),
