@@ -2,6 +2,7 @@
 
 import numba
 import numpy as np
+
 from timing import seconds
 
 THETAS = np.array([[-1.0, -0.5, -1.5], [0.5, 0.7, 1.0]])  # background and AOI

@@ -1,5 +1,7 @@
 """Names for the array types that kernels take. Each new type would compile a kernel anew."""
 
+from typing import TypeVar
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -9,3 +11,5 @@ Integers = NDArray[np.int64]
 Singles = NDArray[np.float32]
 Doubles = NDArray[np.float64]
 Mask = NDArray[np.bool_]
+
+Value = TypeVar("Value", bound=np.generic)

@@ -112,5 +112,5 @@ def test_the_lung_image_converges(tmp_path):
     assert "Converged after" in run.out
     background = pd.read_csv(tmp_path / "summary.csv").query("region == 'background'")
     assert (background["high"] < 0).all()
-    assert background["r_hat"].max() <= 1.05
-    assert background["ess"].min() >= 100
+    assert background["r_hat"].max() <= 1.02
+    assert background["ess"].min() >= 400

@@ -15,6 +15,18 @@ def test_threads_change_nothing(cells, model):
     xr.testing.assert_identical(alone, shared)
 
 
+@pytest.mark.parametrize(("model", "classes"), [("default", 3), ("published", 2), ("default", 9)])
+def test_threads_that_share_a_lattice_change_nothing(model, classes, monkeypatch):
+    monkeypatch.setattr("terrazzo.potts.chain.SITES_PER_THREAD", 100)
+    cells = tz.potts.simulate(classes=classes, lattice=(70, 110)).cells
+    cells = cells[np.hypot(cells["x"] - 30, cells["y"] - 40) > 15]
+    alone, *teams = (
+        quick_fit(cells, model=model, chains=1, iterations=45, threads=count) for count in (1, 2, 3)
+    )
+    for team in teams:
+        xr.testing.assert_identical(alone, team)
+
+
 def test_seeds_and_chains_differ(cells):
     first, second = (quick_fit(cells, seed=seed)["theta"].values for seed in (1, 2))
     assert not np.array_equal(first, second)

@@ -61,7 +61,7 @@ def test_a_run_goes_on_until_it_converges(cells):
     assert result.attrs["status"] == "converged"
     assert result.sizes["chain"] == 4
     assert table["ess"].min() >= 150
-    assert table["r_hat"].max() <= 1.05
+    assert table["r_hat"].max() <= 1.02
 
 
 def test_a_long_run_keeps_bounded_records(cells):

@@ -108,7 +108,8 @@ class Rig:
 
     def run(self, iterations, *, auxiliary_sweeps=DEFAULT_SWEEPS, **updates):
         """Iterate, making only the updates named, which are fields of `Plan`."""
-        plan = Plan(self.scene.copies, 0, 0, 0, 0, 0, auxiliary_sweeps)._replace(**updates)
+        plan = Plan(self.scene.copies, 0, 0, 0, 0, 0, auxiliary_sweeps, auxiliary_sweeps)
+        plan = plan._replace(**updates)
         sites, size = self.layout.position[self.scene.present], self.state.parameters.size
         draws = np.empty((iterations, size + len(SCALARS)))
         spins, regions = np.empty((2, iterations, sites.size), np.uint8)

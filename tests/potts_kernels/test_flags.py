@@ -34,18 +34,21 @@ def flip_ratio(scene, field, regions, site, uniforms):
 
 
 def sweep_flags(rig, rng, regions):
-    """Offer every site a flip, with no shortlist."""
+    """Offer every site a flip, with no shortlist. A plane's sites see the flags as they were."""
     field, redraws = (
         twins.unpack(rig.scene.parameters, rig.scene.n_classes),
         twins.start_stream(rng),
     )
     regions = regions.copy()
+    plane = None
     for span in rig.layout.spans:
+        if span[-1] != plane:
+            plane, seen = span[-1], regions.copy()
         stream = twins.start_stream(rng)
         for place, site in rig.sites_of(span):
             first = 5 * (int(span[0]) + place)
             uniforms = [twins.splitmix(redraws, first + n) % 2**32 / 2**32 for n in range(5)]
-            if twins.uniform(stream, place) < flip_ratio(rig.scene, field, regions, site, uniforms):
+            if twins.uniform(stream, place) < flip_ratio(rig.scene, field, seen, site, uniforms):
                 regions[site] ^= 1
     return regions
 

@@ -32,8 +32,9 @@ from terrazzo_kernels.potts.field import (
 )
 from terrazzo_kernels.potts.flag_prior import count_flags, update_flag_prior
 from terrazzo_kernels.potts.flags import FlipTables, sweep_flags
-from terrazzo_kernels.potts.layout import AOI
+from terrazzo_kernels.potts.layout import AOI, ends_plane
 from terrazzo_kernels.potts.tables import Tables
+from terrazzo_kernels.team import add_up, meet, part
 
 # A row of draws holds the field's parameters, and then these. A region's mixing is the share
 # of its edges that join unlike spins.
@@ -51,6 +52,7 @@ class Plan(NamedTuple):
     flag_sweeps: int
     flag_prior_steps: int
     auxiliary_sweeps: int
+    flag_prior_sweeps: int
 
 
 class State(NamedTuple):
@@ -75,14 +77,19 @@ def _update_spins(rng: np.random.Generator, spans: Integers, state: State, plan:
     spins, cells, work = state.spins, state.cells, state.work
     for _ in range(plan.spin_sweeps):
         tabulate(cells, plan.copies)
-        for span in spans:
+        for index, span in enumerate(spans):
             set_field_weights(span, spins, state.regions, work)
             add_cell_weights(span, spins, cells, plan.copies, work.log_weights)
             draw_spins(rng, span, spins, state.regions, work)
+            if ends_plane(spans, index, False):
+                meet(work.team)
     if plan.strength_steps:
         count_by_corners(spans, spins, cells)
+        for counts in cells.by_corners:
+            add_up(counts, work.team)
         if not plan.copies:
             count_by_pattern(spans, spins, cells)
+            add_up(cells.by_pattern, work.team)
     for _ in range(plan.strength_steps):
         if plan.copies:
             update_copying(rng, cells)
@@ -94,8 +101,8 @@ def _describe(spans: Integers, state: State, scalars: Doubles) -> None:
     """Fill in SCALARS, straight after `count_statistics` of the real spins."""
     scalars[0] = state.cells.strength[0]
     scalars[1], scalars[2] = state.flag_prior[0], state.flag_prior[1]
-    scalars[3] = count_flags(spans, state.regions)[0]
-    n_classes, edges = state.cells.mix.size, state.work.edges
+    n_classes, edges, sums = state.cells.mix.size, state.work.edges, state.work.sums
+    sums[4] = count_flags(spans, state.regions)[0]
     for region in range(2):
         total = unlike = 0
         for first in range(region * n_classes, (region + 1) * n_classes):
@@ -103,18 +110,27 @@ def _describe(spans: Integers, state: State, scalars: Doubles) -> None:
                 count = edges[0, first, second] + edges[1, first, second]
                 total += count
                 unlike += count * (first != second)
-        scalars[4 + region] = unlike / max(total, 1)
+        sums[region], sums[2 + region] = unlike, total
+    add_up(sums, state.work.team)
+    scalars[3], scalars[4], scalars[5] = (
+        sums[4],
+        sums[0] / max(sums[2], 1),
+        sums[1] / max(sums[3], 1),
+    )
 
 
 @routine
 def _tally(state: State) -> None:
-    spins, regions = state.spins, state.regions
+    team = state.work.team
+    spins, regions = part(state.spins, team), part(state.regions, team)
     for candidate in range(len(state.class_tally)):
-        tally, spin = state.class_tally[candidate], np.uint8(candidate)
+        tally, spin = part(state.class_tally[candidate], team), np.uint8(candidate)
         for site in range(spins.size):
             tally[site] += np.uint32(spins[site] == spin)
+    tally = part(state.aoi_tally, team)
     for site in range(spins.size):
-        state.aoi_tally[site] += np.uint32(regions[site] == AOI)
+        tally[site] += np.uint32(regions[site] == AOI)
+    meet(team)
 
 
 @kernel
@@ -127,7 +143,10 @@ def advance(
     n_sites: int,
     draws: Doubles,
 ) -> None:
-    """Run one iteration for each row of `draws`, and record it there."""
+    """Run one iteration for each row of `draws`, and record it there.
+
+    With `located` cells the thread must work alone.
+    """
     spins, regions, work, prior = state.spins, state.regions, state.work, state.flag_prior
     for row in draws:
         unpack(state.parameters, work)
@@ -146,7 +165,7 @@ def advance(
         for _ in range(plan.flag_prior_steps):
             step, scratch = 3 / math.sqrt(n_sites), state.exchange.auxiliary
             state.accepted[3] += update_flag_prior(
-                rng, spans, regions, prior, step, plan.auxiliary_sweeps, scratch, work.words
+                rng, spans, regions, prior, step, plan.flag_prior_sweeps, scratch, work
             )
         count_statistics(spans, spins, regions, work, state.exchange.observed)
         _describe(spans, state, row[state.parameters.size :])

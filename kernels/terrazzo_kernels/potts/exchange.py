@@ -23,7 +23,9 @@ from terrazzo_kernels.potts.field import (
     set_field_weights,
     unpack,
 )
+from terrazzo_kernels.potts.layout import ends_plane
 from terrazzo_kernels.potts.tables import Tables, decode, encode, fill_thresholds, redraw_coded
+from terrazzo_kernels.team import copy_part, meet
 
 
 class Exchange(NamedTuple):
@@ -78,21 +80,26 @@ def sweep_field(
     tabulated = tables.coded.size > 0
     if tabulated:
         fill_thresholds(parameters, tables)
-        encode(spins, regions, tables)
+        encode(spins, regions, tables, work.team)
     else:
         unpack(parameters, work)
+    meet(work.team)
     # A random direction makes the run reversible, which the exchange ratio assumes.
     backwards = rng.random() < 0.5
     for _ in range(sweeps):
-        for index in range(len(spans)):
-            span = spans[len(spans) - 1 - index if backwards else index]
+        for step in range(len(spans)):
+            index = len(spans) - 1 - step if backwards else step
+            span = spans[index]
             if tabulated:
                 redraw_coded(rng, span, regions, tables)
             else:
                 set_field_weights(span, spins, regions, work)
                 draw_spins(rng, span, spins, regions, work)
+            if ends_plane(spans, index, backwards):
+                meet(work.team)
     if tabulated:
-        decode(tables, spins)
+        decode(tables, spins, work.team)
+        meet(work.team)
 
 
 @routine
@@ -150,8 +157,7 @@ def update_field(
     """One exchange step for `parameters`, in place. Return the share of groups that moved."""
     proposed, auxiliary, change = exchange.proposed, exchange.auxiliary, exchange.drawn
     _propose(rng, parameters, exchange)
-    for site in range(spins.size):
-        auxiliary[site] = spins[site]
+    copy_part(spins, auxiliary, work.team)
     sweep_field(rng, spans, auxiliary, regions, proposed, sweeps, work, tables)
     count_statistics(spans, auxiliary, regions, work, exchange.drawn)
     for index in range(parameters.size):

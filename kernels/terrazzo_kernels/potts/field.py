@@ -11,7 +11,7 @@ from typing import NamedTuple
 import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Singles, Words
-from terrazzo_kernels.compiler import routine
+from terrazzo_kernels.compiler import inlined, routine
 from terrazzo_kernels.potts.layout import (
     ABSENT,
     AOI,
@@ -24,17 +24,21 @@ from terrazzo_kernels.potts.layout import (
     within,
 )
 from terrazzo_kernels.random import fill_words
+from terrazzo_kernels.team import Team, add_up, alone
 
 
 class Workspace(NamedTuple):
-    """The field's parameters as matrices, and working arrays for one span."""
+    """The field's parameters as matrices, working arrays for one span, and the thread's team."""
 
     theta: Singles  # (region, class, class)
     abundance: Singles  # (region, class)
     log_weights: Singles  # (class, site)
     per_site: Singles
+    neighbours: Singles  # (one of four classes, site)
     words: Words
     edges: Words  # (direction, label, label), where label = region * Q + spin
+    sums: Doubles  # a few counts to add up over the team
+    team: Team
 
 
 def make_workspace(n_classes: int) -> Workspace:
@@ -44,8 +48,11 @@ def make_workspace(n_classes: int) -> Workspace:
         abundance=np.zeros((2, n_classes), np.float32),
         log_weights=np.zeros((n_classes, MAX_SPAN), np.float32),
         per_site=np.zeros(MAX_SPAN, np.float32),
+        neighbours=np.zeros((4, MAX_SPAN), np.float32),
         words=np.zeros(MAX_SPAN, np.uint32),
         edges=np.zeros((2, labels, labels), np.uint32),
+        sums=np.zeros(5),
+        team=alone(),
     )
 
 
@@ -90,23 +97,40 @@ def set_field_weights(span: Integers, spins: Bytes, regions: Bytes, work: Worksp
     south, south_region = around(spins, span, SOUTH), around(regions, span, SOUTH)
     west, west_region = around(spins, span, WEST), around(regions, span, WEST)
     east, east_region = around(spins, span, EAST), around(regions, span, EAST)
-    neighbours = work.per_site
-    for other in range(n_classes):
-        spin = np.uint8(other)
-        for site in range(region.size):
-            neighbours[site] = np.uint8(
-                np.uint8((north[site] == spin) & (north_region[site] == region[site]))
-                + np.uint8((south[site] == spin) & (south_region[site] == region[site]))
-                + np.uint8((west[site] == spin) & (west_region[site] == region[site]))
-                + np.uint8((east[site] == spin) & (east_region[site] == region[site]))
-            )
+    # Four classes at a time, to read and write the weights less often.
+    for first in range(0, n_classes, 4):
+        for other in range(min(4, n_classes - first)):
+            spin, neighbours = np.uint8(first + other), work.neighbours[other]
+            for site in range(region.size):
+                neighbours[site] = np.uint8(
+                    np.uint8((north[site] == spin) & (north_region[site] == region[site]))
+                    + np.uint8((south[site] == spin) & (south_region[site] == region[site]))
+                    + np.uint8((west[site] == spin) & (west_region[site] == region[site]))
+                    + np.uint8((east[site] == spin) & (east_region[site] == region[site]))
+                )
+        a, b, c, d = work.neighbours[0], work.neighbours[1], work.neighbours[2], work.neighbours[3]
         for candidate in range(n_classes):
-            if candidate == other:
-                continue
-            outside, inside = work.theta[0, candidate, other], work.theta[1, candidate, other]
+            out, aoi = (
+                _four(work.theta[0, candidate], first),
+                _four(work.theta[1, candidate], first),
+            )
             row = work.log_weights[candidate]
             for site in range(region.size):
-                row[site] += neighbours[site] * (inside if region[site] == AOI else outside)
+                outside = a[site] * out[0] + b[site] * out[1] + c[site] * out[2] + d[site] * out[3]
+                inside = a[site] * aoi[0] + b[site] * aoi[1] + c[site] * aoi[2] + d[site] * aoi[3]
+                row[site] += inside if region[site] == AOI else outside
+
+
+@inlined
+def _four(values: Singles, first: int) -> tuple[np.float32, ...]:
+    """Four values in a row, with 0 past the end."""
+    zero, left = np.float32(0), values.size - first
+    return (
+        values[first],
+        values[first + 1] if left > 1 else zero,
+        values[first + 2] if left > 2 else zero,
+        values[first + 3] if left > 3 else zero,
+    )
 
 
 @routine
@@ -187,3 +211,4 @@ def count_statistics(
                     column = flag * n_classes + second
                     edges = across[row, column] + down[row, column]
                     statistics[pair_index(flag, first, second, n_classes)] += edges
+    add_up(statistics, work.team)

@@ -10,8 +10,20 @@ import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Words
 from terrazzo_kernels.compiler import routine
-from terrazzo_kernels.potts.layout import ABSENT, AOI, EAST, NORTH, SOUTH, WEST, around, within
+from terrazzo_kernels.potts.field import Workspace
+from terrazzo_kernels.potts.layout import (
+    ABSENT,
+    AOI,
+    EAST,
+    NORTH,
+    SOUTH,
+    WEST,
+    around,
+    ends_plane,
+    within,
+)
 from terrazzo_kernels.random import fill_words
+from terrazzo_kernels.team import add_up, copy_part, meet
 
 # Below about 1.76, the square lattice's critical point, flags form speckle and not regions.
 F_LOW, F_HIGH = 1.75, 2.3
@@ -70,7 +82,7 @@ def update_flag_prior(
     step: float,
     sweeps: int,
     scratch: Bytes,
-    words: Words,
+    work: Workspace,
 ) -> bool:
     """One exchange step for `prior`, which holds (e, f)."""
     e, f = prior[0], prior[1]
@@ -80,16 +92,21 @@ def update_flag_prior(
     if not F_LOW < new_f < F_HIGH:
         return False
     new_e = new_h - 2 * new_f
-    for site in range(regions.size):
-        scratch[site] = regions[site]
+    copy_part(regions, scratch, work.team)
+    meet(work.team)
     backwards = rng.random() < 0.5
     for _ in range(sweeps):
-        for index in range(len(spans)):
-            span = spans[len(spans) - 1 - index if backwards else index]
-            redraw_flags(rng, span, scratch, new_e, new_f, words)
+        for number in range(len(spans)):
+            index = len(spans) - 1 - number if backwards else number
+            redraw_flags(rng, spans[index], scratch, new_e, new_f, work.words)
+            if ends_plane(spans, index, backwards):
+                meet(work.team)
     sites, edges = count_flags(spans, regions)
     drawn_sites, drawn_edges = count_flags(spans, scratch)
-    log_ratio = (new_e - e) * (sites - drawn_sites) + (new_f - f) * (edges - drawn_edges)
+    surplus = work.sums[:2]
+    surplus[0], surplus[1] = sites - drawn_sites, edges - drawn_edges
+    add_up(surplus, work.team)
+    log_ratio = (new_e - e) * surplus[0] + (new_f - f) * surplus[1]
     log_ratio += ((h - H_MEAN) ** 2 - (new_h - H_MEAN) ** 2) / (2 * H_SD**2)
     accepted: bool = math.log(rng.random()) < log_ratio
     if accepted:

@@ -22,6 +22,7 @@ from terrazzo_kernels.potts.layout import (
     SOUTH,
     WEST,
     around,
+    ends_plane,
     next_offsets,
     offset,
     within,
@@ -35,6 +36,9 @@ from terrazzo_kernels.potts.tables import (
     table_key,
 )
 from terrazzo_kernels.random import fill_words, start_stream, stream_bits
+from terrazzo_kernels.team import add_up, meet, part
+
+_Four = tuple[np.uint64, np.uint64, np.uint64, np.uint64]
 
 
 class FlipTables(NamedTuple):
@@ -49,8 +53,10 @@ class FlipTables(NamedTuple):
     extremes: Doubles  # (region, neighbours in it, least or greatest): the site's normaliser
     bounds: Doubles  # (region, sum of four census values): the most that the rest can be
     cumulative: Doubles  # by class
+    drawn: Bytes  # the labels of four redrawn neighbours
     shortlist: Integers
     needed: Doubles
+    taken: Words  # the sites of one plane that flip
 
 
 def make_flip_tables(n_classes: int, size: int) -> FlipTables:
@@ -65,8 +71,10 @@ def make_flip_tables(n_classes: int, size: int) -> FlipTables:
         extremes=np.zeros((2, 5, 2)),
         bounds=np.zeros((3, 25)),
         cumulative=np.zeros(n_classes),
+        drawn=np.zeros(4, np.uint8),
         shortlist=np.zeros(MAX_SPAN, np.int64),
         needed=np.zeros(MAX_SPAN),
+        taken=np.zeros(size // 4 + 1, np.uint32),
     )
 
 
@@ -111,51 +119,59 @@ def _tabulate(work: Workspace, e: float, f: float, flips: FlipTables) -> None:
 
 
 @inlined
-def _normaliser(site: int, steps: Integers, region: int, flips: FlipTables) -> float:
+def _labels_around(site: int, steps: Integers, centre: int, label: int, labels: Bytes) -> _Four:
+    """The labels of a site's four neighbours, if the one at `centre` had this label."""
+    north, south, west, east = site + steps[0], site + steps[1], site + steps[2], site + steps[3]
+    return (
+        np.uint64(label if north == centre else labels[np.uint64(north)]),
+        np.uint64(label if south == centre else labels[np.uint64(south)]),
+        np.uint64(label if west == centre else labels[np.uint64(west)]),
+        np.uint64(label if east == centre else labels[np.uint64(east)]),
+    )
+
+
+@inlined
+def _normaliser(near: _Four, region: np.uint8, flips: FlipTables) -> float:
     """Sum the field's weights at a site, leaving the running sums in `flips.cumulative`."""
-    factors, labels = flips.factors[region], flips.labels
-    north, south = factors[labels[site + steps[NORTH]]], factors[labels[site + steps[SOUTH]]]
-    west, east = factors[labels[site + steps[WEST]]], factors[labels[site + steps[EAST]]]
-    abundance, total = flips.abundance[region], 0.0
+    factors, abundance, total = flips.factors[region], flips.abundance[region], 0.0
+    north, south, west, east = (
+        factors[near[0]],
+        factors[near[1]],
+        factors[near[2]],
+        factors[near[3]],
+    )
     for spin in range(abundance.size):
         total += abundance[spin] * north[spin] * south[spin] * west[spin] * east[spin]
         flips.cumulative[spin] = total
     return total
 
 
-@routine
-def _redraw(word: np.uint32, site: int, steps: Integers, region: int, flips: FlipTables) -> None:
-    target = word * 2.0**-32 * _normaliser(site, steps, region, flips)
-    label = region * flips.cumulative.size
+@inlined
+def _redraw(word: np.uint32, near: _Four, region: np.uint8, flips: FlipTables) -> int:
+    target = word * 2.0**-32 * _normaliser(near, region, flips)
+    label = int(np.int64(region)) * flips.cumulative.size
     for spin in range(flips.cumulative.size - 1):
         label += flips.cumulative[spin] < target
-    flips.labels[site] = label
+    return label
 
 
-@routine
+@inlined
 def _normaliser_ratio(
     stream: np.uint64, site: int, span: Integers, regions: Bytes, flips: FlipTables
 ) -> float:
     """Estimate the field's normalising constant as it is, over that with this flag flipped."""
-    labels, steps, region = flips.labels, span[2:6], int(np.int64(regions[site]))
-    own = labels[site]
-    kept = (
-        labels[site + steps[NORTH]],
-        labels[site + steps[SOUTH]],
-        labels[site + steps[WEST]],
-        labels[site + steps[EAST]],
-    )
-    _redraw(np.uint32(stream_bits(stream, 5 * site + 4)), site, steps, 1 - region, flips)
+    labels, drawn, region = flips.labels, flips.drawn, regions[np.uint64(site)]
+    other, word = np.uint8(region ^ AOI), np.uint32(stream_bits(stream, 5 * site + 4))
+    label = _redraw(word, _labels_around(site, span[2:6], site, 0, labels), other, flips)
     for direction in range(4):
         near = site + offset(span, direction)
-        if regions[near] != ABSENT:
+        drawn[direction], its_region = labels[np.uint64(near)], regions[np.uint64(near)]
+        if its_region != ABSENT:
             word = np.uint32(stream_bits(stream, 5 * site + direction))
-            _redraw(word, near, next_offsets(span, direction), int(np.int64(regions[near])), flips)
-    ratio = _normaliser(site, steps, region, flips) / _normaliser(site, steps, 1 - region, flips)
-    labels[site] = own
-    for direction in range(4):
-        labels[site + steps[direction]] = kept[direction]
-    return ratio
+            beside = _labels_around(near, next_offsets(span, direction), site, label, labels)
+            drawn[direction] = _redraw(word, beside, its_region, flips)
+    beside = np.uint64(drawn[0]), np.uint64(drawn[1]), np.uint64(drawn[2]), np.uint64(drawn[3])
+    return _normaliser(beside, region, flips) / _normaliser(beside, other, flips)
 
 
 @inlined
@@ -198,26 +214,41 @@ def sweep_flags(
     tabulated = tables.coded.size > 0
     if tabulated:
         fill_thresholds(parameters, tables)
-        encode(spins, regions, tables)
-    n_classes, labels = flips.cumulative.size, flips.labels
+        encode(spins, regions, tables, work.team)
+    n_classes, team = flips.cumulative.size, work.team
+    labels, own_spins, own_regions = (
+        part(flips.labels, team),
+        part(spins, team),
+        part(regions, team),
+    )
     for site in range(labels.size):
-        labels[site] = regions[site] * np.uint8(n_classes) + spins[site]
-    taken, stream = 0, start_stream(rng)
-    for span in spans:
+        labels[site] = own_regions[site] * np.uint8(n_classes) + own_spins[site]
+    meet(team)
+    count, total, stream = np.uint64(0), work.sums[:1], start_stream(rng)
+    total[0] = 0
+    for number in range(len(spans)):
+        span = spans[number]
         for index in range(_shortlist(rng, span, regions, work.words, flips)):
             site = flips.shortlist[index]
             if tabulated:
                 ratio = _coded_ratio(stream, site, span, regions, tables)
             else:
                 ratio = _normaliser_ratio(stream, site, span, regions, flips)
-            at, flipped = np.uint64(site), np.uint8(flips.needed[index] < ratio)
-            regions[at] ^= flipped
-            labels[at] = regions[at] * n_classes + spins[at]
-            if tabulated:
-                code = tables.coded[at]
-                tables.coded[at] = np.uint32(code << 16 | code >> 16) if flipped else code
-            taken += int(flipped)
-    return taken
+            flips.taken[count] = site
+            count += np.uint64(flips.needed[index] < ratio)
+        # A plane's flips take effect together, so the order of its sites does not matter.
+        if ends_plane(spans, number, False):
+            meet(team)
+            for at in flips.taken[:count]:
+                regions[at] ^= AOI
+                flips.labels[at] = regions[at] * n_classes + spins[at]
+                if tabulated:
+                    tables.coded[at] = np.uint32(tables.coded[at] << 16 | tables.coded[at] >> 16)
+            total[0] += count
+            count = np.uint64(0)
+            meet(team)
+    add_up(total, team)
+    return int(total[0])
 
 
 @routine

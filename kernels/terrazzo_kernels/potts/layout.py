@@ -6,15 +6,13 @@ neighbours is at one fixed offset. That turns a sweep into loops over contiguous
 A square is stored at its north-west corner.
 """
 
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from terrazzo_kernels.arrays import Integers, Mask
+from terrazzo_kernels.arrays import Integers, Mask, Value
 from terrazzo_kernels.compiler import inlined
-
-Value = TypeVar("Value", bound=np.generic)
 
 BACKGROUND, AOI, ABSENT = 0, 1, 2
 NORTH, SOUTH, WEST, EAST, NORTH_WEST, NORTH_EAST, SOUTH_WEST, SOUTH_EAST = range(8)
@@ -32,7 +30,7 @@ class Layout(NamedTuple):
     position: Integers  # (row, column) -> index into a flat array
     size: int  # the length of a flat array
     # Rows that cover the tissue: start, stop, the offsets of a site's eight neighbours, and
-    # then, for each of its four edge neighbours, the offsets of their four.
+    # then, for each of its four edge neighbours, the offsets of their four. Last comes its plane.
     spans: Integers
 
 
@@ -61,8 +59,26 @@ def make_layout(present: Mask) -> Layout:
         else:
             runs.append([start, start + BLOCK])
     bounds = np.array(runs, np.int64)
-    spans = np.hstack([bounds, offsets[bounds[:, 0] // plane_size]])
-    return Layout(position, 4 * plane_size, spans)
+    planes = bounds[:, 0] // plane_size
+    return Layout(position, 4 * plane_size, np.column_stack([bounds, offsets[planes], planes]))
+
+
+def share_spans(spans: Integers, rank: int, size: int) -> Integers:
+    """Empty the spans that fall to a team's other members. They still use up random numbers."""
+    shared = spans.copy()
+    for plane in range(4):
+        rows = np.flatnonzero(spans[:, -1] == plane)
+        lengths = spans[rows, 1] - spans[rows, 0]
+        others = rows[(lengths.cumsum() - lengths // 2) * size // (lengths.sum() + 1) != rank]
+        shared[others, 1] = spans[others, 0]
+    return shared
+
+
+@inlined
+def ends_plane(spans: Integers, index: int, backwards: bool) -> bool:
+    """Whether a sweep in this direction finishes a plane with this span."""
+    following = index - 1 if backwards else index + 1
+    return not 0 <= following < len(spans) or bool(spans[following, -1] != spans[index, -1])
 
 
 @inlined

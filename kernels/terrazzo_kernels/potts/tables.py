@@ -25,6 +25,7 @@ from terrazzo_kernels.potts.layout import (
     within,
 )
 from terrazzo_kernels.random import fill_words
+from terrazzo_kernels.team import Team, part
 
 MAX_TABLE_CLASSES = 7  # four neighbours of the last class must fit in half a word
 _CODES = 5 ** np.arange(MAX_TABLE_CLASSES)
@@ -92,9 +93,9 @@ def fill_thresholds(parameters: Doubles, tables: Tables) -> None:
 
 
 @routine
-def encode(spins: Bytes, regions: Bytes, tables: Tables) -> None:
-    """Copy a lattice into `tables.coded`."""
-    coded = tables.coded
+def encode(spins: Bytes, regions: Bytes, tables: Tables, team: Team) -> None:
+    """Copy this member's part of a lattice into `tables.coded`."""
+    coded, spins, regions = part(tables.coded, team), part(spins, team), part(regions, team)
     for site in range(coded.size):
         coded[site] = 0 if regions[site] == ABSENT else 1 << 16 if regions[site] == AOI else 1
     for spin in range(tables.factors.shape[1] - 1):
@@ -104,9 +105,9 @@ def encode(spins: Bytes, regions: Bytes, tables: Tables) -> None:
 
 
 @routine
-def decode(tables: Tables, spins: Bytes) -> None:
-    """Copy the spins of `tables.coded` into `spins`."""
-    coded = tables.coded
+def decode(tables: Tables, spins: Bytes, team: Team) -> None:
+    """Copy this member's part of `tables.coded` into `spins`."""
+    coded, spins = part(tables.coded, team), part(spins, team)
     n_classes = tables.factors.shape[1]
     for site in range(coded.size):
         spins[site] = n_classes if coded[site] == 0 else 0

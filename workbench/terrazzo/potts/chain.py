@@ -7,6 +7,7 @@ from scipy import ndimage
 
 from terrazzo.potts.proposal import Proposal, swapped_order
 from terrazzo.potts.settings import Settings
+from terrazzo.potts.teamwork import SITES_PER_THREAD, advance_together
 from terrazzo.potts.tissue import Tissue
 from terrazzo_kernels.arrays import Bytes, Doubles, Mask, Singles, Words
 from terrazzo_kernels.potts.cells import make_cells
@@ -19,7 +20,10 @@ from terrazzo_kernels.potts.tables import make_tables
 
 # Flags wait for θ to suit the starting regions, and the flag prior waits for the flags.
 FLAGS_START, FLAG_PRIOR_START = 20, 39
-_FIELD_STEPS, _SETTLING_FIELD_STEPS = 2, 30
+_FIELD_STEPS, _SETTLING_FIELD_STEPS = {"default": 2, "published": 1}, 30
+# This is part of the model. So few sweeps match the prior to the roughness of the flags' borders.
+# Many would ask it to explain a large solid area too, which it can do only by turning to speckle.
+_FLAG_PRIOR_SWEEPS = 4
 
 
 class Tally(NamedTuple):
@@ -73,13 +77,15 @@ class Chain:
         )
         self._located = _locate_cells(tissue, layout, settings) if settings.tau else None
 
-    def advance(self, count: int) -> Doubles:
+    def advance(self, count: int, threads: int = 1) -> Doubles:
         """Run some iterations that do not cross a change of plan. Return a row for each."""
         plan = self.plan()
         draws = np.empty((count, self.state.parameters.size + len(SCALARS)))
-        advance(
-            self._rng, self._layout.spans, self.state, self._located, plan, self._n_sites, draws
-        )
+        spans, team = self._layout.spans, min(threads, self._n_sites // SITES_PER_THREAD)
+        if team > 1 and self._located is None:
+            advance_together(team, self._rng, spans, self.state, plan, self._n_sites, draws)
+        else:
+            advance(self._rng, spans, self.state, self._located, plan, self._n_sites, draws)
         self.iteration += count
         flips = plan.flag_sweeps * self._n_sites
         self._offered += np.multiply(
@@ -95,10 +101,11 @@ class Chain:
             copies=settings.model == "default",
             spin_sweeps=1,
             strength_steps=int(settings.d is None),
-            field_steps=_FIELD_STEPS if settled else _SETTLING_FIELD_STEPS,
+            field_steps=_FIELD_STEPS[settings.model] if settled else _SETTLING_FIELD_STEPS,
             flag_sweeps=int(self._has_flags and settled),
             flag_prior_steps=int(self._has_flags and learning),
             auxiliary_sweeps=int(settings.auxiliary_sweeps),
+            flag_prior_sweeps=_FLAG_PRIOR_SWEEPS,
         )
 
     def aoi(self) -> Mask:

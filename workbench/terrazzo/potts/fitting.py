@@ -18,8 +18,8 @@ def start(
     chains: int = 4,
     iterations: int | None = None,
     max_iterations: int = MAX_ITERATIONS,
-    target_r_hat: float = 1.05,
-    target_ess: float = 100,
+    target_r_hat: float = 1.02,
+    target_ess: float = 400,
     aoi_share: float | None = None,
     e: float | None = None,
     f: float | None = None,
@@ -56,7 +56,7 @@ def start(
         tau_radius: The bound on that distance, in squares.
         auxiliary_sweeps: Gibbs sweeps in each exchange step. More are slower and more exact.
         seed: The same seed gives the same numbers. None picks one, which the result records.
-        threads: By default, one for each chain, up to the number of cores.
+        threads: By default, every core. Chains get one each, and on a large lattice the rest.
         progress: True for a bar, False for silence, or a function that takes each `Status`.
 
     Raises:
@@ -81,7 +81,7 @@ def start(
         auxiliary_sweeps=auxiliary_sweeps,
         seed=choose_seed(seed),
     )
-    threads = min(choose_threads(threads), chains)
+    threads = choose_threads(threads)
     return Run(Sampler(prepare(cells, settings), settings, threads), progress=progress)
 
 

@@ -71,7 +71,9 @@ class Sampler:
         history, began = self._history, time.perf_counter()
         pause = min(self._checkpoint, history.next_snapshot, self._limit)
         count = min(self._batch, pause - history.iteration)
-        history.record(np.array(list(pool.map(lambda chain: chain.advance(count), self._chains))))
+        each = self._threads // len(self._chains)
+        draws = pool.map(lambda chain: chain.advance(count, each), self._chains)
+        history.record(np.array(list(draws)))
         self._batch = max(1, int(count * STEP_SECONDS / max(time.perf_counter() - began, 1e-4)))
         if history.iteration == self._checkpoint:
             self._pass_checkpoint()

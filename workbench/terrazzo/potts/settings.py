@@ -14,7 +14,7 @@ MAX_CLASSES = 32
 MAX_SITES = 1_000_000
 MAX_SITE_CLASSES = 12_000_000  # sites x classes
 MAX_CHAINS = 32
-MAX_ITERATIONS = 50_000  # the default cap on a run to convergence
+MAX_ITERATIONS = 100_000  # the default cap on a run to convergence
 
 PUBLISHED_E, PUBLISHED_F = -2.94, 1.4
 LEARNING_START = -4.0, 2.0
