@@ -39,13 +39,14 @@ class Cells(NamedTuple):
     totals: Singles
     strength: Doubles  # one value: ρ or d
     mix: Doubles  # π
+    mix_limit: float  # the most that π may give the first class
     by_corners: Doubles  # (class, c): cells of the class whose square has c corners of it
     by_pattern: Doubles  # cells whose square has each pattern
     gains: Singles  # (class, c): the change in a cell's log probability from c to c + 1
     normalisers: Singles  # by pattern: log Σ exp(d c_q)
 
 
-def make_cells(counts: Singles, strength: float) -> Cells:
+def make_cells(counts: Singles, strength: float, mix_limit: float = 1.0) -> Cells:
     n_classes = len(counts)
     class_totals = counts.sum(axis=1, dtype=float) + 1
     return Cells(
@@ -53,6 +54,7 @@ def make_cells(counts: Singles, strength: float) -> Cells:
         totals=counts.sum(axis=0),
         strength=np.array([strength]),
         mix=class_totals / class_totals.sum(),
+        mix_limit=mix_limit,
         by_corners=np.zeros((n_classes, 5)),
         by_pattern=np.zeros(5),
         gains=np.zeros((n_classes, 4), np.float32),
@@ -209,7 +211,7 @@ def count_by_pattern(spans: Integers, spins: Bytes, cells: Cells) -> None:
 def update_copying(rng: np.random.Generator, cells: Cells) -> None:
     """Redraw ρ and π given `cells.by_corners`. Both are conjugate once cells have a source."""
     for _ in range(_CONJUGATE_ROUNDS):
-        rho, copied, strays, mix_total = cells.strength[0], 0.0, 0.0, 0.0
+        rho, first, copied, strays, rest = cells.strength[0], cells.mix[0], 0.0, 0.0, 0.0
         for spin in range(cells.mix.size):
             stray_weight = (1 - rho) * cells.mix[spin]
             class_strays = cells.by_corners[spin, 0]
@@ -221,9 +223,12 @@ def update_copying(rng: np.random.Generator, cells: Cells) -> None:
                 copied += count - drawn
             strays += class_strays
             cells.mix[spin] = rng.standard_gamma(1 + class_strays)
-            mix_total += cells.mix[spin]
-        for spin in range(cells.mix.size):
-            cells.mix[spin] /= mix_total
+            rest += cells.mix[spin] if spin else 0.0
+        # The first share is independent of how the others divide the rest.
+        drawn_first = cells.mix[0] / (cells.mix[0] + rest)
+        cells.mix[0] = drawn_first if drawn_first <= cells.mix_limit else first
+        for spin in range(1, cells.mix.size):
+            cells.mix[spin] *= (1 - cells.mix[0]) / rest
         copy_weight = rng.standard_gamma(1 + copied)
         cells.strength[0] = copy_weight / (copy_weight + rng.standard_gamma(1 + strays))
 

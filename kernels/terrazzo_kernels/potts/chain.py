@@ -112,11 +112,8 @@ def _describe(spans: Integers, state: State, scalars: Doubles) -> None:
                 unlike += count * (first != second)
         sums[region], sums[2 + region] = unlike, total
     add_up(sums, state.work.team)
-    scalars[3], scalars[4], scalars[5] = (
-        sums[4],
-        sums[0] / max(sums[2], 1),
-        sums[1] / max(sums[3], 1),
-    )
+    scalars[3] = sums[4]
+    scalars[4], scalars[5] = sums[0] / max(sums[2], 1), sums[1] / max(sums[3], 1)
 
 
 @routine

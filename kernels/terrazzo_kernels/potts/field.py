@@ -110,10 +110,8 @@ def set_field_weights(span: Integers, spins: Bytes, regions: Bytes, work: Worksp
                 )
         a, b, c, d = work.neighbours[0], work.neighbours[1], work.neighbours[2], work.neighbours[3]
         for candidate in range(n_classes):
-            out, aoi = (
-                _four(work.theta[0, candidate], first),
-                _four(work.theta[1, candidate], first),
-            )
+            out = _four(work.theta[0, candidate], first)
+            aoi = _four(work.theta[1, candidate], first)
             row = work.log_weights[candidate]
             for site in range(region.size):
                 outside = a[site] * out[0] + b[site] * out[1] + c[site] * out[2] + d[site] * out[3]

@@ -59,7 +59,10 @@ class Chain:
         counts = np.zeros((n_classes, layout.size), np.float32)
         counts[:, layout.position] = tissue.counts
         strength = rng.uniform(0.6, 0.95) if copies else rng.uniform(0.5, 1.5)
-        cells = make_cells(counts, float(strength if settings.d is None else settings.d))
+        # Noise may not favour the commonest class. If it could, a well-mixed area might pass for
+        # a solid patch of a rarer class, half hidden under noise.
+        commonest = float(counts[0].sum(dtype=float) / counts.sum(dtype=float))
+        cells = make_cells(counts, float(strength if settings.d is None else settings.d), commonest)
         self._proposal = Proposal(settings, cells.mix, self._n_sites, layout.size)
         self.state = State(
             spins=_flatten(spins, tissue.present, layout, n_classes),
