@@ -110,3 +110,11 @@ def test_the_truth_is_recovered(scenario, positions):
     # In every chain, the region named the AOI is the one that mixes.
     by_chain = result["theta"].mean(["iteration", "pair"])
     assert (by_chain.sel(region="aoi") > by_chain.sel(region="background")).all()
+
+
+@pytest.mark.slow
+def test_a_mixed_area_is_not_taken_for_noise_over_a_rare_class():
+    cells, truth = tz.potts.simulate(scenario=2, classes=2, abundance=[-0.15, 0.15], seed=15)
+    result = quick_fit(cells, lattice=(50, 50), chains=4, iterations=2000)
+    assert result["structure"].min() > 0.8
+    assert tz.potts.recovery(result, truth)["f1"] > 0.9

@@ -67,3 +67,29 @@ def test_the_cost_of_bounding_distances(simulated, tau, radius, known):
     )
     worst = np.abs(bounded - unbounded).max()
     check(f"class probability, τ = {tau}, radius {radius}", worst, 0.001, known=known)
+
+
+@pytest.mark.parametrize("n_classes", [3, 6])
+def test_groups_accepted_apart_agree_with_one_block(n_classes, monkeypatch):
+    """One block is plain double Metropolis-Hastings, which the enumerations check."""
+    pairs = n_classes * (n_classes - 1) // 2
+    disc = np.hypot(*np.indices((32, 32)) - 16) <= 11
+    parameters = np.r_[
+        np.linspace(-1.2, -0.4, pairs), np.linspace(0.2, 1, pairs), [0] * 2 * n_classes
+    ]
+    spins = draw_field(np.random.default_rng(0), disc, parameters, n_classes, 500)
+    scene = random_scene(n_classes, disc.shape).but(copies=True)
+    scene = scene.but(spins=spins, regions=disc.astype(int), parameters=parameters)
+
+    def draw_theta(iterations):
+        rig = Rig(scene)
+        rig.tune(DEFAULT_SWEEPS)
+        groups = rig.state.exchange.ends_group.sum()
+        return groups, rig.run(iterations, field_steps=5).parameters[:, : 2 * pairs]
+
+    groups, apart = draw_theta(4000)
+    monkeypatch.setattr("terrazzo.potts.proposal._GROUP_CURVATURE", np.inf)
+    one, together = draw_theta(8000 * n_classes)
+    assert one == 1 < n_classes < groups
+    reference = Weighted(together, np.full(len(together), 1 / len(together)))
+    check_moments(f"θ in {groups} groups, Q = {n_classes}", apart, reference, 0.2)
