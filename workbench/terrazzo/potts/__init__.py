@@ -1,5 +1,6 @@
 """The hidden Potts mixture: which cell classes mix, and where in the tissue."""
 
+from terrazzo.potts.checks import neighbour_check
 from terrazzo.potts.exports import aoi_geojson, save_geojson, to_obs
 from terrazzo.potts.fitting import fit, start
 from terrazzo.potts.reading import describe
@@ -21,6 +22,7 @@ __all__ = [
     "fit",
     "flag_prior",
     "nearest_cells_map",
+    "neighbour_check",
     "recovery",
     "roc_curve",
     "sample_fields",
