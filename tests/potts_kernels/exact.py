@@ -129,6 +129,8 @@ def joint_posterior(scene, settings):
     fields = field_points(scene, 13)
     if settings.d is None:
         strengths, logs = strength_likelihoods(scene, spins)
+        if scene.copies:  # π gives the commonest class at most its share of the cells
+            logs[strengths[:, 1] > (scene.classes == 0).mean()] = -np.inf
     else:
         strengths, logs = np.array([[settings.d]]), twins.cell_log_likelihood(scene, spins)[None]
     cells = np.exp(logs - logs.max())

@@ -52,7 +52,7 @@ def test_theta_is_near_that_from_long_auxiliary_runs(simulated):
 
     long = draw_theta(32)
     reference = Weighted(long, np.full(len(long), 1 / len(long)))
-    check_moments("θ on 50 x 50", draw_theta(DEFAULT_SWEEPS), reference, 0.12, known=(0.17, 0.11))
+    check_moments("θ on 50 x 50", draw_theta(DEFAULT_SWEEPS), reference, 0.12, known=(0.1, 0.12))
 
 
 @pytest.mark.parametrize(

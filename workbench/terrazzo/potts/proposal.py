@@ -73,10 +73,8 @@ class Proposal:
 def _group_ends(curvatures: Doubles) -> Mask:
     """Mark the last axis of each group, given curvatures in rising order."""
     ends, gathered = np.zeros(curvatures.size, bool), 0.0
-    for axis, (curvature, left) in enumerate(
-        zip(curvatures, curvatures.sum() - curvatures.cumsum(), strict=True)
-    ):
-        gathered += curvature
+    for axis, left in enumerate(curvatures.sum() - curvatures.cumsum()):
+        gathered += curvatures[axis]
         if min(gathered, left) >= _GROUP_CURVATURE:
             ends[axis], gathered = True, 0.0
     ends[-1] = True

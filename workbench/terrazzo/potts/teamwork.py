@@ -24,20 +24,15 @@ def advance_together(
 ) -> None:
     """Do just what `advance` does, with a team of threads."""
     exchange, cells = state.exchange, state.cells
-    lattices = (
-        state.spins,
-        state.regions,
-        exchange.auxiliary,
-        state.tables.coded,
-        state.flips.labels,
-    )
-    constants = cells.counts, cells.totals, exchange.axes, exchange.duals
-    shared = {
-        id(array): array for array in (*lattices, *constants, state.class_tally, state.aoi_tally)
-    }
+    shared = [
+        *(state.spins, state.regions, exchange.auxiliary, state.tables.coded, state.flips.labels),
+        *(state.class_tally, state.aoi_tally),
+        *(cells.counts, cells.totals, exchange.axes, exchange.duals),
+    ]
     # Every member keeps a copy of all the rest. The leader's is the chain's own.
-    own = rng, state, draws
-    members = [own, *(copy.deepcopy(own, dict(shared)) for _ in range(size - 1))]
+    members = [(rng, state, draws)]
+    for _ in range(size - 1):
+        members.append(copy.deepcopy(members[0], {id(array): array for array in shared}))
     with gathered(size, state.parameters.size) as teams, ThreadPoolExecutor(size) as pool:
 
         def work(rank: int) -> None:
