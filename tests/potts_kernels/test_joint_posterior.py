@@ -16,7 +16,7 @@ from terrazzo_kernels.potts.layout import make_layout
 
 pytestmark = pytest.mark.slow
 
-ITERATIONS = 100_000
+ITERATIONS = 400_000
 # The first class is the commonest, so that chains number the classes as the scene does.
 FEW_CELLS = {(0, 0): [6, 1], (0, 1): [2, 3]}
 THREE_CLASSES = {(0, 0): [6, 3, 1]}

@@ -1,0 +1,206 @@
+"""Accuracy of the Potts fit, beside the figures of Li et al. (2019)."""
+
+from itertools import product
+
+import numpy as np
+import pandas as pd
+from tables import options, show
+
+import terrazzo as tz
+
+DESIGNS = {
+    f"{name.title()} {number}": (name, number) for name in ("poisson", "cox") for number in (1, 2)
+}
+PAPER = pd.DataFrame(
+    {
+        "auc": [0.924, 0.950, 0.903, 0.948],
+        "recall": [0.841, 0.883, 0.804, 0.889],
+        "false_positive_rate": [0.111, 0.119, 0.128, 0.126],
+    },
+    index=list(DESIGNS),
+)
+# On Poisson 2, by f as a share of its largest value; for these expected shares of the AOI.
+SHARES = 0.01, 0.02, 0.05, 0.10, 0.15
+PAPER_GRID = {
+    0: (0.619, 0.667, 0.718, 0.723, 0.671),
+    0.25: (0.637, 0.688, 0.742, 0.737, 0.693),
+    0.5: (0.709, 0.791, 0.841, 0.838, 0.729),
+    1: (0.937, 0.945, 0.950, 0.948, 0.941),
+}
+Y, X = np.indices((50, 50))
+SHAPES = {
+    "disc": 1,
+    "squares": 2,
+    "band": abs(X - Y) <= 10,
+    "ring": abs(np.hypot(Y - 24.5, X - 24.5) - 15) <= 5,
+}
+OPTIONS = options(__doc__)
+QUICK = OPTIONS.quick
+
+
+def fit(cells, iterations=2000, **given):
+    short = {"iterations": 50, "chains": 1} if QUICK else {"iterations": iterations}
+    return tz.potts.fit(cells, **{"lattice": (50, 50), "progress": False} | given | short)
+
+
+def images(design, count):
+    positions, scenario = DESIGNS[design]
+    first = 1000 * (1 + list(DESIGNS).index(design))
+    seeds = range(first, first + (1 if QUICK else count))
+    return [tz.potts.simulate(scenario=scenario, positions=positions, seed=seed) for seed in seeds]
+
+
+def scores(simulations, **given):
+    rows = [tz.potts.recovery(fit(cells, **given), truth) for cells, truth in simulations]
+    return pd.DataFrame(rows).mean()
+
+
+def region_recovery():
+    rows, classes = [], []
+
+    def add(data, model, found):
+        measures = found[["auc", "f1", "recall", "false_positive_rate"]]
+        names = "AUC", "F1", "Recall", "False positive rate"
+        rows.append({"Data": data, "Model": model, **dict(zip(names, measures, strict=True))})
+
+    for design in DESIGNS:
+        simulations = images(design, 10)
+        found = {model: scores(simulations, model=model) for model in ("default", "published")}
+        paper, share = PAPER.loc[design].copy(), float(simulations[0].truth["aoi"].mean())
+        hits, alarms = share * paper["recall"], (1 - share) * paper["false_positive_rate"]
+        paper["f1"] = 2 * hits / (share + hits + alarms)
+        for model, row in (*found.items(), ("in the paper", paper)):
+            add(design, model, row)
+        accuracy = {f"{model.title()} model": row["spin_accuracy"] for model, row in found.items()}
+        classes.append(
+            {"Data": design, **accuracy, "Five nearest cells": found["default"].iloc[-1]}
+        )
+    for name, scenario in ("authors_cox_disc", 1), ("authors_poisson_four_squares", 2):
+        if (file := OPTIONS.data / f"cells/{name}.txt").exists():
+            image = tz.read_cells(file), tz.potts.simulate(scenario=scenario).truth
+            for model in "default", "published":
+                add(f"Authors' scenario {scenario}", model, scores([image], model=model))
+    show(
+        "Finding the area of interest",
+        "Means over 10 simulated images, and the authors' own two files. Four chains of 2,000 "
+        "iterations on 50 × 50 sites; the cut is 0.5. The AOI is the positive class. The paper's "
+        "own F1 takes the background as positive, so it is recomputed from its recall and false "
+        "positive rate.",
+        rows,
+    )
+    show("Hidden classes", "The share of sites whose class is right, in the same fits.", classes)
+
+
+def calibration():
+    designs = list(product((0, 0.15), SHAPES, (2, 3, 4))) * 2
+    tables = []
+    for seed, (tilt, shape, classes) in enumerate(designs[:3] if QUICK else designs, 5000):
+        cells, truth = tz.potts.simulate(
+            scenario=SHAPES[shape],
+            classes=classes,
+            abundance=np.linspace(-tilt, tilt, classes),
+            positions=("poisson", "cox")[(seed + (seed - 5000) // 24) % 2],
+            seed=seed,
+        )
+        table = tz.potts.compare_theta(fit(cells, 4000), truth)
+        tables.append(table.assign(classes=str(classes)))
+    table, rows = pd.concat(tables), []
+    for (region, classes), pairs in pd.concat([table, table.assign(classes="all")]).groupby(
+        ["region", "classes"]
+    ):
+        known = pairs[pairs["estimable"]]
+        rows.append(
+            {
+                "Region": region,
+                "Classes": classes,
+                "Estimable": f"{len(known)} of {len(pairs)}",
+                "Coverage": known["truth"].between(known["low"], known["high"]).mean(),
+                "Mean bias": (known["mean"] - known["truth"]).mean(),
+                "Mean sd": known["sd"].mean(),
+            }
+        )
+    show(
+        "Calibration of 95% intervals",
+        "The default model with the AOI unknown, on 48 simulated images: a disc, four squares, a "
+        "band and a ring; equal and unequal abundances; even and patchy positions. Four chains of "
+        "4,000 iterations.",
+        rows,
+    )
+
+
+def nothing_from_nothing():
+    rows = []
+    for name, theta in ("θ0", [-1.0, -0.5, -1.5]), ("θ", [0.5, 0.7, 1.0]):
+        seeds = range(1 if QUICK else 5)
+        even = (tz.potts.simulate(theta=theta, theta0=theta, seed=seed).cells for seed in seeds)
+        largest = max(float(tz.potts.aoi(fit(cells)).mean()) for cells in even)
+        rows.append(
+            [f"5 images with the scenarios' {name} everywhere", "largest AOI", f"{largest:.2%}"]
+        )
+    biopsy, rng = tz.examples.cervix_biopsy(), np.random.default_rng(0)
+    shuffles = [rng.permutation(biopsy["cell_class"]) for _ in range(1 if QUICK else 10)]
+    fits = (fit(biopsy.assign(cell_class=names), 100, lattice=None) for names in shuffles)
+    count = sum(int(result["estimable"].sum()) for result in fits)
+    rows.append(["10 shuffles of the biopsy's classes", "estimable θ", count])
+    show(
+        "Nothing from nothing",
+        "The default model.",
+        pd.DataFrame(rows, columns=["Data", "Measure", "Found"]),
+    )
+
+
+def real_images():
+    real, rows = {"Cervix biopsy": tz.examples.cervix_biopsy()}, []
+    if (file := OPTIONS.data / "cells/nlst_lung.txt").exists():
+        real["Lung tumour"] = tz.read_cells(file)
+    for name, cells in real.items():
+        runs = [fit(cells, None, lattice=None, seed=seed) for seed in (1, 2)]
+        first, second = map(tz.potts.summary, runs)
+        error = np.hypot(*(table["sd"] / np.sqrt(table["ess"]) for table in (first, second)))
+        maps = [run["aoi_probability"].values[run["tissue"].values] for run in runs]
+        rows.append(
+            {
+                "Image": name,
+                "Iterations": ", ".join(f"{run.attrs['iterations']:,}" for run in runs),
+                "Ending": ", ".join(run.attrs["status"] for run in runs),
+                "Largest gap in θ": abs(first["mean"] - second["mean"]).max(),
+                "Largest gap ÷ its Monte Carlo error": (
+                    abs(first["mean"] - second["mean"]) / error
+                ).max(),
+                "Correlation of AOI maps": np.corrcoef(maps)[0, 1],
+            }
+        )
+    show("Two seeds on real images", "Default settings.", rows)
+
+
+def sensitivity():
+    simulations, rows = images("Poisson 2", 3), []
+    published = {"model": "published", "chains": 2}
+    for part, paper in PAPER_GRID.items():
+        row = {"f ÷ largest f": str(part)}
+        for share, theirs in zip(SHARES[:1] if QUICK else SHARES, paper, strict=False):
+            e, f = tz.potts.flag_prior(share)
+            ours = scores(simulations, e=e, f=part * f, **published)["auc"]
+            row[f"e = {e:.2f}"] = f"{ours:.3f} ({theirs:.3f})"
+        rows.append(row)
+    method = "Means over 3 images of Poisson 2, with two chains of 2,000 iterations."
+    show(
+        "The flag prior", f"The published model's AUC, with the paper's in brackets. {method}", rows
+    )
+
+    def row(name, model, **given):
+        found = scores(simulations, model=model, chains=2, **given)
+        return {"Setting": name, "Model": model, "AUC": found["auc"], "F1": found["f1"]}
+
+    sides = product((20,) if QUICK else (20, 30, 40, 50), ("default", "published"))
+    rows = [row(f"{side} × {side} sites", model, lattice=(side, side)) for side, model in sides]
+    rows += [row(f"d = {d}", "published", d=d) for d in (0.1, 1, 10)]
+    show("Lattice size and fixed d", method, rows)
+
+
+if __name__ == "__main__":
+    region_recovery()
+    calibration()
+    nothing_from_nothing()
+    real_images()
+    sensitivity()
