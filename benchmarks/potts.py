@@ -42,9 +42,7 @@ def iteration_seconds(chain, side):
 
 
 def iterations(bare):
-    print(
-        "| Sites | Q | Model | µs an iteration | Bare sweeps of 50 × 50 | ns a site | Paper's formula, µs |"
-    )
+    print("| Sites | Q | Model | µs | Bare sweeps | ns a site | The authors' program, µs |")
     print("|---|---|---|---|---|---|---|")
     sizes = [(side, 3) for side in (20, 50, 100, 200, 500)] + [(50, q) for q in (2, 4, 7, 12, 32)]
     for side, classes in sizes:
@@ -65,9 +63,8 @@ def convergence(bare):
         result = tz.potts.fit(cells, lattice=(50, 50), seed=seed, progress=False)
         wall, cpu = time.perf_counter() - wall, time.process_time() - cpu
         ess = tz.potts.summary(result)["ess"].min()
-        print(
-            f"Lung, seed {seed}: {wall:.1f} s; {cpu / ess / bare:,.0f} bare sweeps an effective sample. {result.attrs['verdict']}"
-        )
+        cost = f"{cpu / ess / bare:,.0f} bare sweeps an effective sample"
+        print(f"Lung, seed {seed}: {wall:.1f} s; {cost}. {result.attrs['verdict']}")
 
 
 def teamwork():
@@ -84,9 +81,8 @@ def memory():
     for count in (1000, 10_000, 30_000):
         tracemalloc.start()
         tz.potts.fit(cells, iterations=count, chains=1, progress=False)
-        print(
-            f"Peak memory of {count:,} iterations at 100 × 100: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB"
-        )
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        print(f"Peak memory of {count:,} iterations at 100 × 100: {peak:.1f} MB")
         tracemalloc.stop()
 
 
@@ -105,9 +101,7 @@ if __name__ == "__main__":
     tz.potts.summary(tz.potts.fit(simulation.cells, iterations=50, progress=False))
     bare, paper = bare_sweep_seconds(), paper_iteration_seconds(simulation)
     print(f"A bare sweep: {bare * 1e6:.1f} µs.")
-    print(
-        f"The paper's algorithm: {paper * 1e3:.0f} ms an iteration, {paper / bare:,.0f} bare sweeps.\n"
-    )
+    print(f"An iteration as published: {paper * 1e3:.0f} ms, or {paper / bare:,.0f} bare sweeps.\n")
     iterations(bare)
     if LUNG.exists():
         convergence(bare)

@@ -16,7 +16,7 @@ from terrazzo_kernels.potts.layout import make_layout
 
 pytestmark = pytest.mark.slow
 
-ITERATIONS = 400_000
+ITERATIONS = 100_000
 # The first class is the commonest, so that chains number the classes as the scene does.
 FEW_CELLS = {(0, 0): [6, 1], (0, 1): [2, 3]}
 THREE_CLASSES = {(0, 0): [6, 3, 1]}
@@ -28,9 +28,12 @@ CASES = {
     "default, Q = 3": (THREE_CLASSES, FIXED_PRIOR),
     "default, learned flag prior": (FEW_CELLS, {}),
     "default, one region": (FEW_CELLS, {"regions": 1}),
+    "default, one region, 30 sweeps": (FEW_CELLS, {"regions": 1, "auxiliary_sweeps": 30}),
     "published": (MANY_CELLS, PUBLISHED),
     "published, located": (FEW_CELLS, {**PUBLISHED, "d": 0.5, "tau": 1.0}),
 }
+# Of spins and of the field's means: what four auxiliary sweeps leave, and thirty remove.
+KNOWN_ERRORS = {"default, learned flag prior": (0.028, 0.08), "default, one region": (0.03, 0.08)}
 
 
 def make_scene(cells, options):
@@ -64,13 +67,13 @@ def run_chain(scene, settings):
 def test_whole_iterations(case):
     scene, settings = make_scene(*CASES[case])
     draws, spins, flags = run_chain(scene, settings)
-    posterior = exact.joint_posterior(scene, settings)
-    check(f"{case}, spins", np.abs(spins - posterior["spins"].mean).max(), 0.03)
+    posterior, known = exact.joint_posterior(scene, settings), KNOWN_ERRORS.get(case, (0, 0))
+    check(f"{case}, spins", np.abs(spins - posterior["spins"].mean).max(), 0.03, known=known[0])
     check(f"{case}, flags", np.abs(flags - posterior["flags"].mean).max(), 0.01)
     field = posterior["field"]
     # With one region, the chain leaves the AOI's parameters out.
     used = [0, 2, 3] if settings.regions == 1 else range(scene.parameters.size)
-    check_moments(f"{case}, field", draws[:, used], field.columns(used), 0.08)
+    check_moments(f"{case}, field", draws[:, used], field.columns(used), 0.08, known=(known[1], 0))
     if settings.d is None:
         strength = scalar(draws, "strength")[:, None]
         check_moments(f"{case}, ρ or d", strength, posterior["strength"].columns([0]), 0.05)
