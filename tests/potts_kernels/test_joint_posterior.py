@@ -32,7 +32,7 @@ CASES = {
     "published": (MANY_CELLS, PUBLISHED),
     "published, located": (FEW_CELLS, {**PUBLISHED, "d": 0.5, "tau": 1.0}),
 }
-# Of spins and of the field's means: what four auxiliary sweeps leave, and thirty remove.
+# Of spins and of the field's means: what four auxiliary sweeps leave, and more sweeps shrink.
 KNOWN_ERRORS = {"default, learned flag prior": (0.028, 0.08), "default, one region": (0.03, 0.08)}
 
 
@@ -68,12 +68,23 @@ def test_whole_iterations(case):
     scene, settings = make_scene(*CASES[case])
     draws, spins, flags = run_chain(scene, settings)
     posterior, known = exact.joint_posterior(scene, settings), KNOWN_ERRORS.get(case, (0, 0))
-    check(f"{case}, spins", np.abs(spins - posterior["spins"].mean).max(), 0.03, known=known[0])
+    check(
+        f"{case}, spins",
+        np.abs(spins - posterior["spins"].mean).max(),
+        0.03 - known[0] / 2,
+        known=known[0],
+    )
     check(f"{case}, flags", np.abs(flags - posterior["flags"].mean).max(), 0.01)
     field = posterior["field"]
     # With one region, the chain leaves the AOI's parameters out.
     used = [0, 2, 3] if settings.regions == 1 else range(scene.parameters.size)
-    check_moments(f"{case}, field", draws[:, used], field.columns(used), 0.08, known=(known[1], 0))
+    check_moments(
+        f"{case}, field",
+        draws[:, used],
+        field.columns(used),
+        0.08 - known[1] / 2,
+        known=(known[1], 0),
+    )
     if settings.d is None:
         strength = scalar(draws, "strength")[:, None]
         check_moments(f"{case}, ρ or d", strength, posterior["strength"].columns([0]), 0.05)
