@@ -1,0 +1,122 @@
+import io
+import re
+
+import pandas as pd
+import pytest
+
+import terrazzo as tz
+from apps.served import download, open_tab, press, see, server, source, upload, visit  # noqa: F401
+from terrazzo import mixture
+from terrazzo.apps.mixture import MixturePage
+from terrazzo.io.content import Upload
+from terrazzo.plots.mixture import heatmaps
+
+MARKUP = "<img src=x onerror=alert(1)>$$x$$"
+
+
+@pytest.fixture
+def page():
+    page = MixturePage()
+    page.settings["iterations"].value = 200
+    yield page
+    page.close()
+
+
+def uploaded(path):
+    return Upload(path.name, path.read_bytes())
+
+
+def test_from_files_to_gene_lists(page, files, small, monkeypatch):
+    page.data.samples.take(uploaded(files / "samples.csv"))
+    page.data.table.take(uploaded(files / "genes.csv"))
+    page.wait()
+    page.run()
+    result = page.wait()
+    assert not page.error
+    assert mixture.adjusted_rand_index(result["cluster"], small.classes.to_numpy()) == 1
+    assert page.groups.value == 6
+
+    page.groups.value = 2
+    page.wait()
+    assert pd.read_csv(io.BytesIO(page.keep.content("gene_lists.csv"))).count().sum() == 60
+    assert b"shown in 2 groups" in page.keep.content("report.html")
+    monkeypatch.chdir(files)
+    monkeypatch.setattr(
+        tz,
+        "read_expression",
+        __import__("terrazzo.io.expression").io.expression.read_expression,
+        raising=False,
+    )
+    names = {"tz": tz}
+    exec(page.code(page.result, page.data.code), names)
+    assert names["labels"].equals(mixture.clusters(result, 2))
+
+    other = MixturePage()
+    other.reopen(Upload("result.nc", page.keep.content("result.nc")))
+    other.wait()
+    assert other.groups.value == 2
+    other.close()
+
+
+def test_a_bad_table_is_explained_and_cannot_be_run(page):
+    page.data.table.take(Upload("genes.csv", b"gene,a,b\nx,1,2\nx,2,5\ny,4,1\n"))
+    page.wait()
+    assert "'x'" in page.error
+    assert "“Duplicate ids”" in page.error
+    page.run()
+    assert page.wait() is None
+    page.data.options["duplicates"].value = "mean"
+    page.wait()
+    assert not page.error
+    assert page.data.data.shape == (2, 2, 1)
+
+
+def test_zooming_fills_in_a_large_heatmap(fitted, monkeypatch):
+    monkeypatch.setattr(heatmaps, "MAX_DRAWN", 20)
+    drawn = heatmaps.CoClustering().show(fitted, mixture.clusters(fitted))
+    images = drawn.plot.select_one({"name": "similarity"})
+    assert images.data["image"][0].shape == (20, 20)
+    drawn.draw((5.2, 14.5), (12, 0))
+    assert (images.data["x"], images.data["dw"], images.data["dh"]) == ([5], [10], [12])
+    assert images.data["image"][0].sum() == 100 * (10 * 5 + 2 * 5)  # clusters have ten genes
+
+
+@pytest.mark.browser
+@pytest.mark.slow
+def test_in_a_browser(server, new_page, files, fitted, tmp_path):  # noqa: F811
+    tab = visit(new_page(), server, "Clusters")
+    table = tmp_path / "genes.csv"
+    table.write_text((files / "genes.csv").read_text().replace("gene07", MARKUP))
+    upload(tab, "Open a gene table", table)
+    see(tab, "show no replicates")
+    upload(tab, "Open a sample sheet", files / "samples.csv")
+    see(tab, "with 3 replicates")
+    press(tab, "Run")
+    see(tab, "The 60 genes form 6 clusters")
+    assert len(source(tab, "similarity", "image")) == 60 * 60
+    assert len(source(tab, "tree", "xs")) == 59
+
+    tab.get_by_label("Find", exact=True).filter(visible=True).fill("onerror")
+    tab.keyboard.press("Enter")
+    see(tab, f"{MARKUP} is in cluster")
+    tab.get_by_role("slider").filter(visible=True).press("ArrowLeft")
+    see(tab, f"{MARKUP} is in group")
+
+    canvas = tab.locator(".bk-Figure").filter(visible=True).nth(1).bounding_box()
+    tab.mouse.move(canvas["x"] + 100, canvas["y"] + 50)
+    see(tab, re.compile(r"^gene\d\d$"))
+    tab.mouse.down()
+    tab.mouse.move(canvas["x"] + 220, canvas["y"] + 150, steps=3)
+    tab.mouse.up()
+    tab.wait_for_function("Bokeh.documents[0].get_model_by_name('similarity').data.dw[0] < 40")
+
+    open_tab(tab, "Table")
+    see(tab, "Surest genes")
+    lists = pd.read_csv(download(tab, "gene_lists.csv", tmp_path))
+    assert lists.columns.tolist() == [f"group {number}" for number in range(1, 6)]
+    assert MARKUP in lists.to_numpy()
+
+    report = new_page()
+    report.goto(download(tab, "report.html", tmp_path).as_uri())
+    report.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
+    assert len(source(report, "expression", "image")) == 60 * 20

@@ -1,0 +1,178 @@
+"""Cluster expression profiles, watch the chains, and explore what they found."""
+
+from functools import partial
+
+import panel_material_ui as mui
+import xarray as xr
+
+from terrazzo import mixture
+from terrazzo.apps.controls import FIELD, column, fold
+from terrazzo.apps.keep import Tables, call
+from terrazzo.apps.mixture.data import DataControls
+from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles, grouping
+from terrazzo.apps.page import MethodPage, Plan
+from terrazzo.apps.text import Text, heading, hint
+from terrazzo.errors import InputError
+from terrazzo.io.results import settings_of
+from terrazzo.mixture import exports
+from terrazzo.mixture.reading import notes
+from terrazzo.mixture.settings import MAX_CHAINS, Settings
+
+_MODELS = {
+    "Moderated": "moderated",
+    "By gene and condition": "elliptical",
+    "By gene": "spherical",
+    "Ignored": "averaged",
+}
+_FINAL_TABS = "Profiles", "Table", "Find"
+
+
+class MixturePage(MethodPage):
+    """Give it what `read_expression` returns, or nothing to start from an example."""
+
+    method = "mixture"
+    invitation = "Press Run to cluster the profiles."
+
+    def __init__(self, data: xr.DataArray | None = None) -> None:
+        super().__init__()
+        self._shown: Grouping | None = None
+        self.data = DataControls(self.tasks, data, self._data_changed)
+        self.settings = {
+            "model": mui.Select(
+                label="Replicate variances", options=_MODELS, value="moderated", **FIELD
+            ),
+            "min_width": mui.FloatInput(
+                label="Minimum width", value=0.0, start=0, end=10, step=0.05, **FIELD
+            ),
+            "chains": mui.IntInput(label="Chains", value=4, start=1, end=MAX_CHAINS, **FIELD),
+            "iterations": mui.IntInput(label="Iterations", value=1000, start=2, step=500, **FIELD),
+            "seed": mui.IntInput(label="Seed", value=0, start=0, **FIELD),
+        }
+        self.groups = mui.IntSlider(
+            label="Groups",
+            start=1,
+            end=2,
+            value=1,
+            size="small",
+            sizing_mode="stretch_width",
+            margin=(0, 16),
+        )
+        self.search = mui.TextInput(label="Find", placeholder="a gene's name", **FIELD)
+        self.linkage = mui.Select(
+            label="Tree",
+            options={"Average linkage": "average", "Complete linkage": "complete"},
+            **FIELD,
+        )
+        self.groups.param.watch(lambda _: self._regroup(), "value")
+        self.search.param.watch(lambda _: self._find(), "value")
+        self.linkage.param.watch(lambda _: self._shown and self._draw(self._shown), "value")
+
+        self.maps, self.profiles, self.found, self._chains = Maps(), Profiles(), Found(), Chains()
+        self._table, self._notes, self._found_count = Text(), Text(), hint()
+        exploring = self.groups, self._found_count, self.search, self.found.line, self.linkage
+        self._explore = column(heading("Explore"), *exploring, visible=False)
+        model, width, *sampler = self.settings.values()
+        wider = hint("A width such as 0.3 gives fewer, broader clusters.")
+        settings = fold("Model and sampler", model, width, wider, *sampler)
+        views = {
+            "Maps": self.maps,
+            "Profiles": self.profiles,
+            "Table": self._table,
+            "Find": self.found,
+            "Chains": self._chains,
+            "Reading": self._notes,
+        }
+        self.arrange([heading("Data"), self.data, settings, self._explore], views)
+        self._data_changed()
+
+    @property
+    def option_labels(self) -> dict[str, str]:  # type: ignore[override]
+        return self.data.labels
+
+    def plan(self) -> Plan:
+        if self.data.data is None:
+            raise InputError("Open a gene table that can be read, and then press Run.")
+        options = {name: widget.value for name, widget in self.settings.items()}
+        return Plan(
+            partial(mixture.start, self.data.data, progress=False, **options), self.data.code
+        )
+
+    def digest(self, result: xr.Dataset) -> Grouping | None:
+        return None if result.attrs["status"] == "running" else grouping(result)
+
+    def show(self, result: xr.Dataset, digest: Grouping | None) -> None:
+        self._offer_views(final=digest is not None)
+        self.tabs.offer("Chains", True)
+        self._chains.show(result)
+        if digest is None:
+            self.maps.show(result, mixture.clusters(result), self.linkage.value)
+            return
+        self._say_notes(notes(result))
+        found, count = int(result["cluster"].max()), int(digest.labels.max())
+        most = min(result.sizes["gene"], max(2 * found, found + 6, count))
+        self.groups.param.update(end=most, value=count, marks=[{"value": found}])
+        self._found_count.say(f"The fit found {found}. Fewer merges them, and more divides them.")
+        self._draw(digest)
+
+    def tables(self, result: xr.Dataset) -> Tables:
+        return exports.tables(result)
+
+    def code(self, result: xr.Dataset, inputs: str | None) -> str:
+        usual = vars(Settings())
+        options = {
+            name: value for name, value in settings_of(result).items() if value != usual[name]
+        }
+        lines = (
+            inputs or "data = ...  # the same profiles",
+            f"result = {call('tz.mixture.fit', 'data', **options)}",
+            f"labels = {call('tz.mixture.clusters', 'result', k=result.attrs.get('groups'))}",
+        )
+        return "\n".join(lines)
+
+    def _data_changed(self) -> None:
+        self.clear()
+        self._offer_views(final=False)
+        self.tabs.offer("Chains", False)
+        done = self._say_notes(
+            [] if self.data.data is None else self.data.data.attrs.get("notes", [])
+        )
+        self.maps.wait(*done or ["The heatmaps show here, live, once the chains run."])
+
+    def _say_notes(self, said: list[str]) -> list[str]:
+        worded = [self.in_page_words(note) for note in said]
+        self._notes.say(*worded)
+        self.tabs.offer("Reading", bool(worded))
+        return worded
+
+    def _offer_views(self, *, final: bool) -> None:
+        self._shown, self._explore.visible = None, final
+        for title in _FINAL_TABS:
+            self.tabs.offer(title, final)
+
+    def _regroup(self) -> None:
+        if (shown := self._shown) is None:
+            return
+        count, found = self.groups.value, int(shown.result["cluster"].max())
+        result = exports.with_groups(shown.result, None if count == found else count)
+
+        def adopt(regrouped: Grouping) -> None:
+            if self._shown is shown and not self.runner.active:  # or it is out of date
+                self.result = result
+                self._draw(regrouped)
+                self._offer_files()
+
+        self.tasks.submit("Regrouping", partial(grouping, result), adopt)
+
+    def _draw(self, shown: Grouping) -> None:
+        self._shown = shown
+        self.maps.show(shown.result, shown.labels, self.linkage.value)
+        self.profiles.show(shown.bands)
+        self._table.table(shown.table)
+        self._find()
+
+    def _find(self) -> None:
+        if self._shown is not None:
+            gene = self.found.show(self._shown, self.search.value)
+            self.maps.together.mark(gene)
+            self.maps.values.mark(gene)
+            self.push()
