@@ -9,6 +9,7 @@ from apps.served import download, open_tab, press, see, server, source, upload, 
 from terrazzo import mixture
 from terrazzo.apps.mixture import MixturePage
 from terrazzo.io.content import Upload
+from terrazzo.io.expression import read_expression
 from terrazzo.plots.mixture import heatmaps
 
 MARKUP = "<img src=x onerror=alert(1)>$$x$$"
@@ -41,12 +42,7 @@ def test_from_files_to_gene_lists(page, files, small, monkeypatch):
     assert pd.read_csv(io.BytesIO(page.keep.content("gene_lists.csv"))).count().sum() == 60
     assert b"shown in 2 groups" in page.keep.content("report.html")
     monkeypatch.chdir(files)
-    monkeypatch.setattr(
-        tz,
-        "read_expression",
-        __import__("terrazzo.io.expression").io.expression.read_expression,
-        raising=False,
-    )
+    monkeypatch.setattr(tz, "read_expression", read_expression, raising=False)
     names = {"tz": tz}
     exec(page.code(page.result, page.data.code), names)
     assert names["labels"].equals(mixture.clusters(result, 2))
@@ -76,14 +72,14 @@ def test_zooming_fills_in_a_large_heatmap(fitted, monkeypatch):
     drawn = heatmaps.CoClustering().show(fitted, mixture.clusters(fitted))
     images = drawn.plot.select_one({"name": "similarity"})
     assert images.data["image"][0].shape == (20, 20)
-    drawn.draw((5.2, 14.5), (12, 0))
-    assert (images.data["x"], images.data["dw"], images.data["dh"]) == ([5], [10], [12])
+    drawn.draw((5.2 / 60, 14.5 / 60), (11.9 / 60, 0))
+    assert (images.data["x"], images.data["dw"], images.data["dh"]) == ([5 / 60], [1 / 6], [0.2])
     assert images.data["image"][0].sum() == 100 * (10 * 5 + 2 * 5)  # clusters have ten genes
 
 
 @pytest.mark.browser
 @pytest.mark.slow
-def test_in_a_browser(server, new_page, files, fitted, tmp_path):  # noqa: F811
+def test_in_a_browser(server, new_page, files, tmp_path):  # noqa: F811
     tab = visit(new_page(), server, "Clusters")
     table = tmp_path / "genes.csv"
     table.write_text((files / "genes.csv").read_text().replace("gene07", MARKUP))
@@ -94,7 +90,7 @@ def test_in_a_browser(server, new_page, files, fitted, tmp_path):  # noqa: F811
     press(tab, "Run")
     see(tab, "The 60 genes form 6 clusters")
     assert len(source(tab, "similarity", "image")) == 60 * 60
-    assert len(source(tab, "tree", "xs")) == 59
+    assert len(source(tab, "tree", "xs")) == 4 * 59
 
     tab.get_by_label("Find", exact=True).filter(visible=True).fill("onerror")
     tab.keyboard.press("Enter")
@@ -108,7 +104,7 @@ def test_in_a_browser(server, new_page, files, fitted, tmp_path):  # noqa: F811
     tab.mouse.down()
     tab.mouse.move(canvas["x"] + 220, canvas["y"] + 150, steps=3)
     tab.mouse.up()
-    tab.wait_for_function("Bokeh.documents[0].get_model_by_name('similarity').data.dw[0] < 40")
+    tab.wait_for_function("Bokeh.documents[0].get_model_by_name('similarity').data.dw[0] < 0.6")
 
     open_tab(tab, "Table")
     see(tab, "Surest genes")

@@ -97,7 +97,7 @@ def read_expression(
     if counts:
         frame = log_counts(frame, notes)
         highest = (2**frame - 1).T.groupby(conditions).mean().max()
-        reason = f"whose mean count is under min_count={min_count:g} in every condition"
+        reason = f"with a mean count under {min_count:g} (see min_count=) in every condition"
         frame = _without(frame, highest < min_count, reason, notes)
     elif np.nanmin(frame) >= 0 and np.nanmax(frame) > _UNLOGGED:
         notes.append("The values are used as they are. To normalise and log them, use counts=True.")

@@ -40,7 +40,7 @@ class Chain:
         capacity = min(len(data.means), settings.components or MAX_CLUSTERS)
         self.state = kernel.make_state(data, self._model, capacity)
         self._work = kernel.make_workspace(self.state)
-        self._moves = Moves(capacity)
+        self.moves = Moves(capacity)
         self._iteration = 0
 
     def advance(self, count: int) -> Integers:
@@ -52,9 +52,9 @@ class Chain:
             left = warm_up - self._iteration
             # Moves are chosen at fixed iterations, and never from the state after the warm-up.
             if (left >= 0 and left % STAGE == 0) or self._iteration == 0:
-                self._moves = self._choose_moves(powers[done])
+                self.moves = self._choose_moves(powers[done])
             stop = min(count, done + (left % STAGE or STAGE)) if left > 0 else count
-            parts = self._data, self._model, self.state, self._work, self._moves
+            parts = self._data, self._model, self.state, self._work, self.moves
             run_sweeps(self._rng, *parts, powers[done:stop], history[done:stop])
             self._iteration += stop - done
             done = stop

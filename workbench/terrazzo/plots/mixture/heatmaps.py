@@ -1,7 +1,8 @@
 """The co-clustering and expression heatmaps. Both can be redrawn in place.
 
 Each draws at most `MAX_DRAWN` evenly spaced genes of those in view, so its size does not grow
-with the data. Where Python is at hand, `follow_zoom` fills in the rest on zooming.
+with the data. Where Python is at hand, `follow_zoom` fills in the rest on zooming. An axis of genes
+runs from 0 to 1, however many there are.
 """
 
 import numpy as np
@@ -61,7 +62,7 @@ class _Heatmap:
             title,
             tools=tools,
             x_range=Range1d(0, 1),
-            y_range=Range1d(1, 0),
+            y_range=Range1d(1, 0, bounds=(0, 1)),
             frame_height=height,
             min_border_left=_MARGIN,
         )
@@ -92,7 +93,8 @@ class _Heatmap:
     def mark(self, gene: str | None) -> None:
         self._mark.visible = gene in self._genes
         if self._mark.visible:
-            self._mark.location = self._genes.get_indexer(pd.Index([gene]))[0] + 0.5
+            place = self._genes.get_indexer(pd.Index([gene]))[0]
+            self._mark.location = (place + 0.5) / len(self._genes)
 
     def _hover(self, tooltips: list[tuple[str, str]]) -> None:
         names = CustomJSHover(args={"source": self._names}, code=_NAME_AT)
@@ -101,12 +103,14 @@ class _Heatmap:
             HoverTool(renderers=[self._drawn], tooltips=tooltips, formatters=formatters)
         )
 
-    def _in_view(self, ends: tuple[float, float]) -> tuple[Integers, tuple[int, int]]:
+    def _in_view(self, ends: tuple[float, float]) -> tuple[Integers, tuple[float, float]]:
         """The places to draw, and the start and length of the stretch that they stand for."""
-        start = int(np.clip(min(ends), 0, len(self._genes) - 1))
-        length = int(np.clip(np.ceil(max(ends)), start + 1, len(self._genes))) - start
+        total = len(self._genes)
+        start = int(np.clip(min(ends) * total, 0, total - 1))
+        length = int(np.clip(np.ceil(max(ends) * total), start + 1, total)) - start
         count = min(length, MAX_DRAWN)
-        return start + ((np.arange(count) + 0.5) * length / count).astype(int), (start, length)
+        places = start + ((np.arange(count) + 0.5) * length / count).astype(int)
+        return places, (start / total, length / total)
 
     def _put(
         self, image: np.ndarray, names: list[list[str]], spans: list[tuple[float, float]]
@@ -117,8 +121,7 @@ class _Heatmap:
 
 
 def _fit_range(extent: Range1d, start: float, end: float) -> None:
-    bounds = min(start, end), max(start, end)
-    extent.update(start=start, end=end, reset_start=start, reset_end=end, bounds=bounds)
+    extent.update(start=start, end=end, reset_start=start, reset_end=end)
 
 
 def _runs(labels: np.ndarray) -> dict[str, object]:
@@ -127,9 +130,9 @@ def _runs(labels: np.ndarray) -> dict[str, object]:
     stops = np.append(starts[1:], len(labels))
     roomy = stops - starts > len(labels) / 40
     return {
-        "start": starts + 0.0,
-        "stop": stops + 0.0,
-        "middle": (starts + stops) / 2,
+        "start": starts / len(labels),
+        "stop": stops / len(labels),
+        "middle": (starts + stops) / 2 / len(labels),
         "colour": group_colours(labels[starts]),
         "text": np.where(roomy, labels[starts].astype(str), "").tolist(),
     }
@@ -143,7 +146,7 @@ class CoClustering(_Heatmap):
         super().__init__("", mapper, "box_zoom,pan,reset,save", height, "similarity")
         self.plot.update(title=None, toolbar_location="right", min_border_top=2)
         self.plot.toolbar.active_drag = self.plot.toolbar.tools[0]
-        self.plot.xaxis.visible = False
+        self.plot.xaxis.visible, self.plot.x_range.bounds = False, (0, 1)
         add_scale(self.plot, mapper, "probability of sharing a cluster, %")
         self._hover([("this", "$y{1}"), ("and", "$x{0}"), ("together", "@image%")])
         self._top = new_figure(
@@ -171,19 +174,20 @@ class CoClustering(_Heatmap):
         self, result: xr.Dataset, labels: pd.Series, linkage: mixture.Linkage = "average"
     ) -> "CoClustering":
         tree = mixture.tree(result, linkage=linkage)
-        self._order, self._spans = layout(tree)
+        self._order, spans = layout(tree)
         self._similarity, self._genes = result["similarity"].values, labels.index[self._order]
         count, children = len(labels), tree[:, :2].astype(int)
-        across = np.concatenate([np.argsort(self._order) + 0.5, self._spans[:, ::2].mean(axis=1)])
+        self._spans = spans[:, ::2] / count
+        across = np.concatenate([(np.argsort(self._order) + 0.5) / count, self._spans.mean(axis=1)])
         heights = np.concatenate([np.zeros(count), tree[:, 2]])
         self._xs = across[children].repeat(2, axis=1)
         self._ys = np.column_stack(
             [heights[children[:, 0]], tree[:, 2], tree[:, 2], heights[children[:, 1]]]
         )
         self._strip.data = _runs(labels.to_numpy()[self._order])
-        _fit_range(self.plot.x_range, 0, count)
-        _fit_range(self.plot.y_range, count, 0)
-        self.draw((0, count), (0, count))
+        _fit_range(self.plot.x_range, 0, 1)
+        _fit_range(self.plot.y_range, 1, 0)
+        self.draw((0, 1), (0, 1))
         return self
 
     def draw(self, across: tuple[float, float], down: tuple[float, float]) -> None:
@@ -192,10 +196,10 @@ class CoClustering(_Heatmap):
         names = [self._genes[columns].tolist(), self._genes[rows].tolist()]
         self._put(np.round(100 * shares).astype(np.uint8), names, [wide, tall])
         # A merge is no wider than the one above it, so the widest in view make a connected tree.
-        widths = np.diff(self._spans[:, ::2].clip(wide[0], sum(wide)))[:, 0]
+        widths = np.diff(self._spans.clip(wide[0], sum(wide)))[:, 0]
         shown = np.argsort(-widths)[: min(MAX_DRAWN, np.count_nonzero(widths))]
         self._branches.data = {
-            "xs": self._xs[shown].tolist(),
+            "xs": self._xs[shown].round(6).tolist(),
             "ys": self._ys[shown].round(3).tolist(),
         }
 
@@ -238,8 +242,8 @@ class Expression(_Heatmap):
         count = self._means.shape[1]
         label_conditions(self.plot, self._means.columns.tolist(), most=30, length=18)
         _fit_range(self.plot.x_range, -0.5 - 0.085 * count, count - 0.5)
-        _fit_range(self.plot.y_range, len(order), 0)
-        self.draw((0, count), (0, len(order)))
+        _fit_range(self.plot.y_range, 1, 0)
+        self.draw((0, count), (0, 1))
         return self
 
     def draw(self, across: tuple[float, float], down: tuple[float, float]) -> None:
