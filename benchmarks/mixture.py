@@ -164,9 +164,11 @@ def slice_sample(rng, density, value, given):
     z = math.log(value)
     level, low = density(z, *given) + math.log(rng.random()), z - 2 * rng.random()
     high = low + 2
-    while density(tried := rng.uniform(low, high), *given) < level:
+    while True:
+        tried = low + (high - low) * rng.random()
+        if density(tried, *given) > level:
+            return math.exp(tried)
         low, high = (tried, high) if tried < z else (low, tried)
-    return math.exp(tried)
 
 
 @njit
