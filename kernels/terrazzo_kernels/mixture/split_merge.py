@@ -10,7 +10,7 @@ import numpy as np
 
 from terrazzo_kernels.arrays import Doubles, Integers
 from terrazzo_kernels.compiler import routine
-from terrazzo_kernels.mixture.clusters import gather, gathered, log_evidence, moments
+from terrazzo_kernels.mixture.clusters import gather, gathered, log_evidence
 from terrazzo_kernels.mixture.state import (
     PROFILE_PRECISION,
     WIDTH_FREEDOM,
@@ -39,14 +39,19 @@ def _estimate_width(
     for _ in range(_ESTIMATE_ROUNDS):
         excess = information = 0.0
         for condition in range(n_conditions):
-            weights, first, _second = moments(cells, size, condition, width)
             offsets, errors = gathered(cells, size, condition)
-            mean, share = first / weights, 1.0 / weights
+            # Sums of the precision p, and of its products with offset x and error e, in one pass.
+            p = px = pp = ppx = ppxx = ppp = ppe = pppe = 0.0
             for place in range(size):
-                weight = 1.0 / (width + errors[place])
-                free = 1.0 - weight * share
-                excess += weight**2 * ((offsets[place] - mean) ** 2 - free * errors[place])
-                information += weight**2 * free
+                weight, offset = 1.0 / (width + errors[place]), offsets[place]
+                square, noise = weight * weight, weight * weight * errors[place]
+                p, px, pp = p + weight, px + weight * offset, pp + square
+                ppx, ppxx = ppx + square * offset, ppxx + square * offset * offset
+                ppp, ppe, pppe = ppp + square * weight, ppe + noise, pppe + noise * weight
+            share = 1.0 / p
+            mean = px * share
+            excess += ppxx - mean * (2 * ppx - mean * pp) - ppe + pppe * share
+            information += pp - ppp * share
         freedom = max(information, 0.0) * width**2
         width = (max(excess, 0.0) * width**2 + prior * hyper[WIDTH_SCALE]) / (freedom + prior)
         width = bounded(width)
