@@ -1,0 +1,249 @@
+"""Print the mixture's accuracy beside the published figures, as Markdown.
+
+    python validation/mixture.py > docs/validation/mixture.md
+    python validation/mixture.py --quick
+
+Without the folder of real data, the published figures and the galactose tables are left out.
+"""
+
+import sys
+import warnings
+from collections.abc import Iterator
+from itertools import combinations, product
+from pathlib import Path
+
+import pandas as pd
+from sklearn.cluster import KMeans
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.mixture import BayesianGaussianMixture
+
+from terrazzo import mixture
+from terrazzo.io.expression import read_expression
+from terrazzo.mixture import adjusted_rand_index, clusters
+
+QUICK = "--quick" in sys.argv
+DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "expression"
+SETS, GENES = (1, 60) if QUICK else (5, 400)
+REPLICATES = (2,) if QUICK else (1, 2, 3, 4)
+SHORT = {"chains": 1, "iterations": 100} if QUICK else {"chains": 2, "iterations": 500}
+DEFAULT = SHORT if QUICK else {}
+MISS = 0.05
+GOALS = {
+    ("elliptical", "high", 2): 0.94,
+    ("elliptical", "high", 4): 0.99,
+    ("spherical", "high", 2): 0.78,
+    ("spherical", "high", 4): 0.88,
+    ("elliptical", "low", 2): 0.99,
+    ("spherical", "low", 2): 0.99,
+}
+BASELINES = {"average": "Average link", "complete": "Complete link", "kmeans": "k-means"}
+MODELS = "moderated", "elliptical", "spherical", "averaged"
+
+Scores = Iterator[tuple[str, str, float]]  # method, measure, value
+
+
+def fit(data, **options):
+    return mixture.fit(data, threads=1, progress=False, **options)
+
+
+def simulations(**options) -> Iterator[mixture.Simulation]:
+    return (mixture.simulate(genes=GENES, seed=seed, **options) for seed in range(SETS))
+
+
+def show(table: pd.DataFrame) -> None:
+    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
+    print(*(f"| {' | '.join(map(str, row))} |" for row in rows), sep="\n", end="\n\n")
+
+
+def default_and_rivals(data, classes) -> dict[str, float]:
+    result, means = fit(data, **DEFAULT), data.mean("replicate").values
+    rival = BayesianGaussianMixture(
+        n_components=20, covariance_type="diag", max_iter=300, random_state=0
+    )
+    found = {
+        "Default": clusters(result),
+        "Default, Auto cut": clusters(result, cut="auto"),
+        "k-means, told 6": KMeans(6, n_init=10, random_state=0).fit_predict(means),
+        "BayesianGaussianMixture": rival.fit_predict(means),
+    }
+    scores = {name: adjusted_rand_index(labels, classes) for name, labels in found.items()}
+    return scores | {"Default's clusters": found["Default"].max()}
+
+
+def headline() -> None:
+    print(
+        "## The default model\n\nFits have the default settings. The rivals are scikit-learn's, "
+        "on the replicates' means: k-means has 10 starts and the true count, and the variational "
+        "mixture up to 20 diagonal components.\n"
+    )
+    rows = []
+    for (variance, noise, replicates), goal in GOALS.items():
+        sets = simulations(variance=variance, noise=noise, replicates=replicates)
+        means = pd.DataFrame([default_and_rivals(*drawn) for drawn in sets]).mean()
+        met = "met" if means["Default"] >= goal else "**missed**"
+        row = {"Data": variance, "Noise": noise, "Replicates": replicates, "Goal": f"{goal}, {met}"}
+        rows.append(
+            row
+            | {name: f"{value:.{1 if 'clusters' in name else 3}f}" for name, value in means.items()}
+        )
+    show(pd.DataFrame(rows))
+
+
+def baseline_scores(data, classes) -> Scores:
+    for adjusted, (method, name), metric in product(
+        (False, True)[: data.sizes["replicate"]], BASELINES.items(), ("correlation", "distance")
+    ):
+        labels = mixture.baseline(
+            data, classes.nunique(), method=method, metric=metric, sd_adjusted=adjusted
+        )
+        yield (
+            f"{'SD-adjusted ' * adjusted}{name}, {metric}",
+            "ari",
+            adjusted_rand_index(labels, classes),
+        )
+
+
+def mixture_scores(data, classes, models=MODELS, *, finite=True) -> Scores:
+    k, fits = classes.nunique(), {}
+
+    def fitted(model, components=None):
+        key = model if data.sizes["replicate"] > 1 else "averaged", components
+        if key not in fits:
+            fits[key] = fit(data, model=key[0], components=components, **SHORT)
+        return fits[key]
+
+    for model in models:
+        auto = clusters(fitted(model), cut="auto")
+        yield f"IMM {model}", "ari", adjusted_rand_index(clusters(fitted(model), k), classes)
+        yield f"IMM {model} Auto", "ari", adjusted_rand_index(auto, classes)
+        yield f"IMM {model} Auto", "clusters", auto.max()
+    for model in models[1:] if finite else ():
+        yield f"FMM {model}", "ari", adjusted_rand_index(clusters(fitted(model, k), k), classes)
+
+
+def compare(rows: list[tuple], published: pd.Series, heading: str) -> None:
+    """Print means of (column, method, measure, value) rows, beside the published values."""
+    frame = pd.DataFrame(rows, columns=["column", "method", "measure", "value"])
+    for measure, part in frame.groupby("measure"):
+        cells: dict[str, dict[str, str]] = {}
+        for (column, method), value in (
+            part.groupby(["column", "method"], sort=False)["value"].mean().items()
+        ):
+            theirs, digits = published.get((column, method, measure)), 2 if measure == "ari" else 1
+            cell = f"{round(value, digits) + 0.0:.{digits}f}"
+            if theirs is not None:
+                missed = measure == "ari" and round(float(theirs) - float(cell), 2) > MISS
+                cell = f"{'**' * missed}{cell}{'**' * missed} ({theirs:.{digits}f})"
+            cells.setdefault(heading.format(column), {})[method] = cell
+        order = list(cells[heading.format(part["column"].iloc[-1])])
+        table = pd.DataFrame(cells).loc[order].fillna("")
+        show(table.reset_index(names="Index" if measure == "ari" else "Clusters"))
+
+
+def published_figures(data: str, by: str, noise: str | None = None) -> pd.Series:
+    if not DATA.is_dir():
+        return pd.Series(dtype=float)
+    table = pd.read_csv(DATA / "published_tables.csv")
+    table["method"] = table["method"].str.replace("k -means", "k-means")
+    table = table[(table["data"] == data) & (noise is None or table["noise"] == noise)]
+    return table.set_index([by, "method", "measure"])["value"]
+
+
+def simulated_tables() -> None:
+    print(f"""## The published tables
+
+Each cell is ours, with the published figure in brackets. **Bold** marks an index more than {MISS}
+below the published one. The published figures are those of Medvedovic, Yeung and Bumgarner (2004),
+as given in a 2007 lecture by A. Banerjee. Their simulated files were not to be had, so our
+simulator is a reconstruction, and its outliers a guess. Expect the same pattern, with other digits.
+
+IMM is the infinite mixture and FMM the finite one, with the true number of components. Auto is
+`cut="auto"`; every other row is asked for the true number of clusters, the mixtures through
+`clusters(result, k)`. With one replicate, all the mixtures are the averaged one. Chains here are
+short: {SHORT["chains"]} of {SHORT["iterations"]} iterations.
+The paper's two mclust rows are not reproduced.
+""")
+    for variance, noise in product(("elliptical", "spherical"), ("high", "low")[: 2 - QUICK]):
+        print(f"### {variance.capitalize()} data, {noise} noise\n")
+        rows = [
+            (count, *score)
+            for count in REPLICATES
+            for drawn in simulations(variance=variance, noise=noise, replicates=count)
+            for score in (*baseline_scores(*drawn), *mixture_scores(*drawn))
+        ]
+        compare(rows, published_figures(variance, "replicates", noise), "{} rep.")
+    print("### Outliers\n\nFour replicates of elliptical data, with 1% of the values replaced.\n")
+    rows = [
+        (noise, *score)
+        for noise in ("low", "high")
+        for drawn in simulations(noise=noise, outliers=0.01)
+        for score in mixture_scores(*drawn, finite=False)
+    ]
+    compare(rows, published_figures("outliers", "noise"), "{} noise")
+
+
+def galactose() -> None:
+    data = read_expression(
+        DATA / "galactose_expression.csv", samples=DATA / "galactose_samples.csv"
+    )
+    classes = pd.read_csv(DATA / "galactose_classes.csv", index_col="gene")["class"]
+    print("""## Yeast galactose
+
+These are 205 genes of four functional classes, in 20 conditions with four replicates (Ideker et al.
+2001; Yeung et al. 2003). Scores for fewer replicates are means over all subsets of the four.
+
+**The published Auto result is not reproduced.** The model's posterior has about a dozen clusters,
+nested in the four classes, where the paper reports three to five. Broad groups or a minimum width
+recover the classes. Both were devised on these data, and plain complete linkage does as well here,
+so this set checks correctness and shows no advantage.
+""")
+    rows = [
+        (count, *score)
+        for count in ((4,) if QUICK else REPLICATES)
+        for subset in (data[..., list(kept)] for kept in combinations(range(4), count))
+        for score in (
+            *baseline_scores(subset, classes),
+            *mixture_scores(subset, classes, ("moderated", "elliptical", "averaged")),
+        )
+    ]
+    compare(rows, published_figures("galactose", "replicates"), "{} rep.")
+    print("With all four replicates and the default settings:\n")
+    table = []
+    for width, seed in product((0.0, 0.35), range(1 if QUICK else 3)):
+        result = fit(data, min_width=width, seed=seed, **DEFAULT)
+        purity = pd.crosstab(clusters(result), classes).max(axis=1).sum() / len(classes)
+        table.append(
+            {
+                "Minimum width": f"{width:g}",
+                "Seed": seed,
+                "Clusters, mean of draws": f"{float(result['n_clusters'].mean()):.1f}",
+                "Genes in their cluster's main class": f"{purity:.1%}",
+                "Index, Auto": f"{adjusted_rand_index(clusters(result, cut='auto'), classes):.3f}",
+                "Index, four groups": f"{adjusted_rand_index(clusters(result, 4), classes):.3f}",
+            }
+        )
+    show(pd.DataFrame(table))
+
+
+def main() -> None:
+    warnings.simplefilter("ignore", ConvergenceWarning)
+    print(f"""# Validation of the mixture
+
+This page is the output of `python validation/mixture.py`. Scores are adjusted Rand indexes against
+the true classes: 1 is perfect, and 0 is chance. Simulated scores are means over {SETS} sets of
+{GENES} genes from `mixture.simulate`, with seeds from 0.
+
+The sampler's correctness is tested apart, in `tests/mixture`. Its label and split-merge steps match
+the exact posterior of five genes to a total variation under 0.015, and all its steps pass a
+joint-distribution (Geweke) test.
+""")
+    if QUICK:
+        print("This quick run only exercises the script: its sets and chains are too small.\n")
+    headline()
+    simulated_tables()
+    if DATA.is_dir():
+        galactose()
+
+
+if __name__ == "__main__":
+    main()
