@@ -141,6 +141,12 @@ def test_samples_that_do_not_match():
     xr.testing.assert_equal(read(WIDE.replace("_", "."), SHEET.replace("_", "-")), EXPECTED)
 
 
+def test_stray_spaces_and_row_numbers_change_nothing():
+    sheet = SHEET.replace(",wt", ",wild type").replace(" ", "\N{NO-BREAK SPACE}", 1)
+    assert read(WIDE, sheet)["condition"].values.tolist() == ["wild type", "ko"]
+    assert read("X,gene,a,b\n1,p,1,2\n2,q,2,5\n3,r,4,1\n4,s,0,2\n").shape == (4, 2, 1)
+
+
 def test_duplicate_genes():
     text = WIDE + "Cd8+,3,2,2,1,2\n"
     with pytest.raises(InputError, match=r"several rows \(1\): 'Cd8\+'"):

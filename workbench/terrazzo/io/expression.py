@@ -92,7 +92,10 @@ def read_expression(
     frame = _one_row_a_gene(frame, duplicates, notes)
     frame = _without(frame, frame.isna().all(axis=1), "with no value", notes)
     frame = _without(
-        frame, frame.nunique(axis=1).eq(1) & (frame.shape[1] > 1), "that are constant", notes
+        frame,
+        (frame.min(axis=1) == frame.max(axis=1)) & (frame.shape[1] > 1),
+        "that are constant",
+        notes,
     )
     if counts:
         frame = log_counts(frame, notes)

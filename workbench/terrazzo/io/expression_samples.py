@@ -46,8 +46,9 @@ def condition_columns(columns: Sequence[str], named: Sequence[str]) -> list[str]
 
 
 def joined_conditions(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
-    """Each row's condition, which is empty if all its parts are."""
-    return joined_text(frame, columns).where(lambda text: text.str.strip("_") != "", "")
+    """Each row's condition, which is empty if all its parts are. `-` and `null` are conditions."""
+    joined = joined_text(frame, columns).str.split().str.join(" ")
+    return joined.mask(joined.str.fullmatch("(_|NA|#N/A)*"), "")
 
 
 class Sheet:

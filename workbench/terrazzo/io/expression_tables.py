@@ -41,6 +41,7 @@ _VALUE_NAMES = ("value", "expression", "expr", "count", "counts", "abundance", "
 # Columns that describe a gene, and may hold numbers.
 _ANNOTATIONS = (
     *("length", "gene_length", "entrez", "entrez_id", "entrez_gene_id", "gweight", "gorder"),
+    *("mean", "average", "total", "sd"),
     *("baseMean", "log2FoldChange", "lfcSE", "stat", "pvalue", "padj", "logFC", "logCPM", "FDR"),
 )
 _GENOME = ("chr", "chrom", "chromosome", "seqnames", "strand")
@@ -143,6 +144,8 @@ def _from_wide(
     known = set(matching(table.columns, [*_ANNOTATIONS, *_SYMBOL_NAMES, *sum(_GENE_NAMES, ())]))
     if matching(table.columns, _GENOME):
         known.update(matching(table.columns, [*_GENOME, "start", "end", "width"]))
+    if len(frame) > 3 and (numbers(frame.iloc[:, 0]).diff()[1:] == 1).all():
+        known.add(table.columns[0])  # it numbers the rows
     samples, others = [], []
     for name in (name for name in table.columns if name not in ignored):
         if listed is not None and name in listed.words:
@@ -155,6 +158,7 @@ def _from_wide(
         raise InputError(
             f"{table.name} has no column of measurements. {columns_found(table.columns)}"
         )
+    _require_modest(len(frame), len(samples))
     genes = _ids(table, frame[gene])
     values = _numbers(table, frame[samples], genes, decimal).set_axis(pd.Index(genes))
     notes = [*table.notes, f"Genes are named by {gene!r}."]
