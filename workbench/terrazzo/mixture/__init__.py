@@ -2,6 +2,7 @@
 
 from terrazzo.mixture.baselines import baseline
 from terrazzo.mixture.fitting import fit, start
+from terrazzo.mixture.patients import group_patients, interaction_profiles, patient_groups
 from terrazzo.mixture.reading import describe
 from terrazzo.mixture.scoring import adjusted_rand_index
 from terrazzo.mixture.settings import Linkage
@@ -30,6 +31,9 @@ __all__ = [
     "fit",
     "gene_lists",
     "gene_table",
+    "group_patients",
+    "interaction_profiles",
+    "patient_groups",
     "simulate",
     "start",
     "summary",

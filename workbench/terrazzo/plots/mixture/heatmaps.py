@@ -260,6 +260,6 @@ def co_clustering(
     return CoClustering().show(result, mixture.clusters(result, k), linkage).figure
 
 
-def expression(result: xr.Dataset, k: int | None = None) -> figure:
+def expression(result: xr.Dataset, k: int | None = None, *, height: int = 400) -> figure:
     """Draw each gene's mean in each condition, cluster by cluster, or in `k` groups."""
-    return Expression().show(result, mixture.clusters(result, k)).figure
+    return Expression(height=height).show(result, mixture.clusters(result, k)).figure
