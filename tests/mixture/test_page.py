@@ -40,7 +40,7 @@ def test_from_files_to_gene_lists(page, files, small, monkeypatch):
     page.groups.value = 2
     page.wait()
     assert pd.read_csv(io.BytesIO(page.keep.content("gene_lists.csv"))).count().sum() == 60
-    assert b"shown in 2 groups" in page.keep.content("report.html")
+    assert b"groups shown, 2 in all" in page.keep.content("report.html")
     monkeypatch.chdir(files)
     monkeypatch.setattr(tz, "read_expression", read_expression, raising=False)
     names = {"tz": tz}
@@ -98,11 +98,11 @@ def test_in_a_browser(server, new_page, files, tmp_path):  # noqa: F811
     tab.get_by_role("slider").filter(visible=True).press("ArrowLeft")
     see(tab, f"{MARKUP} is in group")
 
-    canvas = tab.locator(".bk-Figure").filter(visible=True).nth(1).bounding_box()
-    tab.mouse.move(canvas["x"] + 100, canvas["y"] + 50)
+    facts = tab.locator(".facts").filter(visible=True).bounding_box()  # the maps are below it
+    tab.mouse.move(facts["x"] + 100, facts["y"] + 200)
     see(tab, re.compile(r"^gene\d\d$"))
     tab.mouse.down()
-    tab.mouse.move(canvas["x"] + 220, canvas["y"] + 150, steps=3)
+    tab.mouse.move(facts["x"] + 220, facts["y"] + 300, steps=3)
     tab.mouse.up()
     tab.wait_for_function("Bokeh.documents[0].get_model_by_name('similarity').data.dw[0] < 0.6")
 

@@ -71,6 +71,15 @@ def describe(result: xr.Dataset) -> list[str]:
         f"{sure:.0%} of the {item}s have a confidence of {SURE} or more. Confidence is the mean "
         f"probability that a {item} shares a cluster with the others listed in its own.",
     ]
+    if len(sizes) == 1:
+        sentences = [f"The {counted(sizes[0], item)} do not fall into distinct clusters."]
+    if (k := result.attrs.get("groups")) and k != len(sizes):
+        made = (
+            "merge clusters with like profiles"
+            if k < len(sizes)
+            else "cut through clusters, so their borders are not natural gaps"
+        )
+        sentences.append(f"The groups shown, {k:,} in all, {made}.")
     if result["expression"].count("replicate").max() < 2:
         sentences.append(
             "There are no replicates, so noise cannot be told from real differences. Noisy "

@@ -13,6 +13,7 @@ from terrazzo.apps.files import Download
 from terrazzo.apps.keep import table_bytes
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, hint
+from terrazzo.mixture.exports import with_groups
 from terrazzo.mixture.reading import notes
 from terrazzo.plots.cohort.outcomes import kaplan_meier
 from terrazzo.plots.mixture import expression
@@ -72,7 +73,9 @@ class PatientGroups(pn.viewable.Viewer):
                 return
             self.result = None  # so that moving the slider draws nothing yet
             most = min(_MOST_GROUPS, result.sizes["gene"])
-            self.groups.param.update(end=most, value=min(int(result["cluster"].max()), most))
+            self.groups.param.update(
+                end=most, value=min(max(int(result["cluster"].max()), 2), most)
+            )
             self.result = result
             self._draw()
 
@@ -95,7 +98,7 @@ class PatientGroups(pn.viewable.Viewer):
         advice = (
             [] if followed else ["Give the patients a time and an event to see their survival."]
         )
-        self._reading.say(*mixture.describe(result), *notes(result), *advice)
+        self._reading.say(*mixture.describe(with_groups(result, k)), *notes(result), *advice)
         self._verdict.say(
             result.attrs["verdict"], look="good" if result.attrs["converged"] else "doubt"
         )

@@ -240,7 +240,7 @@ class Expression(_Heatmap):
         self.plot.title.text.text = f"Mean {result.attrs['quantity']}"
         self._strip.data = _runs(labels.to_numpy()[order])
         count = self._means.shape[1]
-        label_conditions(self.plot, self._means.columns.tolist(), most=30, length=18)
+        label_conditions(self.plot, self._means.columns.tolist(), most=30, length=26)
         _fit_range(self.plot.x_range, -0.5 - 0.085 * count, count - 0.5)
         _fit_range(self.plot.y_range, 1, 0)
         self.draw((0, count), (0, 1))

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from terrazzo.mixture import describe
-from terrazzo.mixture.reading import agreement_text, counted, facts, notes, summary_text
+from terrazzo.mixture.reading import agreement_text, facts, notes, summary_text
 from terrazzo.plots.mixture import cluster_counts, co_clustering, expression, profiles
 from terrazzo.plots.mixture.heatmaps import MAX_DRAWN
 from terrazzo.plots.page import Page, Section
@@ -34,12 +34,10 @@ def page(result: xr.Dataset) -> Page:
     ]
     if done := notes(result):
         sections.append(Section("How the data were read", " ".join(done)))
-    grouped = [f"As asked, they are shown in {counted(k, 'group')}."] if k else []
-    first, *rest = describe(result)
     return Page(
         title=f"Which {item}s share a profile",
         facts=facts(result),
-        reading=[" ".join([first, *grouped]), *rest],
+        reading=describe(result),
         sections=sections,
         source="Mixture model of Medvedovic, Yeung and Bumgarner, Bioinformatics 20:1222 (2004). "
         "Terrazzo adds the moderated variances, split-merge moves and broad groups.",
