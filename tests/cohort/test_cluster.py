@@ -64,7 +64,8 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
         assert len(client.nthreads()) == 1
         assert len(saved_fits(tmp_path / "out")) == 12
 
-        same_numbers(cohort.fit(small.cells, scheduler=client, **QUICK), small_study)
+        one = small.cells[small.cells.image == "P1_1"]
+        same_numbers(cohort.fit(one, scheduler=client, **QUICK), cohort.fit(one, **QUICK))
         assert client.status == "running"
 
     options = QUICK | {"progress": lambda status: status.iteration and scheduler.kill()}

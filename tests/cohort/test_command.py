@@ -40,20 +40,20 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     finished, before = len(list(out.glob("images/records/*.npz"))), saved_fits(out)
     assert 4 <= finished < 12
 
-    assert "in an earlier run" in command(*arguments)
-    assert len(before.items() & saved_fits(out).items()) >= finished
-    resumed = tz.load(out / "result.nc")
-    same_numbers(resumed.assign_attrs(notes=small_study.attrs["notes"]), small_study)
-
-    # Outcomes and exports need no refit.
-    before = saved_fits(out)
     said = command(*arguments, "--patients", patients, *SURVIVAL, "--group", "sex", "--export-aoi")
-    assert saved_fits(out) == before
+    assert "in an earlier run" in said
     assert "'P3'" in said
     assert "'P9'" in said
     assert len(pd.read_csv(out / "survival.csv")) == len(pd.read_csv(out / "by_patient.csv")) == 3
     assert len(list(out.glob("aoi/*.geojson"))) == 6
+    assert len(before.items() & saved_fits(out).items()) >= finished
+
+    # Other outcomes need no refit.
+    before = saved_fits(out)
     assert "not updated: survival.csv" in command(*arguments)
+    assert saved_fits(out) == before
+    resumed = tz.load(out / "result.nc")
+    same_numbers(resumed.assign_attrs(notes=small_study.attrs["notes"]), small_study)
 
     # Another cohort does not take this one's place unasked.
     pd.read_parquet(cells).assign(image=lambda t: "other " + t.image).to_parquet(cells)

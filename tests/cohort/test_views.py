@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import terrazzo as tz
-from apps.served import open_tab, press, see, server, source, upload, visit  # noqa: F401
+from apps.served import press, see, server, source, upload, visit  # noqa: F401
 from cohort.made_up import SAVED
 from terrazzo import cohort
 from terrazzo.apps.cohort import CohortPage
@@ -106,6 +106,9 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
 def test_a_reopened_result_keeps_its_own_outcomes(study):
     page = CohortPage()
     page.open(study.assign(time=study.time + 1))
+    page.pair.value, page.region.value = "lymphocyte | tumour", "area of interest"
+    page.wait()
+    assert not page.error
     assert (page.result.time == study.time + 1).all()
 
 
@@ -121,10 +124,6 @@ def test_the_served_page(server, new_page, small, tmp_path):  # noqa: F811
     tab = visit(new_page(), server, "Cohort")
     upload(tab, "Open a result", SAVED)
     see(tab, "stroma and tumour goes with longer survival")
-    choose(tab, "Classes", "lymphocyte | tumour")
-    open_tab(tab, "Outcomes")
-    see(tab, "Hazard ratio")
-    open_tab(tab, "Images")
     upload(tab, "Upload one file an image", sorted(tmp_path.glob("*.csv")))
     see(tab, "2 of 2 can be fitted")
     choose(tab, "Length of each fit", "A quick look")
