@@ -4,7 +4,7 @@ import pytest
 import xarray as xr
 
 import terrazzo as tz
-from cohort.made_up import SAVED, WHOLE
+from cohort.made_up import SAVED, WHOLE, planned
 from terrazzo import cohort
 from terrazzo.cohort.simulation import draw_patients
 from terrazzo.io.content import Upload
@@ -38,6 +38,12 @@ def test_a_saved_result_opens_whole(study, small_study, small, tmp_path):
     reopened = tz.load(tmp_path / "study.nc")
     xr.testing.assert_equal(reopened, fresh)
     assert "No θ could be tested" in report_html(reopened)
+
+
+def test_a_run_stopped_before_any_fit_has_a_report(small):
+    study = cohort.add_outcomes(planned(small.cells), small.patients, **SURVIVAL, group="sex")
+    assert "No interaction could be estimated" in report_html(study)
+    assert set(cohort.summary(study).note) == {"not fitted yet"}
 
 
 def test_the_default_adjusts_for_shares_and_covariates_and_corrects(study):
@@ -113,6 +119,7 @@ def test_groups_are_compared_by_patient(study, patients):
         ({**SURVIVAL, "covariates": ["days"]}, "cannot be a covariate"),
         ({**SURVIVAL, "tested": ["stroma"]}, "not for 'stroma'"),
         ({"time": "sex", "event": "died"}, "follow-up times"),
+        ({"group": "sex", "patient_id": "sex"}, "patient_id="),
         ({"group": "days"}, "past the limit"),
     ],
 )

@@ -63,6 +63,8 @@ def cohort(
     ] = None,
     group: Annotated[str | None, outcomes("A column of groups to compare.")] = None,
     patient_id: Annotated[str | None, outcomes("Its column of ids.")] = None,
+    patient_decimal: Annotated[str | None, outcomes("Its decimal mark, if in doubt.")] = None,
+    patient_sheet: Annotated[str | None, outcomes("Its sheet, in a workbook.")] = None,
     level: Annotated[Level, outcomes("Pool images by patient, or cluster them.")] = Level.PATIENT,
     tested: Annotated[
         list[str] | None, outcomes("A θ to test: whole (the default), aoi or background.")
@@ -109,8 +111,9 @@ def cohort(
         raise InputError("export_aoi=True needs regions=2.")
     source: CohortSource = cells[0] if len(cells) == 1 else cells
     earlier = None if overwrite else _earlier_study(out)
-    for name in _FILES * (earlier is None and not overwrite):
-        refuse_existing(out / name)
+    if earlier is None and not overwrite:
+        for name in (*_FILES, *["aoi"] * export_aoi):
+            refuse_existing(out / name)
 
     def joined(study: xr.Dataset) -> xr.Dataset:
         return study if patients is None else join_outcomes(study, patients, **joining)
@@ -126,9 +129,6 @@ def cohort(
     study = joined(run.wait())
     console.print(f"{run.status.message}.")
     _print_skipped(study)
-    if export_aoi:
-        found = options["reading"]
-        print_notes(cohorts.export_aoi(study, source, out=out, reading=found, overwrite=True))
     tables = {name: make() for name, (_, make) in table_makers(study).items()}
     if stale := [name for name in TABLE_FILES if name not in tables and (out / name).exists()]:
         console.print(f"From an earlier run, and not updated: {', '.join(stale)}.", style="yellow")
@@ -146,6 +146,9 @@ def cohort(
         reading=[SIGN, *cohorts.describe(study)],
         overwrite=True,
     )
+    if export_aoi:
+        found = options["reading"]
+        print_notes(cohorts.export_aoi(study, source, out=out, reading=found, overwrite=True))
 
 
 def _recoding(rules: list[str]) -> dict[str, str | None]:

@@ -51,6 +51,9 @@ def fit(
     cell_id: given.CellId = None,
     pixel_size: given.PixelSize = None,
     y_down: given.YDown = None,
+    image_height: Annotated[
+        float | None, given.reading("In pixels, for GeoJSON if y grows up.")
+    ] = None,
     labels: given.Labels = None,
     label_id: given.LabelId = None,
     markers: given.Markers = None,
@@ -77,7 +80,7 @@ def fit(
     """Learn which cell classes mix in one image, and where."""
     options = locals() | {"lattice": lattice_shape(lattice)}
     cells = read_cells(file, **taken_by(read_cells, options))
-    _fit(_one_image(cells, only), out, overwrite, taken_by(potts.fit, options))
+    _fit(_one_image(cells, only), out, overwrite, taken_by(potts.fit, options), image_height)
 
 
 def demo(
@@ -132,7 +135,13 @@ def _one_image(cells: pd.DataFrame, only: str | None) -> pd.DataFrame:
     return cells if only is None else cells[cells["image"] == only]
 
 
-def _fit(cells: pd.DataFrame, out: Path, overwrite: bool, options: dict[str, Any]) -> None:
+def _fit(
+    cells: pd.DataFrame,
+    out: Path,
+    overwrite: bool,
+    options: dict[str, Any],
+    height: float | None = None,
+) -> None:
     print_notes(cells.attrs["notes"])
     claim(out, _FILES, overwrite=overwrite)
     if len(cells) >= SLIDE_CELLS:
@@ -140,7 +149,7 @@ def _fit(cells: pd.DataFrame, out: Path, overwrite: bool, options: dict[str, Any
     result = potts.fit(cells, **options)
     if "aoi_probability" in result:
         try:
-            potts.save_geojson(result, out / _GEOJSON, overwrite=overwrite)
+            potts.save_geojson(result, out / _GEOJSON, image_height=height, overwrite=overwrite)
         except InputError as error:
             print_notes([f"{_GEOJSON} is not written. {error}"])
     finish(

@@ -3,7 +3,7 @@
 import hashlib
 import json
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
 from dataclasses import asdict
 from importlib.metadata import version
@@ -50,16 +50,20 @@ class CohortJob:
         self._running: dict[Outcome, _Task] = {}
         self._workers: Workers | None = None
         self._tasks: Iterator[_Task] = iter(())
-        for entry in self._wanted():
+        wanted = [entry for entry in survey.entries if not entry.reason]
+        for entry in wanted:
             for settings in fits:
                 if store and (record := store.get(_key(entry, settings))):
                     self._records[entry.name, settings.regions] = record
-        self._reused = len(self._wanted()) - len(self._waiting())
-        self._began, self._cells_at_start = 0.0, 0
+        self._waiting = {entry.name: entry for entry in wanted if self._missing(entry)}
+        self._n_wanted, self._reused = len(wanted), len(wanted) - len(self._waiting)
+        # Work is counted in cells, since images differ in size.
+        self._work, self._work_left = _cells(wanted), _cells(self._waiting.values())
+        self._began, self._work_at_start = 0.0, 0
 
     @property
     def finished(self) -> bool:
-        return not self._waiting()
+        return not self._waiting
 
     def step(self) -> Status:
         try:
@@ -77,19 +81,13 @@ class CohortJob:
             self._release()
         return to_dataset(self._survey, self._records, self._options, stopped=stopped)
 
-    def _wanted(self) -> list[Entry]:
-        return [entry for entry in self._survey.entries if not entry.reason]
-
-    def _waiting(self) -> list[Entry]:
-        return [entry for entry in self._wanted() if self._missing(entry)]
-
     def _missing(self, entry: Entry) -> list[Settings]:
         return [fit for fit in self._fits if (entry.name, fit.regions) not in self._records]
 
     def _advance(self) -> int:
         if self._workers is None:
             self._workers, self._tasks = self._connect(), self._make_tasks()
-            self._began, self._cells_at_start = time.monotonic(), _cells(self._waiting())
+            self._began, self._work_at_start = time.monotonic(), self._work_left
         slots = self._workers.slots()
         while len(self._running) < _QUEUED_PER_SLOT * max(slots, 1):
             if (task := next(self._tasks, None)) is None:
@@ -101,7 +99,7 @@ class CohortJob:
         return slots
 
     def _make_tasks(self) -> Iterator[_Task]:
-        waiting = {entry.name: entry for entry in self._waiting()}
+        waiting = dict(self._waiting)
         for image in self._source:
             entry = waiting.get(image.name)
             if entry and image.cells is not None and digest(image.cells) == entry.digest:
@@ -111,24 +109,31 @@ class CohortJob:
                 cells.attrs.pop("notes", None)
                 yield from (_Task(entry, cells, fit) for fit in self._missing(entry))
         for entry in waiting.values():
-            entry.reason = "Its file changed during the run. Run again to fit it."
+            self._settle(entry, "Its file changed during the run. Run again to fit it.")
 
     def _collect(self, outcome: Outcome, task: _Task) -> None:
         entry, settings = task.entry, task.settings
         try:
             returned = outcome.result()
         except InputError as error:
-            entry.reason = str(error)
+            self._settle(entry, str(error))
             return
         except CancelledError:
             raise InputError(
                 "The cluster cancelled a fit. The finished images are saved: run again to resume."
             ) from None
         except Exception as error:
+            if isinstance(error, ImportError) or "deserializ" in str(error):
+                raise InputError(
+                    f"A fit could not start ({error}). On a cluster, install the same Terrazzo on "
+                    "the scheduler and on every worker."
+                ) from error
             # Dask gives up on a task that has killed several workers.
             if type(error).__name__ not in ("KilledWorker", "MemoryError"):
                 raise
-            entry.reason = "Its fit ran out of memory, or its workers died. Run again to retry."
+            self._settle(
+                entry, "Its fit ran out of memory, or its workers died. Run again to retry."
+            )
             return
         assert returned is not None, "only fits that are no longer awaited are halted"
         record, content, theirs = returned
@@ -140,6 +145,15 @@ class CohortJob:
         if self._store:
             record = self._store.put(_key(entry, settings), entry.name, content, record)
         self._records[entry.name, settings.regions] = record
+        if not self._missing(entry):
+            self._settle(entry)
+
+    def _settle(self, entry: Entry, reason: str = "") -> None:
+        """Count an image as fitted, or with a reason as skipped."""
+        if self._waiting.pop(entry.name, None):
+            entry.reason = reason
+            self._work_left -= _cells([entry])
+            self._n_wanted -= bool(reason)
 
     def _release(self) -> None:
         if self._workers is not None:
@@ -147,20 +161,19 @@ class CohortJob:
         self._workers, self._running = None, {}
 
     def _status(self, slots: int) -> Status:
-        wanted, waiting = self._wanted(), self._waiting()
-        done, left = len(wanted) - len(waiting), _cells(waiting)
-        message = f"{done:,} of {len(wanted):,} images fitted"
+        done, left = self._n_wanted - len(self._waiting), self._work_left
+        message = f"{done:,} of {self._n_wanted:,} images fitted"
         if self._reused:
             message += f" ({self._reused:,} in an earlier run)"
         if not slots:
             message += "; waiting for a worker to join the cluster"
-        elif waiting and done - self._reused > slots and left < self._cells_at_start:
-            pace = (time.monotonic() - self._began) / (self._cells_at_start - left)
+        elif left and done - self._reused > slots and left < self._work_at_start:
+            pace = (time.monotonic() - self._began) / (self._work_at_start - left)
             message += f"; about {duration(pace * left)} left"
-        return Status(message, done, 1 - left / _cells(wanted))
+        return Status(message, done, 1 - left / self._work)
 
 
-def _cells(entries: list[Entry]) -> int:
+def _cells(entries: Iterable[Entry]) -> int:
     return sum(sum(entry.counts.values()) for entry in entries)
 
 

@@ -1,6 +1,7 @@
 """Join a cohort with its table of patients, and test every pair's θ against it."""
 
 import json
+import re
 import warnings
 from collections.abc import Sequence
 from typing import Any
@@ -21,7 +22,16 @@ from terrazzo.io.table import TableSource
 MIN_PATIENTS = 10  # with a θ, for its Cox regression
 MIN_GROUP = 3
 _TABLE = "in the table of patients"
-_COLUMNS = "time", "event", "covariates", "group", "patient_id", "event_value"
+_COLUMNS = (
+    "time",
+    "event",
+    "covariates",
+    "group",
+    "patient_id",
+    "event_value",
+    "patient_decimal",
+    "patient_sheet",
+)
 _OUTCOMES = ["time", "event", "covariates", "covariate", "group"]
 _HAZARD_COLUMNS = "coef se hazard_ratio low high p p_adjusted proportional_p patients events note"
 
@@ -43,6 +53,8 @@ def _read(
     group: str | None,
     patient_id: str | None,
     event_value: object,
+    patient_decimal: str | None,
+    patient_sheet: str | None,
 ) -> pd.DataFrame:
     """Read and check a table of patients: by id, its time, event, group and covariates."""
     if bool(time) != bool(event) or not (time or group) or (covariates and not time):
@@ -52,9 +64,19 @@ def _read(
     if taken := [name for name in covariates if name in (time, event, "patient", "time", "event")]:
         raise InputError(f"{listing(taken)} cannot be a covariate.")
     columns = [name for name in (time, *covariates, group) if name]
-    table = read_patients(
-        patients, patient=patient_id, event=event, event_value=event_value, columns=columns
-    )
+    reading: dict[str, Any] = {
+        "decimal": patient_decimal,
+        "sheet": patient_sheet,
+        "patient": patient_id,
+    }
+    try:
+        table = read_patients(
+            patients, event=event, event_value=event_value, columns=columns, **reading
+        )
+    except InputError as error:
+        # The reader's own options have other names here, where the cells have them too.
+        message = re.sub(r"\b(decimal|sheet)=", r"patient_\1=", str(error))
+        raise InputError(message.replace("patient=", "patient_id=")) from error
     result = table[["patient"]]
     if time and event:
         # A covariate may itself be called group.
@@ -78,6 +100,8 @@ def add_outcomes(
     group: str | None = None,
     patient_id: str | None = None,
     event_value: object = None,
+    patient_decimal: str | None = None,
+    patient_sheet: str | None = None,
     level: Level = "patient",
     tested: Sequence[str] = ("whole",),
 ) -> xr.Dataset:
@@ -95,6 +119,8 @@ def add_outcomes(
         group: A column of groups whose θ to compare.
         patient_id: Its column of ids, where the guess fails.
         event_value: The value that means the event, for any other coding.
+        patient_decimal: Its decimal mark, where the numbers leave it open.
+        patient_sheet: Its sheet, in a workbook of several.
         level: "patient" pools a patient's images. "image" clusters their rows by patient.
         tested: The regions whose θ are tested. Each one adds to the correction.
     """

@@ -1,7 +1,9 @@
 """Where the fits run: on this machine's cores, or on a Dask cluster."""
 
 import threading
+from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import Any, Protocol
 
 import pandas as pd
@@ -68,18 +70,23 @@ class Cluster:
         self._executor = self._client.get_executor(pure=False)
 
     def slots(self) -> int:
-        try:
-            if self._client.status == "running":
-                return int(sum(self._client.nthreads().values()))
-        except OSError:
-            pass
-        raise InputError(
-            "The Dask scheduler is gone. The finished images are saved: run again to resume."
-        )
+        with self._connected():
+            return int(sum(self._client.nthreads().values()))
 
     def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome:
-        outcome: Outcome = self._executor.submit(fit_image, cells, settings, keep)
+        with self._connected():
+            outcome: Outcome = self._executor.submit(fit_image, cells, settings, keep)
         return outcome
+
+    @contextmanager
+    def _connected(self) -> Iterator[None]:
+        gone = "The Dask scheduler is gone. The finished images are saved: run again to resume."
+        if self._client.status != "running":
+            raise InputError(gone)
+        try:
+            yield
+        except Exception as error:  # its type depends on the moment at which the link broke
+            raise InputError(gone) from error
 
     def close(self) -> None:
         if self._client.status == "running":
