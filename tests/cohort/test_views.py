@@ -94,7 +94,6 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     result = page.wait()
     assert b"hazard_ratio" in page.keep.content("survival.csv")
     names = {"tz": tz}
-    monkeypatch.setattr(tz, "cohort", cohort, raising=False)
     exec(page.code(result, page._inputs), names)
     assert cohort.patient_table(names["study"]).equals(cohort.patient_table(result))
 
@@ -115,6 +114,16 @@ def test_a_reopened_result_keeps_its_own_outcomes(study):
 def choose(tab, label, option):
     tab.get_by_role("combobox", name=label).click()
     tab.locator("li", has_text=option).click()
+
+
+@pytest.mark.slow
+def test_the_page_groups_its_patients(study):
+    page = CohortPage()
+    page.open(study)
+    page.patient_groups.group()
+    page.wait()
+    assert not page.error
+    assert list(page.patient_groups.table.patient) == list(study.patient.values)
 
 
 @pytest.mark.browser

@@ -11,6 +11,7 @@ from terrazzo import cohort
 from terrazzo.apps.cohort.inputs import CELL_COLUMNS, PATIENT_COLUMNS, CellFiles, PatientTable
 from terrazzo.apps.controls import FIELD, column, fold, plot, row
 from terrazzo.apps.keep import Tables, call
+from terrazzo.apps.mixture.patients import PatientGroups
 from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.cohort import reading
@@ -89,6 +90,7 @@ class CohortPage(MethodPage):
         self._planned_hash = ""
         self.cells = CellFiles(self.tasks, self._look_through)
         self.patients = PatientTable(self.tasks, self._redraw)
+        self.patient_groups = PatientGroups(self.tasks)
         length = "quick" if cells is None else "converged"
         self.length = mui.Select(
             label="Length of each fit", options=_LENGTHS, value=length, **FIELD
@@ -116,6 +118,7 @@ class CohortPage(MethodPage):
             {
                 "Images": column(self._facts, self._reading, self._drawn),
                 "Outcomes": self._outcomes,
+                "Patient groups": self.patient_groups,
                 "Notes": self._accounts,
             },
         )
@@ -179,6 +182,7 @@ class CohortPage(MethodPage):
     def show(self, result: xr.Dataset, digest: _Drawing) -> None:
         self.result = study = digest.study
         self._offer_choices(study)
+        self.patient_groups.show(study)
         self._facts.facts(reading.facts(study))
         self._reading.say(*digest.sentences)
         self._explorer.object, self._drawn.visible = digest.explorer, True
@@ -252,6 +256,7 @@ class CohortPage(MethodPage):
 
     def _blank(self, *paragraphs: str) -> None:
         self._reading.say(*paragraphs)
+        self.patient_groups.show(None)
         self._explorer.object, self._drawn.visible = None, False
         for view in (self._outcomes, self._accounts):
             view.objects = [Text("This appears when a run has ended or is stopped.")]
