@@ -11,7 +11,7 @@ from terrazzo.plots.style import ACCENT, FONT, INK, RULE
 
 THEME = {
     "palette": {"primary": {"main": ACCENT}, "text": {"primary": INK}},
-    "typography": {"fontFamily": FONT, "fontSize": 12.5, "button": {"textTransform": "none"}},
+    "typography": {"fontFamily": FONT, "fontSize": 13.5, "button": {"textTransform": "none"}},
     "shape": {"borderRadius": 6},
 }
 # Options for any Material input: `mui.FloatInput(label="Spacing", **FIELD)`.
@@ -36,24 +36,45 @@ def button(label: str, action: Callable[[], object], **options: Any) -> mui.Butt
     return mui.Button(label=label, on_click=lambda _: action(), **options)
 
 
+class Fold(pn.viewable.Viewer):
+    """Controls that stay out of sight, and out of the browser, until they are asked for."""
+
+    def __init__(self, title: str, *objects: Any) -> None:
+        super().__init__()
+        self._objects, self._body = list(objects), column(visible=False)
+        self._opener = button(
+            title,
+            lambda: self.open(not self._body.visible),
+            variant="text",
+            end_icon="expand_more",
+            sizing_mode="stretch_width",
+            margin=(0, 4),
+            sx={"justifyContent": "space-between"},
+        )
+        self.layout = column(self._opener, self._body)
+
+    def open(self, opened: bool = True) -> None:
+        if opened and not self._body.objects:
+            self._body.objects = self._objects
+        self._body.visible = opened
+        self._opener.end_icon = "expand_less" if opened else "expand_more"
+
+    def __panel__(self) -> pn.Column:
+        return self.layout
+
+
 def fold(title: str, *objects: Any) -> pn.Column:
-    """Controls that stay out of sight until they are asked for."""
-    body = column(visible=False)
+    """The layout of a `Fold` that only the visitor opens."""
+    return Fold(title, *objects).layout
 
-    def toggle() -> None:
-        body.param.update(objects=body.objects or list(objects), visible=not body.visible)
-        opener.end_icon = "expand_less" if body.visible else "expand_more"
 
-    opener = button(
-        title,
-        toggle,
-        variant="text",
-        end_icon="expand_more",
-        sizing_mode="stretch_width",
-        margin=(0, 4),
-        sx={"justifyContent": "space-between"},
-    )
-    return column(opener, body)
+def themed(*objects: Any) -> pn.Column:
+    """Give Material widgets the house colours.
+
+    A Material layout at the root would restyle every Bokeh figure, so this is within a plain one.
+    """
+    inner = mui.Column(*objects, sizing_mode="stretch_width", theme_config=THEME, margin=0)
+    return column(inner, margin=0, styles={"background": "white"})
 
 
 class Tabs(pn.viewable.Viewer):
@@ -70,8 +91,9 @@ class Tabs(pn.viewable.Viewer):
         self._views = dict(views)
         self._opened: dict[str, pn.Column] = {}
         self._titles = list(views)
-        rule = {"styles": {"border-bottom": f"1px solid {RULE}"}, "margin": (0, 10, 8, 10)}
-        options = {"sizing_mode": "stretch_width"} | (menu_options or rule)
+        rule = {"styles": {"border-bottom": f"1px solid {RULE}"}, "margin": (0, 10, 6, 10)}
+        compact = {"minHeight": 38, "& .MuiTab-root": {"minHeight": 38, "fontSize": 14}}
+        options = {"sizing_mode": "stretch_width"} | (menu_options or rule | {"sx": compact})
         self.menu = mui.TabMenu(items=self._titles, active=0, **options)
         self.menu.param.watch(self._choose, "active")
         self.body = column()

@@ -177,27 +177,44 @@ class FileChooser(pn.viewable.Viewer):
         return self._layout
 
 
-class Download(mui.FileDownload):
-    """A button that calls `make()` on another thread, and sends the bytes as `filename`."""
+class SaveButton(mui.FileDownload):
+    """A button that calls `action()`, which sooner or later should `send` a file."""
 
     data: str | None
 
     def __init__(
-        self, tasks: Tasks, filename: str, make: Callable[[], bytes], **options: Any
+        self, tasks: Tasks, filename: str, action: Callable[[], object], **options: Any
     ) -> None:
-        self._tasks, self._make = tasks, make
-        usual = {"label": filename, "variant": "outlined", "icon_size": "18px", "margin": (5, 10)}
-        super().__init__(filename=filename, disable_elevation=True, **usual | options)
-
-    def _handle_click(self, event: object = None) -> None:
-        self.send(self._make)
+        self._tasks, self._action = tasks, action
+        usual = {
+            "label": filename,
+            "variant": "outlined",
+            "icon_size": "18px",
+            "margin": (5, 10),
+            "sx": {"justifyContent": "flex-start"},
+        }
+        super().__init__(filename=filename, **usual | options)
 
     def send(self, make: Callable[[], bytes]) -> None:
+        """Call `make()` on another thread, and have the browser save its bytes."""
+
         def deliver(encoded: bytes) -> None:
             self.data = f"data:application/octet-stream;base64,{encoded.decode()}"
 
         self.data = None  # the browser saves a file only when this changes
         self._tasks.submit(f"Making {self.filename}", lambda: base64.b64encode(make()), deliver)
 
+    def _handle_click(self, event: object = None) -> None:
+        self._action()
+
     def _transfer(self) -> None:
         """The stock widget would send whichever file its `file` parameter names."""
+
+
+class Download(SaveButton):
+    """A button that sends the bytes of `make()` as `filename`."""
+
+    def __init__(
+        self, tasks: Tasks, filename: str, make: Callable[[], bytes], **options: Any
+    ) -> None:
+        super().__init__(tasks, filename, lambda: self.send(make), **options)

@@ -9,9 +9,10 @@ import panel as pn
 import xarray as xr
 
 from terrazzo.apps.controls import button, column, row
+from terrazzo.apps.figures import Figures
 from terrazzo.apps.files import Download, written
 from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.text import Text, heading, hint
+from terrazzo.apps.text import Text, heading
 from terrazzo.io.exports import write_csv
 from terrazzo.io.results import save
 from terrazzo.plots.reports import report_html
@@ -46,6 +47,7 @@ class Keep(pn.viewable.Viewer):
         self._result: xr.Dataset | None = None
         self._tables: Tables = {}
         self.downloads: dict[str, Download] = {}
+        self._figures = Figures(tasks, lambda: self._result)
         self._files, self._code = column(), Text()
         self._copy = button("Copy", lambda: None, icon="content_copy", width=110)
         self._copy.js_on_click(
@@ -81,9 +83,12 @@ class Keep(pn.viewable.Viewer):
             name: Download(self._tasks, name, partial(self.content, name), width=190)
             for name in files
         }
+        entries = [(self.downloads[name], about) for name, about in files.items()]
+        entries.insert(
+            1, (self._figures, "The report's figures, as PNG files at print resolution.")
+        )
         self._files.objects = [
-            row(self.downloads[name], column(hint(about), align="center"))
-            for name, about in files.items()
+            row(control, Text(about, look="hint", align="center")) for control, about in entries
         ]
 
     def content(self, name: str) -> bytes:

@@ -49,11 +49,10 @@ from dataclasses import dataclass
 from typing import Any, ClassVar
 
 import panel as pn
-import panel_material_ui as mui
 import param
 import xarray as xr
 
-from terrazzo.apps.controls import THEME, Tabs, button, column, row
+from terrazzo.apps.controls import Tabs, button, column, row, themed
 from terrazzo.apps.files import FileChooser, Source, on_disk
 from terrazzo.apps.keep import Keep, Tables
 from terrazzo.apps.runner import Runner
@@ -90,7 +89,10 @@ class MethodPage(pn.viewable.Viewer):
         self.error = ""
         self._inputs: str | None = None
         self._planned: str | None = None
-        self._busy, self._error = Text(look="hint"), Text(look="error")
+        self._error = Text(look="error")
+        # Over the end of the tab bar, so that nothing moves when it comes and goes.
+        corner = {"position": "absolute", "right": "0", "top": "6px", "z-index": "1"}
+        self._busy = Text(look="hint", styles=corner, sizing_mode=None)
         dismiss = button("Dismiss", self.complain, variant="text", width=80, align="center")
         self._notice = row(self._error, dismiss, visible=False)
         self.tasks = Tasks(on_error=self.complain, on_busy=self._busy.say, after=self.push)
@@ -104,7 +106,8 @@ class MethodPage(pn.viewable.Viewer):
             live=self.live,
         )
         self.runner.rest(None, self.invitation)
-        self._layout = mui.Row(sizing_mode="stretch_width", theme_config=THEME, margin=0)
+        self._layout = row()
+        self._root = themed(self._layout)
         if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
             pn.state.on_session_destroyed(lambda _: self.close())
 
@@ -134,19 +137,24 @@ class MethodPage(pn.viewable.Viewer):
 
     # What a page calls.
 
-    def arrange(self, controls: Sequence[Any], views: Mapping[str, Any]) -> None:
+    def arrange(
+        self, controls: Sequence[Any], views: Mapping[str, Any], *, earlier: Sequence[Any] = ()
+    ) -> None:
         """Lay the page out, once. `self.tabs` then holds the views, and Keep after them."""
         self.tabs = Tabs({**views, "Keep": self.keep})
         self.reopener = FileChooser(self.tasks, "Open a result", self.reopen, suffixes=(".nc",))
         side = pn.Column(
             *controls,
             heading("Earlier work"),
+            *earlier,
             self.reopener,
             width=_SIDE_WIDTH,
             margin=(0, 8, 0, 0),
             styles={"border-right": f"1px solid {RULE}", "padding-right": "6px"},
         )
-        main = column(self.runner, self._notice, self._busy, self.tabs, styles={"min-width": "0"})
+        main = column(
+            self.runner, self._notice, column(self._busy, self.tabs), styles={"min-width": "0"}
+        )
         self._layout.objects = [side, main]
 
     def clear(self) -> None:
@@ -172,8 +180,8 @@ class MethodPage(pn.viewable.Viewer):
 
     def push(self) -> None:
         """Send changed Bokeh sources to a notebook. Runs and tasks do this themselves."""
-        if self._layout._comms:
-            pn.io.push_notebook(self._layout)
+        if self._root._comms:
+            pn.io.push_notebook(self._root)
 
     # What a notebook or a test calls.
 
@@ -194,10 +202,10 @@ class MethodPage(pn.viewable.Viewer):
             self.tasks.wait()
         return self.result  # type: ignore[no-any-return]
 
-    def open(self, result: xr.Dataset) -> None:
+    def open(self, result: xr.Dataset, *, inputs: str | None = None) -> None:
         """Show a result that was made elsewhere."""
         require_method(result, self.method)
-        self._adopt((result, self.digest(result)))
+        self._adopt((result, self.digest(result)), inputs)
         self.push()
 
     def reopen(self, source: Source) -> None:
@@ -216,9 +224,9 @@ class MethodPage(pn.viewable.Viewer):
         self.runner.close()
         self.tasks.close()
 
-    def _adopt(self, frame: tuple[xr.Dataset, Any]) -> None:
+    def _adopt(self, frame: tuple[xr.Dataset, Any], inputs: str | None = None) -> None:
         self.runner.rest(frame[0])
-        self._planned = None
+        self._planned = inputs
         self._frame(*frame)
         self._offer_files()
 
@@ -233,10 +241,10 @@ class MethodPage(pn.viewable.Viewer):
             code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
             self.keep.show(self.result, self.tables(self.result), code)
 
-    def __panel__(self) -> mui.Row:
-        return self._layout
+    def __panel__(self) -> pn.Column:
+        return self._root
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
         if not pn.extension._loaded:
             pn.extension(inline=True)  # so that the notebook needs no network
-        return self._layout._repr_mimebundle_(include, exclude)
+        return self._root._repr_mimebundle_(include, exclude)

@@ -4,40 +4,30 @@ from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
-import panel_material_ui as mui
+import panel as pn
 
 from terrazzo.apps import page_class
-from terrazzo.apps.controls import THEME, Tabs
+from terrazzo.apps.controls import Tabs, row, themed
+from terrazzo.plots.style import ACCENT, FONT
 
-_HEADER_HEIGHT = "48px !important"
+_BRAND = f'<div style="color: white; font: 700 20px/44px {FONT}">Terrazzo</div>'
 
 
-def shell(methods: Mapping[str, str]) -> mui.Page:
+def shell(methods: Mapping[str, str]) -> pn.Column:
     """Build one visitor's dashboard, from methods by title. A page is built when first opened."""
     tabs = Tabs(
         {title: partial(_page, method) for title, method in methods.items()},
-        margin=(0, 0, 0, 150),
+        margin=0,
         sx={
-            "& .MuiTab-root": {"color": "#ffffffb8", "fontSize": 14},
+            "minHeight": 44,
+            "& .MuiTab-root": {"color": "#ffffffb8", "fontSize": 15, "minHeight": 44},
             "& .MuiTab-root.Mui-selected": {"color": "white"},
-            "& .MuiTabs-indicator": {"backgroundColor": "white", "height": 3},
+            "& .MuiTabs-indicator": {"backgroundColor": "#f9c56a", "height": 3},
         },
     )
     tabs.body.margin = (6, 6, 0, 6)
-    return mui.Page(
-        title="Terrazzo",
-        site_url="",
-        header=[tabs.menu],
-        main=[tabs.body],
-        theme_config=THEME,
-        theme_toggle=False,
-        dark_theme=False,
-        busy_indicator=None,
-        sx={
-            "& .MuiToolbar-root": {"minHeight": _HEADER_HEIGHT},
-            "& .MuiAppBar-root": {"boxShadow": "none"},
-        },
-    )
+    brand = pn.pane.HTML(_BRAND, width=288, margin=(0, 0, 0, 16))
+    return themed(row(brand, tabs.menu, styles={"background": ACCENT}), tabs.body)
 
 
 def _page(method: str) -> Any:

@@ -4,7 +4,7 @@ Never put a user's words in a Markdown pane, Alert, Typography, tab title or a w
 `description`: those read HTML. The labels and options of Material widgets are safe.
 """
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -27,6 +27,11 @@ p:last-child {{ margin-bottom: 0; }}
 .error {{ background: #fdeaea; border-left: 4px solid #b2182b; }}
 .facts {{ display: flex; flex-wrap: wrap; gap: 0 20px; font-size: 13px; }}
 .facts b {{ color: {MUTED}; font-weight: 400; }}
+.key {{ display: flex; flex-wrap: wrap; gap: 0 14px; font-size: 13px; }}
+.key i {{ display: inline-block; width: 11px; height: 11px; margin-right: 5px; border-radius: 2px; }}
+.scale {{ display: flex; align-items: center; gap: 6px; font-size: 12px; color: {MUTED};
+  white-space: nowrap; }}
+.scale i {{ flex: 1; height: 9px; border-radius: 2px; }}
 pre {{ margin: 0; padding: 12px; border-radius: 6px; background: #f4f6f8; font-size: 13px;
   white-space: pre-wrap; }}
 """
@@ -56,6 +61,19 @@ class Text(pn.viewable.Viewer):
         """Show short values by name, in a row."""
         spans = (f"<span><b>{escape(key)}</b> {escape(fact)}</span>" for key, fact in facts.items())
         return self._show(f'<div class="facts">{"".join(spans)}</div>')
+
+    def key(self, names: Sequence[str], fills: Sequence[str]) -> "Text":
+        """Show a legend that several plots share."""
+        entries = (
+            f'<span><i style="background: {escape(fill)}"></i>{escape(name)}</span>'
+            for name, fill in zip(names, fills, strict=True)
+        )
+        return self._show(f'<div class="key">{"".join(entries)}</div>')
+
+    def scale(self, low: str, palette: Sequence[str], high: str) -> "Text":
+        """Show a colour bar."""
+        bar = f'<i style="background: linear-gradient(90deg, {escape(",".join(palette))})"></i>'
+        return self._show(f'<div class="scale">{escape(low)}{bar}{escape(high)}</div>')
 
     def table(self, table: pd.DataFrame) -> "Text":
         """Show a table that is formatted already."""

@@ -5,7 +5,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, NumeralTickFormatter
 from scipy import ndimage
 
-from terrazzo.plots.style import ACCENT, colours, heading, new_figure
+from terrazzo.plots.style import ACCENT, colours, new_figure
 
 _TRACE_POINTS, _BINS = 400, 120
 
@@ -51,7 +51,7 @@ class Density:
             "ys": curves,
             "colour": colours(len(curves)),
         }
-        self.figure.title = heading(title)
+        self.figure.title.text.text = title
         return self
 
 

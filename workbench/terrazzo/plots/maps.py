@@ -84,8 +84,17 @@ def class_mapper(count: int) -> LinearColorMapper:
 
 def add_picture(plot: figure, pixels: NDArray[np.uint8], place: Mapping[str, Any]) -> None:
     """Draw (row, column, RGBA) pixels at a `placement`, under all else."""
-    packed = np.ascontiguousarray(pixels).view(np.uint32)[..., 0]
-    plot.image_rgba(image=[packed], level="image", **place)
+    plot.image_rgba(image=[packed(pixels)], level="image", **place)
+
+
+def packed(pixels: NDArray[np.uint8]) -> NDArray[np.uint32]:
+    """(row, column, RGBA) pixels as Bokeh takes them."""
+    return np.ascontiguousarray(pixels).view(np.uint32)[..., 0]
+
+
+def no_image(*extra: str) -> dict[str, list[Any]]:
+    """The data of an image's source while there is nothing to draw."""
+    return {column: [] for column in ("image", "x", "y", "dw", "dh", *extra)}
 
 
 def cell_map(
@@ -94,6 +103,7 @@ def cell_map(
     classes: Sequence[str] | None = None,
     like: figure | None = None,
     height: int = 340,
+    key: bool = True,
 ) -> figure:
     """Draw one image's cells by class. `classes` fixes the order of the colours."""
     frame, cells = cells.attrs, check_cells(cells)
@@ -105,11 +115,14 @@ def cell_map(
         _paint(plot, points, labels, len(names))
     else:
         _scatter(plot, points, labels, names)
-    unclassified = int((labels < 0).any())
-    add_key(
-        plot, names + ["unclassified"] * unclassified, colours(len(names)) + [RULE] * unclassified
-    )
+    if key:
+        add_key(plot, *class_key(names, unclassified=bool((labels < 0).any())))
     return plot
+
+
+def class_key(names: Sequence[str], *, unclassified: bool) -> tuple[list[str], list[str]]:
+    """The names and colours that a map of cells shows."""
+    return [*names] + ["unclassified"] * unclassified, colours(len(names)) + [RULE] * unclassified
 
 
 def _scatter(plot: figure, points: NDArray[Any], labels: NDArray[Any], names: list[str]) -> None:

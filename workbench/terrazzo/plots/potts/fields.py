@@ -1,5 +1,8 @@
 """Maps of a fit's hidden fields. Each can be redrawn in place while a run goes on."""
 
+from collections.abc import Mapping, Sequence
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper
@@ -7,19 +10,23 @@ from bokeh.plotting import figure
 
 from terrazzo import potts
 from terrazzo.io.results import require_method
-from terrazzo.plots.maps import class_mapper, map_figure, naming, outline, placement
+from terrazzo.plots.maps import class_mapper, map_figure, naming, no_image, outline, placement
 from terrazzo.plots.style import INK, PROBABILITY, add_key, add_scale, colours
 
 
-class ClassMap:
-    """The hidden class of each site."""
+class BlankClassMap:
+    """A map that is ready for the hidden classes of a fit. `frame` has unit and y_down."""
 
-    def __init__(self, result: xr.Dataset, *, like: figure | None = None, height: int = 340):
-        require_method(result, "potts")
-        names = [str(name) for name in result["cell_class"].values]
-        self.source = ColumnDataSource(name="hidden classes")
-        self.show(result)
-        self.figure = map_figure("Hidden classes", result.attrs, like=like, height=height)
+    def __init__(
+        self,
+        names: Sequence[str],
+        frame: Mapping[Any, Any],
+        *,
+        like: figure | None = None,
+        height: int = 340,
+    ) -> None:
+        self.source = ColumnDataSource(no_image("probability"), name="hidden classes")
+        self.figure = map_figure("Hidden classes", frame, like=like, height=height)
         self.image = self.figure.image(
             "image", "x", "y", "dw", "dh", source=self.source, color_mapper=class_mapper(len(names))
         )
@@ -29,7 +36,9 @@ class ClassMap:
             formatters={"@image": naming(names)},
         )
         self.figure.add_tools(hover)
-        add_key(self.figure, names, colours(len(names)))
+
+    def clear(self) -> None:
+        self.source.data = no_image("probability")
 
     def show(self, result: xr.Dataset, *, snapshot: int | None = None) -> None:
         """Draw the most probable classes, or the first chain's at the snapshot with this index."""
@@ -43,13 +52,25 @@ class ClassMap:
         }
 
 
-class AoiMap:
-    """Each site's probability of being in the area of interest, with the area's outline."""
+class ClassMap(BlankClassMap):
+    """The hidden class of each site."""
 
     def __init__(self, result: xr.Dataset, *, like: figure | None = None, height: int = 340):
-        self.source, self.border = ColumnDataSource(name="aoi probability"), ColumnDataSource()
+        require_method(result, "potts")
+        names = [str(name) for name in result["cell_class"].values]
+        super().__init__(names, result.attrs, like=like, height=height)
+        add_key(self.figure, names, colours(len(names)))
         self.show(result)
-        self.figure = map_figure("Area of interest", result.attrs, like=like, height=height)
+
+
+class BlankAoiMap:
+    """A map that is ready for the area of interest of a fit."""
+
+    def __init__(self, frame: Mapping[Any, Any], *, like: figure | None = None, height: int = 340):
+        self.source = ColumnDataSource(name="aoi probability")
+        self.border = ColumnDataSource(name="aoi outline")
+        self.clear()
+        self.figure = map_figure("Area of interest", frame, like=like, height=height)
         mapper = LinearColorMapper(palette=PROBABILITY, low=0, high=1, nan_color="#00000000")
         self.image = self.figure.image(
             "image", "x", "y", "dw", "dh", source=self.source, color_mapper=mapper
@@ -57,11 +78,15 @@ class AoiMap:
         self.outline_on(self.figure)
         tooltips = [("AOI probability", "@image{0.00}")]
         self.figure.add_tools(HoverTool(renderers=[self.image], tooltips=tooltips))
-        add_scale(self.figure, mapper, "Probability")
+        self._mapper = mapper
+
+    def clear(self) -> None:
+        self.source.data = no_image()
+        self.border.data = {end: [] for end in ("x0", "y0", "x1", "y1")}
 
     def outline_on(self, plot: figure) -> None:
         """Draw the area's outline on another map too."""
-        plot.segment("x0", "y0", "x1", "y1", source=self.border, color=INK, line_cap="round")
+        add_outline(plot, self.border)
 
     def show(
         self,
@@ -78,6 +103,19 @@ class AoiMap:
         self.source.data = {"image": [image], **placement(y, x)}
         drawn = inside if snapshot is None else result["aoi"].values[0, snapshot]
         self.border.data = dict(outline(drawn, y, x))
+
+
+class AoiMap(BlankAoiMap):
+    """Each site's probability of being in the area of interest, with the area's outline."""
+
+    def __init__(self, result: xr.Dataset, *, like: figure | None = None, height: int = 340):
+        super().__init__(result.attrs, like=like, height=height)
+        add_scale(self.figure, self._mapper, "Probability")
+        self.show(result)
+
+
+def add_outline(plot: figure, border: ColumnDataSource) -> None:
+    plot.segment("x0", "y0", "x1", "y1", source=border, color=INK, line_cap="round")
 
 
 def hidden_classes(result: xr.Dataset) -> figure:

@@ -77,6 +77,16 @@ def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
     return plot
 
 
+def squares_of(plot: figure) -> ColumnDataSource:
+    """The source of a `matrix`, whose rows are those that it was given."""
+    return plot.select_one({"name": "pairs"}).data_source
+
+
+def redraw(plot: figure, rows: pd.DataFrame, names: list[str]) -> None:
+    """Put newer numbers in a `matrix`."""
+    squares_of(plot).data = _squares(rows, names)
+
+
 def _squares(rows: pd.DataFrame, names: list[str]) -> dict[str, list[object]]:
     squares = []
     for row in rows.to_dict("records"):

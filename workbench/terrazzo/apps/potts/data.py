@@ -1,0 +1,83 @@
+"""The cells that the page can fit, each with the Python that makes them."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import cache
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from terrazzo import examples, potts
+from terrazzo.apps.keep import call
+from terrazzo.io.cells import check_cells
+from terrazzo.io.classes import recode_classes
+from terrazzo.io.read import read_cells
+from terrazzo.io.results import settings_of
+
+
+@dataclass(frozen=True, eq=False)
+class Data:
+    """A table of cells. It is never changed, so visitors can share an example."""
+
+    name: str
+    cells: pd.DataFrame
+    code: str
+    truth: xr.Dataset | None = None
+    lattice: tuple[int, int] | None = None  # to use unless a spacing is given
+
+    @property
+    def images(self) -> list[str]:
+        return list(self.cells["image"].dropna().unique()) if "image" in self.cells else []
+
+    def of_image(self, image: str) -> "Data":
+        return replace(
+            self,
+            name=f"{self.name}, {image}",
+            cells=self.cells[self.cells["image"] == image],
+            code=f'{self.code}\ncells = cells[cells["image"] == {image!r}]',
+        )
+
+    def recoded(self, mapping: Mapping[str, str | None]) -> "Data":
+        """Merge or drop classes. A simulation's truth does not hold for the new ones."""
+        present = set(self.cells["cell_class"].dropna())
+        if not (changes := {old: new for old, new in mapping.items() if old in present}):
+            return self
+        step = call("recode_classes", "cells", repr(changes))
+        return replace(
+            self,
+            cells=recode_classes(self.cells, changes),
+            code=f"from terrazzo.io.classes import recode_classes\n\n{self.code}\ncells = {step}",
+            truth=None,
+        )
+
+
+@cache
+def biopsy() -> Data:
+    return Data("Cervix biopsy", examples.cervix_biopsy(), "cells = tz.examples.cervix_biopsy()")
+
+
+def simulated(**options: Any) -> Data:
+    cells, truth = potts.simulate(**options)
+    cells.attrs["notes"] = ["Drawn from the model, so a fit can be checked against the truth."]
+    code = f"cells, truth = {call('tz.potts.simulate', **options)}"
+    return Data("Simulation", cells, code, truth, (truth.sizes["row"], truth.sizes["column"]))
+
+
+def from_file(source: Any, options: Mapping[str, Any]) -> Data:
+    named = {**options, "labels": options["labels"].name} if "labels" in options else options
+    code = f"cells = {call('tz.read_cells', repr(source.name), **named)}"
+    return Data(source.name, read_cells(source, **options), code)
+
+
+def from_table(cells: pd.DataFrame, truth: xr.Dataset | None) -> Data:
+    lattice = None if truth is None else (truth.sizes["row"], truth.sizes["column"])
+    code = "# cells is the table that the page was given."
+    return Data("Your table", check_cells(cells), code, truth, lattice)
+
+
+def from_result(result: xr.Dataset) -> Data:
+    lattice = settings_of(result)["lattice"]
+    cells = potts.cell_table(result)[["x", "y", "cell_class"]]
+    code = 'cells = tz.potts.cell_table(tz.load("result.nc"))'
+    return Data("Saved result", cells, code, lattice=lattice and tuple(lattice))

@@ -1,0 +1,164 @@
+"""The first view: linked maps, the threshold, the player, the reading and a trace."""
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+import panel_material_ui as mui
+import xarray as xr
+
+from terrazzo import potts
+from terrazzo.apps.controls import column, plot, row
+from terrazzo.apps.text import Text
+from terrazzo.io.cells import UNKNOWN_UNIT
+from terrazzo.plots.draws import Trace
+from terrazzo.plots.potts.tissue import CROWDING, MOST_CROWDED, TissueMaps
+from terrazzo.plots.style import PROBABILITY
+from terrazzo.potts.reading import facts
+from terrazzo.potts.tissue import Tissue
+
+MAP_HEIGHT = 290
+_RULES = {"Probability": "cut", "FDR": "fdr"}
+_USUAL = {"cut": 0.5, "fdr": 0.05}
+_WELCOME = (
+    "Terrazzo finds which classes of cell mix and which keep apart, and where in the tissue.",
+    "It lays a lattice over the cells, and gives each site a hidden class. From neighbouring sites "
+    "it learns an interaction θ for each pair of classes: one inside an area of interest, where "
+    "the classes are most intermixed, and one in the background.",
+    "The maps pan and zoom together. Hover for values.",
+)
+
+
+class Overview:
+    """`redrawn()` is called after a control has changed a plot."""
+
+    def __init__(self, redrawn: Callable[[], None]) -> None:
+        self._redrawn = redrawn
+        self._result: xr.Dataset | None = None
+        self._filling = False
+        self.maps: TissueMaps
+        self._panes = [plot(margin=0) for _ in range(3)]
+        self._facts, self._key, self._scale = Text(margin=(0, 10)), Text(), Text()
+        self.reading = Text()
+        self._trace = Trace(label="", height=78)
+        self._trace_pane = plot(self._trace.figure, width=330, sizing_mode=None)
+        self._trace.figure.update(sizing_mode=None, width=330, toolbar_location=None)
+
+        self.rule = mui.RadioButtonGroup(
+            label="",
+            options=_RULES,
+            value="cut",
+            size="small",
+            margin=(4, 0, 4, 10),
+            align="center",
+        )
+        self.threshold = mui.FloatSlider(
+            start=0.01,
+            end=0.99,
+            step=0.01,
+            value=0.5,
+            show_value=False,
+            size="small",
+            sizing_mode="stretch_width",
+            margin=(0, 14),
+        )
+        self.player = mui.Player(
+            start=0,
+            end=1,
+            value=1,
+            interval=200,
+            variant="minimal",
+            size="small",
+            show_value=False,
+            show_loop_controls=False,
+            sizing_mode="stretch_width",
+            width=None,
+            margin=(0, 10),
+        )
+        self.rule.param.watch(self._change_rule, "value")
+        for control in self.threshold, self.player:
+            control.param.watch(self._steer, "value")
+        replay = Text("Replay", look="hint", width=50, sizing_mode=None, align="center")
+        self._player_row = row(replay, self.player, align="center")
+        self._threshold_row = row(self.rule, self.threshold, align="center")
+        self._controls = row(self._player_row, self._threshold_row, visible=False)
+        self.layout = column(
+            self._facts,
+            row(*self._panes),
+            row(self._key, column(self._scale, width=330, sizing_mode=None)),
+            self._controls,
+            row(self.reading, self._trace_pane),
+        )
+
+    @property
+    def cut(self) -> dict[str, float]:
+        """The option of `terrazzo.potts.aoi` that the threshold stands for."""
+        return {self.rule.value: round(self.threshold.value, 2)}
+
+    def use(self, maps: TissueMaps) -> None:
+        self.maps = maps
+        for pane, figure in zip(self._panes, maps.figures, strict=True):
+            pane.object = figure
+        self._key.key(*maps.key)
+
+    def preview(self, tissue: Tissue) -> None:
+        self._result = None
+        self.maps.preview(tissue)
+        self._facts.facts(_lattice_facts(tissue))
+        self._scale.scale("Cells in a square: 1", CROWDING[::4], f"{MOST_CROWDED}+")
+        self.reading.say(*_WELCOME)
+        self._controls.visible = self._trace_pane.visible = False
+
+    def show(self, result: xr.Dataset, sentences: list[str]) -> None:
+        running, has_aoi = result.attrs["status"] == "running", "aoi_probability" in result
+        if not running or self._result is None or self._result.attrs["status"] != "running":
+            self._filling, last = True, result.sizes["snapshot"]
+            self.player.param.update(direction=0, end=max(last, 1), value=max(last, 1))
+            self.player.disabled, self._filling = running, False
+            self._facts.facts(facts(result))
+            self._scale.scale("Probability 0", PROBABILITY[::8], "1")
+            self._scale.pane.visible = self._threshold_row.visible = has_aoi
+            self._controls.visible = self._trace_pane.visible = True
+        self._result = result
+        self._draw()
+        self.reading.say(*sentences or ["The reading appears after the first iterations."])
+        if has_aoi:
+            share = 100 * result["aoi_size"] / int(result["tissue"].sum())
+            self._trace.show(share, "Area of interest, % of tissue, by chain")
+        else:
+            name = "d" if "d" in result else "structure"
+            self._trace.show(result[name], "How closely cells follow sites, by chain")
+
+    def _draw(self) -> None:
+        if (result := self._result) is None:
+            return
+        replaying = not self.player.disabled and self.player.value < result.sizes["snapshot"]
+        options: Mapping[str, Any] = self.cut
+        self.maps.show(result, snapshot=self.player.value if replaying else None, **options)
+        rule = "probability above" if self.rule.value == "cut" else "false discovery rate"
+        label = f"Outline: {rule} {self.threshold.value:.2f}"
+        if "aoi_probability" in result and result.attrs["status"] != "running":
+            share = float(potts.aoi(result, **options).sum() / result["tissue"].sum())
+            label += f", {share:.0%} of the tissue"
+        self.threshold.label = label
+
+    def _change_rule(self, event: Any) -> None:
+        self._filling = True
+        self.threshold.value = _USUAL[event.new]
+        self._filling = False
+        self._steer(event)
+
+    def _steer(self, _: object) -> None:
+        if not self._filling:
+            self._draw()
+            self._redrawn()
+
+
+def _lattice_facts(tissue: Tissue) -> dict[str, str]:
+    unit, left_out = tissue.frame["unit"], int((~tissue.used).sum())
+    sides = " × ".join(dict.fromkeys(f"{side:.4g}" for side in tissue.lattice.spacing))
+    return {
+        "Cells": f"{tissue.used.sum():,} in {len(tissue.classes)} classes"
+        + f" ({left_out:,} left out: unclassified or in scraps)" * bool(left_out),
+        "Lattice": f"{tissue.lattice.shape[0]} × {tissue.lattice.shape[1]} sites, spacing {sides} "
+        f"{'(unit unknown)' if unit == UNKNOWN_UNIT else unit}",
+    }

@@ -1,0 +1,177 @@
+"""The controls that choose cells: an example, a simulation or a file; one image; its classes."""
+
+from collections.abc import Callable
+from functools import partial
+from typing import Any
+
+import panel_material_ui as mui
+
+from terrazzo.apps.controls import FIELD, Fold, button, column, row
+from terrazzo.apps.files import FileChooser, Source
+from terrazzo.apps.potts import data as sources
+from terrazzo.apps.potts.columns import ColumnForm
+from terrazzo.apps.potts.data import Data
+from terrazzo.apps.tasks import Tasks
+from terrazzo.errors import InputError
+from terrazzo.io.read import list_columns
+
+BIOPSY, _OWN = "Cervix biopsy", "own"
+_SCENARIOS = {"Simulated: a disc": 1, "Simulated: four squares": 2}
+_EXAMPLES = {name: name for name in (BIOPSY, *_SCENARIOS)}
+_READING = "Reading the cells"
+_MAX_LISTED = 500
+
+
+class Picker:
+    """Calls `propose(make, fresh)`, where `make()` gives the chosen `Data` on another thread.
+
+    `fresh` is False when only the classes or the image have changed. The page calls `accept`
+    once it shows the data.
+    """
+
+    def __init__(self, tasks: Tasks, propose: Callable[[Callable[[], Data], bool], None]) -> None:
+        self._tasks, self._propose = tasks, propose
+        self._file: Source | None = None
+        self._whole: Data  # every image and class of it
+        self._mapping: dict[str, str | None] = {}
+        self._filling = False
+
+        self.example = mui.Select(label="Cells", options=_EXAMPLES, **FIELD)
+        self.chooser = FileChooser(tasks, "Upload a cell table", self._open)
+        self.columns = ColumnForm(tasks, self._read)
+        self.image = mui.Select(label="Image", visible=False, **FIELD)
+        patterns = {"Even": "poisson", "Patchy": "cox"}
+        self._simulation = {
+            "classes": mui.IntInput(label="Number of classes", value=3, start=2, end=8, **FIELD),
+            "positions": mui.Select(label="Density of cells", options=patterns, **FIELD),
+            "seed": mui.IntInput(label="Simulation seed", value=0, start=0, **FIELD),
+        }
+        self._simulating = Fold("Simulation", *self._simulation.values())
+        self._simulating.layout.visible = False
+        for field in self.example, *self._simulation.values():
+            field.param.watch(self._choose_example, "value")
+        self.image.param.watch(lambda _: self._filling or self._narrow(fresh=False), "value")
+
+        self.classes = mui.MultiChoice(label="Classes to change", **FIELD)
+        self.new_name = mui.TextInput(label="New name (optional)", **FIELD)
+        actions = {"Merge": self.merge, "Drop": self.drop, "Undo all": self._undo}
+        size = {"sizing_mode": "stretch_width", "margin": 3, "sx": {"px": 0}}
+        editor = row(*(button(*action, **size) for action in actions.items()), margin=(0, 7, 6, 7))
+        self.layout = column(
+            self.example,
+            self.image,
+            self.chooser,
+            self._simulating,
+            self.columns.fold,
+            Fold("Merge or drop classes", self.classes, self.new_name, editor),
+        )
+
+    def hold(self, whole: Data) -> Data:
+        """Start again from these cells, and return the first image of them."""
+        self._whole, self._mapping, self._filling = whole, {}, True
+        images = whole.images
+        self.image.param.update(options=images, value=next(iter(images), None))
+        self.image.visible, self._filling = len(images) > 1, False
+        self._list_classes()
+        return self._chosen()()
+
+    def restart(self, whole: Data) -> Data:
+        """`hold` cells that came from outside these controls."""
+        self._file, self.columns.fold.layout.visible = None, False
+        self._simulating.layout.visible = False
+        return self.hold(whole)
+
+    def accept(self, data: Data) -> None:
+        """Make the list of examples name the data that the page shows."""
+        self._filling = True
+        if data.name == BIOPSY:
+            self.example.param.update(options=_EXAMPLES, value=BIOPSY)
+        elif not self._simulating.layout.visible:
+            name = self._whole.name
+            name += " (shown)" * (name in _EXAMPLES)
+            self.example.param.update(options={name: _OWN} | _EXAMPLES, value=_OWN)
+        else:
+            self.example.options = _EXAMPLES
+        self._filling = False
+
+    def merge(self) -> None:
+        self._recode(self.new_name.value.strip() or " + ".join(self.classes.value))
+
+    def drop(self) -> None:
+        self._recode(None)
+
+    def _recode(self, new: str | None) -> None:
+        with self._tasks.guard():
+            if not self.classes.value:
+                raise InputError("First choose the classes to change.")
+            for name in self._whole.cells["cell_class"].dropna().unique():
+                if self._mapping.get(name, name) in self.classes.value:
+                    self._mapping[name] = new
+            self._narrow(fresh=False)
+
+    def _undo(self) -> None:
+        self._mapping = {}
+        self._narrow(fresh=False)
+
+    def _list_classes(self) -> None:
+        counts: dict[str, int] = {}
+        for name, count in self._whole.cells["cell_class"].value_counts().items():
+            if (current := self._mapping.get(str(name), str(name))) is not None:
+                counts[current] = counts.get(current, 0) + count
+        listed = sorted(counts)[:_MAX_LISTED]
+        self.classes.value, self.new_name.value = [], ""
+        self.classes.options = {f"{name} ({counts[name]:,})": name for name in listed}
+
+    def _chosen(self) -> Callable[[], Data]:
+        whole, mapping = self._whole, dict(self._mapping)
+        image = self.image.value if self.image.visible else None
+        return lambda: (whole if image is None else whole.of_image(image)).recoded(mapping)
+
+    def _narrow(self, *, fresh: bool) -> None:
+        self._list_classes()
+        self._propose(self._chosen(), fresh)
+
+    def _loaded(self, whole: Data) -> None:
+        self.hold(whole)
+        self._propose(self._chosen(), True)
+
+    def _choose_example(self, _: object) -> None:
+        if self._filling or self.example.value == _OWN:
+            return
+        self._file, self.columns.fold.layout.visible = None, False
+        scenario = _SCENARIOS.get(self.example.value)
+        self._simulating.layout.visible = scenario is not None
+        if scenario is None:
+            self._tasks.submit(_READING, sources.biopsy, self._loaded)
+        else:
+            options = {name: field.value for name, field in self._simulation.items()}
+            simulate = partial(sources.simulated, scenario=scenario, **options)
+            self._tasks.submit("Simulating", simulate, self._loaded)
+
+    def _open(self, source: Source) -> None:
+        self._file = source
+        self.columns.reset()
+        self._read()
+
+    def _read(self) -> None:
+        source, options = self._file, self.columns.options()
+        assert source is not None
+
+        def read() -> tuple[Any, Data | InputError]:
+            guesses: dict[str, str | None] = {}
+            try:
+                guesses = list_columns(source, sheet=options.get("sheet"))
+                return guesses, sources.from_file(source, options)
+            except InputError as error:
+                return guesses, error
+
+        def use(answer: tuple[Any, Data | InputError]) -> None:
+            guesses, found = answer
+            self.columns.offer(source.name, guesses)
+            if isinstance(found, InputError):
+                self.columns.fold.open(len(guesses) > 1 or bool(options))
+                raise found
+            self._simulating.layout.visible = False
+            self._loaded(found)
+
+        self._tasks.submit(_READING, read, use)

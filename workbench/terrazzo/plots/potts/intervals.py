@@ -1,0 +1,83 @@
+"""θ with its intervals, to set one run beside another or beside the truth; and the ROC curve."""
+
+from collections.abc import Mapping
+
+import pandas as pd
+from bokeh.models import (
+    ColumnDataSource,
+    CustomJSTickFormatter,
+    FixedTicker,
+    HoverTool,
+    Range1d,
+    Span,
+)
+from bokeh.plotting import figure
+
+from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure, shorten
+from terrazzo.potts.reading import signed
+
+_KEYS = ["region", "class_a", "class_b"]
+_REGIONS = {"background": "background", "aoi": "AOI", "whole": "whole"}
+_MAX_ROWS = 40
+
+
+def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figure:
+    """Draw the estimable θ of one or two summaries, by name, and any `truth` column as crosses."""
+    known = {name: table[table["estimable"]] for name, table in tables.items()}
+    rows = pd.concat(table[_KEYS] for table in known.values()).drop_duplicates()
+    rows = rows.sort_values("region", kind="stable").reset_index(drop=True)
+    title = "θ and its 95% interval" if len(rows) else "No θ is estimable yet"
+    if len(rows) > _MAX_ROWS:
+        title, rows = f"{title}: the first {_MAX_ROWS} of {len(rows)}", rows.head(_MAX_ROWS)
+    labels = [
+        f"{shorten(first, 14)} | {shorten(second, 14)}, {_REGIONS[region]}"
+        for region, first, second in rows.to_numpy()
+    ]
+    plot = new_figure(
+        title,
+        x_label="← keep apart · θ · mix →",
+        y_range=Range1d(max(len(rows), 1) - 0.5, -0.5),
+        frame_height=max(height, 20 * len(rows)),
+    )
+    plot.yaxis.ticker = FixedTicker(ticks=list(range(len(rows))))
+    plot.yaxis.formatter = CustomJSTickFormatter(
+        args={"labels": labels}, code="return labels[tick]"
+    )
+    plot.ygrid.visible = False
+    plot.add_layout(Span(location=0, dimension="height", line_color=MUTED, line_dash="dotted"))
+    key = dict(zip(known, (ACCENT, WARM), strict=False))
+    for rank, (name, table) in enumerate(known.items()):
+        drawn = rows.reset_index().merge(table, on=_KEYS)
+        drawn["y"] = drawn["index"] + 0.3 * (rank - (len(known) - 1) / 2)
+        drawn["reading"] = [
+            f"{signed(mean)} ({signed(low)} to {signed(high)})"
+            for mean, low, high in drawn[["mean", "low", "high"]].to_numpy()
+        ]
+        source = ColumnDataSource(drawn[["y", "mean", "low", "high", "reading"]].to_dict("list"))
+        plot.segment("low", "y", "high", "y", source=source, color=key[name], line_width=2)
+        dots = plot.scatter("mean", "y", source=source, color=key[name], size=7)
+        plot.add_tools(HoverTool(renderers=[dots], tooltips=[("θ", "@reading")], visible=False))
+        if "truth" in drawn:
+            plot.scatter(drawn["truth"], drawn["y"], marker="x", color=INK, size=9, line_width=2)
+            key["true value (×)"] = INK
+    add_key(plot, list(key), list(key.values()))
+    return plot
+
+
+def roc(curve: pd.DataFrame, *, height: int = 300) -> figure:
+    """Draw a `terrazzo.potts.roc_curve`."""
+    plot = new_figure(
+        "ROC curve of the area of interest",
+        x_label="false positive rate",
+        y_label="recall",
+        x_range=Range1d(-0.02, 1),
+        y_range=Range1d(0, 1.02),
+        frame_height=height,
+    )
+    source = ColumnDataSource(curve.assign(cut=curve["cut"].clip(upper=1)), name="roc")
+    plot.line([0, 1], [0, 1], color=MUTED, line_dash="dotted")
+    plot.varea("false_positive_rate", 0, "recall", source=source, color=ACCENT, alpha=0.08)
+    line = plot.line("false_positive_rate", "recall", source=source, color=ACCENT, line_width=2)
+    tooltips = [("cut", "@cut{0.00}"), ("recall", "@recall{0.00}")]
+    plot.add_tools(HoverTool(renderers=[line], tooltips=tooltips))
+    return plot
