@@ -1,5 +1,6 @@
 """Layouts and Material widgets in the house style. Do not mix in Panel's classic widgets."""
 
+import re
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -14,8 +15,14 @@ THEME = {
     "typography": {"fontFamily": FONT, "fontSize": 13.5, "button": {"textTransform": "none"}},
     "shape": {"borderRadius": 6},
 }
+UNCHOSEN = "Choose…"  # the first option of a list that acts when one is picked
 # Options for any Material input: `mui.FloatInput(label="Spacing", **FIELD)`.
 FIELD: dict[str, Any] = {"size": "small", "sizing_mode": "stretch_width", "margin": (7, 10)}
+
+
+def many(label: str) -> mui.MultiChoice:
+    """A list to choose several from. Its `size` is a count, so `FIELD` does not suit it."""
+    return mui.MultiChoice(label=label, sizing_mode="stretch_width", margin=FIELD["margin"])
 
 
 def column(*objects: Any, **options: Any) -> pn.Column:
@@ -34,6 +41,40 @@ def plot(figure: Any = None, **options: Any) -> pn.pane.Bokeh:
 def button(label: str, action: Callable[[], object], **options: Any) -> mui.Button:
     options = {"variant": "outlined", "disable_elevation": True, "margin": (5, 10)} | options
     return mui.Button(label=label, on_click=lambda _: action(), **options)
+
+
+class Number(pn.viewable.Viewer):
+    """A number that may be left empty, when its `value` is None. Material's own would show 0.
+
+    Text that is no number is passed on as it is, for the method's checks to name.
+    """
+
+    value = param.Parameter()
+
+    def __init__(self, label: str, value: float | None = None, *, empty: str = "") -> None:
+        super().__init__()
+        self.field = mui.TextInput(label=label, placeholder=empty, **FIELD)
+        self.field.param.watch(self._parse, "value")
+        self.param.watch(self._write, "value")
+        self.value = value
+
+    def _parse(self, event: Any) -> None:
+        self.value = _number(event.new)
+
+    def _write(self, event: Any) -> None:
+        if _number(self.field.value) != event.new:
+            self.field.value = "" if event.new is None else str(event.new)
+
+    def __panel__(self) -> mui.TextInput:
+        return self.field
+
+
+def _number(text: str) -> float | str | None:
+    if not re.fullmatch(
+        r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text := text.strip().replace("−", "-")
+    ):
+        return text or None
+    return int(text) if re.fullmatch(r"[-+]?\d{1,19}", text) else float(text)
 
 
 class Fold(pn.viewable.Viewer):

@@ -1,4 +1,4 @@
-"""Download a report's figures as PNG files. Only a browser can draw Bokeh, so the visitor's does."""
+"""Download a report's figures as PNG. Only a browser can draw Bokeh, so the visitor's does."""
 
 import base64
 import io
@@ -32,6 +32,9 @@ class Painter(JSComponent):
         super().__init__(width=0, height=0, margin=0)
         self._receive = receive
 
+    def paint(self, item: str) -> None:
+        self._send_msg(item)
+
     def _handle_msg(self, url: str) -> None:
         self._receive(url)
 
@@ -53,7 +56,7 @@ class Figures(pn.viewable.Viewer):
 
     def _paint(self, figures: tuple[list[str], str]) -> None:
         self._names, self._pictures = figures[0], []
-        self._painter.send_msg(figures[1])
+        self._painter.paint(figures[1])
 
     def _receive(self, url: str) -> None:
         if len(self._pictures) < len(self._names):

@@ -19,7 +19,7 @@ import panel as pn
 import panel_material_ui as mui
 
 from terrazzo.apps import hosting
-from terrazzo.apps.controls import FIELD, column
+from terrazzo.apps.controls import FIELD, UNCHOSEN, column
 from terrazzo.apps.tasks import Tasks
 from terrazzo.errors import InputError
 from terrazzo.io.content import Upload, reading
@@ -155,7 +155,7 @@ class FileChooser(pn.viewable.Viewer):
         )
         self._layout = column(self.upload)
         if names := [name for name in shared_files() if name.lower().endswith(suffixes)]:
-            listed = mui.Select(label="Or a shared file", options=["", *names], value="", **FIELD)
+            listed = mui.Select(label="Or a shared file", options=[UNCHOSEN, *names], **FIELD)
             listed.param.watch(self._pick, "value")
             self._layout.append(listed)
 
@@ -168,10 +168,10 @@ class FileChooser(pn.viewable.Viewer):
         )
 
     def _pick(self, event: Any) -> None:
-        if event.new:
+        if event.new != UNCHOSEN:
             with self._tasks.guard():
                 self._on_file(shared_file(event.new))
-            event.obj.value = ""
+            event.obj.value = UNCHOSEN
 
     def __panel__(self) -> pn.Column:
         return self._layout
@@ -188,12 +188,12 @@ class SaveButton(mui.FileDownload):
         self._tasks, self._action = tasks, action
         usual = {
             "label": filename,
-            "variant": "outlined",
             "icon_size": "18px",
             "margin": (5, 10),
             "sx": {"justifyContent": "flex-start"},
         }
         super().__init__(filename=filename, **usual | options)
+        self.variant = "outlined"
 
     def send(self, make: Callable[[], bytes]) -> None:
         """Call `make()` on another thread, and have the browser save its bytes."""

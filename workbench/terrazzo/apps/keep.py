@@ -46,6 +46,7 @@ class Keep(pn.viewable.Viewer):
         self._tasks = tasks
         self._result: xr.Dataset | None = None
         self._tables: Tables = {}
+        self.code = ""
         self.downloads: dict[str, Download] = {}
         self._figures = Figures(tasks, lambda: self._result)
         self._files, self._code = column(), Text()
@@ -67,7 +68,7 @@ class Keep(pn.viewable.Viewer):
         if not same_files:
             self._list_files()
         self._code.code(code)
-        self._copy.tags = [code]
+        self.code, self._copy.tags = code, [code]
         self._empty.pane.visible, self._full.visible = False, True
 
     def hide(self) -> None:

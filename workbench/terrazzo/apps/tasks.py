@@ -76,7 +76,7 @@ class Tasks:
         """Do the callback's job here, until no work is left."""
         while self._pending or self._pollers:
             time.sleep(_TICK_MILLISECONDS / 1000)
-            self._tick()
+            self.tick()
 
     def close(self) -> None:
         self._pool.shutdown(wait=False, cancel_futures=True)
@@ -85,9 +85,10 @@ class Tasks:
 
     def _wake(self) -> None:
         if self._ticker is None:
-            self._ticker = pn.state.add_periodic_callback(self._tick, _TICK_MILLISECONDS)
+            self._ticker = pn.state.add_periodic_callback(self.tick, _TICK_MILLISECONDS)
 
-    def _tick(self) -> None:
+    def tick(self) -> None:
+        """Hand over whatever is ready."""
         for doing in list(self._pending):
             if doing in self._pending and self._pending[doing][0].done():
                 future, then = self._pending.pop(doing)

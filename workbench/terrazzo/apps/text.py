@@ -28,7 +28,7 @@ p:last-child {{ margin-bottom: 0; }}
 .facts {{ display: flex; flex-wrap: wrap; gap: 0 20px; font-size: 13px; }}
 .facts b {{ color: {MUTED}; font-weight: 400; }}
 .key {{ display: flex; flex-wrap: wrap; gap: 0 14px; font-size: 13px; }}
-.key i {{ display: inline-block; width: 11px; height: 11px; margin-right: 5px; border-radius: 2px; }}
+.key i {{ display: inline-block; width: 11px; height: 11px; margin-right: 5px; }}
 .scale {{ display: flex; align-items: center; gap: 6px; font-size: 12px; color: {MUTED};
   white-space: nowrap; }}
 .scale i {{ flex: 1; height: 9px; border-radius: 2px; }}

@@ -42,9 +42,9 @@ def serve(
     require_positive("--max-upload", max_upload)
     if folder is not None and not folder.expanduser().is_dir():
         raise InputError(f"There is no folder {folder}.")
+    port = _claim(address, port)
     os.environ[hosting.FOLDER] = str(folder or "")
     os.environ[hosting.MAX_RUNS], os.environ[hosting.MAX_UPLOAD] = str(max_runs), str(max_upload)
-    port = _claim(address, port)
 
     import panel as pn
 

@@ -8,7 +8,7 @@ from bokeh.models import ColorBar, ContinuousColorMapper, Legend, LegendItem, Pl
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 
-FONT = "system-ui, sans-serif"
+FONT = "Roboto, system-ui, sans-serif"  # the workbench bundles Roboto
 INK, MUTED, RULE, BLANK = "#1f2933", "#5f6b7a", "#d9dee5", "#eef0f3"
 ACCENT, WARM = "#1b5e7a", "#d55e00"
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, Fold, column
+from terrazzo.apps.controls import FIELD, Fold, column, many
 from terrazzo.apps.files import FileChooser, Source
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
@@ -41,7 +41,7 @@ class ColumnForm:
         }
         marks = {"guess": _GUESS, "point": ".", "comma": ","}
         self.fields = self._roles | {
-            "markers": mui.MultiChoice(label=LABELS["markers"], **FIELD),
+            "markers": many(LABELS["markers"]),
             "pixel_size": mui.FloatInput(label=LABELS["pixel_size"], value=None, **FIELD),
             "y_down": mui.Switch(label=LABELS["y_down"], value=True, size="small", margin=(4, 14)),
             "decimal": mui.Select(label=LABELS["decimal"], options=marks, **FIELD),
@@ -54,6 +54,7 @@ class ColumnForm:
         for field in self.fields.values():
             field.param.watch(self._edited, "value")
         self._about = hint()
+        self.labels = FileChooser(tasks, LABELS["labels"], self._join)
         self._label_column = mui.TextInput(label="Class column of that table", **FIELD)
         self._label_column.param.watch(self._edited, "value")
         self._joining = column(
@@ -66,7 +67,7 @@ class ColumnForm:
             hint("With no class column, make classes from positive/negative markers:"),
             *self._pick("markers", "negative"),
             hint("Or join classes from a second file, by cell id:"),
-            FileChooser(tasks, LABELS["labels"], self._join),
+            self.labels,
             self._joining,
             *self._pick("decimal", "sheet"),
         )

@@ -22,8 +22,8 @@ class Interactions:
         self._redrawn = redrawn
         self._shown: tuple[xr.Dataset, pd.DataFrame] | None = None
         self._shape: object = None
-        self._matrices: list[Any] = []
-        self._trace, self._density = Trace(label="θ", height=110), Density(label="θ", height=110)
+        self.matrices: list[Any] = []
+        self.trace, self._density = Trace(label="θ", height=110), Density(label="θ", height=110)
         self.pair = mui.Select(label="Pair", **FIELD | {"sizing_mode": None, "width": 420})
         self.pair.param.watch(self._choose, "value")
         self.estimate, self._grid = Text(align="center"), row()
@@ -32,7 +32,7 @@ class Interactions:
             hint(f"{SIGN} Click a square to see its chains."),
             self._grid,
             row(self.pair, self.estimate),
-            row(plot(self._trace.figure), plot(self._density.figure)),
+            row(plot(self.trace.figure), plot(self._density.figure)),
             visible=False,
         )
         self.layout = column(self._empty, self._full)
@@ -48,19 +48,19 @@ class Interactions:
             self._shape, self._shown = (names, len(regions)), None
             self._build(table, regions, names)
         elif self._shown is None or table is not self._shown[1]:
-            for figure, rows in zip(self._matrices, regions, strict=True):
+            for figure, rows in zip(self.matrices, regions, strict=True):
                 redraw(figure, rows, names)
         self._shown = result, table
         self._empty.pane.visible, self._full.visible = False, True
         self._draw()
 
     def _build(self, table: pd.DataFrame, regions: list[pd.DataFrame], names: list[str]) -> None:
-        self._matrices = [matrix(rows, names) for rows in regions]
-        for figure, rows in zip(self._matrices, regions, strict=True):
+        self.matrices = [matrix(rows, names) for rows in regions]
+        for figure, rows in zip(self.matrices, regions, strict=True):
             figure.frame_height = max(min(figure.frame_height, 190), 16 * len(names))
             figure.add_tools(TapTool(renderers=figure.select({"name": "pairs"}), visible=False))
             squares_of(figure).selected.on_change("indices", partial(self._tap, int(rows.index[0])))
-        self._grid.objects = [plot(figure) for figure in self._matrices]
+        self._grid.objects = [plot(figure) for figure in self.matrices]
         labels = (
             table["class_a"] + " | " + table["class_b"] + ", " + table["region"].map(REGION_NAMES)
         )
@@ -82,10 +82,10 @@ class Interactions:
         assert self._shown is not None
         result, table = self._shown
         region, pair = divmod(self.pair.value, result.sizes["pair"])
-        for index, figure in enumerate(self._matrices):
+        for index, figure in enumerate(self.matrices):
             squares_of(figure).selected.indices = [pair] * (index == region)
         draws, title = theta_draws(result, self.pair.value)
-        self._trace.show(draws, title)
+        self.trace.show(draws, title)
         self._density.show(draws, "Posterior, by chain")
         self.estimate.say(_estimate(table.iloc[self.pair.value]))
 

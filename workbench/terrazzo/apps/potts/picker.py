@@ -6,7 +6,7 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, Fold, button, column, row
+from terrazzo.apps.controls import FIELD, Fold, button, column, many, row
 from terrazzo.apps.files import FileChooser, Source
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.columns import ColumnForm
@@ -52,9 +52,9 @@ class Picker:
             field.param.watch(self._choose_example, "value")
         self.image.param.watch(lambda _: self._filling or self._narrow(fresh=False), "value")
 
-        self.classes = mui.MultiChoice(label="Classes to change", **FIELD)
+        self.classes = many("Classes to change")
         self.new_name = mui.TextInput(label="New name (optional)", **FIELD)
-        actions = {"Merge": self.merge, "Drop": self.drop, "Undo all": self._undo}
+        actions = {"Merge": self.merge, "Drop": self.drop, "Undo all": self.undo}
         size = {"sizing_mode": "stretch_width", "margin": 3, "sx": {"px": 0}}
         editor = row(*(button(*action, **size) for action in actions.items()), margin=(0, 7, 6, 7))
         self.layout = column(
@@ -109,7 +109,7 @@ class Picker:
                     self._mapping[name] = new
             self._narrow(fresh=False)
 
-    def _undo(self) -> None:
+    def undo(self) -> None:
         self._mapping = {}
         self._narrow(fresh=False)
 

@@ -1,0 +1,7 @@
+"""Compile the kernels by using them, so that a visitor's first run starts at once."""
+
+import terrazzo as tz
+
+cells, _ = tz.potts.simulate(lattice=(16, 16))
+for options in {}, {"regions": 1}, {"model": "published"}, {"model": "published", "tau": 1.0}:
+    tz.potts.fit(cells, iterations=100, progress=False, **options)
