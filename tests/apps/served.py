@@ -101,3 +101,17 @@ def source(tab, name, column):
         }""",
         [name, column],
     )
+
+
+def heatmap_changes(tab, name="aoi probability"):
+    """Wait until the browser has had two more images in the source with this name."""
+    for _ in range(2):
+        before = tab.evaluate(_CHECKSUM, name)
+        tab.wait_for_function(f"(name) => ({_CHECKSUM})(name) != {before}", arg=name, polling=100)
+
+
+_CHECKSUM = """(name) => {
+    const sources = Bokeh.documents.flatMap((document) => [...document.all_models])
+    const image = sources.find((model) => model.name == name)?.data.image[0] ?? []
+    return image.reduce((sum, value, index) => sum + (value || 0) * (index + 1), 0)
+}"""

@@ -124,9 +124,10 @@ def test_a_bad_setting_names_its_cause_and_keeps_the_result(page, fitted):
     page.settings.fill({"chains": 0})
     page.run()
     assert "chains must be" in page.error
-    page.settings.fields["spacing"].value = 1e-5
-    assert page.wait() is fitted
-    assert "spacing" in page.error
+    for typed, cause in ("1e-5", "spacing"), ("1,5", "spacing must be a number"):
+        page.settings.fields["spacing"].field.value = typed
+        assert page.wait() is fitted
+        assert cause in page.error
 
 
 def test_each_image_of_a_table_is_fitted_alone(page, simulation):
@@ -229,6 +230,7 @@ def test_a_table_of_markers_asks_for_classes_and_takes_them(page):
     assert "“Marker columns”" in page.error
     markers = page.picker.columns.fields["markers"]
     markers.value = [name for name in markers.options if name.endswith(" Positive")][1:3]
+    page.picker.columns.fields["negative"].value = "other"
     page.wait()
     assert not page.error
     assert page.cells["cell_class"].nunique() > 1

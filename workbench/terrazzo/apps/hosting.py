@@ -39,10 +39,14 @@ class Line:
         waiting = self._tickets[max_runs() :]
         return waiting.index(ticket) + 1 if ticket in waiting else 0
 
+    def join(self) -> threading.Event:
+        """Take a ticket, which must then be given to `turn`."""
+        self._tickets.append(ticket := threading.Event())
+        return ticket
+
     @contextmanager
     def turn(self, ticket: threading.Event) -> Iterator[None]:
         """Wait until there is room or the run is called off, and hold the place meanwhile."""
-        self._tickets.append(ticket)
         try:
             while self.place(ticket) and not ticket.wait(_PATIENCE_SECONDS):
                 pass

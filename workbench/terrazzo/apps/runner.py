@@ -28,7 +28,7 @@ class _Shift(threading.Thread):
         self, begin: Callable[[], Run], digest: Callable[[xr.Dataset], Any], *, live: bool
     ) -> None:
         super().__init__(name="terrazzo watcher", daemon=True)
-        self.called_off = threading.Event()
+        self.called_off = LINE.join()
         self.frames: deque[tuple[xr.Dataset, Any]] = deque(maxlen=1)
         self.handle: Run | None = None
         self.error: Exception | None = None

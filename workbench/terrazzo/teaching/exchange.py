@@ -1,4 +1,4 @@
-"""θ of a tiny two-class lattice under a N(0, 1) prior: exactly, and by double Metropolis-Hastings."""
+"""θ of a tiny two-class lattice with a N(0, 1) prior: exact, and by double Metropolis-Hastings."""
 
 from functools import cache
 

@@ -1,17 +1,17 @@
 """The controls that put a picture of the tissue under the cells."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
-import panel_material_ui as mui
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-from terrazzo.apps.controls import FIELD, Fold
+from terrazzo.apps.controls import Fold, Number
 from terrazzo.apps.files import FileChooser, Source
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, require_positive
 from terrazzo.io.content import as_file, reading
 from terrazzo.plots.potts.tissue import TissueMaps
 
@@ -50,12 +50,12 @@ def read_picture(source: Source) -> Picture:
 
 
 class Backdrop:
-    def __init__(self, tasks: Tasks) -> None:
-        self._tasks = tasks
+    def __init__(self, tasks: Tasks, redrawn: Callable[[], None]) -> None:
+        self._tasks, self._redrawn = tasks, redrawn
         self._picture: Picture | None = None
         self._maps: TissueMaps
         self.chooser = FileChooser(tasks, "Upload an image", self._open, suffixes=_SUFFIXES)
-        self.scale = mui.FloatInput(label="Side of an image pixel", value=1, **FIELD)
+        self.scale = Number("Side of an image pixel", 1)
         self.scale.param.watch(lambda _: self._draw(), "value")
         self.layout = Fold(
             "Tissue image",
@@ -78,7 +78,10 @@ class Backdrop:
         self._draw()
 
     def _draw(self) -> None:
-        if self._picture is not None and (scale := self.scale.value or 0) > 0:
+        if self._picture is None:
+            return
+        with self._tasks.guard():
+            require_positive("The side of an image pixel", scale := self.scale.value)
             pixels, width, height = self._picture
             self._maps.underlay(pixels, width * scale, height * scale)
-            self._tasks.poll(lambda: False)  # a tick sends the change to a notebook
+            self._redrawn()

@@ -5,7 +5,7 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, Fold, column, many
+from terrazzo.apps.controls import FIELD, Fold, Number, column, many
 from terrazzo.apps.files import FileChooser, Source
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
@@ -42,7 +42,7 @@ class ColumnForm:
         marks = {"guess": _GUESS, "point": ".", "comma": ","}
         self.fields = self._roles | {
             "markers": many(LABELS["markers"]),
-            "pixel_size": mui.FloatInput(label=LABELS["pixel_size"], value=None, **FIELD),
+            "pixel_size": Number(LABELS["pixel_size"]),
             "y_down": mui.Switch(label=LABELS["y_down"], value=True, size="small", margin=(4, 14)),
             "decimal": mui.Select(label=LABELS["decimal"], options=marks, **FIELD),
             **{

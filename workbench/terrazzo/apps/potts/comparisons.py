@@ -65,7 +65,7 @@ class Compare:
         self._filling = False
         self.choices = [mui.Select(label=label, **FIELD) for label in ("First", "Second")]
         for choice in self.choices:
-            choice.param.watch(lambda _: self._filling or self.draw(), "value")
+            choice.param.watch(lambda _: self.draw(), "value")
         self._figures, self.remarks = row(), Text(look="hint")
         self._full = column(row(*self.choices), self._figures, self.remarks, visible=False)
         self._empty = Text(
@@ -83,7 +83,7 @@ class Compare:
         self._filling = False
 
     def draw(self) -> None:
-        if len(self._runs) < 2:
+        if self._filling or len(self._runs) < 2:
             return
         first, second = pair = tuple(self._runs[choice.value] for choice in self.choices)
         if pair == self._drawn:

@@ -16,7 +16,7 @@ from terrazzo.plots.style import PROBABILITY
 from terrazzo.potts.reading import facts
 from terrazzo.potts.tissue import Tissue
 
-MAP_HEIGHT = 290
+MAP_HEIGHT = 280
 _RULES = {"Probability": "cut", "FDR": "fdr"}
 _USUAL = {"cut": 0.5, "fdr": 0.05}
 _WELCOME = (
@@ -39,8 +39,9 @@ class Overview:
         self._panes = [plot(margin=0) for _ in range(3)]
         self._facts, self._key, self._scale = Text(margin=(0, 10)), Text(), Text()
         self.reading = Text()
-        self._trace = Trace(label="", height=78)
+        self._trace = Trace(label="", height=74)
         self._trace_pane = plot(self._trace.figure, width=330, sizing_mode=None)
+        self._trace.figure.xaxis.axis_label = None
         self._trace.figure.update(sizing_mode=None, width=330, toolbar_location=None)
 
         self.rule = mui.RadioButtonGroup(
@@ -51,7 +52,9 @@ class Overview:
             margin=(4, 0, 4, 10),
             align="center",
         )
+        self._outline = Text(look="hint", margin=(0, 14))
         self.threshold = mui.FloatSlider(
+            label="",
             start=0.01,
             end=0.99,
             step=0.01,
@@ -79,7 +82,7 @@ class Overview:
             control.param.watch(self._steer, "value")
         replay = Text("Replay", look="hint", width=50, sizing_mode=None, align="center")
         self._player_row = row(replay, self.player, align="center")
-        self._threshold_row = row(self.rule, self.threshold, align="center")
+        self._threshold_row = row(self.rule, column(self._outline, self.threshold), align="center")
         self._controls = row(self._player_row, self._threshold_row, visible=False)
         self.layout = column(
             self._facts,
@@ -123,10 +126,10 @@ class Overview:
         self.reading.say(*sentences or ["The reading appears after the first iterations."])
         if has_aoi:
             share = 100 * result["aoi_size"] / int(result["tissue"].sum())
-            self._trace.show(share, "Area of interest, % of tissue, by chain")
+            self._trace.show(share, "Area of interest, % of tissue, by iteration")
         else:
             name = "d" if "d" in result else "structure"
-            self._trace.show(result[name], "How closely cells follow sites, by chain")
+            self._trace.show(result[name], "How closely cells follow sites, by iteration")
 
     def _draw(self) -> None:
         if (result := self._result) is None:
@@ -139,7 +142,7 @@ class Overview:
         if "aoi_probability" in result and result.attrs["status"] != "running":
             share = float(potts.aoi(result, **options).sum() / result["tissue"].sum())
             label += f", {share:.0%} of the tissue"
-        self.threshold.label = label
+        self._outline.say(label)
 
     def _change_rule(self, event: Any) -> None:
         self._filling = True

@@ -12,7 +12,7 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, Fold
+from terrazzo.apps.controls import FIELD, UNCHOSEN, Fold
 from terrazzo.apps.keep import Tables, call
 from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.potts import data as sources
@@ -26,6 +26,7 @@ from terrazzo.apps.potts.picker import Picker
 from terrazzo.apps.potts.settings import SettingsForm, as_settings, changed
 from terrazzo.apps.text import heading, hint
 from terrazzo.errors import InputError
+from terrazzo.io.cells import UNKNOWN_UNIT
 from terrazzo.io.results import settings_of
 from terrazzo.plots.potts.tissue import TissueMaps
 from terrazzo.potts.tissue import Tissue, prepare
@@ -65,7 +66,7 @@ class PottsPage(MethodPage):
     ) -> None:
         super().__init__()
         self.picker, self.settings = Picker(self.tasks, self._propose), SettingsForm()
-        self.backdrop = Backdrop(self.tasks)
+        self.backdrop = Backdrop(self.tasks, self.push)
         self.overview, self.interactions = Overview(self.push), Interactions(self.push)
         self.truth = Truth()
         self.compare = Compare(
@@ -190,10 +191,8 @@ class PottsPage(MethodPage):
         self.tabs.offer("Truth", data.truth is not None)
         notes = [self.in_page_words(note) for note in frame.get("notes", [])]
         self._notes.say(*notes or ["Nothing had to be assumed."])
-        unit = frame.get("unit", "unknown")
-        self.settings.fields[
-            "spacing"
-        ].label = f"Spacing ({unit.replace('unknown', 'unit unknown')})"
+        unit = frame.get("unit", UNKNOWN_UNIT).replace(UNKNOWN_UNIT, "unit unknown")
+        self.settings.fields["spacing"].field.label = f"Spacing ({unit})"
 
     def _relay(self, _: object) -> None:
         """Show the lattice for a new spacing, unless a run is being watched."""
@@ -238,7 +237,7 @@ class PottsPage(MethodPage):
 
     def _list_runs(self) -> None:
         others = [run.label for run in reversed(self.runs) if run.result is not self.result]
-        self.earlier.param.update(options=["", *others], value="", visible=bool(others))
+        self.earlier.param.update(options=[UNCHOSEN, *others], value=UNCHOSEN, visible=bool(others))
 
     def _go_back(self, event: Any) -> None:
         for run in self.runs:

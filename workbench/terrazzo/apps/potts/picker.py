@@ -50,12 +50,12 @@ class Picker:
         self._simulating.layout.visible = False
         for field in self.example, *self._simulation.values():
             field.param.watch(self._choose_example, "value")
-        self.image.param.watch(lambda _: self._filling or self._narrow(fresh=False), "value")
+        self.image.param.watch(self._choose_image, "value")
 
         self.classes = many("Classes to change")
         self.new_name = mui.TextInput(label="New name (optional)", **FIELD)
         actions = {"Merge": self.merge, "Drop": self.drop, "Undo all": self.undo}
-        size = {"sizing_mode": "stretch_width", "margin": 3, "sx": {"px": 0}}
+        size: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 3, "sx": {"px": 0}}
         editor = row(*(button(*action, **size) for action in actions.items()), margin=(0, 7, 6, 7))
         self.layout = column(
             self.example,
@@ -107,11 +107,11 @@ class Picker:
             for name in self._whole.cells["cell_class"].dropna().unique():
                 if self._mapping.get(name, name) in self.classes.value:
                     self._mapping[name] = new
-            self._narrow(fresh=False)
+            self._narrow()
 
     def undo(self) -> None:
         self._mapping = {}
-        self._narrow(fresh=False)
+        self._narrow()
 
     def _list_classes(self) -> None:
         counts: dict[str, int] = {}
@@ -127,13 +127,17 @@ class Picker:
         image = self.image.value if self.image.visible else None
         return lambda: (whole if image is None else whole.of_image(image)).recoded(mapping)
 
-    def _narrow(self, *, fresh: bool) -> None:
+    def _narrow(self) -> None:
         self._list_classes()
-        self._propose(self._chosen(), fresh)
+        self._propose(self._chosen(), False)
 
     def _loaded(self, whole: Data) -> None:
         self.hold(whole)
         self._propose(self._chosen(), True)
+
+    def _choose_image(self, _: object) -> None:
+        if not self._filling:
+            self._narrow()
 
     def _choose_example(self, _: object) -> None:
         if self._filling or self.example.value == _OWN:

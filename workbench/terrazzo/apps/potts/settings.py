@@ -8,25 +8,25 @@ from typing import Any
 import panel_material_ui as mui
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, column, fold
+from terrazzo.apps.controls import FIELD, Number, column, fold
 from terrazzo.apps.text import hint
 from terrazzo.potts.settings import Settings
 
 DEFAULTS = {name: option.default for name, option in signature(potts.start).parameters.items()}
-# By option: the kind of control, its label and its explanation.
+# By option: its label and its explanation.
 _ADVANCED = {
-    "chains": (mui.IntInput, "Chains", "Independent runs, whose agreement shows convergence."),
-    "iterations": (mui.IntInput, "Iterations", "Of each chain. Empty runs until they converge."),
-    "max_iterations": (mui.IntInput, "Most iterations", "The cap on a run to convergence."),
-    "target_ess": (mui.FloatInput, "Effective samples", "More give steadier intervals."),
-    "target_r_hat": (mui.FloatInput, "Largest R-hat", "How closely the chains must agree."),
-    "auxiliary_sweeps": (mui.IntInput, "Auxiliary sweeps", "More are slower and more exact."),
-    "seed": (mui.IntInput, "Seed", "The same seed gives the same numbers."),
-    "aoi_share": (mui.FloatInput, "Expected AOI share", "From 0.01 to 0.4. It sets e and f."),
-    "e": (mui.FloatInput, "e", "A lone site's prior log-odds of being in the area."),
-    "f": (mui.FloatInput, "f", "What each neighbour in the area adds to e."),
-    "d": (mui.FloatInput, "d", "Published model: how closely cells follow sites."),
-    "tau": (mui.FloatInput, "τ", "Published model: how fast a class fades with distance."),
+    "chains": ("Chains", "Independent runs, whose agreement shows convergence."),
+    "iterations": ("Iterations", "Of each chain. Empty runs until they converge."),
+    "max_iterations": ("Most iterations", "The cap on a run to convergence."),
+    "target_ess": ("Effective samples", "More give steadier intervals."),
+    "target_r_hat": ("Largest R-hat", "How closely the chains must agree."),
+    "auxiliary_sweeps": ("Auxiliary sweeps", "More are slower and more exact."),
+    "seed": ("Seed", "The same seed gives the same numbers."),
+    "aoi_share": ("Expected AOI share", "From 0.01 to 0.4. It sets e and f."),
+    "e": ("e", "A lone site's prior log-odds of being in the area."),
+    "f": ("f", "What each neighbour in the area adds to e."),
+    "d": ("d", "Published model: how closely cells follow sites."),
+    "tau": ("τ", "Published model: how fast a class fades with distance."),
 }
 _MODELS = {"Default": "default", "Published (Li et al. 2019)": "published"}
 _REGIONS = {"Background and area of interest": 2, "One for the whole image": 1}
@@ -38,12 +38,12 @@ class SettingsForm:
     def __init__(self) -> None:
         self.fields = {
             "model": mui.Select(label="Model", options=_MODELS, **FIELD),
-            "spacing": mui.FloatInput(label="Spacing", value=None, **FIELD),
+            "spacing": Number("Spacing", empty="automatic"),
             "regions": mui.Select(label="Regions", options=_REGIONS, **FIELD),
         }
         advanced = [self.fields["regions"], hint("Each region has interactions of its own.")]
-        for name, (control, label, explanation) in _ADVANCED.items():
-            self.fields[name] = control(label=label, value=DEFAULTS[name], **FIELD)
+        for name, (label, explanation) in _ADVANCED.items():
+            self.fields[name] = Number(label, DEFAULTS[name])
             advanced += [self.fields[name], hint(explanation)]
         self.layout = column(
             self.fields["model"],

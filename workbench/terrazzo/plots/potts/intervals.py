@@ -14,10 +14,9 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure, shorten
-from terrazzo.potts.reading import signed
+from terrazzo.potts.reading import REGION_NAMES, signed
 
 _KEYS = ["region", "class_a", "class_b"]
-_REGIONS = {"background": "background", "aoi": "AOI", "whole": "whole"}
 _MAX_ROWS = 40
 
 
@@ -29,17 +28,20 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
     title = "θ and its 95% interval" if len(rows) else "No θ is estimable yet"
     if len(rows) > _MAX_ROWS:
         title, rows = f"{title}: the first {_MAX_ROWS} of {len(rows)}", rows.head(_MAX_ROWS)
-    labels = [
-        f"{shorten(first, 14)} | {shorten(second, 14)}, {_REGIONS[region]}"
-        for region, first, second in rows.to_numpy()
-    ]
+    labels: list[str] = []
+    places: list[int] = []
+    for region, pairs in rows.groupby("region", sort=False):
+        labels.append(REGION_NAMES[str(region)].upper())
+        places += range(len(labels), len(labels) + len(pairs))
+        labels += [f"{shorten(a, 17)} | {shorten(b, 17)}" for a, b in pairs[_KEYS[1:]].to_numpy()]
+    rows = rows.assign(place=places)
     plot = new_figure(
         title,
         x_label="← keep apart · θ · mix →",
-        y_range=Range1d(max(len(rows), 1) - 0.5, -0.5),
-        frame_height=max(height, 20 * len(rows)),
+        y_range=Range1d(max(len(labels), 1) - 0.5, -0.5),
+        frame_height=max(height, 20 * len(labels)),
     )
-    plot.yaxis.ticker = FixedTicker(ticks=list(range(len(rows))))
+    plot.yaxis.ticker = FixedTicker(ticks=list(range(len(labels))))
     plot.yaxis.formatter = CustomJSTickFormatter(
         args={"labels": labels}, code="return labels[tick]"
     )
@@ -47,8 +49,8 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
     plot.add_layout(Span(location=0, dimension="height", line_color=MUTED, line_dash="dotted"))
     key = dict(zip(known, (ACCENT, WARM), strict=False))
     for rank, (name, table) in enumerate(known.items()):
-        drawn = rows.reset_index().merge(table, on=_KEYS)
-        drawn["y"] = drawn["index"] + 0.3 * (rank - (len(known) - 1) / 2)
+        drawn = rows.merge(table, on=_KEYS)
+        drawn["y"] = drawn["place"] + 0.3 * (rank - (len(known) - 1) / 2)
         drawn["reading"] = [
             f"{signed(mean)} ({signed(low)} to {signed(high)})"
             for mean, low, high in drawn[["mean", "low", "high"]].to_numpy()

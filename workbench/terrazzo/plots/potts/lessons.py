@@ -1,6 +1,7 @@
 """Small figures for the notebooks. Each is redrawn in place by its `show`."""
 
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper, Range1d, Span
@@ -80,7 +81,7 @@ class Curves:
 
     def __init__(self, title: str, names: Sequence[str], *, x_label: str, y_label: str = ""):
         self.source = ColumnDataSource({name: [] for name in ("x", *names)}, name="curves")
-        size = {"frame_width": 380, "frame_height": 280, "sizing_mode": None}
+        size: dict[str, Any] = {"frame_width": 380, "frame_height": 280, "sizing_mode": None}
         self.figure = new_figure(title, x_label=x_label, y_label=y_label, **size)
         inks = [ACCENT, WARM][: len(names)]
         for name, ink in zip(names, inks, strict=True):

@@ -66,7 +66,10 @@ class TissueMaps:
         self.classes.clear()
         self.aoi.clear()
         self._border.data = dict(self.aoi.border.data)
-        self._caption("Lattice", "Run looks for the area where\nthe classes are most intermixed.")
+        self._caption(
+            "Lattice: cells in each square",
+            "Run looks for the area where\nthe classes are most intermixed.",
+        )
 
     def show(
         self,

@@ -1,0 +1,142 @@
+"""The notebooks in a real JupyterLab, which has Binder's configuration."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from contextlib import suppress
+
+import psutil
+import pytest
+
+import terrazzo as tz
+from apps.served import Server, download, heatmap_changes, open_tab, press, see, upload, visit
+from locations import REPOSITORY
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+TOKEN = secrets.token_hex(8)
+BASE = "/user/visitor/"  # as under Binder's JupyterHub
+
+
+@pytest.fixture(scope="module")
+def lab(fitted, tmp_path_factory):
+    home = tmp_path_factory.mktemp("lab")
+    shutil.copytree(REPOSITORY / "notebooks", home / "notebooks")
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    options = {
+        "config": REPOSITORY / "binder/jupyter_server_config.py",
+        "ServerApp.ip": "127.0.0.1",
+        "ServerApp.port": port,
+        "ServerApp.base_url": BASE,
+        "ServerApp.allow_root": True,
+        "ServerApp.log_level": "ERROR",
+        "IdentityProvider.token": TOKEN,
+        "LabApp.expose_app_in_browser": True,
+        "LabApp.extension_manager": "readonly",
+        "LabApp.check_for_updates_class": "jupyterlab.NeverCheckForUpdate",
+    }
+    command = [sys.executable, "-m", "jupyterlab", "--no-browser"]
+    command += [f"--{name}={value}" for name, value in options.items()]
+    private = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR"], str(home))
+    with subprocess.Popen(command, cwd=home, env=os.environ | private) as process:
+        try:
+            while process.poll() is None and not _listening(port):
+                time.sleep(0.2)
+            yield f"http://127.0.0.1:{port}{BASE}"
+        finally:
+            for started in [*psutil.Process(process.pid).children(recursive=True), process]:
+                with suppress(psutil.NoSuchProcess):
+                    started.kill()
+
+
+def _listening(port):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def command(tab, name):
+    tab.evaluate("async (name) => { await jupyterapp.commands.execute(name) }", name)
+
+
+def wait_for_kernel(tab, notebook):
+    tab.wait_for_function(
+        """(name) => {
+            const context = window.jupyterapp?.shell.currentWidget?.sessionContext
+            return context?.path.includes(name) && context.kernelDisplayStatus == "idle"
+        }""",
+        arg=notebook,
+    )
+
+
+def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_path):
+    tab = new_page()
+    tab.goto(f"{lab}?token={TOKEN}")
+    wait_for_kernel(tab, "01_first")
+    for _ in range(4):
+        command(tab, "notebook:run-cell-and-select-next")
+    press(tab, "Run")
+    heatmap_changes(tab)
+    press(tab, "Stop")
+    see(tab, "Stopped")
+    saved = download(tab, "result.nc", tmp_path)
+    open_tab(tab, "Maps")
+    upload(tab, "Open a result", saved)
+    see(tab, "Saved result")
+
+    tab.evaluate(
+        """async () => {
+            const notebook = jupyterapp.shell.currentWidget.content
+            notebook.activeCellIndex = 5
+            notebook.activeCell.model.sharedModel.setSource("'handed', page.result.iterations")
+            await jupyterapp.commands.execute("notebook:run-cell")
+        }"""
+    )
+    see(tab, f"('handed', {tz.load(saved).attrs['iterations']})")
+
+
+def test_sliders_change_their_plots(lab, new_page):
+    """The four lessons run in one kernel, since starting one costs more than all of them."""
+    tab = new_page()
+    tab.goto(f"{lab}lab/workspaces/lessons/tree/notebooks/02_potts_playground.ipynb?token={TOKEN}")
+    wait_for_kernel(tab, "02_potts")
+    for number, plotted in ("02", "image"), ("03", "image"), ("04", "image"), ("05", "sampled"):
+        (path,) = REPOSITORY.glob(f"notebooks/{number}_*.ipynb")
+        cells = json.loads(path.read_text("utf-8"))["cells"]
+        tab.evaluate(
+            """async (code) => {
+                const notebook = jupyterapp.shell.currentWidget.content
+                await jupyterapp.commands.execute("notebook:insert-cell-below")
+                notebook.activeCell.model.sharedModel.setSource(code)
+                await jupyterapp.commands.execute("notebook:run-cell")
+            }""",
+            "".join(cells[1]["source"]),
+        )
+        cell = tab.locator(".jp-Cell.jp-mod-active")
+        cell.locator(".bk-Figure").first.wait_for()
+        before = tab.evaluate(_NEWEST, plotted)
+        assert before
+        readout = cell.locator(".widget-slider .widget-readout").last
+        readout.fill("2")
+        readout.press("Enter")
+        tab.wait_for_function(f"(column) => ({_NEWEST})(column) != '{before}'", arg=plotted)
+
+
+_NEWEST = """(column) => {
+    const source = [...Bokeh.documents.at(-1).all_models].find((model) => model.data?.[column])
+    return [...source.data[column]].join()
+}"""
+
+
+def test_the_dashboard_is_behind_the_proxy(lab, new_page):
+    tab = new_page()
+    tab.goto(f"{lab}api/status?token={TOKEN}")  # signs in
+    visit(tab, Server(f"{lab}terrazzo/", 0))
+    press(tab, "Run")
+    heatmap_changes(tab)
+    press(tab, "Stop")
+    see(tab, "Stopped")

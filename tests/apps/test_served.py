@@ -1,0 +1,126 @@
+"""The served workbench in a browser. `new_page` fails on script errors and outside requests."""
+
+import time
+import zipfile
+
+import pandas as pd
+import psutil
+import pytest
+from PIL import Image
+
+import terrazzo as tz
+from apps.conftest import FORMULA, MARKUP
+from apps.served import (
+    choose,
+    download,
+    heatmap_changes,
+    open_tab,
+    press,
+    see,
+    serving,
+    source,
+    upload,
+    visible,
+    visit,
+)
+from locations import SHARED, needs_shared
+
+pytestmark = [pytest.mark.browser, pytest.mark.slow]
+
+
+@pytest.fixture(scope="module")
+def server(simulation, fitted, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("shared")
+    simulation.cells.to_csv(folder / "odd names.csv", index=False)
+    with serving("--max-runs", 1, "--max-upload", 5, "--folder", folder) as running:
+        yield running
+
+
+def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
+    tab = visit(new_page(), server)
+    assert source(tab, "lattice", "image")
+    press(tab, "Run")
+    heatmap_changes(tab)
+    press(tab, "Stop")
+    see(tab, "Stopped")
+    first = tz.load(download(tab, "result.nc", tmp_path / "first"))
+    open_tab(tab, "Maps")
+    press(tab, "Continue")
+    heatmap_changes(tab)
+    press(tab, "Stop")
+    see(tab, "Stopped")
+    assert tz.load(download(tab, "result.nc", tmp_path)).attrs["iterations"] > first.iterations
+
+    (tmp_path / "notes.nc").write_text("not a result")
+    upload(tab, "Open a result", tmp_path / "notes.nc")
+    see(tab, "notes.nc is not a Terrazzo result")
+    open_tab(tab, "Maps")
+    upload(tab, "Open a result", tmp_path / "first/result.nc")
+    see(tab, first.attrs["verdict"])
+    see(tab, "Saved result")
+    drawn = pd.Series(source(tab, "aoi probability", "image"), dtype=float)
+    assert drawn.sum() == pytest.approx(float(first["aoi_probability"].sum()), rel=1e-4)
+
+
+def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, fitted, tmp_path):
+    tz.save(fitted, tmp_path / "odd.nc")
+    tab = visit(new_page(), server)
+    upload(tab, "Open a result", tmp_path / "odd.nc")
+    see(tab, MARKUP)
+    open_tab(tab, "Interactions")
+    square = visible(tab.locator(".bk-Figure")).first.locator(".bk-CartesianFrame")
+    square.hover(position={"x": 30, "y": 20}, force=True)
+    tab.locator(".bk-tooltip-content", has_text=f"{MARKUP} | {FORMULA}").wait_for()
+    square.click(position={"x": 30, "y": 20}, force=True)
+    see(tab, f"{MARKUP} | {FORMULA}, background")
+
+    (tmp_path / "large.csv").write_bytes(b"0" * 6_000_000)
+    upload(tab, "Upload a cell table", tmp_path / "large.csv")
+    see(tab, "The limit is 5 MB")
+    (tmp_path / "genes.csv").write_text(f"gene,{MARKUP}\na,1\n")
+    upload(tab, "Upload a cell table", tmp_path / "genes.csv")
+    see(tab, f"'gene', '{MARKUP}'")
+    table = pd.read_csv(download(tab, "summary.csv", tmp_path))
+    assert set(table["class_a"]) == {MARKUP, f"'{FORMULA}"}
+    assert tab.locator("img[src=x]").count() == 0
+
+    with zipfile.ZipFile(download(tab, "figures.zip", tmp_path)) as figures:
+        assert "03-area-of-interest.png" in figures.namelist()
+        for name in figures.namelist():
+            picture = Image.open(figures.open(name))
+            assert picture.width > 1200
+            assert len(picture.getcolors(2**24)) > 100
+
+    tab.goto(download(tab, "report.html", tmp_path).as_uri())
+    tab.locator("canvas").first.wait_for()
+    see(tab, MARKUP)
+
+
+def test_visitors_are_apart_wait_their_turn_and_leave_no_run(server, new_page):
+    first, second = visit(new_page(), server), visit(new_page(), server)
+    press(first, "Run")
+    see(first, "Iteration")
+    choose(second, "Or a shared file", "odd names.csv")
+    see(second, MARKUP)
+    press(second, "Run")
+    see(second, "number 1 in line")
+    assert not source(second, "aoi probability", "image")
+    assert first.get_by_text(MARKUP).count() == 0
+    first.close()
+    see(second, "Iteration")
+    second.close()
+
+    process, deadline = psutil.Process(server.pid), time.monotonic() + 60
+    while process.cpu_percent(interval=1) > 5:
+        assert time.monotonic() < deadline
+
+
+@needs_shared
+def test_a_real_lung_image_is_uploaded_and_fitted(server, new_page):
+    tab = visit(new_page(), server)
+    upload(tab, "Upload a cell table", SHARED / "cells/nlst_lung.txt")
+    see(tab, "10,533 in 3 classes")
+    press(tab, "Run")
+    heatmap_changes(tab)
+    press(tab, "Stop")
+    see(tab, "Stopped")
