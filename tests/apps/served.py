@@ -70,7 +70,7 @@ def press(tab, label):
 def choose(tab, label, option):
     """Pick from the drop-down list with this label."""
     visible(tab.get_by_role("combobox", name=re.compile(f"^{re.escape(label)}"))).click()
-    tab.get_by_role("option", name=option, exact=True).click()
+    visible(tab.locator("li").get_by_text(option, exact=True)).click()
 
 
 def see(tab, words):

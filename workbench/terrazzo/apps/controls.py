@@ -25,6 +25,12 @@ def many(label: str) -> mui.MultiChoice:
     return mui.MultiChoice(label=label, sizing_mode="stretch_width", margin=FIELD["margin"])
 
 
+def relist(select: mui.Select, options: Any, value: Any) -> None:
+    """Give a list new options. The browser holds a label, so a value that stays is sent again."""
+    select.param.update(options=options, value=value)
+    select.param.trigger("value")
+
+
 def column(*objects: Any, **options: Any) -> pn.Column:
     return pn.Column(*objects, **{"sizing_mode": "stretch_width"} | options)
 

@@ -63,6 +63,14 @@ from terrazzo.plots.style import RULE
 from terrazzo.run import Run
 
 _SIDE_WIDTH = 280
+# The controls scroll by themselves, so that Run and the maps stay in sight.
+_SIDE_STYLES = {
+    "align-self": "stretch",
+    "border-right": f"1px solid {RULE}",
+    "max-height": "calc(100vh - 52px)",
+    "overflow": "hidden auto",
+    "padding-right": "6px",
+}
 
 
 @dataclass(frozen=True)
@@ -150,7 +158,7 @@ class MethodPage(pn.viewable.Viewer):
             self.reopener,
             width=_SIDE_WIDTH,
             margin=(0, 8, 0, 0),
-            styles={"border-right": f"1px solid {RULE}", "padding-right": "6px"},
+            styles=_SIDE_STYLES,
         )
         main = column(
             self.runner, self._notice, column(self._busy, self.tabs), styles={"min-width": "0"}

@@ -3,6 +3,7 @@
 import errno
 import os
 import socket
+import warnings
 from pathlib import Path
 from typing import Annotated
 
@@ -48,6 +49,8 @@ def serve(
 
     import panel as pn
 
+    # Bokeh says this, harmlessly, of the first upload in each session.
+    warnings.filterwarnings("ignore", "reference already known")
     server = pn.serve(
         {"/": apps.workbench},
         title="Terrazzo",

@@ -61,7 +61,7 @@ class Backdrop:
             "Tissue image",
             self.chooser,
             self.scale,
-            hint("In the cells' unit. The image's corner goes at x = 0, y = 0."),
+            hint("In the cells' unit. The image's corner goes at the origin."),
         )
 
     def attach(self, maps: TissueMaps, *, pixel_size: float | None, same_tissue: bool) -> None:

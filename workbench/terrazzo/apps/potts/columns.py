@@ -5,7 +5,7 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, Fold, Number, column, many
+from terrazzo.apps.controls import FIELD, Fold, Number, column, many, relist
 from terrazzo.apps.files import FileChooser, Source
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
@@ -89,7 +89,7 @@ class ColumnForm:
             guessed = ", ".join(name for name, guess in guesses.items() if guess == role)
             first = {f"{guessed} (guessed)" if guessed else "not found": _GUESS}
             none = {"none: it is one image": _NONE} if role == "image" else {}
-            field.options = first | none | {name: name for name in names}
+            relist(field, first | none | {name: name for name in names}, field.value)
         self.fields["markers"].options = names
         self._about.say(f"How to read {name}:")
         self.fold.layout.visible, self._filling = True, False

@@ -6,7 +6,7 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, Fold, button, column, many, row
+from terrazzo.apps.controls import FIELD, Fold, button, column, many, relist, row
 from terrazzo.apps.files import FileChooser, Source
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.columns import ColumnForm
@@ -89,7 +89,7 @@ class Picker:
         elif not self._simulating.layout.visible:
             name = self._whole.name
             name += " (shown)" * (name in _EXAMPLES)
-            self.example.param.update(options={name: _OWN} | _EXAMPLES, value=_OWN)
+            relist(self.example, {name: _OWN} | _EXAMPLES, _OWN)
         else:
             self.example.options = _EXAMPLES
         self._filling = False

@@ -32,7 +32,7 @@ class TissueMaps:
             plot.min_width = 200
 
         self._picture = ColumnDataSource(no_image(), name="tissue image")
-        picture = self.cells.image_rgba(*_IMAGE, source=self._picture, level="image")
+        picture = self.cells.image_rgba(*_IMAGE, source=self._picture, global_alpha=0.7)
         self.cells.renderers = [picture, *self.cells.renderers[:-1]]
         # Redrawing every cell is slow, so this copy of the outline changes only between runs.
         self._border = ColumnDataSource(dict(self.aoi.border.data))
@@ -108,6 +108,9 @@ class TissueMaps:
         """Put (row, column, RGBA) pixels under the cells, with a corner at (0, 0)."""
         upright = pixels if self.cells.y_range.flipped else pixels[::-1]
         place = {"x": [0], "y": [0], "dw": [width], "dh": [height]}
+        if not self._picture.data["image"]:
+            for dots in self.cells.select({"name": "cells"}):
+                dots.glyph.radius *= 0.6  # so that the tissue shows between them
         self._picture.data = {"image": [packed(upright)], **place}
 
     def _caption(self, title: str, remark: str) -> None:
