@@ -15,6 +15,12 @@ THEME = {
     "typography": {"fontFamily": FONT, "fontSize": 13.5, "button": {"textTransform": "none"}},
     "shape": {"borderRadius": 6},
 }
+_ICONS = {
+    "run": "M7 4v16l13-8z",
+    "stop": "M5 5h14v14H5z",
+    "more": "M5 9l7 7 7-7",
+    "less": "M5 16l7-7 7 7",
+}
 UNCHOSEN = "Choose…"  # the first option of a list that acts when one is picked
 # Options for any Material input: `mui.FloatInput(label="Spacing", **FIELD)`.
 FIELD: dict[str, Any] = {"size": "small", "sizing_mode": "stretch_width", "margin": (7, 10)}
@@ -37,6 +43,21 @@ def column(*objects: Any, **options: Any) -> pn.Column:
 
 def row(*objects: Any, **options: Any) -> pn.Row:
     return pn.Row(*objects, **{"sizing_mode": "stretch_width"} | options)
+
+
+def grid(*objects: Any, least: int = 290, **options: Any) -> pn.Row:
+    """Equal columns of at least some width, which wrap in a narrow notebook or window."""
+    template = f"repeat(auto-fit, minmax({least}px, 1fr))"
+    return row(*objects, styles={"display": "grid", "grid-template-columns": template}, **options)
+
+
+def icon(name: str) -> str:
+    """One of a few drawn icons. A notebook with no network lacks the icon font."""
+    stroke = 'stroke="#000" stroke-width="2.5" stroke-linejoin="round" stroke-linecap="round"'
+    shape = (
+        f'<path d="{_ICONS[name]}" {stroke} fill="{"#000" if "z" in _ICONS[name] else "none"}"/>'
+    )
+    return f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24">{shape}</svg>'
 
 
 def plot(figure: Any = None, **options: Any) -> pn.pane.Bokeh:
@@ -93,7 +114,7 @@ class Fold(pn.viewable.Viewer):
             title,
             lambda: self.open(not self._body.visible),
             variant="text",
-            end_icon="expand_more",
+            end_icon=icon("more"),
             sizing_mode="stretch_width",
             margin=(0, 4),
             sx={"justifyContent": "space-between"},
@@ -104,7 +125,7 @@ class Fold(pn.viewable.Viewer):
         if opened and not self._body.objects:
             self._body.objects = self._objects
         self._body.visible = opened
-        self._opener.end_icon = "expand_less" if opened else "expand_more"
+        self._opener.end_icon = icon("less" if opened else "more")
 
     def __panel__(self) -> pn.Column:
         return self.layout

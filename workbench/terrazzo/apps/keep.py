@@ -8,7 +8,7 @@ import pandas as pd
 import panel as pn
 import xarray as xr
 
-from terrazzo.apps.controls import button, column, row
+from terrazzo.apps.controls import button, column, grid, row
 from terrazzo.apps.figures import Figures
 from terrazzo.apps.files import Download, written
 from terrazzo.apps.tasks import Tasks
@@ -50,15 +50,16 @@ class Keep(pn.viewable.Viewer):
         self.downloads: dict[str, Download] = {}
         self._figures = Figures(tasks, lambda: self._result)
         self._files, self._code = column(), Text()
-        self._copy = button("Copy", lambda: None, icon="content_copy", width=110)
+        self._copy = button("Copy", lambda: None, width=110)
         self._copy.js_on_click(
             args={"button": self._copy},
             code="navigator.clipboard.writeText(button.tags[0])",
         )
         self._empty = Text("When a run has ended or is stopped, its files are here.")
-        self._full = row(
+        self._full = grid(
             column(heading("Download"), self._files),
             column(heading("The Python that repeats this run"), self._code, self._copy),
+            least=420,
             visible=False,
         )
 

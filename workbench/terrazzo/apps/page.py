@@ -55,6 +55,7 @@ import xarray as xr
 from terrazzo.apps.controls import Tabs, button, column, row, themed
 from terrazzo.apps.files import FileChooser, Source, on_disk
 from terrazzo.apps.keep import Keep, Tables
+from terrazzo.apps.notebook import keep_offline, load_panel
 from terrazzo.apps.runner import Runner
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
@@ -253,6 +254,7 @@ class MethodPage(pn.viewable.Viewer):
         return self._root
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        if not pn.extension._loaded:
-            pn.extension(inline=True)  # so that the notebook needs no network
-        return self._root._repr_mimebundle_(include, exclude)
+        load_panel()
+        bundle = self._root._repr_mimebundle_(include, exclude)
+        keep_offline(self._root)
+        return bundle

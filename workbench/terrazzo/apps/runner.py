@@ -10,7 +10,7 @@ import panel as pn
 import panel_material_ui as mui
 import xarray as xr
 
-from terrazzo.apps.controls import button, column, row
+from terrazzo.apps.controls import button, column, icon, row
 from terrazzo.apps.hosting import LINE
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text
@@ -81,8 +81,8 @@ class Runner(pn.viewable.Viewer):
         self._shown: xr.Dataset | None = None
         self._reported = 0.0
         size = {"width": 112, "height": 40, "margin": (4, 0, 4, 10), "sx": {"fontSize": 15}}
-        self._run = button("Run", on_run, icon="play_arrow", variant="contained", **size)
-        self._stop = button("Stop", self.stop, icon="stop", visible=False, **size)
+        self._run = button("Run", on_run, icon=icon("run"), variant="contained", **size)
+        self._stop = button("Stop", self.stop, icon=icon("stop"), visible=False, **size)
         self._continue = button("Continue", self.resume, visible=False, **size)
         self.status = Text(margin=(0, 10))
         self._progress = mui.LinearProgress(

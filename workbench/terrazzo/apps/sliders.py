@@ -5,6 +5,8 @@ from typing import Any
 
 import panel as pn
 
+from terrazzo.apps.notebook import load_panel
+
 
 def steer(redraw: Callable[..., object], *figures: Any, **controls: Any) -> None:
     """Show controls above figures, and call `redraw` with their values whenever one changes.
@@ -18,8 +20,7 @@ def steer(redraw: Callable[..., object], *figures: Any, **controls: Any) -> None
         redraw(**{name: control.value for name, control in controls.items()})
         pn.io.push_notebook(panes)
 
-    if not pn.extension._loaded:
-        pn.extension(inline=True)  # so that the notebook needs no network
+    load_panel()
     panes = pn.FlexBox(*map(pn.pane.Bokeh, figures))
     update()
     for control in controls.values():

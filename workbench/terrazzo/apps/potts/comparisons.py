@@ -10,7 +10,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, button, column, plot, row
+from terrazzo.apps.controls import FIELD, button, column, grid, plot, row
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.text import Text, hint
 from terrazzo.plots.maps import outline
@@ -53,6 +53,7 @@ def _map(result: xr.Dataset, title: str, like: Any = None) -> Any:
     if not has_structure(result):
         drawn.clear()
         drawn.figure.title.text.text = f"{title}: no spatial structure"
+    drawn.figure.min_width = 200
     return drawn.figure
 
 
@@ -66,7 +67,7 @@ class Compare:
         self.choices = [mui.Select(label=label, **FIELD) for label in ("First", "Second")]
         for choice in self.choices:
             choice.param.watch(lambda _: self.draw(), "value")
-        self._figures, self.remarks = row(), Text(look="hint")
+        self._figures, self.remarks = grid(least=500), Text(look="hint")
         self._full = column(row(*self.choices), self._figures, self.remarks, visible=False)
         self._empty = Text(
             "Two runs show here side by side. Run once, change a setting, and run again."
@@ -93,8 +94,7 @@ class Compare:
         left = _map(first.result, f"Run {first.number}")
         right = _map(second.result, f"Run {second.number}", left if same_cells else None)
         thetas = intervals({f"Run {run.number}": run.table for run in pair}, height=_HEIGHT)
-        thetas.update(sizing_mode=None, width=470)
-        self._figures.objects = [plot(left), plot(right), plot(thetas, sizing_mode=None)]
+        self._figures.objects = [row(plot(left, margin=0), plot(right, margin=0)), plot(thetas)]
         remarks = [f"Run {run.number}: {run.result.attrs['verdict']}" for run in pair]
         if first.result.attrs["spacing_x"] != second.result.attrs["spacing_x"]:
             remarks.append(
@@ -107,7 +107,7 @@ class Compare:
 class Truth:
     def __init__(self) -> None:
         self._drawn: Kept | None = None
-        self.scores, self._figures, self._about = Text(), row(), hint()
+        self.scores, self._figures, self._about = Text(), grid(), hint()
         self.layout = column(self.scores, self._figures, self._about)
 
     def show(self, run: Kept | None) -> None:

@@ -7,7 +7,7 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.controls import column, plot, row
+from terrazzo.apps.controls import column, grid, plot, row
 from terrazzo.apps.text import Text
 from terrazzo.io.cells import UNKNOWN_UNIT
 from terrazzo.plots.draws import Trace
@@ -86,7 +86,7 @@ class Overview:
         self._controls = row(self._player_row, self._threshold_row, visible=False)
         self.layout = column(
             self._facts,
-            row(*self._panes),
+            grid(*self._panes),
             row(self._key, column(self._scale, width=330, sizing_mode=None)),
             self._controls,
             row(self.reading, self._trace_pane),
