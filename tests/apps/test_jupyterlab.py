@@ -75,6 +75,8 @@ def wait_for_kernel(tab, notebook):
 
 def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_path):
     tab = new_page()
+    # In a notebook, Panel asks its website for some style sheets. The page must work without.
+    tab.route("https://cdn.holoviz.org/**/*.css*", lambda route: route.abort())
     tab.goto(f"{lab}?token={TOKEN}")
     wait_for_kernel(tab, "01_first")
     for _ in range(4):
