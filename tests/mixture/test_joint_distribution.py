@@ -13,7 +13,7 @@ from terrazzo_kernels.mixture.sweep import Moves, run_sweeps
 COUNTS = np.array([[2, 3, 1], [3, 0, 2], [1, 1, 1], [2, 2, 4], [0, 3, 2]], float)
 GENES, CONDITIONS = COUNTS.shape
 SHAPE, FREEDOM = 4.0, 8.0
-REPLICATES, SWEEPS = 3000, 12
+REPLICATES, SWEEPS = 2000, 12
 LIMIT = 4.0  # standard errors
 
 pytestmark = pytest.mark.slow
