@@ -1,0 +1,65 @@
+"""Where the cells of a map lie. A cell is a pixel, a region, or a square of tissue."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from scipy import sparse
+
+from terrazzo_kernels.arrays import Doubles, Integers, Mask
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Cells on a graph."""
+
+    count: int
+    edges: Integers  # (edge, end): each pair once, in rising order
+    points: Doubles | None = None  # (cell, axis), for circles
+
+    @cached_property
+    def adjacency(self) -> "sparse.csr_array":
+        first, second = np.concatenate([self.edges, self.edges[:, ::-1]]).T
+        return sparse.csr_array((np.ones(first.size), (first, second)), (self.count, self.count))
+
+    @property
+    def degrees(self) -> Doubles:
+        """The boundary of each cell on its own."""
+        return np.diff(self.adjacency.indptr).astype(float)
+
+    def widen(self, zone: Mask, steps: int) -> Mask:
+        for _ in range(steps):
+            zone = zone | (self.adjacency @ zone > 0)
+        return zone
+
+
+@dataclass(frozen=True, kw_only=True)
+class GridLayout(Layout):
+    """The pixels within a mask, row by row, each with up to four neighbours."""
+
+    mask: Mask
+
+    @property
+    def degrees(self) -> Doubles:
+        # A rim counts as boundary too, or zones would cling to it.
+        return np.full(self.count, 4.0)
+
+    def plane(self, values: Doubles) -> Doubles:
+        """Lay values out as an image, with 0 outside the mask."""
+        image = np.zeros(self.mask.shape)
+        image[self.mask] = values
+        return image
+
+
+def grid_layout(mask: Mask) -> GridLayout:
+    cells = np.full(np.add(mask.shape, 1), -1)
+    count = int(mask.sum())
+    cells[:-1, :-1][mask] = np.arange(count)
+    onward = np.column_stack([cells[:-1, 1:][mask], cells[1:, :-1][mask]]).ravel()
+    edges = np.column_stack([np.arange(count).repeat(2), onward])[onward >= 0]
+    return GridLayout(count, edges, np.argwhere(mask).astype(float), mask=mask)
+
+
+def distinct_edges(pairs: Integers) -> Integers:
+    """Each pair once, in rising order, and no cell paired with itself."""
+    return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
