@@ -1,0 +1,170 @@
+"""What a map would look like with no cluster: the textbook nulls, and one fitted to the map."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+
+import numpy as np
+from scipy import fft
+
+from terrazzo.scan import bell
+from terrazzo.scan.fields import Draw, Rings, rings_of, spectrum_sampler
+from terrazzo.scan.layout import GridLayout, Layout
+from terrazzo.scan.likelihood import Likelihood
+from terrazzo.scan.margins import count_margins, empirical_margins, fit_dispersion
+from terrazzo.scan.search import Searcher, Zone
+from terrazzo.scan.settings import Settings
+from terrazzo_kernels.arrays import Doubles, Mask
+
+_ALLOWANCE = 0.5  # standard errors added to each estimate, for its uncertainty
+_DISPERSED, _RAGGED = 1.0, 3.0  # standard errors of evidence
+_OVERWHELMING = 4.5  # standard deviations above the mean best score
+_PILOT_MAPS = 32
+_MAX_SET_ASIDE = 10
+_SPIKE = 3  # cells; a zone this small may be the noise's own tail
+_BLOCK_CELLS = 2**16
+_HYPERGEOMETRIC_LIMIT = 10**9  # numpy's
+
+_TEXTBOOK = {
+    "poisson": "independent Poisson counts, given their total",
+    "binomial": "independent binomial counts, given their total",
+    "bell": "independent Bell counts at the fitted rate",
+    "gaussian": "independent Gaussian noise",
+    "permutation": "the map's own values, shuffled",
+}
+
+
+@dataclass(frozen=True)
+class NullModel:
+    name: str
+    description: str
+    draw: Draw
+    dispersion: float = 1.0  # variance over the textbook's, as simulated
+    correlation: float = 0.0  # between neighbours, as observed
+
+
+def block_length(cells: int) -> int:
+    """How many replicates are drawn at once. It must not depend on the threads."""
+    return min(max(_BLOCK_CELLS // cells, 1), 50)
+
+
+def replicate(searcher: Searcher, null: NullModel, stream: Sequence[int], count: int) -> Doubles:
+    """Search some maps from the null, and return their best scores."""
+    return searcher.scores(np.asarray(null.draw(np.random.default_rng(stream), count), float))
+
+
+def choose_null(searcher: Searcher) -> NullModel:
+    """The null that a search's settings ask for. It depends on the map, and not on the seed."""
+    layout, data, settings = searcher.layout, searcher.data, searcher.settings
+    if settings.null in _TEXTBOOK:
+        return textbook_null(settings.null, data)
+    # Other searches pick out most of the high cells, and would leave too tame a background.
+    plain = Settings(direction=settings.direction)
+    if (settings.search, settings.share, settings.penalty) != (plain.search, plain.share, plain.penalty):
+        searcher = Searcher(layout, data, plain)
+    if settings.null == "spectrum":
+        assert isinstance(layout, GridLayout)
+        return _fit_background(searcher, partial(_spectrum_null, layout, data))
+    return _fit_background(searcher, partial(_fitted_null, searcher, rings_of(layout)))
+
+
+def textbook_null(name: str, data: Likelihood) -> NullModel:
+    values, population, total = data.values, data.population, round(data.values.sum())
+    t = bell.parameter(bell.fit_rate(values, population) * population) if name == "bell" else 0
+
+    def draw(rng: np.random.Generator, count: int) -> np.ndarray:
+        shape = count, values.size
+        if name == "poisson":
+            return rng.multinomial(total, population / population.sum(), count)
+        if name == "binomial" and population.sum() < _HYPERGEOMETRIC_LIMIT:
+            return rng.multivariate_hypergeometric(population.astype(np.int64), total, count)
+        if name == "binomial":
+            return rng.binomial(population.astype(np.int64), total / population.sum(), shape)
+        if name == "bell":
+            return bell.sample(t, shape, seed=rng)
+        if name == "gaussian":
+            return rng.normal(*data.background, shape)
+        return rng.permuted(np.broadcast_to(values, shape), axis=1)
+
+    return NullModel(name, _TEXTBOOK[name], draw)
+
+
+def _fit_background(searcher: Searcher, fit: Callable[[list[Zone]], NullModel]) -> NullModel:
+    """Fit a null to the map without its overwhelming clusters.
+
+    A true cluster would pass for dispersion and correlation, and so hide itself. But leaving out
+    the peaks of mere noise would make the null too tame. So the best zones start outside, and each
+    goes back unless it is far beyond what the rest of the map could produce.
+    """
+    layout, aside = searcher.layout, searcher.zones(_MAX_SET_ASIDE)
+    while len(aside) > 1 and _background(layout, aside).mean() < 0.5:
+        aside.pop()
+    length = min(block_length(layout.count), _PILOT_MAPS)
+    while True:
+        null = fit(aside)
+        if not aside:
+            return null
+        blocks = range(-(-_PILOT_MAPS // length))
+        pilot = np.concatenate([replicate(searcher, null, (0, 0, at), length) for at in blocks])
+        kept = [zone for zone in aside if zone.score > pilot.mean() + _OVERWHELMING * pilot.std()]
+        if len(kept) == len(aside):
+            return null
+        aside = kept
+
+
+def _background(layout: Layout, aside: Sequence[Zone]) -> Mask:
+    inside = np.zeros(layout.count, bool)
+    for zone in aside:
+        inside |= zone.members
+    beyond = ~layout.widen(inside, 1)
+    return beyond if beyond.mean() >= 1 / 3 else ~inside
+
+
+def _fitted_null(searcher: Searcher, rings: Rings, aside: list[Zone]) -> NullModel:
+    data, background = searcher.data, _background(searcher.layout, aside)
+    textbook = "binomial" if data.score == "binomial" else "poisson"
+    name, factor, ragged = textbook, 1.0, True
+    if data.score != "gaussian":
+        dispersion = fit_dispersion(data, background, _ALLOWANCE)
+        if dispersion.rate == 0 or (textbook == "binomial" and dispersion.rate == 1):
+            return textbook_null(textbook, data)
+        if dispersion.z < _DISPERSED:
+            dispersion = replace(dispersion, constant=0, slope=0)
+        factor = float(dispersion.factor(data.population).mean())
+        ragged = data.equal and abs(dispersion.z) > _RAGGED
+    if ragged:
+        spikes = [data.values[zone.members] for zone in aside if zone.members.sum() <= _SPIKE]
+        peaks = [spike[np.argmax(searcher.settings.sign * spike)] for spike in spikes]
+        margins = empirical_margins(np.r_[data.values[background], peaks], data.values.size)
+        name, text = "resampled", "values drawn from the map's background"
+    else:
+        margins, text = count_margins(data, dispersion), f"{textbook.replace('p', 'P')} counts"
+        if factor > 1:
+            name, text = "overdispersed", f"counts with {factor:.2f} times the variance of {text}"
+
+    field = rings.fit(*margins.normal_scores(data.values), background, _ALLOWANCE)
+    if field is not None:
+        return NullModel(
+            "correlated",
+            f"{text}, correlated in space ({field.correlation:.2f} between neighbours)",
+            lambda rng, count: margins.values(field.draw(rng, count)),
+            factor,
+            field.correlation,
+        )
+    if name == textbook or (ragged and not aside):
+        return replace(textbook_null("permutation" if ragged else name, data), dispersion=factor)
+    return NullModel(
+        name,
+        f"independent {text}",
+        lambda rng, count: margins.values(rng.standard_normal((count, data.values.size))),
+        factor,
+    )
+
+
+def _spectrum_null(layout: GridLayout, data: Likelihood, aside: list[Zone]) -> NullModel:
+    background = _background(layout, aside)
+    level = data.values[background].mean()
+    plane = layout.plane(np.where(background, data.values - level, 0))
+    noise = spectrum_sampler(layout, np.abs(fft.fft2(plane)) ** 2 / background.sum())
+    text = "Gaussian noise with the power spectrum of the map's background"
+    return NullModel("spectrum", text, lambda rng, count: level + noise(rng, count).astype(float))
