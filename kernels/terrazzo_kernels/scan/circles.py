@@ -1,12 +1,11 @@
-"""The circular scan: around each centre, its nearest cells in turn."""
+"""The circular scan: around each centre, its nearest cells in turn. A circle pays no penalty."""
 
 from typing import NamedTuple
 
 import numpy as np
 
-from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
+from terrazzo_kernels.arrays import Doubles, Integers, Mask
 from terrazzo_kernels.compiler import kernel
-from terrazzo_kernels.scan.graph import Graph
 from terrazzo_kernels.scan.scores import Rule, llr, may_pass, total_of, unit_variance
 from terrazzo_kernels.scan.sets import Indices
 
@@ -15,21 +14,6 @@ class Circles(NamedTuple):
     starts: Integers  # a centre's cells are cells[starts[centre] : starts[centre + 1]]
     cells: Indices  # by rising distance, up to the cap
     closed: Mask  # whether the next cell is farther off, so that a circle ends here
-    boundaries: Singles  # of the circle that ends here
-
-
-@kernel
-def count_boundaries(graph: Graph, circles: Circles, seen_from: Indices) -> None:
-    """Fill in `circles.boundaries`. `seen_from` starts at −1 for every cell."""
-    for centre in range(circles.starts.size - 1):
-        boundary = 0.0
-        for entry in range(circles.starts[centre], circles.starts[centre + 1]):
-            cell = circles.cells[entry]
-            boundary += graph.degrees[cell]
-            for link in range(graph.starts[cell], graph.starts[cell + 1]):
-                boundary -= 2 * (seen_from[graph.neighbours[link]] == centre)
-            seen_from[cell] = centre
-            circles.boundaries[entry] = boundary
 
 
 @kernel
@@ -56,9 +40,8 @@ def search_circles(
                     break
                 count += values[cell]
                 size += sizes[cell]
-                cost = rule.penalty * circles.boundaries[entry]
-                if may_pass(rule, rate, variance, count, size, best + cost):
-                    score = llr(rule, total, count, size) - cost
+                if may_pass(rule, rate, variance, count, size, best):
+                    score = llr(rule, total, count, size)
                     if score > best and circles.closed[entry]:
                         best, first, last = score, start, entry
         scores[index] = best

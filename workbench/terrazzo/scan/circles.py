@@ -33,5 +33,4 @@ def list_circles(points: Doubles, sizes: Doubles, cap: float, longest: int | Non
         # Cells at one distance enter together, whatever their order in the table.
         closed.append((distances[:, 1:] > distances[:, :-1] * (1 + 1e-12))[within])
     starts = np.cumsum(np.concatenate([[0], *lengths]))
-    boundaries = np.zeros(starts[-1], np.float32)
-    return Circles(starts, np.concatenate(cells), np.concatenate(closed), boundaries)
+    return Circles(starts, np.concatenate(cells), np.concatenate(closed))

@@ -31,6 +31,7 @@ _MAX_PAIRS = 20_000_000
 class Field:
     draw: Draw
     correlation: float  # of neighbours' normal scores, as observed
+    doubt: float  # the relative standard error of a variance that is estimated from this map
 
 
 class Rings(ABC):
@@ -64,14 +65,17 @@ class Rings(ABC):
         kept = np.logical_and.accumulate(seen > needed * errors)
         if not kept[0]:
             return None
+        kept[1:] = kept[:-1].copy()  # the first doubtful ring still counts
         # Correlated cells hold less information. Bartlett's formula says how much less.
         partners = 2 * pairs / background.sum()
-        inflation = np.sqrt(1 + partners[kept] @ seen[kept] ** 2) * (1 - seen**2).clip(0)
+        redundancy = 1 + partners[kept] @ seen[kept] ** 2
+        errors_seen = errors * np.sqrt(redundancy) * (1 - seen**2).clip(0)
         ladder = np.linspace(0, 1, 101)
-        latent = np.interp(seen + allowance * errors * inflation, polyval(ladder, weakening), ladder)
+        latent = np.interp(seen + allowance * errors_seen, polyval(ladder, weakening), ladder)
         weights = nnls(self.profiles() / errors[:, None], latent * kept / errors)[0]
         weights /= max(weights.sum(), 1)
-        return Field(self.sampler(max(1 - weights.sum(), 0), weights), min(float(seen[0]), 1))
+        draw = self.sampler(max(1 - weights.sum(), 0.0), weights)
+        return Field(draw, min(float(seen[0]), 1), float(np.sqrt(2 * redundancy / background.sum())))
 
 
 class GridRings(Rings):

@@ -63,3 +63,28 @@ def grid_layout(mask: Mask) -> GridLayout:
 def distinct_edges(pairs: Integers) -> Integers:
     """Each pair once, in rising order, and no cell paired with itself."""
     return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
+
+
+def nearby_edges(points: Doubles) -> Integers:
+    """Join two points if no third lies in the circle that has them as its diameter.
+
+    This is the Gabriel graph. It is connected, and on a lattice it gives four neighbours.
+    """
+    from scipy.spatial import Delaunay
+
+    distinct, first, twin = np.unique(points, axis=0, return_index=True, return_inverse=True)
+    centred = distinct - distinct.mean(axis=0)
+    axes = np.linalg.svd(centred, full_matrices=False)
+    flat = centred @ axes.Vh[:2].T
+    if len(distinct) < 3 or axes.S[1] < 1e-7 * axes.S[0]:
+        along = np.argsort(flat[:, 0])
+        pairs = np.column_stack([along[:-1], along[1:]])
+    else:
+        triangles = Delaunay(flat, qhull_options="QJ" if len(flat) > 3 else None).simplices
+        corners = np.concatenate([np.roll(triangles, turn, axis=1) for turn in range(3)])
+        arms = flat[corners[:, :2]] - flat[corners[:, 2:]]
+        acute = (arms[:, 0] * arms[:, 1]).sum(axis=1) > 1e-9 * np.hypot(*arms.T).prod(axis=0)
+        keys = np.sort(corners[:, :2], axis=1) @ np.array([len(flat), 1])
+        pairs = np.column_stack(np.divmod(np.setdiff1d(keys, keys[~acute]), len(flat)))
+    repeats = np.column_stack([np.arange(len(points)), first[twin]])
+    return distinct_edges(np.concatenate([first[pairs], repeats]))

@@ -16,7 +16,9 @@ from terrazzo.scan.search import Searcher, Zone
 from terrazzo.scan.settings import Settings
 from terrazzo_kernels.arrays import Doubles, Mask
 
-_ALLOWANCE = 0.5  # standard errors added to each estimate, for its uncertainty
+# Standard errors added to each estimate, for its uncertainty. The pilot's is larger, since its
+# background has lost its peaks.
+_ALLOWANCE, _PILOT_ALLOWANCE = 0.75, 2.0
 _DISPERSED, _RAGGED = 1.0, 3.0  # standard errors of evidence
 _OVERWHELMING = 4.5  # standard deviations above the mean best score
 _PILOT_MAPS = 32
@@ -41,6 +43,7 @@ class NullModel:
     draw: Draw
     dispersion: float = 1.0  # variance over the textbook's, as simulated
     correlation: float = 0.0  # between neighbours, as observed
+    doubt: float = 0.0  # see `Field`
 
 
 def block_length(cells: int) -> int:
@@ -89,7 +92,7 @@ def textbook_null(name: str, data: Likelihood) -> NullModel:
     return NullModel(name, _TEXTBOOK[name], draw)
 
 
-def _fit_background(searcher: Searcher, fit: Callable[[list[Zone]], NullModel]) -> NullModel:
+def _fit_background(searcher: Searcher, fit: Callable[[list[Zone], float], NullModel]) -> NullModel:
     """Fit a null to the map without its overwhelming clusters.
 
     A true cluster would pass for dispersion and correlation, and so hide itself. But leaving out
@@ -100,16 +103,15 @@ def _fit_background(searcher: Searcher, fit: Callable[[list[Zone]], NullModel]) 
     while len(aside) > 1 and _background(layout, aside).mean() < 0.5:
         aside.pop()
     length = min(block_length(layout.count), _PILOT_MAPS)
-    while True:
-        null = fit(aside)
-        if not aside:
-            return null
-        blocks = range(-(-_PILOT_MAPS // length))
+    while aside:
+        null, blocks = fit(aside, _PILOT_ALLOWANCE), range(-(-_PILOT_MAPS // length))
         pilot = np.concatenate([replicate(searcher, null, (0, 0, at), length) for at in blocks])
-        kept = [zone for zone in aside if zone.score > pilot.mean() + _OVERWHELMING * pilot.std()]
+        bar = (pilot.mean() + _OVERWHELMING * pilot.std()) * (1 + _PILOT_ALLOWANCE * null.doubt)
+        kept = [zone for zone in aside if zone.score > bar]
         if len(kept) == len(aside):
-            return null
+            break
         aside = kept
+    return fit(aside, _ALLOWANCE)
 
 
 def _background(layout: Layout, aside: Sequence[Zone]) -> Mask:
@@ -120,18 +122,18 @@ def _background(layout: Layout, aside: Sequence[Zone]) -> Mask:
     return beyond if beyond.mean() >= 1 / 3 else ~inside
 
 
-def _fitted_null(searcher: Searcher, rings: Rings, aside: list[Zone]) -> NullModel:
+def _fitted_null(searcher: Searcher, rings: Rings, aside: list[Zone], allowance: float) -> NullModel:
     data, background = searcher.data, _background(searcher.layout, aside)
     textbook = "binomial" if data.score == "binomial" else "poisson"
     name, factor, ragged = textbook, 1.0, True
     if data.score != "gaussian":
-        dispersion = fit_dispersion(data, background, _ALLOWANCE)
+        dispersion = fit_dispersion(data, background, allowance)
         if dispersion.rate == 0 or (textbook == "binomial" and dispersion.rate == 1):
             return textbook_null(textbook, data)
         if dispersion.z < _DISPERSED:
             dispersion = replace(dispersion, constant=0, slope=0)
         factor = float(dispersion.factor(data.population).mean())
-        ragged = data.equal and abs(dispersion.z) > _RAGGED
+        ragged = data.equal and dispersion.z > _RAGGED
     if ragged:
         spikes = [data.values[zone.members] for zone in aside if zone.members.sum() <= _SPIKE]
         peaks = [spike[np.argmax(searcher.settings.sign * spike)] for spike in spikes]
@@ -142,7 +144,7 @@ def _fitted_null(searcher: Searcher, rings: Rings, aside: list[Zone]) -> NullMod
         if factor > 1:
             name, text = "overdispersed", f"counts with {factor:.2f} times the variance of {text}"
 
-    field = rings.fit(*margins.normal_scores(data.values), background, _ALLOWANCE)
+    field = rings.fit(*margins.normal_scores(data.values), background, allowance)
     if field is not None:
         return NullModel(
             "correlated",
@@ -150,6 +152,7 @@ def _fitted_null(searcher: Searcher, rings: Rings, aside: list[Zone]) -> NullMod
             lambda rng, count: margins.values(field.draw(rng, count)),
             factor,
             field.correlation,
+            field.doubt,
         )
     if name == textbook or (ragged and not aside):
         return replace(textbook_null("permutation" if ragged else name, data), dispersion=factor)
@@ -161,7 +164,7 @@ def _fitted_null(searcher: Searcher, rings: Rings, aside: list[Zone]) -> NullMod
     )
 
 
-def _spectrum_null(layout: GridLayout, data: Likelihood, aside: list[Zone]) -> NullModel:
+def _spectrum_null(layout: GridLayout, data: Likelihood, aside: list[Zone], _: float) -> NullModel:
     background = _background(layout, aside)
     level = data.values[background].mean()
     plane = layout.plane(np.where(background, data.values - level, 0))

@@ -16,7 +16,7 @@ from terrazzo_kernels.scan.scores import Rule
 
 SWEEPS = (0, 1, 3, 8)
 FLOOR = 1.0
-_LONGEST_ADDED_CIRCLE = 100  # cells
+_LONGEST_ADDED_CIRCLE = 200  # cells
 _LARGE_IMAGE = 2500  # pixels
 _HALO = 2  # pixels around a cluster that later ones keep out of
 
@@ -81,13 +81,10 @@ class Searcher:
         return scores
 
 
-def _graph(layout: Layout, sizes: Doubles) -> graph.Graph:
-    starts, neighbours = layout.adjacency.indptr, layout.adjacency.indices
-    return graph.Graph(starts.astype(np.int32), neighbours.astype(np.int32), layout.degrees, sizes)
-
-
 def _graph_kernel(layout: Layout, sizes: Doubles, rule: Rule, sweeps: tuple[int, ...]) -> Kernel:
-    links, smoothed, gains = _graph(layout, sizes), np.zeros((0, 0)), np.zeros((0, 0))
+    starts, neighbours = layout.adjacency.indptr, layout.adjacency.indices
+    links = graph.Graph(starts.astype(np.int32), neighbours.astype(np.int32), layout.degrees, sizes)
+    smoothed = gains = np.zeros((0, 0))
     if sweeps:
         smoothed, gains = smooth(layout, sizes, sweeps), variances(layout, sizes, sweeps) ** -0.5
     scales = graph.Scales(np.array(sweeps, np.int64), np.full(len(sweeps), FLOOR), smoothed, gains)
@@ -135,9 +132,6 @@ def _key_spreads(layout: Layout, data: Likelihood, rule: Rule, gains: Doubles) -
 def _circle_kernel(layout: Layout, data: Likelihood, rule: Rule, longest: int | None) -> Kernel:
     assert layout.points is not None
     listed = list_circles(layout.points, data.sizes, rule.cap, longest)
-    if rule.penalty:
-        unseen = np.full(layout.count, -1, np.int32)
-        circles.count_boundaries(_graph(layout, data.sizes), listed, unseen)
     return lambda *arrays: circles.search_circles(rule, listed, data.sizes, *arrays)
 
 

@@ -1,0 +1,147 @@
+"""Which regions touch: an edge list, a GAL file, or GeoJSON polygons."""
+
+import json
+import re
+from dataclasses import dataclass, field
+from os import PathLike
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import ArrayLike
+from scipy import sparse
+
+from terrazzo.errors import InputError
+from terrazzo.io.columns import UNNAMED, columns_found, matching
+from terrazzo.io.content import Upload, as_file, read_text, reading
+from terrazzo.io.table import TableSource, open_table
+from terrazzo.io.values import texts
+from terrazzo_kernels.arrays import Integers
+
+EdgeSource = TableSource | ArrayLike | sparse.sparray
+
+_END_NAMES = (
+    ("i", "j"),
+    ("from", "to"),
+    ("source", "target"),
+    ("focal", "neighbor"),
+    ("region", "neighbour"),
+    ("region", "neighbor"),
+)
+_PACKED = b"PK\x03\x04", b"PAR1", b"\x89HDF"
+
+
+@dataclass(frozen=True)
+class Links:
+    """Pairs of ids. A region with no neighbour may be paired with itself."""
+
+    pairs: np.ndarray  # (edge, end), as text
+    header: list[str] = field(default_factory=list)  # the first pair, if the file has no header
+
+
+@dataclass(frozen=True)
+class Polygons:
+    properties: pd.DataFrame
+    shapes: np.ndarray
+
+
+def read_neighbours(source: EdgeSource, regions: int) -> Links | Polygons | Integers:
+    """Return ids in pairs, or polygons, or for a matrix pairs of row numbers."""
+    if isinstance(source, str | PathLike | Upload):
+        name, text = as_file(source).name, _text(source)
+        if text.lstrip().startswith("{"):
+            return _polygons(name, text)
+        if name.lower().endswith(".gal") or re.match(r"\s*(\d+|0 +\d+ +[^\d\s].*?) *[\r\n]", text):
+            return _gal(name, text)
+        return _edge_list(source, headed=False)
+    if isinstance(source, pd.DataFrame) and (source.shape != (regions, regions) or regions < 4):
+        return _edge_list(source, headed=True) if len(source) else Links(np.zeros((0, 2), object))
+    matrix: Any = source if sparse.issparse(source) else np.asarray(source, object)
+    if matrix.shape == (regions, regions) and regions > 2:
+        return np.column_stack(matrix.nonzero()).astype(np.int64)
+    if matrix.size and (matrix.ndim != 2 or matrix.shape[1] != 2):
+        raise InputError(
+            f"edges has shape {matrix.shape}. Give pairs of ids, or a square matrix with a row for "
+            f"each of the {regions:,} regions."
+        )
+    return Links(texts(pd.Series(matrix.ravel())).to_numpy().reshape(-1, 2))
+
+
+def polygons_in(source: TableSource) -> Polygons | None:
+    """Read a file if it is GeoJSON."""
+    if isinstance(source, str | PathLike | Upload) and (text := _text(source)).lstrip()[:1] == "{":
+        return _polygons(as_file(source).name, text)
+    return None
+
+
+def touching(shapes: np.ndarray) -> Integers:
+    """Pair the polygons that share a side or a corner, despite slivers left by rounding."""
+    import shapely
+
+    typical = np.median(np.sqrt(shapely.area(shapes)))
+    near = shapely.STRtree(shapes).query(shapes, "dwithin", distance=1e-3 * typical)
+    return np.asarray(near.T, np.int64)
+
+
+def _text(source: str | PathLike[str] | Upload) -> str:
+    file = as_file(source)
+    with reading(file.name):
+        return "" if file.first_bytes().startswith(_PACKED) else read_text(file)
+
+
+def _polygons(name: str, text: str) -> Polygons:
+    import shapely
+    from shapely.geometry import shape
+
+    with reading(name):
+        features = json.loads(text).get("features")
+        if not features:
+            raise InputError(f"{name} is JSON, but not a GeoJSON FeatureCollection with features.")
+        for place, feature in enumerate(features, 1):
+            if (kind := (feature.get("geometry") or {}).get("type")) not in ("Polygon", "MultiPolygon"):
+                raise InputError(f"Feature {place:,} of {name} is not a polygon, but {kind}.")
+        shapes = shapely.force_2d([shape(feature["geometry"]) for feature in features])
+        if shapely.is_empty(shapes).any():
+            raise InputError(f"{name} has an empty polygon. Remove that feature.")
+        rows = [
+            ({"id": feature["id"]} if "id" in feature else {}) | (feature.get("properties") or {})
+            for feature in features
+        ]
+    plain = [{k: v for k, v in row.items() if not isinstance(v, list | dict)} for row in rows]
+    return Polygons(pd.DataFrame(plain, index=range(len(rows)), dtype=object), shapes)
+
+
+def _gal(name: str, text: str) -> Links:
+    """After the header, each region gives its id, its count of neighbours, and their ids."""
+    header, *lines = text.strip().splitlines()
+    words, pairs, place, seen = " ".join(lines).split(), [], 0, 0
+    while place < len(words):
+        region, count = words[place], "".join(words[place + 1 : place + 2])
+        if not count.isdecimal() or place + 2 + int(count) > len(words):
+            raise InputError(
+                f"{name} is not a whole GAL file: the entry for region {region[:40]!r} should give "
+                "a count of neighbours, and then that many ids."
+            )
+        others = words[place + 2 : (place := place + 2 + int(count))]
+        pairs += [(region, other) for other in (region, *others)]
+        seen += 1
+    if str(seen) not in header.split()[:2]:
+        raise InputError(f"{name} lists {seen:,} regions, but its header is {header[:60]!r}.")
+    return Links(np.array(pairs, object).reshape(-1, 2))
+
+
+def _edge_list(source: TableSource, *, headed: bool) -> Links:
+    table = open_table(source, wanted=[name for names in _END_NAMES for name in names])
+    named = ([*matching(table.columns, [a]), *matching(table.columns, [b])] for a, b in _END_NAMES)
+    plain = [column for column in table.columns if column != UNNAMED]
+    ends = next((found for found in named if len(found) == 2), plain)
+    if len(ends) == 3 and matching(ends[2:], ["weight", "w", "distance", "length"]):
+        ends = ends[:2]
+    if len(ends) != 2:
+        raise InputError(
+            f"{table.name} must have two columns of region ids, or two named from and to. "
+            + columns_found(table.columns)
+        )
+    frame = table.load(ends)
+    pairs = np.column_stack([texts(frame[end]) for end in ends])
+    return Links(pairs, [] if headed else ends)

@@ -1,0 +1,144 @@
+"""Scenes on a grid: images, and tissue cut into squares."""
+
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import ArrayLike
+
+from terrazzo.errors import InputError, require_positive
+from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing
+from terrazzo.io.images import ImageSource, as_image
+from terrazzo.potts.lattice import CELLS_PER_SQUARE, choose_spacing
+from terrazzo.scan.layout import Layout, grid_layout
+from terrazzo.scan.scene import Scene, build_scene
+from terrazzo.scan.settings import MAX_PIXELS, Settings
+from terrazzo_kernels.arrays import Mask
+
+SCAN_CELLS_PER_SQUARE = 20
+_SLICE_GAP = 2  # blank rows between slices, which no zone or halo crosses
+
+
+def image_frame(image: xr.DataArray, mask: ImageSource | None) -> xr.Dataset:
+    """An image's values, and which to scan: those in the mask that are not missing."""
+    values = image.values
+    scanned = ~np.isnan(values)
+    if mask is not None:
+        scanned &= np.nan_to_num(matched(mask, image, "mask")) != 0
+    if not scanned.any():
+        raise InputError("There is nothing to scan: every pixel is masked or missing.")
+    if values.dtype.kind == "f":
+        values = np.where(scanned | np.isfinite(values), values, 0)
+    rows, columns = (np.arange(side) + 0.5 for side in image.shape[-2:])
+    return xr.Dataset(
+        {"value": (image.dims, values.copy()), "scanned": (image.dims, scanned)},
+        {"y": ("row", rows), "x": ("column", columns)},
+        {"kind": "image", "unit": "px", "y_down": 1, "spacing": 1.0}
+        | {"value_name": image.attrs.get("unit", "value")},
+    )
+
+
+def matched(source: ImageSource | ArrayLike, image: xr.DataArray, name: str) -> np.ndarray:
+    """An array of the image's shape. One number, or one slice, stands for all."""
+    other = np.asarray(source) if isinstance(source, int | float | np.number) else None
+    other = as_image(source, name).values if other is None else other
+    if other.shape not in ((), image.shape, image.shape[-2:]):
+        raise InputError(f"The {name} has shape {other.shape}, but the image has {image.shape}.")
+    return np.broadcast_to(other, image.shape)
+
+
+def image_scene(
+    source: ImageSource,
+    population: ImageSource | float | None,
+    mask: ImageSource | None,
+    settings: Settings,
+) -> Scene:
+    image = as_image(source, "image")
+    if image.size > MAX_PIXELS:
+        raise InputError(
+            f"The image has {image.size:,} pixels, past the scan's limit of {MAX_PIXELS:,}. "
+            "Crop it, bin it, or take fewer slices."
+        )
+    frame, notes = image_frame(image, mask), list(image.attrs.get("notes", ()))
+    if population is not None:
+        sizes = matched(population, image, "population").astype(float)
+        frame["scanned"] &= ~np.isnan(sizes)
+        frame["population"] = image.dims, np.where(np.isnan(sizes), 0, sizes)
+        frame.attrs["value_name"] = "count"
+    elif "unit" in image.attrs and settings.score == "auto" and settings.null not in ("poisson", "bell"):
+        settings = replace(settings, score="gaussian")
+        notes.append("Pixels are taken as grey values. If they are counts, use score='poisson'.")
+
+    def name_of(index: int) -> str:
+        place = zip(image.dims, np.unravel_index(index, image.shape), strict=True)
+        return "The pixel at " + ", ".join(f"{axis} {at}" for axis, at in place)
+
+    return build_scene(frame, settings, _lay_out, name_of, notes)
+
+
+def _lay_out(scanned: Mask) -> Layout:
+    if scanned.ndim == 2:
+        return grid_layout(scanned)
+    spaced = np.pad(scanned, ((0, 0), (0, _SLICE_GAP), (0, 0)))
+    return replace(grid_layout(np.concatenate(spaced)), points=None)
+
+
+def tissue_scene(
+    cells: pd.DataFrame, cell_class: str | list[str], spacing: float | None, settings: Settings
+) -> Scene:
+    """Count the cells of some classes, and all classified cells, in each square."""
+    checked = check_cells(cells)
+    for column in ("image", "patient"):
+        if column in checked and len(names := checked[column].unique()) > 1:
+            raise InputError(
+                f"The table holds {len(names):,} {column}s ({listing(names)}), and a scan takes "
+                f"one image. Keep the rows of one {column}."
+            )
+    used = checked.dropna(subset="cell_class")
+    classes = sorted(used["cell_class"].unique())
+    wanted = [str(name) for name in np.atleast_1d(cell_class).tolist()]
+    if unknown := [name for name in wanted if name not in classes]:
+        raise InputError(f"No cell has the class {listing(unknown)}. There are {listing(classes, 40)}.")
+    if not wanted or set(wanted) == set(classes):
+        raise InputError(f"Choose some, but not all, of the classes {listing(classes, 40)}.")
+    points = used[["y", "x"]].to_numpy(float)
+    if not np.ptp(points, axis=0).any():
+        raise InputError("All cells lie at one position. Check the x and y columns.")
+    if spacing is None:
+        spacing = choose_spacing(points) * np.sqrt(SCAN_CELLS_PER_SQUARE / CELLS_PER_SQUARE)
+    require_positive("spacing", spacing)
+    origin = points.min(axis=0)
+    squares = np.floor(np.round((points - origin) / spacing, 6))
+    if np.prod(squares.max(axis=0) + 1) > MAX_PIXELS:
+        raise InputError(
+            f"A spacing of {spacing:.3g} gives more than the limit of {MAX_PIXELS:,} squares. "
+            "Give a larger spacing=, or remove far-off cells."
+        )
+    if not squares.any():
+        raise InputError(f"At a spacing of {spacing:.3g} one square holds every cell. Give a smaller spacing=.")
+    rows, columns = squares.astype(int).T
+    counts, totals = np.zeros((2, rows.max() + 1, columns.max() + 1))
+    np.add.at(counts, (rows, columns), used["cell_class"].isin(wanted).to_numpy(float))
+    np.add.at(totals, (rows, columns), 1)
+
+    dims = "row", "column"
+    y, x = (origin[axis] + spacing * (np.arange(totals.shape[axis]) + 0.5) for axis in (0, 1))
+    frame = xr.Dataset(
+        {"value": (dims, counts), "population": (dims, totals), "scanned": (dims, totals > 0)},
+        {"y": ("row", y), "x": ("column", x)},
+        {
+            "kind": "cells",
+            "unit": str(cells.attrs.get("unit", UNKNOWN_UNIT)),
+            "y_down": int(cells.attrs.get("y_down", True)),
+            "spacing": float(spacing),
+            "value_name": " + ".join(wanted),
+        },
+    )
+    if cells.attrs.get("pixel_size"):
+        frame.attrs["pixel_size"] = float(cells.attrs["pixel_size"])
+    left_out = len(checked) - len(used)
+    notes = [f"{left_out:,} unclassified cells are left out."] * (left_out > 0)
+    if settings.score == "auto" and settings.null not in ("poisson", "bell"):
+        settings = replace(settings, score="binomial")
+    return build_scene(frame, settings, grid_layout, lambda index: f"Square {index}", notes)
