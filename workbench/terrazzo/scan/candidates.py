@@ -24,7 +24,8 @@ CAUTION = "These are research candidates, never a diagnosis. Vessels look much l
 USUAL_PIXEL_MM = 0.7
 _PENALTY = 0.25
 _ROUNDNESS_POWER = 4
-_SEARCHED = 20  # zones in each slice, before roundness reorders them
+_DIAMETERS = 1, 1 / 2, 1 / 4  # the caps, as fractions of the largest diameter
+_SEARCHED = 15  # zones for each cap, before roundness reorders them
 _COLUMNS = "members", "diameter", "roundness", "rate_inside", "llr", "score"
 
 
@@ -108,24 +109,32 @@ class _Candidates:
         box = ndimage.find_objects(mask.astype(np.int8))[0]
         layout, points = grid_layout(mask[box]), np.argwhere(mask)
         size, wanted = self._settings["pixel_size"], self._settings["max_clusters"]
-        largest = np.pi * (self._settings["max_diameter"] / size / 2) ** 2
-        settings = Settings(max_share=min(largest / layout.count, 0.25), penalty=_PENALTY)
         data, found = Likelihood("gaussian", plane[mask], np.ones(layout.count)), []
-        for zone in Searcher(layout, data, settings, floor=0).zones(max(_SEARCHED, wanted)):
-            own = points[zone.members]
-            found.append(
-                {
-                    "slice": self._done,
-                    "points": own,
-                    "members": len(own),
-                    "diameter": 2 * size * np.sqrt(len(own) / np.pi),
-                    "roundness": roundness(own),
-                    "rate_inside": data.values[zone.members].mean(),
-                    "llr": data.llr(zone.members, 1.0),
-                    "score": zone.score * roundness(own) ** _ROUNDNESS_POWER,
-                }
-            )
-        return sorted(found, key=lambda candidate: -candidate["score"])[:wanted]
+        # Under one generous cap, a small nodule would be swallowed by the vessels beside it.
+        for fraction in _DIAMETERS:
+            largest = np.pi * (fraction * self._settings["max_diameter"] / size / 2) ** 2
+            settings = Settings(max_share=min(largest / layout.count, 0.25), penalty=_PENALTY)
+            for zone in Searcher(layout, data, settings, floor=0).zones(max(_SEARCHED, wanted)):
+                shape = roundness(points[zone.members])
+                found.append((zone.score * shape**_ROUNDNESS_POWER, shape, zone.members))
+        taken = np.zeros(layout.count, bool)
+        kept: list[dict[str, Any]] = []
+        for score, shape, members in sorted(found, key=lambda zone: -zone[0]):
+            if len(kept) < wanted and not taken[members].any():
+                taken |= members
+                kept.append(
+                    {
+                        "slice": self._done,
+                        "points": points[members],
+                        "members": members.sum(),
+                        "diameter": 2 * size * np.sqrt(members.sum() / np.pi),
+                        "roundness": shape,
+                        "rate_inside": data.values[members].mean(),
+                        "llr": data.llr(members, 1.0),
+                        "score": score,
+                    }
+                )
+        return kept
 
     def result(self, *, stopped: bool) -> xr.Dataset:
         ranked = sorted(self._found, key=lambda candidate: -candidate["score"])
@@ -140,7 +149,7 @@ class _Candidates:
             verdict = "No lung was found, so nothing was searched. Give a mask of where to look."
         return (
             self._frame.assign(
-                {name: ("cluster", table[name].to_numpy()) for name in _COLUMNS},
+                **{name: ("cluster", table[name].to_numpy()) for name in _COLUMNS},
                 zone=(value.dims, zone.reshape(value.shape)),
                 scanned=(value.dims, self._masks.reshape(value.shape).copy()),
             )

@@ -98,7 +98,7 @@ class Scan:
                 columns["relative_risk"] = columns["rate_inside"] / columns["rate_outside"]
 
         result = frame.assign(
-            {name: ("cluster", column) for name, column in columns.items()},
+            **{name: ("cluster", column) for name, column in columns.items()},
             zone=(frame["value"].dims, zone),
             null_score=("replicate", null_scores),
         ).assign_coords(cluster=np.arange(1, count + 1))
