@@ -24,7 +24,7 @@ CAUTION = "These are research candidates, never a diagnosis. Vessels look much l
 USUAL_PIXEL_MM = 0.7
 _PENALTY = 0.25
 _ROUNDNESS_POWER = 4
-_DIAMETERS = 1, 1 / 2, 1 / 4  # the caps, as fractions of the largest diameter
+_DIAMETERS = 1, 1 / 2, 1 / 3  # the caps, as fractions of the largest diameter
 _SEARCHED = 15  # zones for each cap, before roundness reorders them
 _COLUMNS = "members", "diameter", "roundness", "rate_inside", "llr", "score"
 

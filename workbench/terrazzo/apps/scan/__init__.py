@@ -1,0 +1,5 @@
+"""The page that looks for hot spots."""
+
+from terrazzo.apps.scan.page import ScanPage
+
+__all__ = ["ScanPage"]

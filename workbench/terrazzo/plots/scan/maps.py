@@ -1,0 +1,230 @@
+"""Clusters' outlines over an image, squares of tissue, or regions."""
+
+from typing import Any
+
+import numpy as np
+import xarray as xr
+from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper
+from bokeh.palettes import Greys256, interp_palette
+from bokeh.plotting import figure
+
+from terrazzo.errors import require_count
+from terrazzo.plots.maps import map_figure
+from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_scale, new_figure
+from terrazzo.scan import outlines, spanning_tree
+from terrazzo.scan.reading import LEVEL
+from terrazzo.scan.summaries import rates
+
+_BLUES = interp_palette(["#f7fafc", "#a9cbe0", "#3d83b3", "#14365c"], 128)
+_FAINT = "#e6b800"
+_LONGEST_SIDE = 1024  # pixels drawn; larger images are averaged down
+_LEADING_CANDIDATES = 3
+_LUNG_WINDOW = -1000.0, 200.0
+
+
+class ClusterMap:
+    """A map of a scan's input. `show` outlines a result's clusters on it, and may be repeated."""
+
+    def __init__(
+        self,
+        frame: xr.Dataset,
+        *,
+        title: str = "Clusters",
+        plane: int = 0,
+        like: figure | None = None,
+        height: int = 440,
+        key: bool = True,
+    ) -> None:
+        self._frame, self._plane, self._values = frame, plane, rates(frame)
+        self._result: xr.Dataset | None = None
+        self._shapes: list[Any] = []
+        kind, name = frame.attrs["kind"], frame.attrs["value_name"]
+        grey = kind in ("image", "nodules") and name in ("HU", "grey value")
+        self.mapper = LinearColorMapper(Greys256 if grey else _BLUES, nan_color="#00000000")
+        self.limits = self._limits()
+        self.mapper.low, self.mapper.high = _LUNG_WINDOW if name == "HU" else self._contrast()
+        if "x" in frame.variables:
+            self.figure = map_figure(title, frame.attrs, like=like, height=height)
+        else:
+            self.figure = new_figure(title, x_label="population", y_label=name, frame_height=height)
+        if "population" in frame:
+            ratios = {"regions": "observed / expected", "cells": f"share of {name} cells"}
+            name = ratios.get(kind, "count / population")
+        self._image = ColumnDataSource(name="scan image")
+        (self._add_regions if kind == "regions" else self._add_image)(name)
+        self._lines = ColumnDataSource(_columns("xs", "ys", "colour", "width"), name="scan outlines")
+        self._marks = ColumnDataSource(_columns("x", "y", "colour", "width"))
+        self._labels = ColumnDataSource(_columns("x", "y", "text", "colour"), name="scan labels")
+        self._add_outlines()
+        if key:
+            add_scale(self.figure, self.mapper, name)
+            names = ["first three", "others"] if kind == "nodules" else ["p ≤ 0.05", "not significant"]
+            add_key(self.figure, names, [WARM, _FAINT])
+
+    def _limits(self) -> tuple[float, float]:
+        low, high = float(self._values.min()), float(self._values.max())
+        return low, high if high > low else low + 1
+
+    def _contrast(self) -> tuple[float, float]:
+        sample = self._values.values.ravel()[:: 1 + self._values.size // 1_000_003]
+        low, high = np.nanquantile(np.r_[sample.astype(float), self.limits], [0.002, 0.998])
+        return (float(low), float(high)) if high > low else self.limits
+
+    def _add_image(self, name: str) -> None:
+        self.turn_to(self._plane)
+        drawn = self.figure.image(
+            "image", "x", "y", "dw", "dh", source=self._image, color_mapper=self.mapper
+        )
+        tooltips = [("value", "@image{0,0.[000]}"), ("x, y", "$x{0,0.[0]}, $y{0,0.[0]}")]
+        self.figure.add_tools(HoverTool(renderers=[drawn], tooltips=tooltips))
+
+    def _add_regions(self, name: str) -> None:
+        import shapely
+
+        frame = self._frame
+        sizes = frame["population"].values if "population" in frame else np.ones(self._values.size)
+        source = ColumnDataSource(
+            {
+                "name": frame["name" if "name" in frame else "region"].values.tolist(),
+                "value": frame["value"].values,
+                "population": sizes,
+                "rate": self._values.values,
+            }
+        )
+        style = {"fill_color": {"field": "rate", "transform": self.mapper}, "line_width": 0.5}
+        if "outline" in frame:
+            parts = [shapely.get_parts(shape) for shape in shapely.from_wkt(frame["outline"].values)]
+            for axis, column in enumerate(("xs", "ys")):
+                source.data[column] = [
+                    [[ring[:, axis] for ring in _rings(part)] for part in own] for own in parts
+                ]
+            drawn = self.figure.multi_polygons("xs", "ys", source=source, line_color=MUTED, **style)
+        else:
+            placed = "x" in frame
+            self._points = np.array([frame["x"], frame["y"]] if placed else [sizes, frame["value"]])
+            source.data["x"], source.data["y"] = self._points
+            drawn = self.figure.scatter("x", "y", source=source, size=8, line_color=MUTED, **style)
+        if frame.attrs["unit"] == "degrees":
+            self.figure.aspect_scale = float(np.cos(np.radians(frame["y"].mean())))
+        tooltips = [("region", "@name"), ("value", "@value{0,0.[000]}")]
+        tooltips += [("population", "@population{0,0.[00]}"), (name, "@rate{0.00}")] * (
+            "population" in frame
+        )
+        self.figure.add_tools(HoverTool(renderers=[drawn], tooltips=tooltips, limit=1))
+
+    def _add_outlines(self) -> None:
+        style = {"line_color": "colour", "line_width": "width"}
+        self.figure.multi_line("xs", "ys", source=self._lines, **style)
+        self.figure.scatter("x", "y", source=self._marks, size=12, fill_color=None, **style)
+        self.figure.text(
+            "x",
+            "y",
+            "text",
+            source=self._labels,
+            anchor="bottom_left" if self._frame.attrs["kind"] != "regions" else "center",
+            text_font={"value": FONT},
+            text_font_size="11px",
+            text_font_style="bold",
+            text_color=INK,
+            background_fill_color="white",
+            background_fill_alpha=0.85,
+            border_line_color="colour",
+            border_radius=3,
+            padding=(3, 1),
+        )
+
+    def turn_to(self, plane: int) -> None:
+        """Draw another slice of a stack."""
+        self._plane, spacing = plane, self._frame.attrs["spacing"]
+        values = self._values.isel(slice=plane, missing_dims="ignore").astype(np.float32)
+        step = -(-max(values.shape) // _LONGEST_SIDE)
+        if step > 1:
+            values = values.coarsen(row=step, column=step, boundary="pad").reduce(np.mean)
+        self._image.data = {
+            "image": [values.values],
+            "x": [float(self._frame["x"][0]) - spacing / 2],
+            "y": [float(self._frame["y"][0]) - spacing / 2],
+            "dw": [values.shape[1] * step * spacing],
+            "dh": [values.shape[0] * step * spacing],
+        }
+        if self._result is not None:
+            self.show(self._result, self._shapes)
+
+    def show(self, result: xr.Dataset, shapes: list[Any] | None = None) -> "ClusterMap":
+        """Outline the clusters. `shapes` are their `outlines`, if those are at hand."""
+        import shapely
+
+        self._result, self._shapes = result, outlines(result) if shapes is None else shapes
+        zone = result["zone"].isel(slice=self._plane, missing_dims="ignore").values
+        lines, marks, labels = (
+            _columns(*source.data) for source in (self._lines, self._marks, self._labels)
+        )
+        for rank in np.unique(zone[zone > 0])[::-1]:
+            if "p_value" in result:
+                strong = result["p_value"].values[rank - 1] <= LEVEL
+            else:
+                strong = rank <= _LEADING_CANDIDATES
+            colour, width = (WARM, 2.5) if strong else (_FAINT, 1.5)
+            if zone.ndim == 1 and "outline" not in result:
+                points = self._points[:, zone == rank].T
+                for x, y in points:
+                    _append(marks, x, y, colour, width)
+                spot = points[0]
+            else:
+                shape = self._shapes[rank - 1]
+                for part in shapely.get_parts(shape):
+                    for ring in _rings(part):
+                        _append(lines, *ring.T.copy(), colour, width)
+                # On an image, a label at the upper right leaves a small spot in sight.
+                points = shapely.get_coordinates(shape.point_on_surface() if zone.ndim == 1 else shape)
+                spot = points[np.argmax(points @ [1, -1 if result.attrs["y_down"] else 1])]
+            _append(labels, *spot, str(rank), colour)
+        self._lines.data, self._marks.data, self._labels.data = lines, marks, labels
+        return self
+
+
+def _columns(*names: str) -> dict[str, list[Any]]:
+    return {name: [] for name in names}
+
+
+def _append(columns: dict[str, list[Any]], *values: Any) -> None:
+    for column, value in zip(columns.values(), values, strict=True):
+        column.append(value)
+
+
+def _rings(polygon: Any) -> list[np.ndarray]:
+    import shapely
+
+    return [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
+
+
+def leading_planes(result: xr.Dataset) -> list[int]:
+    """The slices that hold clusters, in the order of their best one. Slice 0 if none does."""
+    if "slice" not in result.dims:
+        return [0]
+    zone = result["zone"].values
+    planes = np.nonzero(zone)[0][np.argsort(zone[zone > 0], kind="stable")]
+    return list(dict.fromkeys(planes.tolist())) or [0]
+
+
+def clusters(
+    result: xr.Dataset, *, title: str = "Clusters", plane: int | None = None, height: int = 440
+) -> figure:
+    """Draw a result's clusters. Of a stack, `plane` is the slice: by default the best one's."""
+    if plane is None:
+        plane = leading_planes(result)[0]
+    require_count("plane", plane, 0, result.sizes.get("slice", 1) - 1)
+    title += f", slice {plane}" * ("slice" in result.dims)
+    return ClusterMap(result, title=title, plane=plane, height=height).show(result).figure
+
+
+def tree(result: xr.Dataset, *, parts: int, height: int = 440) -> figure:
+    """Draw a grid's minimum spanning tree, cut into some parts. The cut edges are dashed."""
+    edges = spanning_tree(result)
+    require_count("parts", parts, 1, len(edges) + 1)
+    drawn = ClusterMap(result, title=f"The tree in {parts} parts", height=height, key=False)
+    kept = len(edges) + 1 - parts
+    ends = "x0", "y0", "x1", "y1"
+    drawn.figure.segment(*ends, source=edges[:kept], color=WARM, line_width=2)
+    drawn.figure.segment(*ends, source=edges[kept:], color=ACCENT, line_dash="dotted")
+    return drawn.figure

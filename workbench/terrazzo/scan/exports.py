@@ -1,0 +1,88 @@
+"""Clusters for other programs: outlines, GeoJSON and a label image."""
+
+import io
+import json
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from terrazzo.errors import InputError
+from terrazzo.io.files import Location, writing
+from terrazzo.io.results import require_method
+from terrazzo.scan.summaries import members, summary
+
+
+def outlines(result: xr.Dataset) -> list[Any]:
+    """Each cluster as a shapely geometry: polygons, or points for regions that have none.
+
+    Regions with no position give None.
+    """
+    import shapely
+
+    clusters = [rows for _, rows in members(result).groupby("cluster")]
+    if "outline" in result:
+        shapes = (result["outline"].sel(region=rows["region"].to_numpy()) for rows in clusters)
+        return [shapely.union_all(shapely.make_valid(shapely.from_wkt(own.values))) for own in shapes]
+    if "region" in result.dims:
+        return [shapely.multipoints(rows[["x", "y"]]) if "x" in rows else None for rows in clusters]
+    spacing, merged = result.attrs["spacing"], []
+    corner = np.array([result["x"].values[0], result["y"].values[0]]) - spacing / 2
+    for rows in clusters:
+        row, column = rows["row"].to_numpy(), rows["column"].to_numpy()
+        # Whole runs of a row make far fewer boxes, and whole numbers leave no slivers.
+        breaks = (np.diff(row) != 0) | (np.diff(column) != 1)
+        first, last = np.r_[True, breaks], np.r_[breaks, True]
+        runs = shapely.box(column[first], row[first], column[last] + 1, row[last] + 1)
+        merged.append(shapely.union_all(runs).simplify(0))
+    return [shapely.transform(shape, lambda points: corner + spacing * points) for shape in merged]
+
+
+def geojson(result: xr.Dataset) -> dict[str, Any]:
+    """The clusters as a FeatureCollection. Those of an image or of cells open in QuPath."""
+    import shapely
+
+    features, pixel = [], result.attrs.get("pixel_size", 1.0)
+    for row, shape in zip(summary(result).to_dict("records"), outlines(result), strict=True):
+        # JSON has no infinity, which is the relative risk when there is no case outside.
+        measures = {name: value for name, value in row.items() if value != np.inf}
+        geometry = None
+        if shape is not None:
+            geometry = json.loads(shapely.to_geojson(shapely.transform(shape, lambda xy: xy / pixel)))
+        properties = {"name": f"Cluster {row['cluster']}"} | measures
+        if "region" not in result.dims:
+            properties |= {"objectType": "annotation", "measurements": measures}
+        if geometry and "slice" in row:
+            geometry["plane"] = {"c": -1, "z": row["slice"], "t": 0}
+        features.append({"type": "Feature", "geometry": geometry, "properties": properties})
+    return {"type": "FeatureCollection", "features": features}
+
+
+def geojson_bytes(result: xr.Dataset) -> bytes:
+    return json.dumps(geojson(result)).encode()
+
+
+def label_bytes(result: xr.Dataset) -> bytes:
+    from PIL import Image
+
+    require_method(result, "scan")
+    zone = result["zone"].values
+    if zone.ndim == 1:
+        raise InputError("Regions have no label image. Use their members, or their GeoJSON.")
+    kind = np.uint16 if zone.max() < 2**16 else np.int32
+    first, *others = (Image.fromarray(page.astype(kind)) for page in zone.reshape(-1, *zone.shape[-2:]))
+    content = io.BytesIO()
+    first.save(content, "TIFF", save_all=True, append_images=others, compression="tiff_adobe_deflate")
+    return content.getvalue()
+
+
+def write_geojson(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
+    """Write the clusters' outlines and measures as GeoJSON."""
+    with writing(path, overwrite=overwrite) as draft:
+        draft.write_bytes(geojson_bytes(result))
+
+
+def write_labels(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
+    """Write a TIFF in which each pixel or square holds its cluster's rank, or 0."""
+    with writing(path, overwrite=overwrite) as draft:
+        draft.write_bytes(label_bytes(result))

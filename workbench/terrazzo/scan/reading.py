@@ -1,0 +1,128 @@
+"""A scan's result in words, for the command, the report and the page."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.io.results import require_method, settings_of
+from terrazzo.scan.summaries import summary
+
+LEVEL = 0.05
+SEARCH_NAMES = {
+    "multiscale": "multi-scale",
+    "circular": "circular",
+    "uls": "upper level sets",
+    "tree": "spanning tree",
+    "connected-tree": "connected tree",
+}
+_PLACES = {"image": "pixel", "nodules": "pixel", "cells": "square", "regions": "region"}
+_LONGEST_LIST = 60  # characters
+
+
+def number(value: float) -> str:
+    """Three significant figures, or all of those before the point."""
+    return f"{value:,.0f}" if 100 <= abs(value) < np.inf else f"{value:.3g}".replace("inf", "∞")
+
+
+def _count(count: int, thing: str) -> str:
+    return f"{count:,} {thing}{'s' * (count != 1)}"
+
+
+def _is_measured(result: xr.Dataset) -> bool:
+    return bool(settings_of(result).get("score", "gaussian") == "gaussian")
+
+
+def notes(result: xr.Dataset) -> list[str]:
+    """What was assumed about the input."""
+    return str(result.attrs["notes"]).splitlines()
+
+
+def facts(result: xr.Dataset) -> dict[str, str]:
+    settings, kind = settings_of(result), result.attrs["kind"]
+    listed = {"Scanned": _count(int(result["scanned"].sum()), _PLACES[kind])}
+    if "slice" in result.dims:
+        listed["Slices"] = f"{result.sizes['slice']:,}"
+    if kind == "nodules":
+        return listed | {"Pixel": f"{settings['pixel_size']:.3g} mm"}
+    if kind == "cells":
+        unit = result.attrs["unit"].replace("unknown", "(unit unknown)")
+        listed["Spacing"] = f"{number(result.attrs['spacing'])} {unit}"
+    return listed | {
+        "Search": SEARCH_NAMES[settings["search"]],
+        "Score": settings["score"],
+        "Null": result.attrs["null"],
+    }
+
+
+def describe(result: xr.Dataset) -> list[str]:
+    """Say what a scan found, and what it was tested against."""
+    require_method(result, "scan")
+    table, settings = summary(result), settings_of(result)
+    if result.attrs["kind"] == "nodules":
+        return _describe_candidates(table, result.attrs["value_name"])
+    side, tested = settings["direction"], result.sizes["replicate"] > 0
+    if table.empty:
+        return [f"No zone within the size limit is {side}er than the rest of the map."]
+    first, found = table.iloc[0], int((table["p_value"] <= LEVEL).sum())
+    size = _count(int(first["members"]), _PLACES[result.attrs["kind"]])
+    if _is_measured(result):
+        level = f"a mean of {number(first['rate_inside'])} against {number(first['rate_outside'])}"
+    else:
+        thing = f"{result.attrs['value_name']} cells " * (result.attrs["kind"] == "cells")
+        level = (
+            f"{number(first['observed'])} {thing}observed against {number(first['expected'])} "
+            f"expected, and a relative risk of {number(first['relative_risk'])}"
+        )
+    best = f"The most likely cluster has {size}, with {level}"
+    if not tested:
+        return [f"{best}. It is untested."]
+    are = f"{_count(found, f'{side} cluster')} {'is' if found == 1 else 'are'}"
+    opening = f"{are if found else f'No {side} cluster is'} significant at the 5% level."
+    null = f"The test compares the map with {result.attrs['null_description']}."
+    if settings["null"] == "auto":
+        null += " That null was chosen to suit the map's background."
+        if result.attrs["null"] not in ("poisson", "binomial") and not _is_measured(result):
+            textbook = "binomial" if settings["score"] == "binomial" else "poisson"
+            null += (
+                " So a cluster must stand out from the patchiness elsewhere. To ask only whether "
+                f"the rate is the same everywhere, as SaTScan does, use null='{textbook}'."
+            )
+    return [f"{opening} {best} (p = {first['p_value']:.2g}).", null]
+
+
+def _describe_candidates(table: pd.DataFrame, unit: str) -> list[str]:
+    if table.empty:
+        return ["There is no candidate."]
+    first = table.iloc[0]
+    where = f" on slice {int(first['slice'])}" if "slice" in table else ""
+    return [
+        f"The first of {_count(len(table), 'candidate')} is {first['diameter']:.1f} mm across, "
+        f"at x = {first['x']:.0f}, y = {first['y']:.0f}{where}. Its mean {unit} is "
+        f"{number(first['rate_inside'])}.",
+        "Candidates are ranked by how bright, large and round they are.",
+    ]
+
+
+def summary_text(result: xr.Dataset) -> pd.DataFrame:
+    """The summary, formatted for reading."""
+    table = summary(result)
+    titles = {"cluster": "Rank", "slice": "Slice", "members": "Size"}
+    if result.attrs["kind"] == "nodules":
+        titles |= {"diameter": "Diameter (mm)", "roundness": "Roundness", "rate_inside": "Mean"}
+        titles |= {"score": "Score"}
+    elif _is_measured(result):
+        titles |= {"rate_inside": "Mean", "rate_outside": "Mean outside", "llr": "LLR"}
+    else:
+        titles |= {"observed": "Observed", "expected": "Expected"}
+        titles |= {"relative_risk": "Relative risk", "llr": "LLR"}
+    titles |= {"p_value": "p"} if result.sizes.get("replicate") else {}
+    titles |= {"x": "x", "y": "y"}
+    text = pd.DataFrame(
+        {title: table[name].map(number) for name, title in titles.items() if name in table}
+    )
+    if "regions" in table:
+        text["Regions"] = [
+            names if len(names) <= _LONGEST_LIST else names[:_LONGEST_LIST].rsplit(",", 1)[0] + ", …"
+            for names in table["regions"]
+        ]
+    return text
