@@ -1,7 +1,6 @@
 """The command that looks for hot spots."""
 
 from collections.abc import Callable
-from enum import StrEnum
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
@@ -12,9 +11,19 @@ import xarray as xr
 from terrazzo import scan as scanning
 from terrazzo.cli import options as given
 from terrazzo.cli.options import modelling, reading, taken_by
-from terrazzo.cli.output import RESULT_FILES, Out, Overwrite, Seed, Threads, claim, finish, print_notes, with_flags
-from terrazzo.cli.potts import _one_image
+from terrazzo.cli.output import (
+    RESULT_FILES,
+    Out,
+    Overwrite,
+    Seed,
+    Threads,
+    claim,
+    finish,
+    print_notes,
+    with_flags,
+)
 from terrazzo.errors import InputError
+from terrazzo.io.cells import listing
 from terrazzo.io.content import as_file
 from terrazzo.io.images import image_format
 from terrazzo.io.read import read_cells
@@ -31,7 +40,16 @@ _USABLE = {
     "nodules": {"nodules", "mask", "slice", "pixel_size", "max_diameter"},
     "regions": {"edges", "cases", "population", "region", "degrees", *_TABLE, *_TESTING},
     "SaTScan files": {"population", "coordinates", "edges", "degrees", *_TESTING},
-    "cells": {"cell_class", "class_column", "only", "spacing", "pixel_size", *_TABLE, *_TESTING},
+    "cells": {
+        "cell_class",
+        "class_column",
+        "only",
+        "spacing",
+        "pixel_size",
+        "y_down",
+        *_TABLE,
+        *_TESTING,
+    },
 }
 
 
@@ -39,13 +57,11 @@ def _choice(name: str, text: str) -> Any:
     return modelling(f"{text}: {', '.join(CHOICES[name])}. The first is the default.")
 
 
-class _Panel(StrEnum):
-    IMAGES = "Images"
-    REGIONS = "Regions"
-    CELLS = "Cells"
+def _panel(title: str, text: str, *names: str) -> Any:
+    return typer.Option(*names, help=text, rich_help_panel=title)
 
-    def __call__(self, text: str, *names: str) -> Any:
-        return typer.Option(*names, help=text, rich_help_panel=self.value)
+
+_images, _regions, _cells = (partial(_panel, title) for title in ("Images", "Regions", "Cells"))
 
 
 def scan(
@@ -64,29 +80,34 @@ def scan(
     x: given.X = None,
     y: given.Y = None,
     pixel_size: Annotated[float | None, reading("Microns for cells; mm for nodules.")] = None,
+    y_down: given.YDown = None,
     decimal: given.Decimal = None,
     sheet: given.Sheet = None,
-    mask: Annotated[Path | None, _Panel.IMAGES("An image that is not 0 where to scan.")] = None,
-    slice: Annotated[int | None, _Panel.IMAGES("One slice of a stack, from 0.")] = None,
-    nodules: Annotated[bool | None, _Panel.IMAGES("Rank lung nodule candidates.", "--nodules")] = None,
-    max_diameter: Annotated[float | None, _Panel.IMAGES("Of a nodule, in mm.")] = None,
-    edges: Annotated[Path | None, _Panel.REGIONS("An edge list, GAL file or GeoJSON.")] = None,
-    cases: Annotated[str | None, _Panel.REGIONS("The column of counts.")] = None,
-    region: Annotated[str | None, _Panel.REGIONS("The column of ids.")] = None,
-    coordinates: Annotated[Path | None, _Panel.REGIONS("SaTScan's coordinates file.")] = None,
-    degrees: Annotated[bool | None, _Panel.REGIONS("Positions are latitude and longitude.")] = None,
-    cell_class: Annotated[list[str] | None, _Panel.CELLS("The class to scan. Repeat to pool.")] = None,
-    class_column: Annotated[str | None, _Panel.CELLS("The column of classes.")] = None,
-    only: Annotated[str | None, _Panel.CELLS("The one image to scan, of several.")] = None,
-    spacing: Annotated[float | None, _Panel.CELLS("A square's side. By default, 20 cells fit.")] = None,
+    mask: Annotated[Path | None, _images("An image that is not 0 where to scan.")] = None,
+    slice: Annotated[int | None, _images("One slice of a stack, from 0.")] = None,
+    nodules: Annotated[bool | None, _images("Rank lung nodule candidates.", "--nodules")] = None,
+    max_diameter: Annotated[float | None, _images("Of a nodule, in mm.")] = None,
+    edges: Annotated[Path | None, _regions("An edge list, GAL file or GeoJSON.")] = None,
+    cases: Annotated[str | None, _regions("The column of counts.")] = None,
+    region: Annotated[str | None, _regions("The column of ids.")] = None,
+    coordinates: Annotated[Path | None, _regions("SaTScan's coordinates file.")] = None,
+    degrees: Annotated[bool | None, _regions("Positions are latitude and longitude.")] = None,
+    cell_class: Annotated[list[str] | None, _cells("The class to scan. Repeat to pool.")] = None,
+    class_column: Annotated[str | None, _cells("The column of classes.")] = None,
+    only: Annotated[str | None, _cells("The one image to scan, of several.")] = None,
+    spacing: Annotated[float | None, _cells("A square's side. By default, 20 cells fit.")] = None,
     search: Annotated[str | None, _choice("search", "Which zones to try")] = None,
     score: Annotated[str | None, _choice("score", "How to score them")] = None,
     null: Annotated[str | None, _choice("null", "What to test against")] = None,
     direction: Annotated[str | None, _choice("direction", "Hot spots or cold")] = None,
     max_share: Annotated[float | None, modelling("A cluster's largest share of the map.")] = None,
-    replicates: Annotated[int | None, modelling("Maps drawn from the null; 999 by default.")] = None,
+    replicates: Annotated[
+        int | None, modelling("Maps drawn from the null; 999 by default.")
+    ] = None,
     max_clusters: Annotated[int, modelling("The most to report.")] = 10,
-    penalty: Annotated[float | None, modelling("The cost of a boundary edge; 0.1 by default.")] = None,
+    penalty: Annotated[
+        float | None, modelling("The cost of a boundary edge; 0.1 by default.")
+    ] = None,
     validity: Annotated[str | None, _choice("validity", "The tree's index")] = None,
     max_parts: Annotated[int | None, modelling("The most parts to cut the tree into.")] = None,
     seed: Seed = 0,
@@ -95,8 +116,8 @@ def scan(
     """Find hot spots of any shape in an image, a map or tissue."""
     options = {name: value for name, value in locals().items() if value is not None}
     kind = _kind(file, options)
-    for name in sorted(set().union(*_USABLE.values()) & set(options) - _USABLE[kind]):
-        raise InputError(f"--{name.replace('_', '-')} does not apply to {kind}.")
+    if unused := set().union(*_USABLE.values()) & set(options) - _USABLE[kind]:
+        raise InputError(f"--{min(unused).replace('_', '-')} does not apply to {kind}.")
     on_grid = kind not in ("regions", "SaTScan files")
     run = _prepare(kind, file, options)
     claim(out, [*_FILES, *[_LABELS] * on_grid], overwrite=overwrite)
@@ -119,7 +140,7 @@ def scan(
 def _kind(file: Path, options: dict[str, Any]) -> str:
     if "nodules" in options:
         return "nodules"
-    if file.is_dir() or image_format(as_file(file)):
+    if file.is_dir() or file.suffix.lower() == ".zip" or image_format(as_file(file)):
         return "an image"
     if "coordinates" in options or file.suffix.lower() == ".cas":
         return "SaTScan files"
@@ -131,16 +152,27 @@ def _prepare(kind: str, file: Path, options: dict[str, Any]) -> Callable[[], xr.
     if kind == "cells":
         reader = {"cell_class": options.get("class_column")}
         cells = read_cells(file, **taken_by(read_cells, options | reader))
-        cells = _one_image(cells, options.get("only"))
+        names = list(cells["image"].unique()) if "image" in cells else []
+        if options.get("only") in names:
+            cells = cells[cells["image"] == options["only"]]
+        elif "only" in options or len(names) > 1:
+            raise InputError(
+                f"Choose an image with --only. The file names {listing(names) or 'none'}."
+            )
         print_notes(cells.attrs["notes"])
         return partial(scanning.cells, cells, **taken_by(scanning.cells, options))
     if kind in ("an image", "nodules"):
-        image, method = scanning.read_image(file), scanning.nodules if kind == "nodules" else scanning.image
+        image, method = (
+            scanning.read_image(file),
+            scanning.nodules if kind == "nodules" else scanning.image,
+        )
         if "slice" in options:
             image = _one_slice(image, options["slice"], "image")
             for name in {"mask", "population"} & set(options):
                 other = scanning.read_image(options[name])
-                options[name] = other if other.ndim == 2 else _one_slice(other, options["slice"], name)
+                options[name] = (
+                    other if other.ndim == 2 else _one_slice(other, options["slice"], name)
+                )
         return partial(method, image, **taken_by(method, options))
     table: Any = file
     if kind == "SaTScan files":
@@ -150,7 +182,9 @@ def _prepare(kind: str, file: Path, options: dict[str, Any]) -> Callable[[], xr.
             options.get("coordinates", file.with_suffix(".geo")),
             degrees=options.get("degrees"),
         )
-    return partial(scanning.regions, table, options.get("edges"), **taken_by(scanning.regions, options))
+    return partial(
+        scanning.regions, table, options.get("edges"), **taken_by(scanning.regions, options)
+    )
 
 
 def _one_slice(image: xr.DataArray, index: int, name: str) -> xr.DataArray:

@@ -3,6 +3,7 @@
 import gzip
 import io
 import math
+import zipfile
 from collections.abc import Sequence
 from importlib import import_module
 from os import PathLike
@@ -15,7 +16,7 @@ from numpy.typing import ArrayLike
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
-from terrazzo.io.content import File, Upload, as_file, reading
+from terrazzo.io.content import File, Upload, as_file, reading, require_size
 
 FileSource = str | PathLike[str] | Upload
 ImageSource = FileSource | Sequence[FileSource] | ArrayLike
@@ -46,7 +47,7 @@ def as_image(source: ImageSource, role: str) -> xr.DataArray:
 
 
 def read_image(source: FileSource | Sequence[FileSource]) -> xr.DataArray:
-    """Read one file, or a DICOM series from a folder or a list of its files.
+    """Read one file, or a DICOM series from a folder, a zip file or a list of its files.
 
     The result is (row, column) or (slice, row, column), counted from 0. Its `attrs` has the notes
     on what was assumed, `unit` ("HU" for CT) and, where the file gives it, `pixel_size` in mm.
@@ -58,6 +59,8 @@ def read_image(source: FileSource | Sequence[FileSource]) -> xr.DataArray:
         if not sources:
             raise InputError(f"The folder {first} holds no DICOM file. Name one image in it.")
     files = [as_file(each) for each in sources]
+    if len(files) == 1 and files[0].first_bytes().startswith(b"PK\x03\x04"):
+        files = _zipped_dicom(files[0])
     formats = {image_format(file) for file in files}
     with reading(files[0].name):
         if formats == {"dicom"}:
@@ -65,7 +68,9 @@ def read_image(source: FileSource | Sequence[FileSource]) -> xr.DataArray:
         if len(files) > 1:
             raise InputError("Several files must be the slices of one DICOM series.")
         if (kind := formats.pop()) is None:
-            raise InputError(f"{files[0].name} is not a PNG, JPEG, TIFF, DICOM, NIfTI or .npy file.")
+            raise InputError(
+                f"{files[0].name} is not a PNG, JPEG, TIFF, DICOM, NIfTI or .npy file."
+            )
         return _READERS[kind](files[0])
 
 
@@ -84,6 +89,15 @@ def image_format(file: File) -> str | None:
         "numpy": (b"\x93NUMPY",),
     }
     return next((kind for kind, marks in starts.items() if start.startswith(marks)), None)
+
+
+def _zipped_dicom(file: File) -> list[File]:
+    with reading(file.name), file.open() as stream, zipfile.ZipFile(stream) as archive:
+        require_size(file, sum(entry.file_size for entry in archive.infolist()))
+        inside = [as_file(Upload(name, archive.read(name))) for name in archive.namelist()]
+    if not (slices := [each for each in inside if image_format(each) == "dicom"]):
+        raise InputError(f"{file.name} is a zip file with no DICOM file in it.")
+    return slices
 
 
 def _unpacked(file: File) -> Any:
@@ -240,9 +254,16 @@ def _dicom_values(name: str, record: Any) -> np.ndarray:
     if record.get("SamplesPerPixel", 1) > 1:
         stored = stored @ _LUMINANCE
     frames = stored.reshape(-1, record.Rows, record.Columns)
-    tags = (_frame_part(record, at, "PixelValueTransformationSequence") for at in range(len(frames)))
+    tags = (
+        _frame_part(record, at, "PixelValueTransformationSequence") for at in range(len(frames))
+    )
     rescaled = map(pydicom.pixels.apply_modality_lut, frames, tags)
     return np.array(list(rescaled), np.float32)
 
 
-_READERS = {"picture": _read_picture, "tiff": _read_tiff, "numpy": _read_numpy, "nifti": _read_nifti}
+_READERS = {
+    "picture": _read_picture,
+    "tiff": _read_tiff,
+    "numpy": _read_numpy,
+    "nifti": _read_nifti,
+}

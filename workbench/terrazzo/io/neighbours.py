@@ -98,7 +98,10 @@ def _polygons(name: str, text: str) -> Polygons:
         if not features:
             raise InputError(f"{name} is JSON, but not a GeoJSON FeatureCollection with features.")
         for place, feature in enumerate(features, 1):
-            if (kind := (feature.get("geometry") or {}).get("type")) not in ("Polygon", "MultiPolygon"):
+            if (kind := (feature.get("geometry") or {}).get("type")) not in (
+                "Polygon",
+                "MultiPolygon",
+            ):
                 raise InputError(f"Feature {place:,} of {name} is not a polygon, but {kind}.")
         shapes = shapely.force_2d([shape(feature["geometry"]) for feature in features])
         if shapely.is_empty(shapes).any():

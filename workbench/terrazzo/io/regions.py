@@ -31,6 +31,7 @@ _USUAL = {
 }
 _IDS = "region", "id", "region id", "location id", "location", "geoid", "fips", "code"
 _NAMES = "name", "region name", "county", "district"
+USUAL_NAMES = [*_IDS, *(name for ranks in _USUAL.values() for names in ranks for name in names)]
 
 
 @dataclass(frozen=True)
@@ -53,8 +54,7 @@ def read_regions(
 ) -> Regions:
     """`chosen` names the columns of cases, population, region, x and y, or leaves them to guess."""
     polygons = polygons_in(source)
-    wanted = [name for ranks in _USUAL.values() for names in ranks for name in names]
-    wanted += [*_IDS, *filter(None, chosen.values())]
+    wanted = [*USUAL_NAMES, *filter(None, chosen.values())]
     table = open_table(polygons.properties if polygons else source, wanted=wanted, sheet=sheet)
     roles = _roles(table.columns, chosen)
     loaded = table.load()
@@ -62,7 +62,10 @@ def read_regions(
         raise InputError(f"There are {len(loaded):,} regions, past the limit of {MAX_REGIONS:,}.")
     parsed = table.numbers(loaded[list(dict.fromkeys(roles.values()))], decimal)
     frame = pd.DataFrame({role: parsed[column] for role, column in roles.items()})
-    notes = [*(source.attrs.get("notes", ()) if isinstance(source, pd.DataFrame) else ()), *table.notes]
+    notes = [
+        *(source.attrs.get("notes", ()) if isinstance(source, pd.DataFrame) else ()),
+        *table.notes,
+    ]
 
     others = [column for column in table.columns if column not in roles.values()]
     usual = [column for name in (*_IDS, *_NAMES) for column in matching(others, [name])]
@@ -184,7 +187,10 @@ def _link(
             f" The table's ids, in {where}, are {listing(options[key], 4)}. Mend the ids, or name "
             "their column with region=."
         )
-    if links.header and (first := _places(options[key], np.array([links.header], object))).min() >= 0:
+    if (
+        links.header
+        and (first := _places(options[key], np.array([links.header], object))).min() >= 0
+    ):
         notes.append("The edge list has no header: its first line is read as a pair of regions.")
         pairs = np.concatenate([first, pairs])
     return key, pairs
@@ -201,7 +207,9 @@ def _join(polygons: Polygons, candidates: Mapping[str, pd.Series]) -> tuple[str,
     }
     if not joins:
         raise InputError("The table and the polygons each need a column of distinct region ids.")
-    key, name = max(joins, key=lambda pair: ((joins[pair] >= 0).sum(), bool(matching(pair[:1], pair[1:]))))
+    key, name = max(
+        joins, key=lambda pair: ((joins[pair] >= 0).sum(), bool(matching(pair[:1], pair[1:])))
+    )
     places = joins[key, name]
     if (places < 0).any():
         raise InputError(
@@ -209,7 +217,9 @@ def _join(polygons: Polygons, candidates: Mapping[str, pd.Series]) -> tuple[str,
             f"({(places < 0).sum():,} in all). The best match was the table's {key!r} with the "
             f"polygons' {name!r}."
         )
-    if any((other >= 0).all() and (other != places).any() for other in joins.values()) and not matching([key], [name]):
+    if any(
+        (other >= 0).all() and (other != places).any() for other in joins.values()
+    ) and not matching([key], [name]):
         raise InputError(
             "The table's rows match the polygons in more than one way. Name the column of ids "
             "with region=, and give the polygons' property the same name."

@@ -104,9 +104,14 @@ def _exposure(counts: pd.DataFrame, people: pd.DataFrame, notes: list[str]) -> p
     if whole.any():
         notes.append("Each population is its mean from the first census to the last.")
     if covariates:
-        observed, at_risk = counts[1].groupby(groups(counts)).sum(), sizes.groupby("group")["size"].sum()
+        observed, at_risk = (
+            counts[1].groupby(groups(counts)).sum(),
+            sizes.groupby("group")["size"].sum(),
+        )
         if len(unknown := observed.index[observed > 0].difference(at_risk.index[at_risk > 0])):
-            raise InputError(f"There are cases but no population with covariates {listing(unknown)}.")
+            raise InputError(
+                f"There are cases but no population with covariates {listing(unknown)}."
+            )
         if observed.any():
             risk = (observed / at_risk).fillna(0) * at_risk.sum() / observed.sum()
             sizes["size"] *= sizes["group"].map(risk)

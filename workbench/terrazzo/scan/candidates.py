@@ -33,6 +33,7 @@ def start_nodules(
     array: ImageSource,
     *,
     mask: ImageSource | None = None,
+    within: ImageSource | None = None,
     pixel_size: float | None = None,
     max_diameter: float = 30.0,
     max_clusters: int = 10,
@@ -46,6 +47,7 @@ def start_nodules(
         array: A slice, or a stack that is searched slice by slice: an array or a file, in
             Hounsfield units or grey values.
         mask: Where to search. By default, the lungs are found.
+        within: Search only the part of the lungs, or of the mask, that lies in this one.
         pixel_size: Millimetres a pixel. By default the file's, or else 0.7.
         max_diameter: Of a candidate, in millimetres.
         max_clusters: The most candidates in each slice.
@@ -62,6 +64,8 @@ def start_nodules(
     require_number("max_diameter", max_diameter, 1, 200)
     require_count("max_clusters", max_clusters, 1, MAX_CLUSTERS)
     frame = image_frame(image, mask).assign_attrs(kind="nodules", notes="\n".join(notes))
+    if within is not None:
+        frame["scanned"] &= image_frame(image, within)["scanned"]
     if np.isinf(frame["value"].values).any():
         raise InputError("The image has infinite values. Set them to NaN to leave them out.")
     settings = {"pixel_size": pixel_size, "max_diameter": max_diameter, "seed": 0}

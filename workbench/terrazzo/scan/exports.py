@@ -23,7 +23,9 @@ def outlines(result: xr.Dataset) -> list[Any]:
     clusters = [rows for _, rows in members(result).groupby("cluster")]
     if "outline" in result:
         shapes = (result["outline"].sel(region=rows["region"].to_numpy()) for rows in clusters)
-        return [shapely.union_all(shapely.make_valid(shapely.from_wkt(own.values))) for own in shapes]
+        return [
+            shapely.union_all(shapely.make_valid(shapely.from_wkt(own.values))) for own in shapes
+        ]
     if "region" in result.dims:
         return [shapely.multipoints(rows[["x", "y"]]) if "x" in rows else None for rows in clusters]
     spacing, merged = result.attrs["spacing"], []
@@ -48,7 +50,9 @@ def geojson(result: xr.Dataset) -> dict[str, Any]:
         measures = {name: value for name, value in row.items() if value != np.inf}
         geometry = None
         if shape is not None:
-            geometry = json.loads(shapely.to_geojson(shapely.transform(shape, lambda xy: xy / pixel)))
+            geometry = json.loads(
+                shapely.to_geojson(shapely.transform(shape, lambda xy: xy / pixel))
+            )
         properties = {"name": f"Cluster {row['cluster']}"} | measures
         if "region" not in result.dims:
             properties |= {"objectType": "annotation", "measurements": measures}
@@ -70,9 +74,13 @@ def label_bytes(result: xr.Dataset) -> bytes:
     if zone.ndim == 1:
         raise InputError("Regions have no label image. Use their members, or their GeoJSON.")
     kind = np.uint16 if zone.max() < 2**16 else np.int32
-    first, *others = (Image.fromarray(page.astype(kind)) for page in zone.reshape(-1, *zone.shape[-2:]))
+    first, *others = (
+        Image.fromarray(page.astype(kind)) for page in zone.reshape(-1, *zone.shape[-2:])
+    )
     content = io.BytesIO()
-    first.save(content, "TIFF", save_all=True, append_images=others, compression="tiff_adobe_deflate")
+    first.save(
+        content, "TIFF", save_all=True, append_images=others, compression="tiff_adobe_deflate"
+    )
     return content.getvalue()
 
 

@@ -75,7 +75,9 @@ class Rings(ABC):
         weights = nnls(self.profiles() / errors[:, None], latent * kept / errors)[0]
         weights /= max(weights.sum(), 1)
         draw = self.sampler(max(1 - weights.sum(), 0.0), weights)
-        return Field(draw, min(float(seen[0]), 1), float(np.sqrt(2 * redundancy / background.sum())))
+        return Field(
+            draw, min(float(seen[0]), 1), float(np.sqrt(2 * redundancy / background.sum()))
+        )
 
 
 class GridRings(Rings):
@@ -142,7 +144,9 @@ class GraphRings(Rings):
 
     def _smoothed(self, rng: np.random.Generator, count: int, scale: int) -> Doubles:
         noise = rng.standard_normal((self._layout.count, count))
-        return np.asarray(smooth(self._layout, noise, [self._sweeps[scale]])[0].T * self._gains[scale])
+        return np.asarray(
+            smooth(self._layout, noise, [self._sweeps[scale]])[0].T * self._gains[scale]
+        )
 
     def sums(self, values: Doubles) -> Doubles:
         return np.array([np.sum(values.T * (ring @ values.T)) / 2 for ring in self._rings])

@@ -66,7 +66,11 @@ def image_scene(
         frame["scanned"] &= ~np.isnan(sizes)
         frame["population"] = image.dims, np.where(np.isnan(sizes), 0, sizes)
         frame.attrs["value_name"] = "count"
-    elif "unit" in image.attrs and settings.score == "auto" and settings.null not in ("poisson", "bell"):
+    elif (
+        "unit" in image.attrs
+        and settings.score == "auto"
+        and settings.null not in ("poisson", "bell")
+    ):
         settings = replace(settings, score="gaussian")
         notes.append("Pixels are taken as grey values. If they are counts, use score='poisson'.")
 
@@ -99,7 +103,9 @@ def tissue_scene(
     classes = sorted(used["cell_class"].unique())
     wanted = [str(name) for name in np.atleast_1d(cell_class).tolist()]
     if unknown := [name for name in wanted if name not in classes]:
-        raise InputError(f"No cell has the class {listing(unknown)}. There are {listing(classes, 40)}.")
+        raise InputError(
+            f"No cell has the class {listing(unknown)}. There are {listing(classes, 40)}."
+        )
     if not wanted or set(wanted) == set(classes):
         raise InputError(f"Choose some, but not all, of the classes {listing(classes, 40)}.")
     points = used[["y", "x"]].to_numpy(float)
@@ -116,7 +122,9 @@ def tissue_scene(
             "Give a larger spacing=, or remove far-off cells."
         )
     if not squares.any():
-        raise InputError(f"At a spacing of {spacing:.3g} one square holds every cell. Give a smaller spacing=.")
+        raise InputError(
+            f"At a spacing of {spacing:.3g} one square holds every cell. Give a smaller spacing=."
+        )
     rows, columns = squares.astype(int).T
     counts, totals = np.zeros((2, rows.max() + 1, columns.max() + 1))
     np.add.at(counts, (rows, columns), used["cell_class"].isin(wanted).to_numpy(float))

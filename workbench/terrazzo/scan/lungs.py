@@ -27,7 +27,9 @@ def lung_mask(plane: Doubles, *, hounsfield: bool, pixel_size: float) -> Mask:
     # Each is closed alone, or the two lungs would close over what lies between them.
     for piece in range(1, count + 1):
         near = ndimage.distance_transform_edt(np.pad(pieces != piece, margin, "edge")) <= radius
-        depth = ndimage.distance_transform_edt(near) if not near.all() else np.full(near.shape, np.inf)
+        depth = (
+            ndimage.distance_transform_edt(near) if not near.all() else np.full(near.shape, np.inf)
+        )
         closed = ndimage.binary_fill_holes(depth > radius + _RIM_MM / pixel_size)
         lungs |= closed[margin:-margin, margin:-margin]
     return lungs
@@ -51,4 +53,6 @@ def _largest(mask: Mask) -> Mask:
 
 def _large(mask: Mask, pixel_size: float) -> Mask:
     pieces = ndimage.label(mask)[0]
-    return np.asarray(mask & (np.bincount(pieces.ravel()) * pixel_size**2 >= _LEAST_LUNG_MM2)[pieces])
+    return np.asarray(
+        mask & (np.bincount(pieces.ravel()) * pixel_size**2 >= _LEAST_LUNG_MM2)[pieces]
+    )

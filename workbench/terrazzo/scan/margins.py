@@ -42,7 +42,9 @@ class Margins:
             cells = self.classes == index
             own, seen = _mid_scores(table, table), values[cells] / self.ratios[cells]
             centre = own @ _CHANCES
-            scores[cells] = _mid_scores(table, np.where(self.ratios[cells] == 1, seen, seen.round()))
+            scores[cells] = _mid_scores(
+                table, np.where(self.ratios[cells] == 1, seen, seen.round())
+            )
             scores[cells] -= centre
             variance = (own - centre) ** 2 @ _CHANCES
             moments += cells.mean() * np.r_[(own * _CHANCES) @ hermite, np.sqrt(variance), variance]

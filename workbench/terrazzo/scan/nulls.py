@@ -63,7 +63,11 @@ def choose_null(searcher: Searcher) -> NullModel:
         return textbook_null(settings.null, data)
     # Other searches pick out most of the high cells, and would leave too tame a background.
     plain = Settings(direction=settings.direction)
-    if (settings.search, settings.share, settings.penalty) != (plain.search, plain.share, plain.penalty):
+    if (settings.search, settings.share, settings.penalty) != (
+        plain.search,
+        plain.share,
+        plain.penalty,
+    ):
         searcher = Searcher(layout, data, plain)
     if settings.null == "spectrum":
         assert isinstance(layout, GridLayout)
@@ -122,7 +126,9 @@ def _background(layout: Layout, aside: Sequence[Zone]) -> Mask:
     return beyond if beyond.mean() >= 1 / 3 else ~inside
 
 
-def _fitted_null(searcher: Searcher, rings: Rings, aside: list[Zone], allowance: float) -> NullModel:
+def _fitted_null(
+    searcher: Searcher, rings: Rings, aside: list[Zone], allowance: float
+) -> NullModel:
     data, background = searcher.data, _background(searcher.layout, aside)
     textbook = "binomial" if data.score == "binomial" else "poisson"
     name, factor, ragged = textbook, 1.0, True

@@ -78,7 +78,7 @@ def describe(result: xr.Dataset) -> list[str]:
         return [f"{best}. It is untested."]
     are = f"{_count(found, f'{side} cluster')} {'is' if found == 1 else 'are'}"
     opening = f"{are if found else f'No {side} cluster is'} significant at the 5% level."
-    null = f"The test compares the map with {result.attrs['null_description']}."
+    null = f"Under the null, a map holds {result.attrs['null_description']}."
     if settings["null"] == "auto":
         null += " That null was chosen to suit the map's background."
         if result.attrs["null"] not in ("poisson", "binomial") and not _is_measured(result):
@@ -122,7 +122,9 @@ def summary_text(result: xr.Dataset) -> pd.DataFrame:
     )
     if "regions" in table:
         text["Regions"] = [
-            names if len(names) <= _LONGEST_LIST else names[:_LONGEST_LIST].rsplit(",", 1)[0] + ", …"
+            names
+            if len(names) <= _LONGEST_LIST
+            else names[:_LONGEST_LIST].rsplit(",", 1)[0] + ", …"
             for names in table["regions"]
         ]
     return text

@@ -31,7 +31,6 @@ class ClusterMap:
         *,
         title: str = "Clusters",
         plane: int = 0,
-        like: figure | None = None,
         height: int = 440,
         key: bool = True,
     ) -> None:
@@ -44,7 +43,7 @@ class ClusterMap:
         self.limits = self._limits()
         self.mapper.low, self.mapper.high = _LUNG_WINDOW if name == "HU" else self._contrast()
         if "x" in frame.variables:
-            self.figure = map_figure(title, frame.attrs, like=like, height=height)
+            self.figure = map_figure(title, frame.attrs, height=height)
         else:
             self.figure = new_figure(title, x_label="population", y_label=name, frame_height=height)
         if "population" in frame:
@@ -52,13 +51,17 @@ class ClusterMap:
             name = ratios.get(kind, "count / population")
         self._image = ColumnDataSource(name="scan image")
         (self._add_regions if kind == "regions" else self._add_image)(name)
-        self._lines = ColumnDataSource(_columns("xs", "ys", "colour", "width"), name="scan outlines")
+        self._lines = ColumnDataSource(
+            _columns("xs", "ys", "colour", "width"), name="scan outlines"
+        )
         self._marks = ColumnDataSource(_columns("x", "y", "colour", "width"))
         self._labels = ColumnDataSource(_columns("x", "y", "text", "colour"), name="scan labels")
         self._add_outlines()
         if key:
             add_scale(self.figure, self.mapper, name)
-            names = ["first three", "others"] if kind == "nodules" else ["p ≤ 0.05", "not significant"]
+            names = (
+                ["first three", "others"] if kind == "nodules" else ["p ≤ 0.05", "not significant"]
+            )
             add_key(self.figure, names, [WARM, _FAINT])
 
     def _limits(self) -> tuple[float, float]:
@@ -93,7 +96,9 @@ class ClusterMap:
         )
         style = {"fill_color": {"field": "rate", "transform": self.mapper}, "line_width": 0.5}
         if "outline" in frame:
-            parts = [shapely.get_parts(shape) for shape in shapely.from_wkt(frame["outline"].values)]
+            parts = [
+                shapely.get_parts(shape) for shape in shapely.from_wkt(frame["outline"].values)
+            ]
             for axis, column in enumerate(("xs", "ys")):
                 source.data[column] = [
                     [[ring[:, axis] for ring in _rings(part)] for part in own] for own in parts
@@ -176,7 +181,9 @@ class ClusterMap:
                     for ring in _rings(part):
                         _append(lines, *ring.T.copy(), colour, width)
                 # On an image, a label at the upper right leaves a small spot in sight.
-                points = shapely.get_coordinates(shape.point_on_surface() if zone.ndim == 1 else shape)
+                points = shapely.get_coordinates(
+                    shape.point_on_surface() if zone.ndim == 1 else shape
+                )
                 spot = points[np.argmax(points @ [1, -1 if result.attrs["y_down"] else 1])]
             _append(labels, *spot, str(rank), colour)
         self._lines.data, self._marks.data, self._labels.data = lines, marks, labels
@@ -208,14 +215,19 @@ def leading_planes(result: xr.Dataset) -> list[int]:
 
 
 def clusters(
-    result: xr.Dataset, *, title: str = "Clusters", plane: int | None = None, height: int = 440
+    result: xr.Dataset,
+    *,
+    title: str = "Clusters",
+    plane: int | None = None,
+    height: int = 440,
+    key: bool = True,
 ) -> figure:
     """Draw a result's clusters. Of a stack, `plane` is the slice: by default the best one's."""
     if plane is None:
         plane = leading_planes(result)[0]
     require_count("plane", plane, 0, result.sizes.get("slice", 1) - 1)
     title += f", slice {plane}" * ("slice" in result.dims)
-    return ClusterMap(result, title=title, plane=plane, height=height).show(result).figure
+    return ClusterMap(result, title=title, plane=plane, height=height, key=key).show(result).figure
 
 
 def tree(result: xr.Dataset, *, parts: int, height: int = 440) -> figure:

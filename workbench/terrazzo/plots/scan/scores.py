@@ -40,6 +40,10 @@ class NullHistogram:
         )
         self.figure.y_range.start = 0
 
+    def clear(self) -> None:
+        for source in (self._bars, self._marks):
+            source.data = {name: [] for name in source.data}
+
     def show(self, result: xr.Dataset) -> "NullHistogram":
         null, scores = result["null_score"].values, result["score"].values[:_MARKED]
         counts, edges = np.histogram(null, _BINS)
@@ -56,17 +60,23 @@ class NullHistogram:
         return self
 
 
-def null_distribution(result: xr.Dataset, *, title: str = "The best score in each replicate") -> figure:
+def null_distribution(
+    result: xr.Dataset, *, title: str = "The best score in each replicate"
+) -> figure:
     """Draw the replicates' best scores against the clusters'."""
     return NullHistogram(title).show(result).figure
 
 
 def violins(table: pd.DataFrame, measure: str, *, by: str) -> figure:
     """Draw how one column is spread in each group of rows, with its median and quartiles."""
-    groups = {str(name): rows.to_numpy(float) for name, rows in table.groupby(by, sort=False)[measure]}
+    groups = {
+        str(name): rows.to_numpy(float) for name, rows in table.groupby(by, sort=False)[measure]
+    }
     plot = new_figure(measure, frame_height=200)
     width = float(np.ptp(table[measure])) / 25 or 0.01
-    for place, (values, colour) in enumerate(zip(groups.values(), colours(len(groups)), strict=True)):
+    for place, (values, colour) in enumerate(
+        zip(groups.values(), colours(len(groups)), strict=True)
+    ):
         heights = np.linspace(values.min(), values.max(), 60)
         density = np.exp(-(((heights[:, None] - values) / width) ** 2) / 2).sum(axis=1)
         half = 0.42 * density / density.max()

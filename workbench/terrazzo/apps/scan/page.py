@@ -1,0 +1,209 @@
+"""Look for hot spots in an image, a map or tissue."""
+
+import re
+from collections.abc import Callable
+from functools import partial
+from typing import Any, ClassVar
+
+import panel_material_ui as mui
+import xarray as xr
+from bokeh.models import BoxAnnotation
+
+from terrazzo import scan
+from terrazzo.apps.controls import FIELD, column, fold, plot, row
+from terrazzo.apps.keep import Tables
+from terrazzo.apps.page import MethodPage, Plan
+from terrazzo.apps.scan.inputs import SLIDER, Inputs
+from terrazzo.apps.scan.searches import Searches
+from terrazzo.apps.text import Text, heading, hint
+from terrazzo.errors import InputError
+from terrazzo.io.images import ImageSource
+from terrazzo.plots.scan.maps import ClusterMap, leading_planes
+from terrazzo.plots.scan.report import NULL_READING
+from terrazzo.plots.scan.scores import NullHistogram
+from terrazzo.run import Run
+from terrazzo.scan.exports import geojson_bytes, label_bytes
+from terrazzo.scan.reading import SEARCH_NAMES, facts, notes, summary_text
+from terrazzo.scan.settings import CHOICES, MAX_REPLICATES, Settings
+
+_LABELS = {
+    "search": "Search",
+    "score": "Score",
+    "null": "Null",
+    "direction": "Look for",
+    "validity": "Validity index (trees)",
+}
+_WORDS = {"auto": "suited to the data", "high": "hot spots", "low": "cold spots", "mse": "MSE-type"}
+
+
+class ScanPage(MethodPage):
+    """Opens on an example, or on the `image` that it is given."""
+
+    method = "scan"
+    invitation = "Press Run to scan the data that is shown."
+    option_labels: ClassVar = _LABELS | {
+        "cases": "Cases",
+        "population": "Population",
+        "region": "Ids",
+        "edges": "Upload neighbours",
+        "spacing": "Spacing",
+        "max_share": "Largest share",
+    }
+
+    def __init__(self, image: ImageSource | None = None) -> None:
+        super().__init__()
+        self.inputs = Inputs(self.tasks, self._preview, self._draw_window, image)
+        self.options = {name: _select(name) for name in _LABELS} | {
+            "max_share": mui.FloatInput(
+                label="Largest share (0: default)", value=0, start=0, end=0.9, step=0.05, **FIELD
+            ),
+            "replicates": mui.IntInput(
+                label="Replicates", value=999, start=0, end=MAX_REPLICATES, step=100, **FIELD
+            ),
+            "seed": mui.IntInput(label="Seed", value=0, start=0, **FIELD),
+        }
+        self.contrast = mui.RangeSlider(label="Contrast", start=0, end=1, value=(0, 1), **SLIDER)
+        self.searches = Searches(self.tasks, self._starter)
+        self._pane, self._null = plot(), NullHistogram()
+        self._facts, self._reading, self._table, self._notes = Text(), Text(), Text(), hint()
+        self._null_words = Text()
+        self._draw(self.inputs.choice().preview())
+
+        widgets = list(self.options.values())
+        testing = column(
+            heading("Scan"), widgets[0], widgets[2], fold("Advanced", widgets[1], *widgets[3:])
+        )
+        beside = column(
+            self.inputs.plane, self.contrast, self._facts, self._reading, self._notes, max_width=380
+        )
+        views = {
+            "Map": column(row(self._pane, beside), self._table),
+            "Null distribution": column(
+                Text(NULL_READING), plot(self._null.figure), self._null_words
+            ),
+            "Searches": self.searches,
+        }
+        self.arrange([heading("Data"), self.inputs, testing], views)
+
+        def offer_tests(*_: object) -> None:
+            testing.visible = not (self.inputs.data.kind == "image" and self.inputs.nodules.value)
+            for title in list(views)[1:]:
+                self.tabs.offer(title, testing.visible)
+
+        self._offer_tests = offer_tests
+        offer_tests()
+        self.inputs.nodules.param.watch(offer_tests, "value")
+        self.inputs.plane.param.watch(self._turn, "value")
+        self.contrast.param.watch(self._set_contrast, "value")
+
+    def _preview(self, *, keep_contrast: bool = False) -> None:
+        """Forget the result, and draw the data that the controls now choose."""
+        self.clear()
+        self.searches.clear()
+        self._offer_tests()
+        self._null.clear()
+        for text in (self._facts, self._reading, self._table, self._null_words, self._notes):
+            text.say()
+        self._pane.visible = keep_contrast
+        with self.tasks.guard():
+            draw = partial(self._draw, keep_contrast=keep_contrast)
+            self.tasks.submit("Drawing the data", self.inputs.choice().preview, draw)
+
+    def _draw(self, frame: xr.Dataset, *, keep_contrast: bool = False) -> None:
+        slices = frame.sizes.get("slice", self.inputs.slices)
+        plane = min(self.inputs.plane.value, slices - 1)
+        self._map = ClusterMap(frame, title="", plane=plane, height=400)
+        self._drawn = frame.attrs.get("input_hash"), frame.attrs["kind"]
+        self.inputs.plane.param.update(end=max(slices - 1, 1), value=plane, visible=slices > 1)
+        self._box = BoxAnnotation(fill_alpha=0, line_color="#56b4e9", line_alpha=1, line_width=2)
+        self._map.figure.add_layout(self._box)
+        self._draw_window()
+        if keep_contrast:
+            self._set_contrast()
+        else:
+            value = self._map.mapper.low, self._map.mapper.high
+            low, high = min(self._map.limits[0], value[0]), max(self._map.limits[1], value[1])
+            self.contrast.param.update(start=low, end=high, step=(high - low) / 200, value=value)
+        self._notes.say(*map(self.in_page_words, frame.attrs.get("notes", "").splitlines()))
+        self._pane.param.update(object=self._map.figure, visible=True)
+
+    def _draw_window(self) -> None:
+        top, bottom, left, right = self.inputs.window or (0, 0, 0, 0)
+        self._box.update(top=top, bottom=bottom, left=left, right=right, visible=bottom > 0)
+        self.push()
+
+    def _set_contrast(self, *_: object) -> None:
+        self._map.mapper.low, self._map.mapper.high = self.contrast.value
+        self.push()
+
+    def _turn(self, event: Any) -> None:
+        if self.result is not None and "slice" in self.result.dims:
+            self._map.turn_to(event.new)
+            self.push()
+        elif self.inputs.slices > 1:
+            self._preview(keep_contrast=True)
+
+    def _chosen(self) -> dict[str, Any]:
+        """The options that differ from their defaults."""
+        values = {name: widget.value for name, widget in self.options.items()}
+        values["max_share"] = values["max_share"] or None
+        return {name: value for name, value in values.items() if value != getattr(Settings, name)}
+
+    def _starter(self) -> Callable[..., Run]:
+        if (choice := self.inputs.choice()).nodules:
+            raise InputError("Nodule candidates have one search, so there is nothing to compare.")
+        return partial(choice.start, progress=False, **self._chosen())
+
+    def plan(self) -> Plan:
+        choice = self.inputs.choice()
+        options = {} if choice.nodules else self._chosen()
+        code = choice.code + "".join(f", {name}={value!r}" for name, value in options.items())
+        return Plan(partial(choice.start, progress=False, **options), f"{code})")
+
+    def digest(self, result: xr.Dataset) -> Any:
+        return scan.outlines(result), scan.describe(result), summary_text(result)
+
+    def show(self, result: xr.Dataset, digest: Any) -> None:
+        shapes, sentences, table = digest
+        if self._drawn != (result.attrs["input_hash"], result.attrs["kind"]):
+            self._draw(result, keep_contrast=self._planned is not None)
+        self._map.show(result, shapes)
+        if result.attrs["status"] != "running" and "slice" in result.dims:
+            self.inputs.plane.value = leading_planes(result)[0]
+        # On the page a null is picked from a list, not written as an option.
+        sentences = [re.sub(r"null='(\w+)'", r"the \1 null", sentence) for sentence in sentences]
+        self._facts.facts(facts(result))
+        self._reading.say(*sentences)
+        self._notes.say(*map(self.in_page_words, notes(result)))
+        self._null_words.say(*sentences[1:] if "null_score" in result else ())
+        self._null.clear()
+        if "null_score" in result:
+            self._null.show(result)
+        if len(table):
+            self._table.table(table)
+        else:
+            self._table.say()
+
+    def tables(self, result: xr.Dataset) -> Tables:
+        files: dict[str, Any] = {
+            "summary.csv": ("One row for each cluster.", partial(scan.summary, result)),
+            "members.csv": ("What is in each cluster.", partial(scan.members, result)),
+            "clusters.geojson": ("Outlines, for QuPath or a GIS.", partial(geojson_bytes, result)),
+        }
+        if "region" not in result.dims:
+            files["labels.tif"] = "Each cluster's rank, as an image.", partial(label_bytes, result)
+        return files
+
+    def code(self, result: xr.Dataset, inputs: str | None) -> str:
+        return inputs or 'result = tz.load("result.nc")'
+
+    def close(self) -> None:
+        self.searches.close()
+        super().close()
+
+
+def _select(name: str) -> mui.Select:
+    words = _WORDS | SEARCH_NAMES
+    titles = {words.get(value, value): value for value in CHOICES[name]}
+    options = {title[0].upper() + title[1:]: value for title, value in titles.items()}
+    return mui.Select(label=_LABELS[name], options=options, value=CHOICES[name][0], **FIELD)
