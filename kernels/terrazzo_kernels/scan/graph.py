@@ -19,6 +19,7 @@ from terrazzo_kernels.scan.sets import (
     join,
     score_set,
     sort_by,
+    zero,
 )
 
 
@@ -134,7 +135,7 @@ def search_graph(
                 ceiling = np.inf
                 for cell in range(values.size):
                     work.keys[cell] = -rule.sign * values[cell] / graph.sizes[cell]
-            length = 0
+            length = zero()
             for cell in range(values.size):
                 work.order[length] = cell
                 length += allowed[cell] & (work.keys[cell] < ceiling)

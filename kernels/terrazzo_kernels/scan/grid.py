@@ -11,7 +11,7 @@ import numpy as np
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 from terrazzo_kernels.compiler import inlined, kernel, routine
 from terrazzo_kernels.scan.scores import Rule, total_of, unit_variance
-from terrazzo_kernels.scan.sets import BOUNDARY, COUNT, SIZE, Indices, find, join, score_set
+from terrazzo_kernels.scan.sets import BOUNDARY, COUNT, SIZE, Indices, find, join, score_set, zero
 
 LEVELS = 4096
 _BITS_OF_ONE = 0x3F800000  # as a float32
@@ -169,7 +169,7 @@ def search_grid(
             for place in range(keys.size):
                 keys[place] = smoothed[place] * gains[place] + shift
             top = _sort(grid, values, work)
-            best, level, root = _grow(rule, grid.width, total, work, top, np.int64(0), best)
+            best, level, root = _grow(rule, grid.width, total, work, top, zero(), best)
             if root and members.size:
                 _grow(rule, grid.width, total, work, top, level, best)
                 for cell in range(values.size):

@@ -11,6 +11,12 @@ Indices = NDArray[np.int32]
 COUNT, SIZE, BOUNDARY = range(3)  # the columns of a table of sets
 
 
+@inlined
+def zero() -> int:
+    """A literal 0 has a type of its own, for which numba would compile a callee again."""
+    return np.int64(0)  # type: ignore[return-value]
+
+
 @routine
 def sort_by(keys: Doubles, order: Indices, length: int, spare: Indices) -> None:
     """Put the first `length` indices of `order` in rising order of key. Ties keep their order."""

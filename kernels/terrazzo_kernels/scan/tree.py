@@ -7,7 +7,7 @@ import numpy as np
 from terrazzo_kernels.arrays import Doubles, Mask
 from terrazzo_kernels.compiler import kernel, routine
 from terrazzo_kernels.scan.scores import Rule, llr, total_of
-from terrazzo_kernels.scan.sets import COUNT, SIZE, Indices, find, sort_by
+from terrazzo_kernels.scan.sets import COUNT, SIZE, Indices, find, sort_by, zero
 
 ZHOU, MSE, MINIMAX = range(3)
 _CELLS, _RATES, _SQUARES = 2, 3, 4  # further columns of a table of parts
@@ -134,7 +134,7 @@ def _choose_cut(tree: Tree, values: Doubles, allowed: Mask, work: Work, edges: i
         if not 2 <= parts <= tree.max_parts:
             continue
         if not listed:
-            listed, length = True, np.int64(0)
+            listed, length = True, zero()
             for cell in range(values.size):
                 if allowed[cell] and work.parent[cell] == cell:
                     _insert(work.rates, length, _rate(work, cell))
@@ -149,13 +149,13 @@ def _choose_cut(tree: Tree, values: Doubles, allowed: Mask, work: Work, edges: i
 @routine
 def _scan_parts(rule: Rule, total: float, allowed: Mask, work: Work) -> float:
     """Score the unions of the most extreme parts, and mark the best in `work.chosen`."""
-    parts = taken = np.int64(0)
+    parts = taken = zero()
     for cell in range(allowed.size):
         work.chosen[cell] = False
         if allowed[cell] and work.parent[cell] == cell:
             work.order[parts], work.keys[cell] = cell, -rule.sign * _rate(work, cell)
             parts += 1
-    sort_by(work.keys, work.order, parts, work.spare)  # type: ignore[arg-type]
+    sort_by(work.keys, work.order, parts, work.spare)
     best = count = size = 0.0
     for part in range(parts):
         count += work.sums[work.order[part], COUNT]
@@ -164,7 +164,7 @@ def _scan_parts(rule: Rule, total: float, allowed: Mask, work: Work) -> float:
             break
         score = llr(rule, total, count, size)
         if score > best:
-            best, taken = score, np.int64(part + 1)
+            best, taken = score, part + 1
     for part in range(taken):
         work.chosen[work.order[part]] = True
     for cell in range(allowed.size):
@@ -197,7 +197,7 @@ def search_tree(
     """Write each map's best score. Return the last map's count of parts; its zone is `chosen`."""
     parts = 0
     for index in range(len(maps)):
-        values, edges = maps[index], np.int64(0)
+        values, edges = maps[index], zero()
         for edge in range(len(tree.edges)):
             first, second = tree.edges[edge, 0], tree.edges[edge, 1]
             # One division, so that equal differences between whole counts tie exactly.
@@ -205,8 +205,8 @@ def search_tree(
             work.keys[edge] = abs(gap) / (tree.sizes[first] * tree.sizes[second])
             work.order[edges] = edge
             edges += allowed[first] & allowed[second]
-        sort_by(work.keys, work.order, edges, work.spare)  # type: ignore[arg-type]
-        cut = _choose_cut(tree, values, allowed, work, edges)  # type: ignore[arg-type]
+        sort_by(work.keys, work.order, edges, work.spare)
+        cut = _choose_cut(tree, values, allowed, work, edges)
         _separate(values, tree.sizes, work)
         for taken in range(cut):
             root, other = _ends(tree, work, work.order[taken])

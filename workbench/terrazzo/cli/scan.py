@@ -190,7 +190,8 @@ def _prepare(kind: str, file: Path, options: dict[str, Any]) -> Callable[[], xr.
 def _one_slice(image: xr.DataArray, index: int, name: str) -> xr.DataArray:
     if not 0 <= index < (count := image.sizes.get("slice", 1)):
         raise InputError(f"There is no slice {index}: the {name} has {count:,}, counted from 0.")
-    return image.isel(slice=index, missing_dims="ignore")
+    said = [*image.attrs.get("notes", ()), f"This is slice {index} of the {name}."]
+    return image.isel(slice=index, missing_dims="ignore").assign_attrs(notes=said)
 
 
 COMMANDS = (scan,)

@@ -29,7 +29,7 @@ _DIMS = "slice", "row", "column"
 
 def as_image(source: ImageSource, role: str) -> xr.DataArray:
     """An array or a file's image as (row, column), or as (slice, row, column)."""
-    files = source if isinstance(source, list | tuple) and source else [source]
+    files: Any = source if isinstance(source, list | tuple) and source else [source]
     if all(isinstance(file, str | PathLike | Upload) for file in files):
         return read_image(files)
     try:

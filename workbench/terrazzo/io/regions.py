@@ -108,7 +108,9 @@ def read_regions(
         frame["name"] = texts(loaded[names[0]])
     read = ", ".join(f"{role} from {column!r}" for role, column in roles.items())
     notes.append(f"Read {read}, and ids from {repr(key) if key else 'the row numbers'}.")
-    return Regions(frame.set_axis(pd.Index(ids, object)), pairs, degrees, roles["cases"], notes)
+    return Regions(
+        frame.set_axis(pd.Index(ids.to_numpy(object))), pairs, degrees, roles["cases"], notes
+    )
 
 
 def _fit_degrees(frame: pd.DataFrame) -> bool:

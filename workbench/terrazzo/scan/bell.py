@@ -14,7 +14,7 @@ from terrazzo_kernels.arrays import Doubles, Integers
 
 def parameter(mean: ArrayLike) -> Doubles:
     """The t that gives a mean: Lambert's W of it."""
-    return np.asarray(lambertw(_non_negative("The mean", mean)).real)
+    return np.asarray(lambertw(_non_negative("The mean", mean), k=0).real)
 
 
 def mean(t: ArrayLike) -> Doubles:

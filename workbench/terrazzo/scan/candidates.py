@@ -152,8 +152,8 @@ class _Candidates:
         elif not self._masks.any():
             verdict = "No lung was found, so nothing was searched. Give a mask of where to look."
         return (
-            self._frame.assign(
-                **{name: ("cluster", table[name].to_numpy()) for name in _COLUMNS},
+            self._frame.assign({name: ("cluster", table[name].to_numpy()) for name in _COLUMNS})
+            .assign(
                 zone=(value.dims, zone.reshape(value.shape)),
                 scanned=(value.dims, self._masks.reshape(value.shape).copy()),
             )

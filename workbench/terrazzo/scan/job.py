@@ -71,7 +71,7 @@ class Scan:
             return float(data.values[part].sum() / data.population[part].sum())
 
         return {
-            "members": members.sum(),
+            "members": int(members.sum()),
             "observed": data.values[members].sum(),
             "expected": rate(members | ~members) * data.population[members].sum(),
             "rate_inside": rate(members),
@@ -98,9 +98,8 @@ class Scan:
                 columns["relative_risk"] = columns["rate_inside"] / columns["rate_outside"]
 
         result = frame.assign(
-            **{name: ("cluster", column) for name, column in columns.items()},
-            zone=(frame["value"].dims, zone),
-            null_score=("replicate", null_scores),
+            {name: ("cluster", column) for name, column in columns.items()}
+            | {"zone": (frame["value"].dims, zone), "null_score": ("replicate", null_scores)}
         ).assign_coords(cluster=np.arange(1, count + 1))
         status = "finished" if self.finished else "stopped" if stopped else "running"
         null, settings = self._null, asdict(self._settings) | {"max_share": self._settings.share}

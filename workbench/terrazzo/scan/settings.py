@@ -61,7 +61,8 @@ class Settings:
     def among(cls, options: Mapping[str, Any]) -> Self:
         """Pick the settings out of a public function's arguments."""
         given = {field.name: options[field.name] for field in fields(cls)}
-        return cls(**given | {"seed": choose_seed(options["seed"])})
+        given["seed"] = choose_seed(given["seed"])
+        return cls(**given)
 
     @property
     def share(self) -> float:

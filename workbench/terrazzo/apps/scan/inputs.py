@@ -221,7 +221,7 @@ class Inputs(pn.viewable.Viewer):
 
     def _map(self) -> Choice:
         table, edges = self.data.content, self._edges
-        own = {
+        own: dict[str, Any] = {
             role: {_GUESS: None, _NONE: ""}.get(select.value, select.value)
             for role, select in self.columns.items()
         }
@@ -242,7 +242,8 @@ class Inputs(pn.viewable.Viewer):
             image = whole
         elif whole.ndim == 3:
             code += f"\nimage = image[{plane}]"
-        own, arguments = {}, ["image"]
+        own: dict[str, Any] = {}
+        arguments = ["image"]
         if self.window is not None:
             top, bottom, left, right = self.window
             if top == bottom or left == right:

@@ -138,7 +138,7 @@ class ScanPage(MethodPage):
 
     def _turn(self, event: Any) -> None:
         if self.result is not None and "slice" in self.result.dims:
-            self._map.turn_to(event.new)
+            self._map.turn_to(min(event.new, self.result.sizes["slice"] - 1))
             self.push()
         elif self.inputs.slices > 1:
             self._preview(keep_contrast=True)

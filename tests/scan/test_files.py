@@ -1,0 +1,205 @@
+"""Images and regions as people save them, and the command."""
+
+import json
+import sys
+import zipfile
+
+import numpy as np
+import pandas as pd
+import pytest
+import shapely
+from PIL import Image
+from scipy import sparse
+
+import terrazzo as tz
+from scan.test_results import COUNTS, QUICK, phantom
+from terrazzo import InputError, scan
+from terrazzo.cli import main
+from terrazzo.io.content import Upload
+
+PLANE = COUNTS[:, :17].astype(np.uint16)
+STACK = np.stack([PLANE, PLANE + 1, PLANE + 2])
+IDS = ["01", "02", "03", "04", "05", "06"]
+TABLE = pd.DataFrame({"id": IDS, "cases": [9, 8, 1, 2, 1, 0], "population": 100})
+EDGES = [[0, 1], [1, 2], [2, 3], [3, 4]]
+
+
+def write_dicom(path, hu, height, series="1.2.3"):
+    import pydicom
+
+    record = pydicom.Dataset()
+    record.set_pixel_data(np.round(2 * (hu + 1200.0)).astype(np.uint16), "MONOCHROME2", 16)
+    record.SOPClassUID, record.SeriesInstanceUID = pydicom.uid.CTImageStorage, series
+    record.Modality, record.PatientName, record.PixelSpacing = "CT", "Private^Name", [0.8, 0.8]
+    record.RescaleSlope, record.RescaleIntercept = 0.5, -1200
+    record.ImageOrientationPatient, record.ImagePositionPatient = [1, 0, 0, 0, 1, 0], [0, 0, height]
+    record.save_as(path, enforce_file_format=True)
+
+
+def test_pictures(tmp_path):
+    import nibabel
+    import tifffile
+
+    Image.fromarray(PLANE * 300).save(tmp_path / "deep.png")
+    Image.fromarray(PLANE.astype(np.uint8)).convert("RGBA").save(tmp_path / "grey.png")
+    pages = [Image.fromarray(page) for page in STACK]
+    pages[0].save(
+        tmp_path / "lzw.tif", save_all=True, append_images=pages[1:], compression="tiff_lzw"
+    )
+    tifffile.imwrite(tmp_path / "big.tif", STACK, byteorder=">", photometric="minisblack")
+    nibabel.save(nibabel.Nifti1Image(STACK.T, np.diag([0.5, 0.5, 2, 1])), tmp_path / "a.nii.gz")
+    np.save(tmp_path / "a.npy", PLANE)
+    expected = {"deep.png": PLANE * 300, "grey.png": PLANE, "a.npy": PLANE}
+    for path in tmp_path.iterdir():
+        image = scan.read_image(Upload("no suffix", path.read_bytes()))
+        np.testing.assert_array_equal(image, expected.get(path.name, STACK), path.name)
+        with pytest.raises(InputError):
+            scan.read_image(Upload("cut", path.read_bytes()[:150]))
+    assert scan.read_image(tmp_path / "a.nii.gz").attrs["pixel_size"] == 0.5
+    assert '"score": "gaussian"' in scan.image(tmp_path / "grey.png", **QUICK).attrs["settings"]
+
+
+def test_a_dicom_series_is_in_hounsfield_units_and_in_order(tmp_path):
+    folder, hu = tmp_path / "series", STACK - 900.0
+    folder.mkdir()
+    (folder / "readme.txt").write_text("not an image")
+    for name, index in zip("abc", (2, 0, 1), strict=True):
+        write_dicom(folder / name, hu[index], 2.5 * index)
+    with zipfile.ZipFile(tmp_path / "series.zip", "w") as archive:
+        for path in folder.iterdir():
+            archive.write(path, path.name)
+    for source in (folder, tmp_path / "series.zip", sorted(folder.glob("?"))):
+        image = scan.read_image(source)
+        np.testing.assert_array_equal(image, hu)
+        assert image.attrs == {"unit": "HU", "pixel_size": pytest.approx(0.8), "notes": []}
+    write_dicom(folder / "d", hu[0], 0, series="1.2.4")
+    with pytest.raises(InputError, match="2 series"):
+        scan.read_image(folder)
+
+
+def polygons(order, **columns):
+    features = [
+        {
+            "type": "Feature",
+            "properties": {name: values[at] for name, values in columns.items()},
+            "geometry": shapely.box(at + (at == 5), 0, at + 1 + (at == 5), 1).__geo_interface__,
+        }
+        for at in order
+    ]
+    return json.dumps({"type": "FeatureCollection", "features": features})
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "from,to\n01,02\n03,02\n03,04\n04,05\n05,04\n",
+        "1 2\n2 3\n3 4\n4 5\n",
+        ",focal,neighbor,weight\n0,1,2,1\n1,2,3,1\n2,3,4,1\n3,4,5,1\n",
+        "0 6 shapes id\r\n01 1\r\n02\r\n06 0\r\n\r\n02 2\r\n01 03\r\n03 1\n04\n04 1\n05\n05 0\n",
+        "6\n01 1\n02\n02 2\n01 03\n03 1\n04\n04 1\n05\n05 0\n\n06 0\n",
+        polygons([3, 1, 5, 0, 2, 4], GEOID=IDS),
+    ],
+)
+def test_neighbours_in_any_form(text):
+    result = scan.regions(TABLE, Upload("file", text.encode()), **QUICK)
+    assert result["edges"].values.tolist() == EDGES
+    assert result["region"].values.tolist() == IDS
+
+
+def test_matrices_and_polygons_with_their_own_counts():
+    matrix = sparse.csr_array((np.ones(4), np.transpose(EDGES)), (6, 6))
+    own = Upload("map", polygons(range(6), **TABLE.to_dict("list")).encode())
+    for arguments in ((TABLE, matrix), (TABLE, matrix.toarray()), (own,)):
+        assert scan.regions(*arguments, **QUICK)["edges"].values.tolist() == EDGES
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a,b\n01,02\n02,03\n03,77\n", "unknown region ids .*'77'"),
+        ("6\n01 1\n02\n02 2\n01", "not a whole GAL file"),
+        ("6\n01 1\n02\n", "lists 1 regions"),
+        (polygons(range(5), id=IDS), "No polygon has the region ids '06'"),
+        ("a,b,c\n1,2,3\n", "two columns of region ids"),
+    ],
+)
+def test_bad_neighbours(text, message):
+    with pytest.raises(InputError, match=message):
+        scan.regions(TABLE, Upload("file", text.encode()))
+
+
+def test_longitudes_are_measured_on_the_sphere():
+    # At 80° north, 2° of longitude are nearer than 1° of latitude.
+    table = TABLE.assign(lon=[0, 2, 0, 2, 0, 2], lat=[80, 80, 81, 81, 79, 79])
+    options = {"search": "circular", **QUICK}
+    assert scan.summary(scan.regions(table, **options))["regions"][0] == "01, 02"
+    assert scan.summary(scan.regions(table, degrees=False, **options))["regions"][0] != "01, 02"
+
+
+def satscan(cases, population, places="A 500 1\nB 2 2\n", **options):
+    files = (Upload("file", text.encode()) for text in (cases, population, places))
+    return scan.read_satscan(*files, **options)
+
+
+def test_satscan_files():
+    table = satscan("A 2 2001\nA 3 2002\n", "A 2000 100\nA 2001 100\nA 2004 300\nB 2000 50\n")
+    assert table.to_numpy().tolist() == [["A", 5, 175, 500, 1], ["B", 0, 50, 2, 2]]
+    # The old have nine times the risk, which explains all of the difference.
+    people = "A 1 100 young\nA 1 300 old\nB 1 300 young\nB 1 100 old\n"
+    table = satscan("A 1 young\nA 27 old\nB 3 young\nB 9 old\n", people)
+    assert (table["cases"] / table["population"]).tolist() == pytest.approx([0.05, 0.05])
+    plain = "A 1\n", "A 1 5\nB 1 5\n", "A 40 -70\nB 41 -71\n"
+    assert satscan(*plain, degrees=True)["longitude"].tolist() == [-70, -71]
+    for files, message in [
+        (plain, "degrees=True or degrees=False"),
+        (("C 1\n", plain[1]), "unknown location ids: 'C'"),
+        (("A 1\nB one\n", plain[1]), "Line 2"),
+    ]:
+        with pytest.raises(InputError, match=message):
+            satscan(*files)
+
+
+@pytest.fixture
+def command(monkeypatch, capsys, tmp_path):
+    monkeypatch.chdir(tmp_path)
+
+    def run(words):
+        monkeypatch.setattr(sys, "argv", ["terrazzo", "scan", *words.split()])
+        with pytest.raises(SystemExit) as ended:
+            main()
+        return ended.value.code, "".join(capsys.readouterr())
+
+    return run
+
+
+@pytest.mark.slow
+def test_the_command(command, tmp_path):
+    write_dicom("ct.dcm", phantom(), 0)
+    assert "never a diagnosis" in command("ct.dcm --nodules -o ct")[1]
+    np.testing.assert_array_equal(scan.read_image("ct/labels.tif"), tz.load("ct/result.nc")["zone"])
+    assert not any(b"Private^" in path.read_bytes() for path in (tmp_path / "ct").iterdir())
+
+    TABLE.to_csv("map.csv", sep=";", index=False)
+    (tmp_path / "map.geojson").write_text(polygons(range(6), id=IDS))
+    assert command("map.csv --edges map.geojson --max-share 0.5 -o map")[0] == 0
+    assert pd.read_csv("map/summary.csv")["regions"][0] == "01, 02"
+    placed = TABLE.assign(year=2000, x=range(0, 600, 100), y=0)
+    for suffix, columns in {
+        "cas": "id cases",
+        "pop": "id year population",
+        "geo": "id x y",
+    }.items():
+        placed[columns.split()].to_csv(f"map.{suffix}", sep=" ", index=False, header=False)
+    assert command("map.cas --search circular --null poisson -o circles")[0] == 0
+    assert pd.read_csv("circles/summary.csv")["regions"][0] == "01, 02"
+
+    tz.examples.cervix_biopsy()[::8].to_csv("cells.csv", index=False)
+    assert "inflammatory cells" in command("cells.csv --cell-class inflammatory --replicates 19")[1]
+    for words, message in [
+        ("ct.dcm --nodules -o ct", "already exists"),
+        ("ct.dcm --slice 3", "no slice 3"),
+        ("map.csv --mask ct.dcm", "--mask does not apply to regions"),
+        ("map.csv -o other", "--edges"),
+    ]:
+        code, said = command(words)
+        assert (code, message in said) == (2, True), said

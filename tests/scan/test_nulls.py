@@ -1,0 +1,107 @@
+"""The nulls draw what they say, and the default one keeps its error rate and its power."""
+
+import numpy as np
+import pytest
+from scipy import ndimage, stats
+
+from terrazzo import scan
+from terrazzo.scan.fields import rings_of
+from terrazzo.scan.job import p_values
+from terrazzo.scan.layout import Layout, grid_layout
+from terrazzo.scan.likelihood import Likelihood
+from terrazzo.scan.margins import Dispersion, count_margins, empirical_margins, fit_dispersion
+from terrazzo.scan.nulls import textbook_null
+from terrazzo.scan.simulation import SHAPES, cluster_shape
+
+
+def quick(values, **options):
+    usual = {"replicates": 39, "max_clusters": 1, "threads": 1, "progress": False}
+    return scan.image(values, **usual | options)
+
+
+def test_p_values_count_ties_and_never_fall():
+    found = p_values(np.array([3.0, 5.0, 1.0]), np.array([1.0, 2.0, 3.0 - 1e-13, 4.0]))
+    assert found.tolist() == [0.6, 0.6, 1.0]
+
+
+@pytest.mark.parametrize(
+    ("name", "variance"), [("poisson", 20 * 0.98), ("binomial", 12 * 0.98), ("bell", 20 * 3.205)]
+)
+def test_textbook_counts(name, variance):
+    data = Likelihood(name, np.full(50, 20.0), np.full(50, 50.0))
+    maps = textbook_null(name, data).draw(np.random.default_rng(0), 2000)
+    assert [maps.mean(), maps.var()] == pytest.approx([20, variance], rel=0.02)
+    assert name == "bell" or (maps.sum(axis=1) == 1000).all()
+
+
+@pytest.mark.parametrize("score", ["poisson", "binomial"])
+@pytest.mark.parametrize("rate", [0.002, 0.3, 0.9])
+@pytest.mark.parametrize("extra", [0, 2])
+def test_margins_have_the_stated_moments(score, rate, extra):
+    sizes = np.array([10.0, 300, 50_000, 4_000_000])
+    margins = count_margins(Likelihood(score, sizes, sizes), Dispersion(rate, extra, 0, 0))
+    values = margins.values(stats.norm.ppf(np.linspace(0, 1, 100_002)[1:-1, None]))
+    variance = (1 + extra) * rate * sizes * (1 - rate * (score == "binomial"))
+    np.testing.assert_allclose(values.mean(axis=0), rate * sizes, rtol=0.02)
+    np.testing.assert_allclose(values.var(axis=0), variance, rtol=0.03)
+
+
+def test_dispersion_that_grows_with_the_population():
+    rng = np.random.default_rng(0)
+    sizes = rng.uniform(100, 10_000, 20_000)
+    counts = rng.poisson(0.01 * sizes * rng.gamma(20, 1 / 20, sizes.size)) * 1.0
+    fitted = fit_dispersion(Likelihood("poisson", counts, sizes), sizes > 0, 0)
+    np.testing.assert_allclose(fitted.factor(np.array([1000, 10_000])), [1.5, 6], rtol=0.06)
+
+
+@pytest.mark.parametrize("on_grid", [True, False])
+@pytest.mark.parametrize("mean", [0.3, 10])
+def test_fields_reproduce_the_correlation(on_grid, mean):
+    counts = scan.simulate(inside=mean, outside=mean, noise="correlated", side=70).counts * 1.0
+    grid = grid_layout(counts >= 0)
+    margins = empirical_margins(counts.ravel(), counts.size)
+    rings = rings_of(grid if on_grid else Layout(grid.count, grid.edges))
+    field = rings.fit(*margins.normal_scores(counts.ravel()), counts.ravel() >= 0, 0)
+    drawn = margins.values(field.draw(np.random.default_rng(0), 20)).reshape(20, 70, 70)
+    for lag in (1, 2):
+        own, copied = (
+            np.corrcoef(maps[..., lag:].ravel(), maps[..., :-lag].ravel())[0, 1]
+            for maps in (counts, drawn)
+        )
+        assert copied == pytest.approx(own, abs=0.08)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize(
+    "noise", [{"noise": "negative-binomial", "dispersion": 6}, {"noise": "correlated", "blur": 0.5}]
+)
+def test_the_default_null_holds_where_the_textbook_one_fails(noise):
+    maps = [scan.simulate(inside=10, seed=seed, **noise).counts for seed in range(80)]
+    assert np.mean([quick(each, null="poisson")["p_value"][0] <= 0.05 for each in maps[:20]]) > 0.4
+    assert np.mean([quick(each)["p_value"][0] <= 0.05 for each in maps]) <= 0.1
+
+
+@pytest.mark.parametrize("shape", SHAPES)
+def test_a_cluster_is_not_mistaken_for_noise(shape):
+    maps = [scan.simulate(shape=shape, seed=seed) for seed in range(5)]
+    results = [quick(each.counts) for each in maps]
+    assert all(result["p_value"][0] <= 0.05 for result in results)
+    assert np.mean([scan.recovery(*pair)["f1"] for pair in zip(results, maps, strict=True)]) > 0.75
+
+
+@pytest.mark.parametrize("null", ["auto", "spectrum"])
+def test_spots_in_smooth_grey_noise(null):
+    noise = ndimage.gaussian_filter(np.random.default_rng(0).normal(size=(96, 96)), 1)
+    assert quick(noise, null=null)["p_value"][0] > 0.05
+    assert quick(noise, null="gaussian")["p_value"][0] <= 0.05
+    spots = np.roll(cluster_shape("disc", 96), 25, 0) | np.roll(cluster_shape("disc", 96), -25, 1)
+    result = quick(noise + 7 * noise.std() * spots, null=null, max_clusters=5)
+    assert (result["p_value"] <= 0.05).sum() == 2
+    assert np.isin(result["zone"].values[spots], [1, 2]).mean() > 0.9
+
+
+def test_recovery():
+    drawn = scan.Simulation(np.array([8, 4, 2, 2]), np.ones(4), np.arange(4) < 2, 3.0)
+    measures = scan.recovery([True, False, False, False], drawn)
+    assert measures == pytest.approx({"recall": 0.5, "precision": 1, "bias": 1, "f1": 2 / 3})
+    assert [cluster_shape(shape).sum() for shape in SHAPES] == [29, 56, 40, 38]

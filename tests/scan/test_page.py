@@ -1,0 +1,90 @@
+"""The workbench's page, driven from Python and in a browser."""
+
+import numpy as np
+import pytest
+import xarray as xr
+
+import terrazzo as tz
+from apps.served import choose, download, open_tab, press, see, server, source, upload, visit  # noqa: F401
+from scan.test_files import IDS, TABLE, polygons, write_dicom
+from scan.test_results import phantom
+from terrazzo import scan
+from terrazzo.apps.scan import ScanPage
+from terrazzo.io.content import Upload
+
+
+def finish(page):
+    page.wait()
+    page.run()
+    result = page.wait()
+    assert not page.error
+    return result
+
+
+def repeated(page, **names):
+    """Run the Python that the page offers."""
+    code = page.code(page.result, page._inputs).replace("tz.scan", "scan")
+    exec(code, {"tz": tz, "scan": scan}, names)
+    return names["result"]
+
+
+@pytest.mark.slow
+def test_a_slice_and_a_region_of_a_stack():
+    stack = np.stack([scan.simulate(inside=inside).counts for inside in (10, 10, 40)])
+    page = ScanPage(stack)
+    page.inputs.plane.value, page.inputs.down.value = 2, (0, 12)
+    page.options["replicates"].value = 19
+    result = finish(page)
+    assert (result["zone"] == 1).sum() == 16
+    xr.testing.assert_identical(repeated(page, image=stack), result)
+    page.inputs.stack.value, page.inputs.plane.value = True, 0
+    assert finish(page).sizes["slice"] == 3
+    assert page.inputs.plane.value == 2
+
+    page.contrast.value = 5, 20
+    assert (page._map.mapper.low, page._map.mapper.high) == (5, 20)
+    page.searches.compare()
+    page.wait()
+    assert len(page.searches.results) == 4  # a stack has no circles
+    page.open(scan.nodules(phantom(), progress=False))
+    assert page.keep.content("labels.tif").startswith(b"II")
+
+
+@pytest.mark.slow
+def test_uploaded_regions():
+    page = ScanPage(np.eye(5))
+    page.inputs.source.value = "Your regions"
+    table = TABLE.rename(columns={"cases": "ill"}).to_csv(index=False)
+    page.inputs.choosers["Your regions"].take(Upload("map.csv", table.encode()))
+    page.wait()
+    assert "“Cases”" in page.error
+    page.inputs.columns["cases"].value = "ill"
+    page.inputs.neighbours.take(Upload("map.json", polygons(range(6), id=IDS).encode()))
+    page.options["max_share"].value = 0.5
+    assert scan.summary(finish(page))["regions"][0] == "01, 02"
+
+
+@pytest.mark.browser
+def test_in_a_browser(server, new_page, tmp_path):  # noqa: F811
+    tab = visit(new_page(), server, "Hot spots")
+    choose(tab, "Data", "Simulated ring")
+    see(tab, "18 on a ring")
+    press(tab, "Run")
+    see(tab, "Tested against 999 replicates")
+    see(tab, "1 high cluster is significant")
+    assert "1" in source(tab, "scan labels", "text")
+    open_tab(tab, "Null distribution")
+    tab.get_by_text("Each replicate is a map").wait_for()
+    assert sum(source(tab, "scan null", "top")) == 999
+    open_tab(tab, "Searches")
+    press(tab, "Compare searches")
+    see(tab, "Connected tree")
+
+    write_dicom(tmp_path / "ct.dcm", phantom(), 0)
+    open_tab(tab, "Map")
+    choose(tab, "Data", "Your image")
+    upload(tab, "Upload an image", tmp_path / "ct.dcm")
+    tab.get_by_text("ct.dcm", exact=True).first.wait_for()
+    press(tab, "Run")
+    see(tab, "never a diagnosis")
+    assert scan.read_image(download(tab, "labels.tif", tmp_path))[45, 70] == 1
