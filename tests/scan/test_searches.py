@@ -11,7 +11,7 @@ from terrazzo import scan
 from terrazzo.scan import bell
 from terrazzo.scan.layout import Layout, grid_layout, nearby_edges
 from terrazzo.scan.likelihood import Likelihood
-from terrazzo.scan.search import SWEEPS, Searcher
+from terrazzo.scan.search import SWEEPS, Searcher, Zone
 from terrazzo.scan.settings import Settings
 from terrazzo.scan.smoothing import grid_variances, variances
 
@@ -34,6 +34,10 @@ def small_map(score, seed, shape=(6, 7)):
     )
 
 
+def best_zone(searcher):
+    return next(iter(searcher.zones(1)), Zone(np.zeros(searcher.layout.count, bool), 0.0))
+
+
 def assert_best(layout, data, settings, zones, penalty=0.0):
     values, sizes, adjacency = data.prepared(data.values), data.population, layout.adjacency
 
@@ -43,9 +47,9 @@ def assert_best(layout, data, settings, zones, penalty=0.0):
         boundary = layout.degrees @ zone - zone @ (adjacency @ zone)
         return twins.llr(data.score, values, sizes, zone, settings.sign) - penalty * boundary
 
-    best = max(map(score, np.unique(list(zones), axis=0)))
+    best = max([0, *map(score, np.unique(list(zones), axis=0))])
     searcher = Searcher(layout, data, settings)
-    found = searcher.zones(1)[0]
+    found = best_zone(searcher)
     assert found.score == pytest.approx(best, abs=1e-8)
     assert score(found.members) == pytest.approx(best, abs=1e-8)
     # Work space is reused from one map to the next.
@@ -97,14 +101,14 @@ def test_circles_and_upper_level_sets(score, direction):
 @pytest.mark.parametrize("validity", ["zhou", "mse", "minimax"])
 @pytest.mark.parametrize(("score", "seed"), list(zip(SCORES, range(4), strict=True)))
 def test_tree(validity, score, seed):
-    layout, data = small_map(score, seed)
+    layout, data = small_map(score, seed + 4)
     options = {"validity": validity, "direction": "low" if seed == 1 else "high", "max_share": 0.9}
     settings, sizes = Settings(search="tree", **options), data.population
     zones = twins.tree_zones(
         layout.edges, data.values, sizes, validity, layout.count // 4, settings.sign
     )
     assert_best(layout, data, settings, zones)
-    whole = Searcher(layout, data, settings).zones(1)[0].members
+    whole = best_zone(Searcher(layout, data, settings)).members
     pieces = twins.pieces(layout.adjacency.toarray(), whole)
     assert_best(layout, data, Settings(search="connected-tree", **options), pieces)
 

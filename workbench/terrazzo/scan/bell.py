@@ -14,16 +14,16 @@ from terrazzo_kernels.arrays import Doubles, Integers
 
 def parameter(mean: ArrayLike) -> Doubles:
     """The t that gives a mean: Lambert's W of it."""
-    return np.asarray(lambertw(_non_negative("The mean", mean), k=0).real)
+    return _plain(lambertw(_non_negative("The mean", mean), k=0).real)
 
 
 def mean(t: ArrayLike) -> Doubles:
     t = _non_negative("t", t)
-    return np.asarray(t * np.exp(t))
+    return _plain(t * np.exp(t))
 
 
 def variance(t: ArrayLike) -> Doubles:
-    return np.asarray(mean(t) * (1 + _non_negative("t", t)))
+    return _plain(mean(t) * (1 + _non_negative("t", t)))
 
 
 def log_pmf(counts: ArrayLike, t: ArrayLike) -> Doubles:
@@ -31,11 +31,11 @@ def log_pmf(counts: ArrayLike, t: ArrayLike) -> Doubles:
     counts, t = _whole(counts), _non_negative("t", t)
     distinct, where = np.unique(counts, return_inverse=True)
     numbers = np.array([_log_bell_number(count) for count in distinct])[where]
-    return np.asarray(xlogy(counts, t) - np.expm1(t) + numbers - gammaln(counts + 1))
+    return _plain(xlogy(counts, t) - np.expm1(t) + numbers - gammaln(counts + 1))
 
 
 def pmf(counts: ArrayLike, t: ArrayLike) -> Doubles:
-    return np.asarray(np.exp(log_pmf(counts, t)))
+    return _plain(np.exp(log_pmf(counts, t)))
 
 
 def fit(counts: ArrayLike) -> float:
@@ -75,6 +75,11 @@ def sample(
         clump += 1
         expected = expected * t / clump
     return counts
+
+
+def _plain(values: ArrayLike) -> Doubles:
+    """An array, or a number if the arguments were numbers."""
+    return np.asarray(values)[()]
 
 
 def _log_bell_number(count: float) -> float:

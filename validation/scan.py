@@ -1,0 +1,367 @@
+"""Print docs/validation/scan.md. `--quick` takes a few seconds, and its figures are rough.
+
+The north-east benchmark and the CT images are not bundled; their sections need `--data`.
+"""
+
+import argparse
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy import ndimage
+
+from terrazzo import scan
+from terrazzo.scan.layout import Layout, distinct_edges, grid_layout
+from terrazzo.scan.likelihood import Likelihood
+from terrazzo.scan.lungs import lung_mask
+from terrazzo.scan.search import Searcher
+from terrazzo.scan.settings import CHOICES, Settings
+from terrazzo.scan.simulation import SHAPES
+
+GRID = grid_layout(np.ones((20, 20), bool))
+MEANS = 12, 20, 40
+SCORES = "poisson", "binomial", "bell"
+MEASURES = ["recall", "precision", "bias", "f1"]
+TEST = {"replicates": 99, "max_clusters": 1, "threads": 1, "progress": False}
+
+
+def show(title, text, rows):
+    table = pd.DataFrame(rows)
+    print(f"\n## {title}\n\n{text}\n\n| {' | '.join(table.columns)} |")
+    print("|" + "---|" * table.shape[1])
+    for row in table.itertuples(index=False):
+        print("|", " | ".join(f"{x:.3f}" if isinstance(x, float) else str(x) for x in row), "|")
+
+
+def simulated(count, stream=0, **options):
+    """Maps of the four shapes in turn."""
+    rng = np.random.default_rng([2023, stream])
+    return [scan.simulate(shape=SHAPES[at % 4], seed=rng, **options) for at in range(count)]
+
+
+def accuracy(maps, score, **options):
+    """The mean recovery by each map's best zone, significant or not."""
+    counts = [each.counts.ravel().astype(float) for each in maps]
+    data = Likelihood(score, counts[0], maps[0].population.ravel().astype(float))
+    searcher, rows = Searcher(GRID, data, Settings(**options)), []
+    for each, values in zip(maps, counts, strict=True):
+        zone = sum((found.members for found in searcher.zones(1, values)), np.zeros(GRID.count))
+        rows.append(scan.recovery(zone.reshape(each.truth.shape), each))
+    return pd.DataFrame(rows).mean()
+
+
+def searches(scenarios, count):
+    rows = [
+        {"Search": search}
+        | {name: accuracy(maps, noise, search=search)["f1"] for (name, noise), maps in scenarios}
+        for search in CHOICES["search"]
+    ]
+    text = (
+        f"Mean F1 of the best zone, significant or not, over {count} maps of 20 x 20 cells: equal "
+        "numbers with a disc, a ring, an L and a snake. Outside the cluster, counts are "
+        "Poisson(10) or Binomial(1000, 0.01), and the score matches. `multiscale` is the default."
+    )
+    show("Finding the shape", text, rows)
+
+
+def published(scenarios):
+    ours = {
+        (name, score, validity): accuracy(maps, score, search="tree", validity=validity)
+        for ((name, _), maps), score, validity in product(scenarios, SCORES, CHOICES["validity"])
+    }
+
+    def figures(name, *measures):
+        def three(measure):
+            return " / ".join(f"{ours[name, score, 'zhou'][measure]:.2f}" for score in SCORES)
+
+        return "; ".join(f"{measure.replace('f1', 'F1')} {three(measure)}" for measure in measures)
+
+    def lead(name, measure, *leaders):
+        others = [ours[name, score, "zhou"][measure] for score in SCORES if score not in leaders]
+        return min(ours[name, score, "zhou"][measure] for score in leaders) - max(others) > 0.02
+
+    def column(name, measure):
+        return np.array([ours[name, score, "zhou"][measure] for score in SCORES])
+
+    weak, middle, strong = (f"Binomial {mean / 1000}" for mean in MEANS)
+    errors = np.abs(column(weak, "bias") - 1)
+    by_index = [ours[middle, "binomial", validity]["f1"] for validity in CHOICES["validity"]]
+    claims = [
+        (
+            "At 0.012, Ir-binomial leads on recall and F1",
+            figures(weak, "recall", "f1"),
+            lead(weak, "recall", "binomial") and lead(weak, "f1", "binomial"),
+        ),
+        (
+            "At 0.012, precision is alike",
+            figures(weak, "precision"),
+            np.ptp(column(weak, "precision")) < 0.05,
+        ),
+        (
+            "At 0.012, Ir-Poisson has the worst bias",
+            figures(weak, "bias"),
+            errors[0] - errors[1:].max() > 0.02,
+        ),
+        (
+            "At 0.02, Ir-binomial and Ir-Bell lead on F1 and precision",
+            figures(middle, "f1", "precision"),
+            all(lead(middle, measure, "binomial", "bell") for measure in ("f1", "precision")),
+        ),
+        (
+            "At 0.02, every bias is near 1",
+            figures(middle, "bias"),
+            np.abs(column(middle, "bias") - 1).max() < 0.1,
+        ),
+        (
+            "At 0.04, all are nearly perfect",
+            figures(strong, "f1", "bias"),
+            column(strong, "f1").min() > 0.95,
+        ),
+        (
+            "The three validity indexes do about equally well",
+            "F1 at 0.02, Zhou / MSE-type / minimax: " + " / ".join(f"{f1:.2f}" for f1 in by_index),
+            np.ptp(by_index) < 0.05,
+        ),
+    ]
+    show(
+        "The published findings",
+        "From the supplement of Abolhassani, Prates and Mahmoodi (2023), "
+        "doi:10.1007/s12561-022-09353-7. The paper's own numbers, maps and algorithm were not "
+        "available to us, so its findings stand here in words, and a miss may be our "
+        "reconstruction's. Ours are for Ir-Poisson / Ir-binomial / Ir-Bell with the Zhou index. A "
+        "lead must exceed 0.02; alike is within 0.05; near 1 is within 0.1.",
+        [
+            {"Published": claim, "Ours": found, "Reproduced": "yes" if holds else "**no**"}
+            for claim, found, holds in claims
+        ],
+    )
+    rows = [
+        {"Maps": name, "Score": score}
+        | {
+            validity: " / ".join(f"{x:.2f}" for x in ours[name, score, validity][MEASURES])
+            for validity in CHOICES["validity"]
+        }
+        for ((name, _), _), score in product(scenarios, SCORES)
+    ]
+    text = (
+        "Mean recall / precision / bias / F1, on the same maps. Bias is the true relative risk "
+        "over the estimate, so 1 is ideal for all four."
+    )
+    show("The tree search, by score and validity index", text, rows)
+
+
+def alarms(results):
+    return f"{np.mean([result['p_value'].values.min(initial=1) <= 0.05 for result in results]):.1%}"
+
+
+def false_alarms(count):
+    noises = {
+        "Poisson": {},
+        "Negative binomial, variance 1.5 x mean": {"noise": "negative-binomial", "dispersion": 1.5},
+        "Bell": {"noise": "bell"},
+        "Negative binomial, variance 6 x mean": {"noise": "negative-binomial", "dispersion": 6},
+        "Poisson, correlated over 0.5 cell": {"noise": "correlated", "blur": 0.5},
+        "Poisson, correlated over 1 cell": {"noise": "correlated", "blur": 1},
+        "Poisson(0.5), correlated over 1 cell": {"noise": "correlated", "outside": 0.5},
+        "Poisson, correlated over 1.5 cells, 48 x 48": {
+            "noise": "correlated",
+            "blur": 1.5,
+            "side": 48,
+        },
+    }
+    nulls = {
+        "Default": {},
+        "Poisson": {"null": "poisson"},
+        "Bell": {"null": "bell", "score": "bell"},
+        "Permutation": {"null": "permutation"},
+    }
+    rows = []
+    for stream, (name, noise) in enumerate(noises.items(), 1):
+        maps = simulated(count, stream, inside=noise.get("outside", 10), **noise)
+        rows.append({"Noise": name})
+        for null, options in nulls.items():
+            rows[-1][null] = alarms(
+                scan.image(each.counts, seed=seed, **options, **TEST)
+                for seed, each in enumerate(maps[:: 5 if options else 1])
+            )
+    text = (
+        f"The share of maps with no cluster in which p ≤ 0.05, by null: {count} maps for the "
+        "default, and a fifth of them for the others. They are 20 x 20 with mean 10 unless stated, "
+        "with 99 replicates each. The default's constants were set on other draws of such noise."
+    )
+    show("False alarms", text, rows)
+
+
+def power(count):
+    rows = []
+    for inside, null in product((12, 15, 20), ("auto", "poisson")):
+        results = [
+            scan.image(each.counts, null=null, seed=seed, **TEST)
+            for seed, each in enumerate(simulated(4 * count, 20, inside=inside))
+        ]
+        shapes = {shape: alarms(results[at::4]) for at, shape in enumerate(SHAPES)}
+        rows.append({"Mean inside": inside, "Null": null} | shapes)
+    text = f"The share of {count} Poisson maps of each shape, 10 outside, in which p ≤ 0.05."
+    show("Power", text, rows)
+
+
+def north_east(folder, count, null_count):
+    table = pd.read_csv(folder / "neast.csv")
+    edges = distinct_edges(pd.read_csv(folder / "neast_edges.csv").to_numpy())
+    population, points = table["population"].to_numpy(float), table[["x", "y"]].to_numpy(float)
+    data = Likelihood("poisson", table["cases"].to_numpy(float), population)
+    drawn = np.load(folder / "neast_benchmark_draws.npz")
+    null = np.random.default_rng(2006).multinomial(600, population / population.sum(), null_count)
+    rows = []
+    for name, positions, options in [
+        ("Default", points, {}),
+        ("Default, `max_share=0.5`", points, {"max_share": 0.5}),
+        ("Default, no positions (so no circles)", None, {}),
+        ("Circular", points, {"search": "circular"}),
+        ("Upper level sets", points, {"search": "uls"}),
+        ("Tree", points, {"search": "tree"}),
+    ]:
+        searcher = Searcher(Layout(len(table), edges, positions), data, Settings(**options))
+        bar = np.quantile(searcher.scores(null), 0.95)
+        powers = {key: np.mean(searcher.scores(drawn[key][:count]) > bar) for key in drawn}
+        rows.append({"Search": name, "Mean": np.mean(list(powers.values()))})
+        rows[-1] |= {key: f"{value:.2f}" for key, value in powers.items()}
+    text = (
+        f"Power at the 5% level on {count} published maps of each of the clusters a to k "
+        f"(Duczmal, Kulldorff and Huang 2006), against {null_count:,} maps from the Poisson null. "
+        "Circles go unpenalised because that did better on the first 250 maps of each cluster."
+    )
+    show("The north-east benchmark", text, rows)
+
+
+def unequal_populations(folder, count):
+    table, edges = pd.read_csv(folder / "neast.csv"), pd.read_csv(folder / "neast_edges.csv")
+    points, rng = table[["x", "y"]].to_numpy(float), np.random.default_rng(7)
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    kernel = np.exp(-((distances / np.median(np.sort(distances)[:, 1])) ** 2) / 2)
+    kernel /= np.linalg.norm(kernel, axis=1, keepdims=True)
+    means = 6000 * table["population"].to_numpy() / table["population"].sum()
+    risks = {
+        "Poisson": lambda: 1,
+        "Variance 3 x mean": lambda: rng.gamma(means / 2, 2) / means,
+        "Independent risks, sd 22%": lambda: rng.gamma(20, 1 / 20, means.size),
+        "Smooth risks, sd 20%": lambda: np.exp(0.2 * kernel @ rng.standard_normal(means.size)),
+    }
+    rows = []
+    for name, risk in risks.items():
+        maps = [table.assign(cases=rng.poisson(means * risk())) for _ in range(count)]
+        rows.append({"Noise": name})
+        for title, null in (("Default", "auto"), ("Poisson", "poisson")):
+            rows[-1][title] = alarms(
+                scan.regions(each, edges, null=null, seed=seed, **TEST)
+                for seed, each in enumerate(maps[:: 1 if null == "auto" else 2])
+            )
+    text = (
+        f"The same on the north-east's 245 counties, with 6,000 cases: {count} maps for the "
+        "default null, and half of them for the Poisson."
+    )
+    show("False alarms with unequal populations", text, rows)
+
+
+def candidate_rank(zone, truth):
+    """The rank and Dice score of the first candidate that hits the nodule."""
+    overlap = np.bincount(zone[truth], minlength=zone.max() + 1)
+    dice = 2 * overlap / (np.bincount(zone.ravel()) + truth.sum())
+    hits = 1 + np.flatnonzero(dice[1:] >= 0.3)
+    return (hits[0], dice[hits[0]]) if hits.size else (np.inf, np.nan)
+
+
+def blob_rank(image, truth):
+    """The rank of the first Laplacian-of-Gaussian peak in the nodule, within our lung mask."""
+    blurs = np.geomspace(1.5, 8, 8)
+    response = np.array([-(blur**2) * ndimage.gaussian_laplace(image, blur) for blur in blurs])
+    lungs = lung_mask(image, hounsfield=False, pixel_size=0.7)
+    peaks = (response == ndimage.maximum_filter(response, (3, 5, 5))) & lungs
+    inside = np.broadcast_to(truth, peaks.shape)[peaks][np.argsort(-response[peaks])]
+    return 1 + inside.argmax() if inside.any() else np.inf
+
+
+def nodules(folder, step):
+    crops = np.load(folder / "lidc_small_nodules.npz")
+    images, truths = crops["image"][::step].astype(float), crops["masks"][::step].sum(axis=1) >= 2
+    held_out = np.arange(100)[::step] >= 50
+
+    def scanned(window):
+        zones = (scan.nodules(image[window], progress=False)["zone"].values for image in images)
+        pairs = zip(zones, truths, strict=True)
+        return np.array([candidate_rank(zone, truth[window]) for zone, truth in pairs]).T
+
+    ranks, dice = scanned(np.s_[:, :])
+    blobs = np.array([blob_rank(*pair) for pair in zip(images, truths, strict=True)])
+    rows = [
+        {"Detector": name, "Crops": found.size}
+        | {f"In the first {top}": f"{np.mean(found <= top):.0%}" for top in (1, 3, 10)}
+        for name, found in [
+            ("Scan", ranks),
+            ("Scan, crops that set the method", ranks[~held_out]),
+            ("Scan, held-out crops", ranks[held_out]),
+            ("Scan, recut with the nodule off centre", scanned(np.s_[40:, :88])[0]),
+            ("Laplacian of Gaussian", blobs),
+            ("Laplacian of Gaussian, held-out crops", blobs[held_out]),
+        ]
+    ]
+    text = (
+        "Crops of 128 x 128 from LIDC-IDRI (Armato et al. 2011, CC BY 3.0), each with a nodule "
+        "that at least two of its four radiologists outlined. A candidate hits with Dice ≥ 0.3, and "
+        "a Laplacian peak by lying inside. The size caps were chosen on the first 50 crops. The "
+        "penalty and the weight of roundness come from a prototype that saw some of the rest. The "
+        f"median Dice of the hits is {np.nanmedian(dice):.2f}. Crops are easier than whole scans."
+    )
+    show("Nodules in CT crops", text, rows)
+
+    rows = []
+    for path in sorted(folder.glob("lidc_*_slab.npz"))[::step]:
+        slab = np.load(path)
+        truth, size = slab["votes"] >= 2, float(slab["pixel_mm"])
+        plane = truth.sum(axis=(1, 2)).argmax()
+        rows.append({"Scan": path.stem.split("_")[1]})
+        for name, part in {"slice": plane, "slab": np.s_[:]}.items():
+            zone = scan.nodules(slab["hu"][part], pixel_size=size, progress=False)["zone"].values
+            outlined = truth[part]
+            found = [
+                candidate_rank(*pair)
+                for pair in zip(*(x.reshape(-1, 512, 512) for x in (zone, outlined)), strict=True)
+                if pair[1].any()
+            ]
+            rows[-1][f"Rank in the {name}"] = f"{min(found)[0]:g}"
+            rows[-1][f"Dice in the {name}"] = f"{min(found)[1]:.2f}"
+    text = (
+        "Whole 512 x 512 images: the slice where the nodule is largest, and all eight of its slab."
+    )
+    show("Nodules in whole slices", text, rows)
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--quick", action="store_true")
+    default = Path(__file__).resolve().parents[2] / "shared" / "data"
+    parser.add_argument("--data", type=Path, default=default, help="the folder of maps/ and ct/")
+    options = parser.parse_args()
+    quick = options.quick
+    print("# The scan: validation\n\nThis page is the output of `python validation/scan.py`.")
+    count = 8 if quick else 800
+    scenarios = [
+        (
+            (f"{noise.title()} {mean / 1000 if noise == 'binomial' else mean}", noise),
+            simulated(count, inside=mean, noise=noise),
+        )
+        for noise, mean in product(("poisson", "binomial"), MEANS)
+    ]
+    searches(scenarios, count)
+    power(1 if quick else 100)
+    false_alarms(5 if quick else 500)
+    if options.data.is_dir():
+        unequal_populations(options.data / "maps", 1 if quick else 150)
+        north_east(options.data / "maps", *((20, 200) if quick else (500, 50_000)))
+        nodules(options.data / "ct", 50 if quick else 1)
+    published(scenarios)
+
+
+if __name__ == "__main__":
+    main()
