@@ -308,7 +308,7 @@ def nodules(folder, step):
     ]
     text = (
         "Crops of 128 x 128 from LIDC-IDRI (Armato et al. 2011, CC BY 3.0), each with a nodule "
-        "that at least two of its four radiologists outlined. A candidate hits with Dice ≥ 0.3, and "
+        "that two or more of its four radiologists outlined. A candidate hits with Dice ≥ 0.3, and "
         "a Laplacian peak by lying inside. The size caps were chosen on the first 50 crops. The "
         "penalty and the weight of roundness come from a prototype that saw some of the rest. The "
         f"median Dice of the hits is {np.nanmedian(dice):.2f}. Crops are easier than whole scans."
@@ -332,7 +332,7 @@ def nodules(folder, step):
             rows[-1][f"Rank in the {name}"] = f"{min(found)[0]:g}"
             rows[-1][f"Dice in the {name}"] = f"{min(found)[1]:.2f}"
     text = (
-        "Whole 512 x 512 images: the slice where the nodule is largest, and all eight of its slab."
+        "At 512 x 512: the slice where the nodule is largest, and all eight of its slab."
     )
     show("Nodules in whole slices", text, rows)
 

@@ -112,7 +112,7 @@ class ScanPage(MethodPage):
     def _draw(self, frame: xr.Dataset, *, keep_contrast: bool = False) -> None:
         slices = frame.sizes.get("slice", self.inputs.slices)
         plane = min(self.inputs.plane.value, slices - 1)
-        self._map = ClusterMap(frame, title="", plane=plane, height=400)
+        self._map = ClusterMap(frame, title="", plane=plane, height=330)
         self._drawn = frame.attrs.get("input_hash"), frame.attrs["kind"]
         self.inputs.plane.param.update(end=max(slices - 1, 1), value=plane, visible=slices > 1)
         self._box = BoxAnnotation(fill_alpha=0, line_color="#56b4e9", line_alpha=1, line_width=2)

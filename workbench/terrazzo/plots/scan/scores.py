@@ -30,8 +30,8 @@ class NullHistogram:
             "y",
             "text",
             source=self._marks,
-            anchor="top_right",
-            x_offset=-5,
+            anchor="top_left",
+            x_offset=5,
             text_font={"value": FONT},
             text_font_size="12px",
             text_color=INK,
@@ -39,6 +39,7 @@ class NullHistogram:
             background_fill_alpha=0.8,
         )
         self.figure.y_range.start = 0
+        self.figure.x_range.range_padding = 0.3  # room for the labels
 
     def clear(self) -> None:
         for source in (self._bars, self._marks):
