@@ -185,6 +185,11 @@ def false_alarms(count):
                 scan.image(each.counts, seed=seed, **options, **TEST)
                 for seed, each in enumerate(maps[:: 5 if options else 1])
             )
+    noise = np.random.default_rng(0).normal(size=(count, 20, 60))
+    streaks = ndimage.gaussian_filter(noise, (0, 0.3, 2))[..., 20:-20]
+    rows.append({"Noise": "Grey values, in streaks", "Poisson": "", "Bell": ""})
+    for null, maps in {"Default": streaks, "Permutation": streaks[::5]}.items():
+        rows[-1][null] = alarms(scan.image(each, **nulls[null], **TEST) for each in maps)
     text = (
         f"The share of maps with no cluster in which p ≤ 0.05, by null: {count} maps for the "
         "default, and a fifth of them for the others. They are 20 x 20 with mean 10 unless stated, "
@@ -331,9 +336,7 @@ def nodules(folder, step):
             ]
             rows[-1][f"Rank in the {name}"] = f"{min(found)[0]:g}"
             rows[-1][f"Dice in the {name}"] = f"{min(found)[1]:.2f}"
-    text = (
-        "At 512 x 512: the slice where the nodule is largest, and all eight of its slab."
-    )
+    text = "At 512 x 512: the slice where the nodule is largest, and all eight of its slab."
     show("Nodules in whole slices", text, rows)
 
 

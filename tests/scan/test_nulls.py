@@ -100,6 +100,21 @@ def test_spots_in_smooth_grey_noise(null):
     assert np.isin(result["zone"].values[spots], [1, 2]).mean() > 0.9
 
 
+def test_streaks_are_not_clusters():
+    noise = np.random.default_rng(0).normal(size=(20, 24, 64))
+    streaks = ndimage.gaussian_filter(noise, (0, 0, 2))[..., 20:-20]
+    assert sum(quick(each)["p_value"][0] <= 0.05 for each in streaks) <= 3
+
+
+def test_a_cluster_larger_than_the_cap_is_not_taken_for_correlation():
+    means = np.where(np.indices((20, 20))[0] < 9, 20, 10)
+    assert quick(np.random.default_rng(0).poisson(means))["p_value"][0] <= 0.05
+
+
+def test_a_null_for_grey_values_brings_its_score():
+    assert quick(scan.simulate().counts, null="spectrum")["p_value"][0] <= 0.05
+
+
 def test_recovery():
     drawn = scan.Simulation(np.array([8, 4, 2, 2]), np.ones(4), np.arange(4) < 2, 3.0)
     measures = scan.recovery([True, False, False, False], drawn)

@@ -1,7 +1,8 @@
 """Gaussian fields with a map's own correlation: a sum of white noise, smoothed at several scales.
 
 The scales' weights are fitted to the correlation in rings of rising distance, as far out as it
-stays distinct from 0.
+stays distinct from 0. Rings would average streaks away, so an image whose correlation depends on
+direction lends its whole power spectrum instead.
 """
 
 from abc import ABC, abstractmethod
@@ -23,6 +24,8 @@ Draw = Callable[[np.random.Generator, int], NDArray[np.floating]]  # so many row
 _NEAR_EVIDENCE, _FAR_EVIDENCE = 1.0, 2.0  # standard errors, for the first ring and the others
 _RADII = np.array([0.5, 1.2, 1.5, 2.3, 3.2, 4.5, 6.4, 9, 13, 18, 25, 36, 50])
 _BLURS = 0.35 * np.sqrt(2) ** np.arange(12)
+_STREAK_EVIDENCE = 3.2  # standard errors, for the largest of a dozen contrasts
+_STREAK_LAGS = np.arange(-3, 4)
 _HOPS = 4
 _MAX_PAIRS = 20_000_000
 
@@ -70,14 +73,19 @@ class Rings(ABC):
         partners = 2 * pairs / background.sum()
         redundancy = 1 + partners[kept] @ seen[kept] ** 2
         errors_seen = errors * np.sqrt(redundancy) * (1 - seen**2).clip(0)
-        ladder = np.linspace(0, 1, 101)
-        latent = np.interp(seen + allowance * errors_seen, polyval(ladder, weakening), ladder)
+        latent = _unweakened(seen + allowance * errors_seen, weakening)
         weights = nnls(self.profiles() / errors[:, None], latent * kept / errors)[0]
         weights /= max(weights.sum(), 1)
         draw = self.sampler(max(1 - weights.sum(), 0.0), weights)
         return Field(
             draw, min(float(seen[0]), 1), float(np.sqrt(2 * redundancy / background.sum()))
         )
+
+
+def _unweakened(seen: Doubles, weakening: Doubles) -> Doubles:
+    """The correlation of normal variables whose scores have this one. Negative counts as 0."""
+    ladder = np.linspace(0, 1, 101)
+    return np.interp(seen, polyval(ladder, weakening), ladder)
 
 
 class GridRings(Rings):
@@ -95,10 +103,34 @@ class GridRings(Rings):
         rings = np.digitize(self._distances, self._radii).ravel()
         return np.bincount(rings, window.ravel(), self._radii.size + 1)[1:-1].astype(float)
 
+    def _products(self, values: Doubles) -> Doubles:
+        """For each lag, the sum of the products of values that far apart."""
+        shape = self._torus(max(int(self._lags[-1]), _STREAK_LAGS.size))
+        return fft.irfft2(np.abs(fft.rfft2(self._layout.plane(values), shape)) ** 2, shape)
+
     def sums(self, values: Doubles) -> Doubles:
-        shape = self._torus(int(self._lags[-1]))
-        products = fft.irfft2(np.abs(fft.rfft2(self._layout.plane(values), shape)) ** 2, shape)
-        return self._by_ring(products[np.ix_(self._lags, self._lags)]) / 2
+        return self._by_ring(self._products(values)[np.ix_(self._lags, self._lags)]) / 2
+
+    def fit(
+        self, scores: Doubles, weakening: Doubles, background: Mask, allowance: float
+    ) -> Field | None:
+        products = self._products(np.where(background, scores - scores[background].mean(), 0))
+        if products[0, 0] < 1e-9:
+            return None
+        seen, near = products / products[0, 0], np.ix_(_STREAK_LAGS, _STREAK_LAGS)
+        pairs = self._products(background.astype(float))[near].clip(1)
+        window = seen[near] * background.sum() / pairs
+        redundancy = np.sum(seen[near] ** 2)
+        errors = np.sqrt(redundancy * (1 / pairs + 1 / np.rot90(pairs)))
+        if (np.abs(window - np.rot90(window)) < _STREAK_EVIDENCE * errors).all():
+            return super().fit(scores, weakening, background, allowance)
+        latent = np.sign(seen) * _unweakened(np.abs(seen), weakening)
+        power = fft.fft2(latent).real.clip(0)
+        return Field(
+            spectrum_sampler(self._layout, power / power.mean()),
+            float(seen[0, 1] + seen[1, 0]) / 2,
+            float(np.sqrt(2 * redundancy / background.sum())),
+        )
 
     def profiles(self) -> Doubles:
         sums = [self._by_ring(np.exp(-((self._distances / 2 / blur) ** 2))) for blur in self._blurs]

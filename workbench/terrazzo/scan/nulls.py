@@ -61,14 +61,9 @@ def choose_null(searcher: Searcher) -> NullModel:
     layout, data, settings = searcher.layout, searcher.data, searcher.settings
     if settings.null in _TEXTBOOK:
         return textbook_null(settings.null, data)
-    # Other searches pick out most of the high cells, and would leave too tame a background.
-    plain = Settings(direction=settings.direction)
-    if (settings.search, settings.share, settings.penalty) != (
-        plain.search,
-        plain.share,
-        plain.penalty,
-    ):
-        searcher = Searcher(layout, data, plain)
+    # Other searches pick out most of the high cells, and would leave too tame a background. The
+    # cap is wide, so that no part of a large cluster is left in it.
+    searcher = Searcher(layout, data, Settings(direction=settings.direction, max_share=0.5))
     if settings.null == "spectrum":
         assert isinstance(layout, GridLayout)
         return _fit_background(searcher, partial(_spectrum_null, layout, data))

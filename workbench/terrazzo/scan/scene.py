@@ -72,7 +72,9 @@ def build_scene(
         )
 
     score = settings.score
-    if score == "auto":
+    if score == "auto" and settings.null in ("gaussian", "spectrum"):
+        score = "gaussian"
+    elif score == "auto":
         counts = counted or settings.null in ("poisson", "bell") or _like_counts(values[scanned])
         score = "poisson" if counts else "gaussian"
         score = "binomial" if settings.null == "binomial" else score
