@@ -72,9 +72,15 @@ def test_in_a_browser(server, new_page, tmp_path):  # noqa: F811
     press(tab, "Run")
     see(tab, "Tested against 999 replicates")
     see(tab, "1 high cluster is significant")
-    assert "1" in source(tab, "scan labels", "text")
+    tab.wait_for_function(
+        """() => Bokeh.documents.flatMap((document) => [...document.all_models])
+            .some((model) => model.name == "scan labels" && model.data.text.includes("1"))"""
+    )
     open_tab(tab, "Null distribution")
     tab.get_by_text("Each replicate is a map").wait_for()
+    tab.wait_for_function(
+        "() => Bokeh.documents.some((document) => document.get_model_by_name('scan null'))"
+    )
     assert sum(source(tab, "scan null", "top")) == 999
     open_tab(tab, "Searches")
     press(tab, "Compare searches")

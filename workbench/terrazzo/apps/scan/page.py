@@ -116,7 +116,8 @@ class ScanPage(MethodPage):
         self._drawn = frame.attrs.get("input_hash"), frame.attrs["kind"]
         self.inputs.plane.param.update(end=max(slices - 1, 1), value=plane, visible=slices > 1)
         self._box = BoxAnnotation(fill_alpha=0, line_color="#56b4e9", line_alpha=1, line_width=2)
-        self._map.figure.add_layout(self._box)
+        if frame.attrs["kind"] in ("image", "nodules"):
+            self._map.figure.add_layout(self._box)
         self._draw_window()
         if keep_contrast:
             self._set_contrast()

@@ -56,6 +56,7 @@ class ClusterMap:
         )
         self._marks = ColumnDataSource(_columns("x", "y", "colour", "width"))
         self._labels = ColumnDataSource(_columns("x", "y", "text", "colour"), name="scan labels")
+        self.figure.x_range.renderers = self.figure.y_range.renderers = list(self.figure.renderers)
         self._add_outlines()
         if key:
             add_scale(self.figure, self.mapper, name)
