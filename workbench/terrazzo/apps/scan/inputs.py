@@ -118,8 +118,10 @@ class Inputs(pn.viewable.Viewer):
             for role, label in (("cases", "Cases"), ("population", "Population"), ("region", "Ids"))
         }
         self.plane = mui.IntSlider(label="Slice", start=0, end=1, visible=False, **SLIDER)
-        self.across = mui.IntRangeSlider(label="Region: x", start=0, end=1, value=(0, 1), **SLIDER)
-        self.down = mui.IntRangeSlider(label="Region: y", start=0, end=1, value=(0, 1), **SLIDER)
+        self.across = mui.IntRangeSlider(
+            label="Region in x", start=0, end=1, value=(0, 1), **SLIDER
+        )
+        self.down = mui.IntRangeSlider(label="Region in y", start=0, end=1, value=(0, 1), **SLIDER)
         self.nodules = mui.Checkbox(
             label="Rank lung nodule candidates", **FIELD | {"margin": (0, 10)}
         )
