@@ -13,7 +13,8 @@ from contextlib import suppress
 import psutil
 import pytest
 
-from apps.served import Server, heatmap_changes, press, see, visit
+import terrazzo as tz
+from apps.served import Server, download, heatmap_changes, open_tab, press, see, upload, visit
 from locations import REPOSITORY
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -58,6 +59,10 @@ def _listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def command(tab, name):
+    tab.evaluate("async (name) => { await jupyterapp.commands.execute(name) }", name)
+
+
 def wait_for_kernel(tab, notebook):
     tab.wait_for_function(
         """(name) => {
@@ -66,6 +71,34 @@ def wait_for_kernel(tab, notebook):
         }""",
         arg=notebook,
     )
+
+
+def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_path):
+    tab = new_page()
+    # In a notebook, Panel asks its website for some style sheets. The page must work without.
+    tab.route("https://cdn.holoviz.org/**/*.css*", lambda route: route.abort())
+    tab.goto(f"{lab}?token={TOKEN}")
+    wait_for_kernel(tab, "01_first")
+    for _ in range(4):
+        command(tab, "notebook:run-cell-and-select-next")
+    press(tab, "Run")
+    heatmap_changes(tab)
+    press(tab, "Stop")
+    see(tab, "Stopped")
+    saved = download(tab, "result.nc", tmp_path)
+    open_tab(tab, "Maps")
+    upload(tab, "Open a result", saved)
+    see(tab, "Saved result")
+
+    tab.evaluate(
+        """async () => {
+            const notebook = jupyterapp.shell.currentWidget.content
+            notebook.activeCellIndex = 5
+            notebook.activeCell.model.sharedModel.setSource("'handed', page.result.iterations")
+            await jupyterapp.commands.execute("notebook:run-cell")
+        }"""
+    )
+    see(tab, f"('handed', {tz.load(saved).attrs['iterations']})")
 
 
 def test_sliders_change_their_plots(lab, new_page):

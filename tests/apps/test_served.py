@@ -1,15 +1,18 @@
 """The served workbench in a browser. `new_page` fails on script errors and outside requests."""
 
+import re
 import time
 import zipfile
 
 import pandas as pd
+import psutil
 import pytest
 from PIL import Image
 
 import terrazzo as tz
 from apps.conftest import FORMULA, MARKUP
 from apps.served import (
+    choose,
     download,
     heatmap_changes,
     open_tab,
@@ -21,6 +24,7 @@ from apps.served import (
     visible,
     visit,
 )
+from locations import SHARED, needs_shared
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -98,3 +102,31 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
     tab.goto(download(tab, "report.html", tmp_path).as_uri())
     tab.locator("canvas").first.wait_for()
     see(tab, MARKUP)
+
+
+def test_visitors_are_apart_wait_their_turn_and_leave_no_run(server, new_page):
+    first, second = visit(new_page(), server), visit(new_page(), server)
+    press(first, "Run")
+    see(first, "Iteration")
+    choose(second, "Or a shared file", "odd names.csv")
+    see(second, MARKUP)
+    press(second, "Run")
+    see(second, "number 1 in line")
+    assert not source(second, "aoi probability", "image")
+    assert first.get_by_text(MARKUP).count() == 0
+    first.close()
+    see(second, "Iteration")
+    second.close()
+
+    soon(lambda: psutil.Process(server.pid).cpu_percent(interval=1) < 5)
+
+
+@needs_shared
+def test_a_real_lung_image_is_uploaded_and_fitted(server, new_page):
+    tab = visit(new_page(), server)
+    upload(tab, "Upload a cell table", SHARED / "cells/nlst_lung.txt")
+    see(tab, re.compile(r"10,5\d\d in 3 classes"))
+    press(tab, "Run")
+    heatmap_changes(tab)
+    press(tab, "Stop")
+    see(tab, "Stopped")
