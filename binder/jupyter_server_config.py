@@ -17,6 +17,3 @@ c.ServerProxy.servers = {
         "launcher_entry": {"title": "Terrazzo"},
     }
 }
-# When a page adds many controls at once, the browser sends one message that can pass the usual
-# 10 MB. Jupyter would drop the connection, and the next click with it.
-c.ServerApp.tornado_settings = {"websocket_max_message_size": 100 * 2**20}

@@ -1,9 +1,39 @@
 """Show Panel objects in a notebook."""
 
+import json
+from functools import cache
+from typing import Any
+
 import panel as pn
+from panel_material_ui.base import MaterialComponent
+
+_REFERENCE = "export default (await importShim(window.materialScript)).default"
 
 
 def load_panel() -> None:
     """Put Panel's scripts in the notebook itself, once, so that it needs no network."""
     if not pn.extension._loaded:
         pn.extension(inline=True)
+
+
+@cache
+def load_material() -> None:
+    """Put the Material widgets' script in the notebook once too.
+
+    Each widget would otherwise carry all 1.4 MB of it. A page would then weigh 40 MB, and pass
+    the size at which Jupyter drops the connection.
+    """
+    from IPython.display import Javascript, display
+
+    load_panel()
+    if not pn.config.inline:
+        return
+    script = json.dumps(MaterialComponent._bundle_path.read_text("utf-8"))
+    blob = f'new Blob([{script}], {{type: "text/javascript"}})'
+    display(Javascript(f"window.materialScript = URL.createObjectURL({blob})"))
+    in_full = MaterialComponent._render_esm.__func__
+
+    def by_reference(cls: type, compiled: Any = True, server: bool = False) -> Any:
+        return in_full(cls, compiled, server) if server or compiled is not True else _REFERENCE
+
+    MaterialComponent._render_esm = classmethod(by_reference)

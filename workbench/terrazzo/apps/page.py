@@ -55,7 +55,7 @@ import xarray as xr
 from terrazzo.apps.controls import Tabs, button, column, row, themed
 from terrazzo.apps.files import FileChooser, Source, on_disk
 from terrazzo.apps.keep import Keep, Tables
-from terrazzo.apps.notebook import load_panel
+from terrazzo.apps.notebook import load_material
 from terrazzo.apps.runner import Runner
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
@@ -254,5 +254,5 @@ class MethodPage(pn.viewable.Viewer):
         return self._root
 
     def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
-        load_panel()
+        load_material()
         return self._root._repr_mimebundle_(include, exclude)

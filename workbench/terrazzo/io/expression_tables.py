@@ -26,7 +26,7 @@ from terrazzo.io.expression_samples import (
     condition_columns,
     joined_conditions,
 )
-from terrazzo.io.h5ad import _Arrays, read_h5ad
+from terrazzo.io.h5ad import Arrays, read_h5ad
 from terrazzo.io.table import Table, TableSource, open_table
 from terrazzo.io.values import is_missing, joined_text, numbers, texts
 
@@ -270,7 +270,7 @@ def _from_h5ad(file: File, layer: str | None, columns: Columns, listed: Sheet | 
     import h5py
     from scipy import sparse
 
-    obs, arrays = read_h5ad(file), _Arrays(file.name)
+    obs, arrays = read_h5ad(file), Arrays(file.name)
     with file.open() as stream, h5py.File(stream, "r") as root:
         var = root["var"]
         name = columns.gene and named_column(list(var.attrs["column-order"]), columns.gene, "gene")

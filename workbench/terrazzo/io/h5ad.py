@@ -36,7 +36,7 @@ def read_h5ad(file: File) -> pd.DataFrame:
                 f"{file.name} is an HDF5 file, but has no obs table as AnnData 0.7 and later "
                 "write it. If it is older, open it with anndata and save it again."
             )
-        arrays = _Arrays(file.name)
+        arrays = Arrays(file.name)
         stored = {name: name for name in obs.attrs["column-order"]}
         stored["obs_names"] = obs.attrs["_index"]
         frame = pd.DataFrame({name: arrays.read(obs[key]) for name, key in stored.items()})
@@ -58,7 +58,7 @@ def _with_positions(obs: pd.DataFrame, spatial: Any) -> pd.DataFrame:
     return obs.assign(spatial_x=positions[:, 0], spatial_y=positions[:, 1])
 
 
-class _Arrays:
+class Arrays:
     """Reads arrays within the size limit: a small HDF5 file can declare huge ones."""
 
     def __init__(self, name: str) -> None:
