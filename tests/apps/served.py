@@ -96,7 +96,7 @@ def source(tab, name, column):
     return tab.evaluate(
         """([name, column]) => {
             const sources = Bokeh.documents.flatMap((document) => [...document.all_models])
-            const values = sources.find((model) => model.name == name)?.data[column] ?? []
+            const values = sources.findLast((model) => model.name == name)?.data[column] ?? []
             return [...values].flatMap((value) => ArrayBuffer.isView(value) ? [...value] : value)
         }""",
         [name, column],
@@ -112,6 +112,6 @@ def heatmap_changes(tab, name="aoi probability"):
 
 _CHECKSUM = """(name) => {
     const sources = Bokeh.documents.flatMap((document) => [...document.all_models])
-    const image = sources.find((model) => model.name == name)?.data.image[0] ?? []
+    const image = sources.findLast((model) => model.name == name)?.data.image[0] ?? []
     return image.reduce((sum, value, index) => sum + (value || 0) * (index + 1), 0)
 }"""

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import terrazzo as tz
-from apps.served import press, see, server, source, upload, visit  # noqa: F401
+from apps.served import choose, press, see, server, source, upload, visit  # noqa: F401
 from cohort.made_up import SAVED
 from terrazzo import cohort
 from terrazzo.apps.cohort import CohortPage
@@ -109,11 +109,6 @@ def test_a_reopened_result_keeps_its_own_outcomes(study):
     page.wait()
     assert not page.error
     assert (page.result.time == study.time + 1).all()
-
-
-def choose(tab, label, option):
-    tab.get_by_role("combobox", name=label).click()
-    tab.locator("li", has_text=option).click()
 
 
 @pytest.mark.slow

@@ -4,7 +4,7 @@ from importlib import import_module
 from importlib.metadata import version
 from types import ModuleType
 
-from terrazzo import cohort, examples, mixture, plots, potts
+from terrazzo import cohort, examples, mixture, plots, potts, scan
 from terrazzo.errors import ConvergenceWarning, InputError
 from terrazzo.io.classes import recode_classes
 from terrazzo.io.expression import read_expression
@@ -30,6 +30,7 @@ __all__ = [
     "recode_classes",
     "report",
     "save",
+    "scan",
     "to_arviz",
 ]
 

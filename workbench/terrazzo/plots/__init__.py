@@ -1,8 +1,19 @@
 """Dataset in, Bokeh figure out. Show one with `bokeh.io.show`."""
 
+from terrazzo.plots import cohort, mixture, scan
 from terrazzo.plots.maps import cell_map as cells
 from terrazzo.plots.potts.chains import densities, traces
 from terrazzo.plots.potts.fields import aoi, hidden_classes
 from terrazzo.plots.potts.interactions import theta
 
-__all__ = ["aoi", "cells", "densities", "hidden_classes", "theta", "traces"]
+__all__ = [
+    "aoi",
+    "cells",
+    "cohort",
+    "densities",
+    "hidden_classes",
+    "mixture",
+    "scan",
+    "theta",
+    "traces",
+]

@@ -1,5 +1,6 @@
 """Fit one cell map: choose the cells, watch the chains, explore the result and keep it."""
 
+import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -29,6 +30,7 @@ from terrazzo.errors import InputError
 from terrazzo.io.cells import UNKNOWN_UNIT
 from terrazzo.io.results import settings_of
 from terrazzo.plots.potts.tissue import TissueMaps
+from terrazzo.potts.exports import labelled_cells
 from terrazzo.potts.tissue import Tissue, prepare
 
 _KEPT_RUNS = 4
@@ -142,17 +144,23 @@ class PottsPage(MethodPage):
         self._draw_tab()
 
     def tables(self, result: xr.Dataset) -> Tables:
-        return {
+        files: dict[str, Any] = {
             "summary.csv": ("θ for each region and pair.", partial(potts.summary, result)),
             "cell_aoi.csv": (
                 "Each cell, with its probability of being in the area of interest.",
-                partial(_by_cell, result, self._data.cells),
+                partial(labelled_cells, result, self._data.cells),
             ),
             "sites.csv": (
                 "Each site's hidden class, and whether it is within the outline.",
                 lambda: _by_site(result, self.overview.cut),
             ),
         }
+        if "aoi_probability" in result:
+            files["aoi.geojson"] = (
+                "The outline, to drag onto the image in QuPath.",
+                lambda: json.dumps(potts.aoi_geojson(result, **self.overview.cut)).encode(),
+            )
+        return files
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         options = changed(settings_of(result))
@@ -283,13 +291,6 @@ def _tissue(data: Data, options: dict[str, Any]) -> Tissue:
 def _laid(make: Callable[[], Data], options: dict[str, Any]) -> tuple[Data, Tissue, TissueMaps]:
     data = make()
     return data, _tissue(data, options), TissueMaps(data.cells, height=MAP_HEIGHT)
-
-
-def _by_cell(result: xr.Dataset, cells: pd.DataFrame) -> pd.DataFrame:
-    table = potts.cell_table(result)
-    if "cell_id" in cells:
-        table.insert(0, "cell_id", cells["cell_id"].to_numpy())
-    return table
 
 
 def _by_site(result: xr.Dataset, cut: dict[str, float]) -> pd.DataFrame:

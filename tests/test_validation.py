@@ -1,0 +1,17 @@
+"""The scripts behind the published tables still run."""
+
+import re
+import subprocess
+import sys
+
+import pytest
+
+from locations import REPOSITORY
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("method", ["potts", "cohort"])
+def test_the_quick_version_prints_tables(method):
+    command = sys.executable, REPOSITORY / f"validation/{method}.py", "--quick"
+    printed = subprocess.check_output(command, encoding="utf-8")
+    assert re.search(r"^\|.* -?\d\.\d+ \|", printed, re.M)
