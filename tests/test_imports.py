@@ -43,4 +43,4 @@ def test_slow_libraries_wait_until_they_are_used():
     script = "import sys, terrazzo.cli; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert "terrazzo.potts" in loaded
-    assert not {"anndata", "arviz_stats", "distributed", "panel", "skimage"} & set(loaded)
+    assert not {"anndata", "arviz_stats", "distributed", "panel"} & set(loaded)

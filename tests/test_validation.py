@@ -10,7 +10,7 @@ from locations import REPOSITORY
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("method", ["potts", "cohort"])
+@pytest.mark.parametrize("method", ["potts", "cohort", "mixture", "scan"])
 def test_the_quick_version_prints_tables(method):
     command = sys.executable, REPOSITORY / f"validation/{method}.py", "--quick"
     printed = subprocess.check_output(command, encoding="utf-8")

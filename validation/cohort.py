@@ -1,25 +1,23 @@
 """Print the accuracy figures of cohorts as Markdown tables.
 
-    python validation/cohort.py [--quick] [--only PART] [--data FOLDER]
+    python validation/cohort.py [--quick] [--data FOLDER]
 
 The full run fits two real cohorts with the default settings. `--quick` uses chains far too short
 to quote. Parts that need the real data are left out where it is absent.
 """
 
-import argparse
 import time
 import warnings
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+import tables
 import terrazzo as tz
 from terrazzo import cohort
 from terrazzo.cohort.cox import fit_cox
 from terrazzo.cohort.simulation import draw_patients
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
 SHORT = {"iterations": 40, "chains": 1, "regions": 1}
 OUTCOMES = {"time": "time_days", "event": "event"}
 # R's coxph, with Efron ties: the coefficient and its standard error.
@@ -32,9 +30,7 @@ R_VALUES = {
 
 
 def show(title, heads, rows):
-    print(f"\n### {title}\n")
-    for row in heads, ["---"] * len(heads), *rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
+    tables.show(title, "", list(rows), heads=heads)
 
 
 def lung_rows(data):
@@ -130,7 +126,7 @@ def lung(data, quick):
         print(f"With outcomes shuffled 400 times, `hazards` found some θ in {hits / 400:.1%}.")
 
 
-def effect(data, quick):
+def effect(quick):
     patients, images, true = (15, 1, -2.0) if quick else (150, 2, -2.0)
     cells, table = cohort.simulate(patients=patients, images=images, effect=true)
     options = SHORT if quick else {"regions": 1, "iterations": 500, "chains": 1}
@@ -156,16 +152,11 @@ def effect(data, quick):
 
 
 def main():
-    parts = {part.__name__: part for part in (against_r, shuffles, breast, lung, effect)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    parser.add_argument("--only", choices=parts, action="append")
-    parser.add_argument("--data", type=Path, default=DATA)
-    given = parser.parse_args()
+    given = tables.options(__doc__)
     warnings.simplefilter("ignore", tz.ConvergenceWarning)
-    for name in given.only or parts:
-        if name == "effect" or given.data.is_dir():
-            parts[name](given.data, given.quick)
+    for part in (against_r, shuffles, breast, lung) if given.data.is_dir() else ():
+        part(given.data, given.quick)
+    effect(given.quick)
 
 
 if __name__ == "__main__":

@@ -6,23 +6,22 @@
 Without the folder of real data, the published figures and the galactose tables are left out.
 """
 
-import sys
 import warnings
 from collections.abc import Iterator
 from itertools import combinations, product
-from pathlib import Path
 
 import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.mixture import BayesianGaussianMixture
 
+import tables
 from terrazzo import mixture
 from terrazzo.io.expression import read_expression
 from terrazzo.mixture import adjusted_rand_index, clusters
 
-QUICK = "--quick" in sys.argv
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data" / "expression"
+OPTIONS = tables.options(__doc__)
+QUICK, DATA = OPTIONS.quick, OPTIONS.data / "expression"
 SETS, GENES = (1, 60) if QUICK else (5, 400)
 REPLICATES = (2,) if QUICK else (1, 2, 3, 4)
 SHORT = {"chains": 1, "iterations": 100} if QUICK else {"chains": 2, "iterations": 500}
@@ -51,8 +50,8 @@ def simulations(**options) -> Iterator[mixture.Simulation]:
 
 
 def show(table: pd.DataFrame) -> None:
-    rows = [table.columns, ["---"] * table.shape[1], *table.to_numpy()]
-    print(*(f"| {' | '.join(map(str, row))} |" for row in rows), sep="\n", end="\n\n")
+    tables.print_table(table.astype(str))
+    print()
 
 
 def default_and_rivals(data, classes) -> dict[str, float]:

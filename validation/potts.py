@@ -4,9 +4,9 @@ from itertools import product
 
 import numpy as np
 import pandas as pd
-from tables import options, show
 
 import terrazzo as tz
+from tables import options, show
 
 DESIGNS = {
     f"{name.title()} {number}": (name, number) for name in ("poisson", "cox") for number in (1, 2)

@@ -3,14 +3,14 @@
 The north-east benchmark and the CT images are not bundled; their sections need `--data`.
 """
 
-import argparse
+from functools import partial
 from itertools import product
-from pathlib import Path
 
 import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+import tables
 from terrazzo import scan
 from terrazzo.scan.layout import Layout, distinct_edges, grid_layout
 from terrazzo.scan.likelihood import Likelihood
@@ -26,12 +26,7 @@ MEASURES = ["recall", "precision", "bias", "f1"]
 TEST = {"replicates": 99, "max_clusters": 1, "threads": 1, "progress": False}
 
 
-def show(title, text, rows):
-    table = pd.DataFrame(rows)
-    print(f"\n## {title}\n\n{text}\n\n| {' | '.join(table.columns)} |")
-    print("|" + "---|" * table.shape[1])
-    for row in table.itertuples(index=False):
-        print("|", " | ".join(f"{x:.3f}" if isinstance(x, float) else str(x) for x in row), "|")
+show = partial(tables.show, level=2)
 
 
 def simulated(count, stream=0, **options):
@@ -341,11 +336,7 @@ def nodules(folder, step):
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--quick", action="store_true")
-    default = Path(__file__).resolve().parents[2] / "shared" / "data"
-    parser.add_argument("--data", type=Path, default=default, help="the folder of maps/ and ct/")
-    options = parser.parse_args()
+    options = tables.options(__doc__)
     quick = options.quick
     print("# The scan: validation\n\nThis page is the output of `python validation/scan.py`.")
     count = 8 if quick else 800

@@ -15,11 +15,16 @@ def options(description):
     return parser.parse_args()
 
 
-def show(title, text, rows, digits=3):
-    """Print a section: a heading, a paragraph on method, and a table."""
-    table = pd.DataFrame(rows)
-    print(f"\n### {title}\n\n{text}\n\n| {' | '.join(table.columns)} |")
-    print("|" + "---|" * table.shape[1])
+def print_table(rows, heads=None):
+    """Print a DataFrame, a list of dicts, or rows under some heads."""
+    table = pd.DataFrame(rows, columns=heads)
+    print(f"| {' | '.join(map(str, table.columns))} |\n|{'---|' * table.shape[1]}")
     for row in table.itertuples(index=False):
-        texts = (f"{value:.{digits}f}" if isinstance(value, float) else str(value) for value in row)
+        texts = (f"{value:.3f}" if isinstance(value, float) else str(value) for value in row)
         print("|", " | ".join(texts), "|", flush=True)
+
+
+def show(title, text, rows, *, heads=None, level=3):
+    """Print a section: a heading, any paragraph on method, and a table."""
+    print(f"\n{'#' * level} {title}\n", *[f"\n{text}\n"] * bool(text), sep="")
+    print_table(rows, heads)

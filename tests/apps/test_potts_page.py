@@ -1,6 +1,7 @@
 """The cell map page, driven without a browser."""
 
 import io
+import json
 
 import numpy as np
 import pandas as pd
@@ -172,6 +173,10 @@ def test_tables_hold_no_formula_and_follow_the_threshold(page, fitted):
         assert (table == f"'{FORMULA}").any(axis=None)
         assert not (table == FORMULA).any(axis=None)
     assert tables["sites.csv"]["in_aoi"].sum() == tz.potts.aoi(fitted, fdr=0.2).sum() > 0
+    assert (
+        page.keep.content("aoi.geojson")
+        == json.dumps(tz.potts.aoi_geojson(fitted, fdr=0.2)).encode()
+    )
 
 
 def test_the_threshold_and_the_player_redraw_the_maps(page, fitted):
