@@ -23,7 +23,7 @@ ROUNDS, WATCHED_SECONDS = 3, 5
 # Note each click, each painted frame with a new heatmap, and when Stop gives way to Run.
 RECORDER = """() => {
     const models = [...Bokeh.documents[0].all_models]
-    const heatmap = models.find((model) => model.name == "aoi probability")
+    const heatmap = models.findLast((model) => model.name == "aoi probability")
     window.log = {clicks: [], frames: [], stopped: null}
     addEventListener("click", (event) => log.clicks.push(event.timeStamp), true)
     let pending = false
@@ -36,7 +36,7 @@ RECORDER = """() => {
         }))
     })
     const resume = models.find((model) => model.data?.label == "Continue")
-    resume.properties.visible.change.connect(() => {
+    resume.properties.styles.change.connect(() => {
         requestAnimationFrame(() => setTimeout(() => log.stopped = performance.now()))
     })
 }"""
@@ -74,7 +74,7 @@ def main() -> None:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         for example in "Simulated: a disc", "Cervix biopsy":
             tab = browser.new_page(viewport={"width": 1366, "height": 768})
-            tab.set_default_timeout(120_000)
+            tab.set_default_timeout(40_000)
             visit(tab, server)
             if example != "Cervix biopsy":
                 choose(tab, "Cells", example)

@@ -51,6 +51,12 @@ def grid(*objects: Any, least: int = 290, **options: Any) -> pn.Row:
     return row(*objects, styles={"display": "grid", "grid-template-columns": template}, **options)
 
 
+def reveal(*parts: Any, shown: bool) -> None:
+    """Show or hide by style. A change of `visible` lays out and repaints every plot on the page."""
+    for part in parts:
+        part.styles = part.styles | {"display": "flex" if shown else "none"}
+
+
 def icon(name: str) -> str:
     """One of a few drawn icons. A notebook with no network lacks the icon font."""
     stroke = 'stroke="#000" stroke-width="2.5" stroke-linejoin="round" stroke-linecap="round"'

@@ -10,7 +10,7 @@ import panel as pn
 import panel_material_ui as mui
 import xarray as xr
 
-from terrazzo.apps.controls import button, column, icon, row
+from terrazzo.apps.controls import button, column, icon, reveal, row
 from terrazzo.apps.hosting import LINE
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text
@@ -82,8 +82,8 @@ class Runner(pn.viewable.Viewer):
         self._reported = 0.0
         size = {"width": 112, "height": 40, "margin": (4, 0, 4, 10), "sx": {"fontSize": 15}}
         self._run = button("Run", on_run, icon=icon("run"), variant="contained", **size)
-        self._stop = button("Stop", self.stop, icon=icon("stop"), visible=False, **size)
-        self._continue = button("Continue", self.resume, visible=False, **size)
+        self._stop = button("Stop", self.stop, icon=icon("stop"), **size)
+        self._continue = button("Continue", self.resume, **size)
         self.status = Text(margin=(0, 10))
         self._progress = mui.LinearProgress(
             value=0, variant="determinate", sizing_mode="stretch_width", margin=(4, 10, 0, 10)
@@ -170,9 +170,9 @@ class Runner(pn.viewable.Viewer):
             self.status.say(str(self._shown.attrs["verdict"]), look=look)
 
     def _set_buttons(self) -> None:
-        self._run.visible = not self.active
-        self._stop.visible = self._progress.visible = self.active
-        self._continue.visible = self._stopped is not None and not self.active
+        reveal(self._run, shown=not self.active)
+        reveal(self._stop, self._progress, shown=self.active)
+        reveal(self._continue, shown=self._stopped is not None and not self.active)
 
     def __panel__(self) -> pn.Row:
         report = column(self.status, self._progress, align="center")

@@ -3,13 +3,14 @@
 import errno
 import os
 import socket
+import threading
 import warnings
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from terrazzo import apps
+from terrazzo import apps, examples, potts
 from terrazzo.apps import hosting
 from terrazzo.cli.output import console
 from terrazzo.errors import InputError, require_count, require_positive
@@ -65,11 +66,17 @@ def serve(
         start=False,
         verbose=False,
     )
+    threading.Thread(target=_warm_up, daemon=True).start()
     apps.workbench()  # so that the first visitor does not wait for imports
     host = "localhost" if address in (_LOOPBACK, "0.0.0.0") else address
     console.print(f"Terrazzo is at http://{host}:{port}{server.prefix}/", soft_wrap=True)
     console.print("Press Ctrl-C to end it.", style="dim")
     server.run_until_shutdown()
+
+
+def _warm_up() -> None:
+    """Load or compile the sampler while the first visitor looks at the page."""
+    potts.summary(potts.fit(examples.cervix_biopsy(), iterations=30, chains=1, progress=False))
 
 
 def _claim(address: str, port: int) -> int:

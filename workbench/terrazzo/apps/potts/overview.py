@@ -7,7 +7,7 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.controls import column, grid, plot, row
+from terrazzo.apps.controls import column, grid, plot, reveal, row
 from terrazzo.apps.text import Text
 from terrazzo.io.cells import UNKNOWN_UNIT
 from terrazzo.plots.draws import Trace
@@ -83,7 +83,7 @@ class Overview:
         replay = Text("Replay", look="hint", width=50, sizing_mode=None, align="center")
         self._player_row = row(replay, self.player, align="center")
         self._threshold_row = row(self.rule, column(self._outline, self.threshold), align="center")
-        self._controls = row(self._player_row, self._threshold_row, visible=False)
+        self._controls = row(self._player_row, self._threshold_row)
         self.layout = column(
             self._facts,
             grid(*self._panes),
@@ -109,7 +109,7 @@ class Overview:
         self._facts.facts(_lattice_facts(tissue))
         self._scale.scale("Cells in a square: 1", CROWDING[::4], f"{MOST_CROWDED}+")
         self.reading.say(*_WELCOME)
-        self._controls.visible = self._trace_pane.visible = False
+        reveal(self._controls, self._trace_pane, shown=False)
 
     def show(self, result: xr.Dataset, sentences: list[str]) -> None:
         running, has_aoi = result.attrs["status"] == "running", "aoi_probability" in result
@@ -120,7 +120,7 @@ class Overview:
             self._facts.facts(facts(result))
             self._scale.scale("Probability 0", PROBABILITY[::8], "1")
             self._scale.pane.visible = self._threshold_row.visible = has_aoi
-            self._controls.visible = self._trace_pane.visible = True
+            reveal(self._controls, self._trace_pane, shown=True)
         self._result = result
         self._draw()
         self.reading.say(*sentences or ["The reading appears after the first iterations."])
