@@ -173,6 +173,24 @@ def real_images():
     show("Two seeds on real images", "Default settings.", rows)
 
 
+def flag_prior_on_real_tissue():
+    rows = []
+    for name, given in ("Learned", {}), ("e = −3.7, f = 1.85", {"e": -3.7, "f": 1.85}):
+        result = fit(tz.examples.cervix_biopsy(), 8000, lattice=None, **given)
+        row = {"Flag prior": name, "f": float(result["f"].mean())}
+        row["AOI sites"] = f"{float(result['aoi_size'].mean()):,.0f}"
+        chosen = "class_a == 'connective' and class_b in ('inflammatory', 'neoplastic')"
+        for pair in tz.potts.summary(result).query(chosen).head(3).itertuples():
+            row[f"{pair.region}, {pair.class_b}"] = f"{pair.mean:+.2f} ± {pair.sd:.2f}"
+        rows.append(row)
+    show(
+        "The flag prior on real tissue",
+        "The cervix biopsy, with four chains of 8,000 iterations. θ, ± its sd, is between "
+        "connective cells and the class named.",
+        rows,
+    )
+
+
 def sensitivity():
     simulations, rows = images("Poisson 2", 3), []
     published = {"model": "published", "chains": 2}
@@ -203,4 +221,5 @@ if __name__ == "__main__":
     calibration()
     nothing_from_nothing()
     real_images()
+    flag_prior_on_real_tissue()
     sensitivity()
