@@ -13,6 +13,7 @@ import terrazzo as tz
 from apps.conftest import FORMULA, MARKUP, as_upload, until
 from locations import SHARED, needs_shared
 from terrazzo.apps import PottsPage
+from terrazzo.apps.controls import Tabs
 from terrazzo.io.content import Upload
 from terrazzo.plots.potts.interactions import squares_of
 
@@ -239,3 +240,13 @@ def test_a_table_of_markers_asks_for_classes_and_takes_them(page):
     page.wait()
     assert not page.error
     assert page.cells["cell_class"].nunique() > 1
+
+
+def test_a_tab_can_be_added_before_the_open_one():
+    tabs = Tabs({"Maps": "", "Truth": "", "Keep": ""})
+    tabs.offer("Truth", False)
+    tabs.active = "Keep"
+    for offered in True, False:
+        tabs.offer("Truth", offered)
+        assert tabs.active == tabs.menu.items[tabs.menu.active] == "Keep"
+        assert ("Truth" in tabs.menu.items) == offered

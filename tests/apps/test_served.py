@@ -76,6 +76,7 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
     upload(tab, "Open a result", tmp_path / "odd.nc")
     see(tab, MARKUP)
     open_tab(tab, "Interactions")
+    visible(tab.get_by_text(re.compile(r"^θ .*; R-hat"))).wait_for()
     square = visible(tab.locator(".bk-Figure")).first.locator(".bk-CartesianFrame")
     square.hover(position={"x": 30, "y": 20}, force=True)
     tab.locator(".bk-tooltip-content", has_text=f"{MARKUP} | {FORMULA}").wait_for()

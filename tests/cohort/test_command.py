@@ -50,7 +50,10 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
 
     # Other outcomes need no refit.
     before = saved_fits(out)
-    assert "not updated: survival.csv" in command(*arguments)
+    with pytest.raises(tz.InputError, match="outcomes that this run would drop"):
+        command(*arguments)
+    assert "time" in tz.load(out / "result.nc")
+    assert "not updated: survival.csv" in command(*arguments, "--overwrite")
     assert saved_fits(out) == before
     resumed = tz.load(out / "result.nc")
     same_numbers(resumed.assign_attrs(notes=small_study.attrs["notes"]), small_study)

@@ -128,7 +128,7 @@ def test_the_served_page(server, new_page, small, tmp_path):  # noqa: F811
     tab = visit(new_page(), server, "Cohort")
     upload(tab, "Open a result", SAVED)
     see(tab, "stroma and tumour goes with longer survival")
-    upload(tab, "Upload one file an image", sorted(tmp_path.glob("*.csv")))
+    upload(tab, "Upload several image tables", sorted(tmp_path.glob("*.csv")))
     see(tab, "2 of 2 can be fitted")
     choose(tab, "Length of each fit", "A quick look")
     press(tab, "Run")

@@ -80,6 +80,12 @@ def test_a_rare_class_is_not_estimable(cells):
     assert table[~rare]["estimable"].all()
 
 
+def test_too_few_data_say_nothing_about_the_area(cells):
+    result = quick_fit(cells, lattice=(4, 4), model="published")
+    assert not result["estimable"].any()
+    assert "area of interest" not in " ".join(tz.potts.describe(result))
+
+
 @pytest.mark.parametrize("model", ["default", "published"])
 def test_shuffled_classes_give_nothing(cells, model):
     result = quick_fit(shuffled(cells), model=model)

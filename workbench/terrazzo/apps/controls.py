@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 
 import panel as pn
@@ -179,12 +180,18 @@ class Tabs(pn.viewable.Viewer):
             name for name in self._views if (offered if name == title else name in self._titles)
         ]
         if titles != self._titles:
-            self._titles = titles
             self.active = self.active if self.active in titles else titles[0]
-            self.menu.param.update(items=titles, active=titles.index(self.active))
+            self._titles = titles
+            # The menu checks its index against its items, so the items must change first.
+            with param.parameterized.batch_call_watchers(self.menu):
+                self.menu.items = titles
+                self.menu.param.active.bounds = 0, len(titles) - 1
+                self.menu.active = titles.index(self.active)
 
     def _choose(self, event: Any) -> None:
-        self.active = self._titles[event.new]
+        # Panel may call this without the page's lock, which drawing a view needs.
+        opening = partial(self.param.update, active=self._titles[event.new])
+        pn.state.execute(opening, schedule=True)
 
     @param.depends("active", watch=True)  # type: ignore[untyped-decorator]
     def _open(self) -> None:

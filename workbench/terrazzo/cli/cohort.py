@@ -122,7 +122,13 @@ def cohort(
         """Find out before a long run, and not after it, that it cannot end well."""
         if earlier is not None and not set(earlier["image"].values) & set(planned["image"].values):
             refuse_existing(out / "result.nc")
-        print_notes(cohorts.notes(joined(planned)))
+        planned = joined(planned)
+        if earlier is not None and {"time", "group"} & set(earlier) - set(planned):
+            raise InputError(
+                f"The study in {out} has outcomes that this run would drop. Give them again with "
+                "patients=, or replace it with overwrite=True."
+            )
+        print_notes(cohorts.notes(planned))
 
     options |= {"check": check, "exclude": [patients] if patients else []}
     run = cohorts.start(source, **taken_by(cohorts.start, options))
@@ -134,9 +140,9 @@ def cohort(
         console.print(f"From an earlier run, and not updated: {', '.join(stale)}.", style="yellow")
     printed = interaction_text(study)
     if "survival.csv" in tables:
-        printed = hazard_text(tables["survival.csv"]).drop(columns=["Note", "Patients"])
+        printed = hazard_text(tables["survival.csv"]).drop(columns=["PH p", "Patients"])
     elif "groups.csv" in tables:
-        printed = group_text(tables["groups.csv"]).drop(columns="Note")
+        printed = group_text(tables["groups.csv"])
     finish(
         study,
         out,

@@ -13,6 +13,7 @@ from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.reading import REGION_NAMES, signed
 
 _NAMED_PAIRS = 3
+_MOST_UNCONVERGED = 0.25  # of the images; the verdict gives the count in any case
 
 
 def facts(study: xr.Dataset) -> dict[str, str]:
@@ -34,7 +35,7 @@ def facts(study: xr.Dataset) -> dict[str, str]:
 def describe(study: xr.Dataset) -> list[str]:
     """Return a few sentences on what a cohort showed."""
     require_method(study, "cohort")
-    typical = []
+    typical, fitted = [], study["state"].values == "fitted"
     for pair in ranked_pairs(study)[:_NAMED_PAIRS]:
         theta = pooled_theta(study, -1, pair)[0]
         if np.isfinite(theta).any():
@@ -51,6 +52,8 @@ def describe(study: xr.Dataset) -> list[str]:
         sentences.append(_groups(study))
     if study.attrs["status"] in ("running", "stopped"):
         sentences.insert(0, "Not every image is fitted yet, so all of this is provisional.")
+    elif (fitted & ~study["converged"].values).sum() > _MOST_UNCONVERGED * fitted.sum():
+        sentences.insert(0, "Many fits have not converged, so all of this is provisional.")
     return sentences
 
 
@@ -153,7 +156,8 @@ def _survival(study: xr.Dataset) -> str:
         f"{_corrected(best, len(tested))}; adjusted for {adjusted}"
     )
     if not found:
-        return f"No θ is clearly linked with survival. Nearest: {_subject(best)} ({figures})."
+        nearest = f"Nearest: {_subject(best)} ({figures}). {best['note']}".strip()
+        return f"No θ is clearly linked with survival. {nearest}"
     return (
         f"More mixing of {_subject(best)} goes with {'shorter' if best['coef'] > 0 else 'longer'} "
         f"survival ({figures}). {best['note']}".strip()

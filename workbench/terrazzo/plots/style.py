@@ -75,12 +75,12 @@ def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns
         x=[float("nan")] * len(names), y=0, marker="square", color=list(fills), size=11
     )
     items = [
-        LegendItem(label={"value": shorten(name)}, renderers=[squares], index=index)
+        LegendItem(label={"value": shorten(name, 44) + " " * 3}, renderers=[squares], index=index)
         for index, name in enumerate(names)
     ]
     legend = Legend(
         items=items,
-        ncols=columns,
+        ncols=max(1, min(columns, 56 // (max(map(len, names), default=0) + 2))),
         orientation="horizontal",
         location="top_left",
         border_line_color=None,
@@ -112,6 +112,6 @@ def add_scale(plot: figure, mapper: ContinuousColorMapper, title: str = "") -> N
     plot.add_layout(bar, "below")
 
 
-def shorten(text: str, limit: int = 22) -> str:
+def shorten(text: str, limit: int = 36) -> str:
     """Cut the middle out of a name that would crowd a plot."""
-    return text if len(text) <= limit else f"{text[: limit - 8]}…{text[-7:]}"
+    return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"

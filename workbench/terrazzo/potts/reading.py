@@ -27,8 +27,8 @@ def describe(result: xr.Dataset) -> list[str]:
             "about as often as they would if the classes were shuffled. So no interaction and no "
             "area of interest can be estimated."
         ]
-    sentences = [_where(result)] if "aoi_probability" in result else []
     known = table[table["estimable"]]
+    sentences = [_where(result)] if "aoi_probability" in result and len(known) else []
     for region in ("aoi", "background", "whole"):
         rows = known[known["region"] == region]
         if len(rows):

@@ -65,7 +65,7 @@ class CellFiles(pn.viewable.Viewer):
             widget.param.watch(lambda _: None if self._quiet else on_change(), "value")
         self._layout = column(
             FileChooser(tasks, "Upload a table of many images", lambda file: self.take([file])),
-            _ManyFiles(tasks, self.take, "Upload one file an image"),
+            _ManyFiles(tasks, self.take, "Upload several image tables"),
             fold(
                 "Columns",
                 *self.columns.values(),

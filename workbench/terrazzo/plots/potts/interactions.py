@@ -73,7 +73,7 @@ def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
         ).nonselection_glyph = None
     tooltips = [("classes", "@pair"), ("θ", "@reading")]
     plot.add_tools(HoverTool(renderers=[squares], tooltips=tooltips))
-    add_scale(plot, mapper, "← keep apart · mix →")
+    add_scale(plot, mapper, "θ: blue keeps apart, red mixes")
     return plot
 
 

@@ -127,7 +127,7 @@ class ClusterMap:
             "y",
             "text",
             source=self._labels,
-            anchor="bottom_left" if self._frame.attrs["kind"] != "regions" else "center",
+            anchor="bottom_left",
             text_font={"value": FONT},
             text_font_size="11px",
             text_font_style="bold",

@@ -9,7 +9,8 @@ from terrazzo.scan.reading import describe, facts, notes, summary_text
 
 NULL_READING = (
     "Each replicate is a map with no cluster, searched in full. A cluster's p-value is the share "
-    "of replicates whose best zone scores at least as well."
+    "of replicates whose best zone scores at least as well. A score is the log-likelihood ratio, "
+    "less any penalty on the zone's boundary."
 )
 _SLICES = 4
 _TITLES = {
@@ -23,7 +24,7 @@ _TITLES = {
 def page(result: xr.Dataset) -> Page:
     kind, planes = result.attrs["kind"], leading_planes(result)[:_SLICES]
     title = "Candidates" if kind == "nodules" else "Clusters"
-    caveat = "They do not overlap, and the best comes first."
+    caveat = f"{title} do not overlap, and the best comes first."
     if kind != "nodules":
         caveat += " A cluster's edge is uncertain, and a weak cluster overstates its risk."
     sections = [
