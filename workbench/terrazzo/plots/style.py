@@ -75,7 +75,7 @@ def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns
         x=[float("nan")] * len(names), y=0, marker="square", color=list(fills), size=11
     )
     items = [
-        LegendItem(label={"value": shorten(name, 44) + " " * 3}, renderers=[squares], index=index)
+        LegendItem(label={"value": shorten(name, 44)}, renderers=[squares], index=index)
         for index, name in enumerate(names)
     ]
     legend = Legend(
@@ -89,7 +89,10 @@ def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns
         label_text_color=INK,
         margin=0,
         padding=2,
-        spacing=2,
+        spacing=10,
+        label_standoff=0,
+        glyph_height=14,
+        label_height=14,
     )
     plot.add_layout(legend, "below")
 
