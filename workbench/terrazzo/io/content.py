@@ -68,7 +68,7 @@ def reading(name: str) -> Iterator[None]:
     """
     try:
         yield
-    except InputError:
+    except (InputError, MemoryError):
         raise
     except OSError as error:
         raise InputError(f"{name} cannot be read: {error.strerror or error}.") from error
@@ -101,10 +101,13 @@ def read_text(file: File) -> str:
     require_size(file, file.size)
     with file.open() as stream:
         if file.first_bytes().startswith(_GZIP):
-            raw = gzip.GzipFile(fileobj=stream).read(file.size_limit + 1)
+            unpacked = gzip.GzipFile(fileobj=stream)
+            # Seeking measures it without holding it.
+            require_size(file, unpacked.seek(file.size_limit + 1))
+            unpacked.seek(0)
+            raw = unpacked.read()
         else:
             raw = stream.read()
-    require_size(file, len(raw))
     # A sample of one character leaves the choice to which encoding is valid. Judged as prose, a
     # table with Greek letters in its marker names passes for Windows-1252.
     match = charset_normalizer.from_bytes(
