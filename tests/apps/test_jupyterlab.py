@@ -59,6 +59,12 @@ def _listening(port):
         return probe.connect_ex(("127.0.0.1", port)) == 0
 
 
+def offline(tab):
+    """In a notebook, Panel asks its website for some style sheets. It must work without them."""
+    tab.route("https://cdn.holoviz.org/**/*.css*", lambda route: route.abort())
+    return tab
+
+
 def command(tab, name):
     tab.evaluate("async (name) => { await jupyterapp.commands.execute(name) }", name)
 
@@ -74,9 +80,7 @@ def wait_for_kernel(tab, notebook):
 
 
 def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_path):
-    tab = new_page()
-    # In a notebook, Panel asks its website for some style sheets. The page must work without.
-    tab.route("https://cdn.holoviz.org/**/*.css*", lambda route: route.abort())
+    tab = offline(new_page())
     tab.goto(f"{lab}?token={TOKEN}")
     wait_for_kernel(tab, "01_first")
     for _ in range(4):
@@ -132,6 +136,23 @@ _NEWEST = """(column) => {
     const source = [...Bokeh.documents.at(-1).all_models].find((model) => model.data?.[column])
     return [...source.data[column]].join()
 }"""
+
+
+def test_a_slider_refits_the_mixture(lab, new_page):
+    tab = offline(new_page())
+    path = "notebooks/07_replicates_and_annealing.ipynb"
+    tab.goto(f"{lab}lab/workspaces/mixture/tree/{path}?token={TOKEN}")
+    wait_for_kernel(tab, "07_replicates")
+    for _ in range(4):
+        command(tab, "notebook:run-cell-and-select-next")
+    tab.locator(".jp-Cell").nth(3).scroll_into_view_if_needed()
+    tab.locator(".bk-Figure").first.wait_for()
+    scores = tab.locator(".bk-panel-models-markup-HTML pre")
+    before = scores.inner_text()
+    assert "k-means" in before
+    tab.locator(".widget-slider .widget-readout").fill("4")
+    tab.keyboard.press("Enter")
+    scores.filter(has_not_text=before).wait_for()
 
 
 def test_the_dashboard_is_behind_the_proxy(lab, new_page):

@@ -5,7 +5,6 @@ from functools import cache
 from typing import Any
 
 import panel as pn
-from panel_material_ui.base import MaterialComponent
 
 _REFERENCE = "export default (await importShim(window.materialScript)).default"
 
@@ -24,6 +23,7 @@ def load_material() -> None:
     the size at which Jupyter drops the connection.
     """
     from IPython.display import Javascript, display
+    from panel_material_ui.base import MaterialComponent
 
     load_panel()
     if not pn.config.inline:
