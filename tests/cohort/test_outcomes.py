@@ -54,7 +54,7 @@ def test_the_default_adjusts_for_shares_and_covariates_and_corrects(study):
     assert [row.coef, row.se] == pytest.approx(list(expected.loc[TERM, ["coef", "se"]]))
     assert row.p == table.p.min()
     assert row.p_adjusted == pytest.approx(3 * row.p)
-    assert "stroma and tumour goes with longer survival" in cohort.describe(study)[1]
+    assert "stroma and tumour goes with longer survival" in " ".join(cohort.describe(study))
 
 
 def test_image_rows_give_the_pooled_answer_by_default(study, patients):

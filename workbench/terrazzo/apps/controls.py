@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Mapping
-from functools import partial
 from typing import Any
 
 import panel as pn
@@ -189,9 +188,12 @@ class Tabs(pn.viewable.Viewer):
                 self.menu.active = titles.index(self.active)
 
     def _choose(self, event: Any) -> None:
+        def switch(title: str = self._titles[event.new]) -> None:
+            with pn.io.hold():
+                self.active = title
+
         # Panel may call this without the page's lock, which drawing a view needs.
-        opening = partial(self.param.update, active=self._titles[event.new])
-        pn.state.execute(opening, schedule=True)
+        pn.state.execute(switch, schedule=True)
 
     @param.depends("active", watch=True)  # type: ignore[untyped-decorator]
     def _open(self) -> None:

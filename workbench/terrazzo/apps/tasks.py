@@ -89,6 +89,15 @@ class Tasks:
 
     def tick(self) -> None:
         """Hand over whatever is ready."""
+        # Panel sends its changes at once and Bokeh's later. Holding keeps them in order.
+        with pn.io.hold():
+            self._hand_over()
+        self._after()
+        if self._ticker is not None and not (self._pending or self._pollers):
+            self._ticker.stop()
+            self._ticker = None
+
+    def _hand_over(self) -> None:
         for doing in list(self._pending):
             if doing in self._pending and self._pending[doing][0].done():
                 future, then = self._pending.pop(doing)
@@ -99,7 +108,3 @@ class Tasks:
             with self.guard():
                 if not look():
                     self._pollers.remove(look)
-        self._after()
-        if self._ticker is not None and not (self._pending or self._pollers):
-            self._ticker.stop()
-            self._ticker = None
