@@ -57,6 +57,7 @@ def test_a_click_in_the_report_shows_that_image(study, new_page, tmp_path):
             }""",
             tile,
         )
+        tab.wait_for_timeout(600)  # or Bokeh takes the two clicks for a double click
         tab.mouse.click(x, y)
         tab.wait_for_function(
             "x => Bokeh.documents[0].get_model_by_name('shown image').data.x[0] == x",

@@ -125,7 +125,7 @@ def tiles(study: xr.Dataset, *, pair: Pair = None, region: str = "whole") -> fig
         plot,
         plot.rect("x", "y", 0.88, 0.88, source=_source(rows), fill_color=fill, line_color=RULE),
     )
-    add_scale(plot, mapper, "← keep apart · mix →")
+    add_scale(plot, mapper, "θ: blue keeps apart, red mixes")
     return plot
 
 
