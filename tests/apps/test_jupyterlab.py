@@ -110,32 +110,45 @@ def test_sliders_change_their_plots(lab, new_page):
     tab = new_page()
     tab.goto(f"{lab}lab/workspaces/lessons/tree/notebooks/02_potts_playground.ipynb?token={TOKEN}")
     wait_for_kernel(tab, "02_potts")
-    for number, plotted in ("02", "image"), ("03", "image"), ("04", "image"), ("05", "sampled"):
+    lessons = (
+        ("02", "θ B–C", "image"),
+        ("03", "τ", "image"),
+        ("04", "f", "image"),
+        ("05", "sweeps", "sampled"),
+    )
+    for number, slider, column in lessons:
         (path,) = REPOSITORY.glob(f"notebooks/{number}_*.ipynb")
-        cells = json.loads(path.read_text("utf-8"))["cells"]
-        tab.evaluate(
-            """async (code) => {
-                const notebook = jupyterapp.shell.currentWidget.content
-                await jupyterapp.commands.execute("notebook:insert-cell-below")
-                notebook.activeCell.model.sharedModel.setSource(code)
-                await jupyterapp.commands.execute("notebook:run-cell")
-            }""",
-            "".join(cells[1]["source"]),
-        )
-        cell = tab.locator(".jp-Cell.jp-mod-active")
-        cell.locator(".bk-Figure").first.wait_for()
-        before = tab.evaluate(_NEWEST, plotted)
-        assert before
-        readout = cell.locator(".widget-slider .widget-readout").last
-        readout.fill("2")
-        readout.press("Enter")
-        tab.wait_for_function(f"(column) => ({_NEWEST})(column) != '{before}'", arg=plotted)
+        code = "".join(json.loads(path.read_text("utf-8"))["cells"][1]["source"])
+        cell = f"lesson-{number}"
+        tab.evaluate(_RUN_IN_NEW_CELL, [cell, code])
+        before = tab.wait_for_function(_PLOTTED, arg=[cell, column, None]).json_value()
+        slide(tab.locator(f".{cell}"), slider, 2)
+        tab.wait_for_function(_PLOTTED, arg=[cell, column, before])
 
 
-_NEWEST = """(column) => {
-    const source = [...Bokeh.documents.at(-1).all_models].find((model) => model.data?.[column])
-    return [...source.data[column]].join()
+# JupyterLab marks the active cell only at its next repaint, so this gives the cell a class.
+_RUN_IN_NEW_CELL = """async ([name, code]) => {
+    await jupyterapp.commands.execute("notebook:insert-cell-below")
+    const cell = jupyterapp.shell.currentWidget.content.activeCell
+    cell.addClass(name)
+    cell.model.sharedModel.setSource(code)
+    await jupyterapp.commands.execute("notebook:run-cell")
 }"""
+# A column that is plotted in a cell, once it is there and differs from `before`.
+_PLOTTED = """([name, column, before]) => {
+    const root = window.Bokeh?.index?.roots.find((view) => view.el?.closest(`.${name}`))
+    const source = [...root?.model.references() ?? []].find((model) => model.data?.[column])
+    const values = source && [...source.data[column]].join()
+    return values != before && values
+}"""
+
+
+def slide(within, label, value):
+    """Type a value beside an ipywidgets slider."""
+    name = within.page.get_by_text(label, exact=True)
+    readout = within.locator(".widget-slider", has=name).locator(".widget-readout")
+    readout.fill(str(value))
+    readout.press("Enter")
 
 
 def test_a_slider_refits_the_mixture(lab, new_page):
