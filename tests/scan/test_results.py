@@ -194,7 +194,7 @@ def test_bad_regions_name_the_cause(columns, options, message):
     ("values", "options", "message"),
     [
         (-COUNTS, {"score": "poisson"}, "row 0, column 0 has a negative count"),
-        (COUNTS, {"score": "binomial"}, "give population="),
+        (COUNTS, {"score": "binomial"}, "needs each count's total"),
         (COUNTS, {"mask": np.ones((3, 3))}, "mask has shape"),
         (COUNTS, {"mask": COUNTS < 0}, "every pixel is masked"),
         (COUNTS + np.inf, {}, "infinite"),

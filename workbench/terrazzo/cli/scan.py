@@ -20,7 +20,6 @@ from terrazzo.cli.output import (
     claim,
     finish,
     print_notes,
-    with_flags,
 )
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
@@ -132,7 +131,7 @@ def scan(
         tables={"summary.csv": scanning.summary(result), "members.csv": scanning.members(result)},
         facts=facts(result),
         printed=summary_text(result).drop(columns="Regions", errors="ignore"),
-        reading=map(with_flags, scanning.describe(result)),
+        reading=scanning.describe(result),
         overwrite=overwrite,
     )
 

@@ -100,10 +100,10 @@ def read_expression(
     if counts:
         frame = log_counts(frame, notes)
         highest = (2**frame - 1).T.groupby(conditions).mean().max()
-        reason = f"with a mean count under {min_count:g} (see min_count=) in every condition"
+        reason = f"with a mean count under {min_count:g} in every condition"
         frame = _without(frame, highest < min_count, reason, notes)
     elif np.nanmin(frame) >= 0 and np.nanmax(frame) > _UNLOGGED:
-        notes.append("The values are used as they are. To normalise and log them, use counts=True.")
+        notes.append("The values are used as they are. The counts option normalises and logs them.")
     if top is not None and top < len(frame):
         notes.append(f"The {top:,} most responsive of {len(frame):,} genes are kept.")
         frame = frame[
@@ -114,7 +114,7 @@ def read_expression(
         frame, quantity = _scaled(frame, conditions, notes), f"scaled {quantity}"
     elif counts:
         notes.append(
-            "Clusters will follow level as well as shape. For shape alone, use scale=True."
+            "Clusters will follow level as well as shape. The scale option removes level."
         )
     return _stack(frame, conditions, notes).assign_attrs(quantity=quantity, notes=notes)
 

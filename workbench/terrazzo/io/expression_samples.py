@@ -160,12 +160,12 @@ def conditions_from_names(samples: Sequence[str], replicates: bool, notes: list[
     conditions = pd.Series(stems, list(samples), object)
     if conditions.is_unique:
         if replicates:
-            notes.append("The samples' names show no replicates. To declare some, use samples=.")
+            notes.append("The samples' names show no replicates. A sample sheet can declare some.")
         return pd.Series(list(samples), list(samples), object)
     first = conditions[conditions.duplicated()].iloc[0]
     notes.append(
         f"Replicates come from the names: {listing(conditions.index[conditions == first], 4)} are "
-        f"{first!r}. If that is wrong, use samples= or replicates=False."
+        f"{first!r}. If that is wrong, give a sample sheet or turn off the replicates option."
     )
     return conditions
 

@@ -36,7 +36,7 @@ def log_counts(frame: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     notes.append(
         f"The values are taken as raw counts: divided by size factors ({method}, "
         f"{factors.min():.2f} to {factors.max():.2f}), then log2(1 + count). To use them as they "
-        "are, use counts=False."
+        "are, turn off the counts option."
     )
     logged: pd.DataFrame = (frame / factors + 1).apply(np.log2)
     return logged

@@ -100,8 +100,8 @@ def read_regions(
             degrees = _fit_degrees(frame)
     if degrees and not ("x" in frame and _fit_degrees(frame)):
         raise InputError(
-            "The positions are not longitudes (x) and latitudes (y) in degrees. Swap the columns, "
-            "or give degrees=False."
+            "The positions are not longitudes (x) and latitudes (y) in degrees. Swap the columns. "
+            "If they are positions in a plane, call them x and y, and leave the degrees option off."
         )
     names = [column for name in (*_NAMES, *_IDS) for column in matching(table.columns, [name])]
     if names and names[0] != key:
@@ -129,8 +129,8 @@ def _roles(columns: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str
     if "population" not in roles and chosen["population"] is None:
         # Without it, every large region would be a hot spot.
         raise InputError(
-            "Name the column of populations or expected counts with population=, or give "
-            f"population='' if all regions are equally large. {columns_found(columns)}"
+            "Name the column of populations or expected counts with population=. If all regions "
+            f"are equally large, add a population column of ones. {columns_found(columns)}"
         )
     if bool(chosen["x"]) != bool(chosen["y"]):
         raise InputError("Give both x= and y=, or neither.")
@@ -138,8 +138,8 @@ def _roles(columns: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str
         return {role: column for role, column in roles.items() if role not in ("x", "y")}
     if bool(matching([roles["x"]], _LONGITUDE)) != bool(matching([roles["y"]], _LATITUDE)):
         raise InputError(
-            f"{roles['x']!r} and {roles['y']!r} are not one pair of coordinates. Name the "
-            "longitude or easting with x=, and its partner with y=."
+            f"{roles['x']!r} and {roles['y']!r} are not one pair of coordinates. Give a "
+            "longitude as x with a latitude as y, or an easting with a northing."
         )
     return roles
 

@@ -27,7 +27,7 @@ def region_scene(regions: Regions, settings: Settings) -> Scene:
     else:
         raise InputError(
             "The regions have neither neighbours nor positions. Give edges= (an edge list, a GAL "
-            "file or GeoJSON polygons), or name the coordinates with x= and y=."
+            "file or GeoJSON polygons), or add coordinates in columns called x and y."
         )
     if len(edges) > MAX_EDGES:
         raise InputError(f"There are {len(edges):,} edges, past the limit of {MAX_EDGES:,}.")

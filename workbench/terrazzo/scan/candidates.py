@@ -59,7 +59,7 @@ def start_nodules(
     notes = list(image.attrs.get("notes", ()))
     if pixel_size is None and (pixel_size := image.attrs.get("pixel_size")) is None:
         pixel_size = USUAL_PIXEL_MM
-        notes.append(f"Sizes assume {pixel_size} mm a pixel. If that is wrong, give pixel_size=.")
+        notes.append(f"No pixel size was given, so sizes assume {pixel_size} mm a pixel.")
     require_number("pixel_size", pixel_size, 0.05, 5)
     require_number("max_diameter", max_diameter, 1, 200)
     require_count("max_clusters", max_clusters, 1, MAX_CLUSTERS)
@@ -160,7 +160,7 @@ class _Candidates:
             .assign_coords(cluster=np.arange(1, len(ranked) + 1))
             .assign_attrs(
                 provenance("scan", self._settings, self._hash),
-                status="finished" if self.finished else "stopped" if stopped else "running",
+                status="completed" if self.finished else "stopped" if stopped else "running",
                 converged=int(self.finished and self._masks.any()),
                 verdict=verdict,
                 value_name="HU" if self._hounsfield else "grey value",

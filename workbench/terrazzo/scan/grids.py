@@ -72,7 +72,7 @@ def image_scene(
         and settings.null not in ("poisson", "bell")
     ):
         settings = replace(settings, score="gaussian")
-        notes.append("Pixels are taken as grey values. If they are counts, use score='poisson'.")
+        notes.append("Pixels are taken as grey values. For counts, choose the Poisson score.")
 
     def name_of(index: int) -> str:
         place = zip(image.dims, np.unravel_index(index, image.shape), strict=True)
@@ -119,11 +119,11 @@ def tissue_scene(
     if np.prod(squares.max(axis=0) + 1) > MAX_PIXELS:
         raise InputError(
             f"A spacing of {spacing:.3g} gives more than the limit of {MAX_PIXELS:,} squares. "
-            "Give a larger spacing=, or remove far-off cells."
+            "Give a larger spacing, or remove far-off cells."
         )
     if not squares.any():
         raise InputError(
-            f"At a spacing of {spacing:.3g} one square holds every cell. Give a smaller spacing=."
+            f"At a spacing of {spacing:.3g} one square holds every cell. Give a smaller spacing."
         )
     rows, columns = squares.astype(int).T
     counts, totals = np.zeros((2, rows.max() + 1, columns.max() + 1))

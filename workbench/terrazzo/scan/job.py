@@ -12,6 +12,7 @@ from terrazzo.run import STEP_SECONDS, Status
 from terrazzo.scan.nulls import NullModel, block_length, choose_null, replicate
 from terrazzo.scan.scene import Scene, digest
 from terrazzo.scan.search import Searcher, Zone
+from terrazzo.scan.settings import in_words
 from terrazzo_kernels.arrays import Doubles, Mask
 
 
@@ -51,7 +52,7 @@ class Scan:
             return Status("Searched the map", 0, float(self.finished))
         if self._null is None:
             self._null = choose_null(self._searcher)
-            return Status(f"Chose the {self._null.name} null")
+            return Status(f"Chose the {in_words(self._null.name)} null")
         searcher, null, wanted = self._searcher, self._null, self._settings.replicates
 
         def block(index: int) -> Doubles:
@@ -101,7 +102,7 @@ class Scan:
             {name: ("cluster", column) for name, column in columns.items()}
             | {"zone": (frame["value"].dims, zone), "null_score": ("replicate", null_scores)}
         ).assign_coords(cluster=np.arange(1, count + 1))
-        status = "finished" if self.finished else "stopped" if stopped else "running"
+        status = "completed" if self.finished else "stopped" if stopped else "running"
         null, settings = self._null, asdict(self._settings) | {"max_share": self._settings.share}
         return result.assign_attrs(
             provenance("scan", settings, self._hash),

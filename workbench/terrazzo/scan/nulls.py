@@ -13,7 +13,7 @@ from terrazzo.scan.layout import GridLayout, Layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.margins import count_margins, empirical_margins, fit_dispersion
 from terrazzo.scan.search import Searcher, Zone
-from terrazzo.scan.settings import Settings
+from terrazzo.scan.settings import Settings, in_words
 from terrazzo_kernels.arrays import Doubles, Mask
 
 # Standard errors added to each estimate, for its uncertainty. The pilot's is larger, since its
@@ -141,7 +141,7 @@ def _fitted_null(
         margins = empirical_margins(np.r_[data.values[background], peaks], data.values.size)
         name, text = "resampled", "values drawn from the map's background"
     else:
-        margins, text = count_margins(data, dispersion), f"{textbook.replace('p', 'P')} counts"
+        margins, text = count_margins(data, dispersion), f"{in_words(textbook)} counts"
         if factor > 1:
             name, text = "overdispersed", f"counts with {factor:.2f} times the variance of {text}"
 

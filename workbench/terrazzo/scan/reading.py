@@ -5,6 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.io.results import require_method, settings_of
+from terrazzo.scan.settings import in_words
 from terrazzo.scan.summaries import summary
 
 LEVEL = 0.05
@@ -49,8 +50,8 @@ def facts(result: xr.Dataset) -> dict[str, str]:
         listed["Spacing"] = f"{number(result.attrs['spacing'])} {unit}"
     return listed | {
         "Search": SEARCH_NAMES[settings["search"]],
-        "Score": settings["score"],
-        "Null": result.attrs["null"],
+        "Score": in_words(settings["score"]),
+        "Null": in_words(result.attrs["null"]),
     }
 
 
@@ -82,10 +83,10 @@ def describe(result: xr.Dataset) -> list[str]:
     if settings["null"] == "auto":
         null += " That null was chosen to suit the map's background."
         if result.attrs["null"] not in ("poisson", "binomial") and not _is_measured(result):
-            textbook = "binomial" if settings["score"] == "binomial" else "poisson"
+            textbook = "binomial" if settings["score"] == "binomial" else "Poisson"
             null += (
                 " So a cluster must stand out from the patchiness elsewhere. To ask only whether "
-                f"the rate is the same everywhere, as SaTScan does, use null='{textbook}'."
+                f"the rate is the same everywhere, as SaTScan does, choose the {textbook} null."
             )
     return [f"{opening} {best} (p = {first['p_value']:.2g}).", null]
 

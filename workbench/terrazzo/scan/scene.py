@@ -10,7 +10,7 @@ import xarray as xr
 from terrazzo.errors import InputError
 from terrazzo.scan.layout import GridLayout, Layout
 from terrazzo.scan.likelihood import Likelihood
-from terrazzo.scan.settings import Settings
+from terrazzo.scan.settings import Settings, in_words
 from terrazzo_kernels.arrays import Doubles, Mask
 
 _LARGEST = 1e15  # whole numbers are exact below this
@@ -84,11 +84,11 @@ def build_scene(
                 "scanned as measurements, with the Gaussian score."
             )
     if score != "gaussian":
-        refuse(values < 0, "a negative count", "For measurements, use score='gaussian'.")
+        refuse(values < 0, "a negative count", "For measurements, choose the Gaussian score.")
     if "binomial" in (score, settings.null):
         if not counted:
-            raise InputError("The binomial model needs each count's total: give population=.")
-        poisson = "If these are expected counts or person-years, use score='poisson'."
+            raise InputError("The binomial model needs each count's total, as its population.")
+        poisson = "If these are expected counts or person-years, choose the Poisson score."
         refuse(population % 1 != 0, "a fractional population", poisson)
         refuse(values > population, "more cases than its population", poisson)
     if {"binomial", "bell"} & {score, settings.null}:
@@ -114,24 +114,24 @@ def _like_counts(values: Doubles) -> bool:
 def _check_choices(layout: Layout, data: Likelihood, settings: Settings) -> None:
     score, null = settings.score, settings.null
     if not data.equal and (score == "gaussian" or null in ("gaussian", "permutation", "spectrum")):
-        option = "score='gaussian'" if score == "gaussian" else f"null={null!r}"
-        raise InputError(f"{option} needs equal populations, and these differ. Choose another.")
+        choice = "Gaussian score" if score == "gaussian" else f"{in_words(null)} null"
+        raise InputError(f"The {choice} needs equal populations, and these differ. Choose another.")
     for_counts, for_measurements = ("poisson", "binomial", "bell"), ("gaussian", "spectrum")
     unsuited = {"gaussian": for_counts, "binomial": ("poisson", "bell", *for_measurements)}
     if null in unsuited.get(score, for_measurements):
         raise InputError(
-            f"null={null!r} does not draw the kind of values that score={score!r} takes. "
-            "Leave out one of the two."
+            f"The {in_words(null)} null does not draw the kind of values that the "
+            f"{in_words(score)} score takes. Leave one of the two at its default."
         )
     if null == "spectrum" and not isinstance(layout, GridLayout):
-        raise InputError("null='spectrum' is for images. Use null='auto' for regions.")
+        raise InputError("The spectrum null is for images. The default null suits regions.")
     if settings.search == "circular" and layout.points is None:
         raise InputError(
-            "The circular scan needs a position in one plane for every cell. For regions, name "
-            "the columns with x= and y=, or give polygons. For a stack, take one slice."
+            "The circular scan needs a position in one plane for every cell. For regions, give "
+            "columns of x and y, or polygons. For a stack, take one slice."
         )
     if score == "poisson" and (data.values % 1).any() and data.values.sum() < data.values.size / 50:
         raise InputError(
             f"The cases are fractions that add up to only {data.values.sum():.3g}, so they look "
-            "like rates. Give the counts, or scan rates with score='gaussian' and no population."
+            "like rates. Give the counts, or scan rates with the Gaussian score and no population."
         )

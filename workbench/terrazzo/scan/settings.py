@@ -28,6 +28,11 @@ MAX_CLUSTERS = 100
 MAX_PARTS = 4096  # choosing among more would take time as their square
 
 
+def in_words(model: str) -> str:
+    """A score's or a null's name, as it is written in a sentence."""
+    return model.capitalize() if model in ("poisson", "bell", "gaussian") else model
+
+
 @dataclass(frozen=True)
 class Settings:
     search: Search = "multiscale"
