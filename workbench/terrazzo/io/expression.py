@@ -113,9 +113,7 @@ def read_expression(
     if scale:
         frame, quantity = _scaled(frame, conditions, notes), f"scaled {quantity}"
     elif counts:
-        notes.append(
-            "Clusters will follow level as well as shape. The scale option removes level."
-        )
+        notes.append("Clusters will follow level as well as shape. The scale option removes level.")
     return _stack(frame, conditions, notes).assign_attrs(quantity=quantity, notes=notes)
 
 

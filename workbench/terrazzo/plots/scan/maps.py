@@ -10,15 +10,18 @@ from bokeh.plotting import figure
 
 from terrazzo.errors import require_count
 from terrazzo.plots.maps import map_figure
+from terrazzo.plots.scan.labels import place_labels
 from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_scale, new_figure
 from terrazzo.scan import outlines, spanning_tree
 from terrazzo.scan.reading import LEVEL
 from terrazzo.scan.summaries import rates
+from terrazzo_kernels.arrays import Doubles
 
 _BLUES = interp_palette(["#f7fafc", "#a9cbe0", "#3d83b3", "#14365c"], 128)
 _FAINT = "#e6b800"
 _LONGEST_SIDE = 1024  # pixels drawn; larger images are averaged down
 _LEADING_CANDIDATES = 3
+_MARGIN = 0.05  # of a view's side
 _LUNG_WINDOW = -1000.0, 200.0
 
 
@@ -33,6 +36,7 @@ class ClusterMap:
         plane: int = 0,
         height: int = 440,
         key: bool = True,
+        cropped: bool = False,
     ) -> None:
         self._frame, self._plane, self._values = frame, plane, rates(frame)
         self._result: xr.Dataset | None = None
@@ -55,8 +59,10 @@ class ClusterMap:
             _columns("xs", "ys", "colour", "width"), name="scan outlines"
         )
         self._marks = ColumnDataSource(_columns("x", "y", "colour", "width"))
-        self._labels = ColumnDataSource(_columns("x", "y", "text", "colour"), name="scan labels")
-        self.figure.x_range.renderers = self.figure.y_range.renderers = list(self.figure.renderers)
+        self._labels = ColumnDataSource(
+            _columns("x", "y", "across", "down", "text", "colour"), name="scan labels"
+        )
+        self._frame_view(view_of(frame, cropped=cropped), height)
         self._add_outlines()
         if key:
             add_scale(self.figure, self.mapper, name)
@@ -64,6 +70,16 @@ class ClusterMap:
                 ["first three", "others"] if kind == "nodules" else ["p ≤ 0.05", "not significant"]
             )
             add_key(self.figure, names, [WARM, _FAINT])
+
+    def _frame_view(self, view: Doubles, height: int) -> None:
+        """The axes follow an unseen box, so that they keep the map's shape at any width."""
+        (left, bottom), (right, top) = self._view = view
+        box = self.figure.quad([left], [right], [top], [bottom], fill_color=None, line_color=None)
+        self.figure.x_range.renderers = self.figure.y_range.renderers = [box]
+        # Screen pixels for each unit of x and y, about.
+        across = height / (top - bottom if self.figure.match_aspect else right - left)
+        down = height / (top - bottom) * (1 if self._frame.attrs["y_down"] else -1)
+        self._zoom = np.array([across, down])
 
     def _limits(self) -> tuple[float, float]:
         low, high = float(self._values.min()), float(self._values.max())
@@ -106,9 +122,7 @@ class ClusterMap:
                 ]
             drawn = self.figure.multi_polygons("xs", "ys", source=source, line_color=MUTED, **style)
         else:
-            placed = "x" in frame
-            self._points = np.array([frame["x"], frame["y"]] if placed else [sizes, frame["value"]])
-            source.data["x"], source.data["y"] = self._points
+            source.data["x"], source.data["y"] = self._points = _region_points(frame)
             drawn = self.figure.scatter("x", "y", source=source, size=8, line_color=MUTED, **style)
         if frame.attrs["unit"] == "degrees":
             self.figure.aspect_scale = float(np.cos(np.radians(frame["y"].mean())))
@@ -127,7 +141,9 @@ class ClusterMap:
             "y",
             "text",
             source=self._labels,
-            anchor="bottom_left",
+            anchor="center",
+            x_offset="across",
+            y_offset="down",
             text_font={"value": FONT},
             text_font_size="11px",
             text_font_style="bold",
@@ -165,39 +181,67 @@ class ClusterMap:
         lines, marks, labels = (
             _columns(*source.data) for source in (self._lines, self._marks, self._labels)
         )
-        for rank in np.unique(zone[zone > 0])[::-1]:
-            if "p_value" in result:
-                strong = result["p_value"].values[rank - 1] <= LEVEL
-            else:
-                strong = rank <= _LEADING_CANDIDATES
-            colour, width = (WARM, 2.5) if strong else (_FAINT, 1.5)
+        ranks, edges = np.unique(zone[zone > 0]), []
+        for rank in ranks:
             if zone.ndim == 1 and "outline" not in result:
-                points = self._points[:, zone == rank].T
-                for x, y in points:
-                    _append(marks, x, y, colour, width)
-                spot = points[0]
+                edges.append(self._points[:, zone == rank].T)
+                for x, y in edges[-1]:
+                    _prepend(marks, x, y, *_pen(result, rank))
             else:
-                shape = self._shapes[rank - 1]
-                for part in shapely.get_parts(shape):
-                    for ring in _rings(part):
-                        _append(lines, *ring.T.copy(), colour, width)
-                # On an image, a label at the upper right leaves a small spot in sight.
-                points = shapely.get_coordinates(
-                    shape.point_on_surface() if zone.ndim == 1 else shape
-                )
-                spot = points[np.argmax(points @ [1, -1 if result.attrs["y_down"] else 1])]
-            _append(labels, *spot, str(rank), colour)
+                edges.append(shapely.get_coordinates(self._shapes[rank - 1]))
+                for ring in shapely.get_rings(shapely.get_parts(self._shapes[rank - 1])):
+                    _prepend(lines, *shapely.get_coordinates(ring).T.copy(), *_pen(result, rank))
+        places = place_labels([self._zoom * points for points in edges], self._zoom * self._view)
+        for rank, points, (at, offset) in zip(ranks, edges, places, strict=True):
+            _prepend(labels, *points[at], *offset, str(rank), _pen(result, rank)[0])
         self._lines.data, self._marks.data, self._labels.data = lines, marks, labels
         return self
+
+
+def _pen(result: xr.Dataset, rank: int) -> tuple[str, float]:
+    """The colour and the width of a cluster's outline."""
+    if "p_value" in result:
+        strong = result["p_value"].values[rank - 1] <= LEVEL
+    else:
+        strong = rank <= _LEADING_CANDIDATES
+    return (WARM, 2.5) if strong else (_FAINT, 1.5)
+
+
+def view_of(frame: xr.Dataset, *, cropped: bool) -> Doubles:
+    """The lowest and the highest (x, y) to show. A cropped grid shows its scanned part."""
+    import shapely
+
+    if "outline" in frame:
+        return np.reshape(shapely.total_bounds(shapely.from_wkt(frame["outline"].values)), (2, 2))
+    if "region" in frame.dims:
+        points = _region_points(frame)
+        margin = _MARGIN * (np.ptp(points, axis=1) + (np.ptp(points, axis=1) == 0))
+        return np.array([points.min(axis=1) - margin, points.max(axis=1) + margin])
+    axes, half = [frame["x"].values, frame["y"].values], frame.attrs["spacing"] / 2
+    whole = np.transpose([(axis[0] - half, axis[-1] + half) for axis in axes])
+    if not (cropped and frame["scanned"].any()):
+        return whole
+    scanned = frame["scanned"].values.reshape(-1, axes[1].size, axes[0].size).any(axis=0)
+    ends = np.transpose([axis[scanned.any(axis=at)][[0, -1]] for at, axis in enumerate(axes)])
+    margin = half + _MARGIN * np.ptp(ends, axis=0).max()
+    return np.asarray(np.clip(ends + np.array([[-margin], [margin]]), *whole))
+
+
+def _region_points(frame: xr.Dataset) -> Doubles:
+    """Rows of x and y. Regions with no position are drawn by population and value."""
+    if "x" in frame:
+        return np.array([frame["x"], frame["y"]])
+    return np.array([frame.get("population", xr.ones_like(frame["value"])), frame["value"]])
 
 
 def _columns(*names: str) -> dict[str, list[Any]]:
     return {name: [] for name in names}
 
 
-def _append(columns: dict[str, list[Any]], *values: Any) -> None:
+def _prepend(columns: dict[str, list[Any]], *values: Any) -> None:
+    """What is added first is drawn last, over the rest."""
     for column, value in zip(columns.values(), values, strict=True):
-        column.append(value)
+        column.insert(0, value)
 
 
 def _rings(polygon: Any) -> list[np.ndarray]:
@@ -223,12 +267,16 @@ def clusters(
     height: int = 440,
     key: bool = True,
 ) -> figure:
-    """Draw a result's clusters. Of a stack, `plane` is the slice: by default the best one's."""
+    """Draw a result's clusters, over the part that was scanned.
+
+    Of a stack, `plane` is the slice: by default the best cluster's.
+    """
     if plane is None:
         plane = leading_planes(result)[0]
     require_count("plane", plane, 0, result.sizes.get("slice", 1) - 1)
     title += f", slice {plane}" * ("slice" in result.dims)
-    return ClusterMap(result, title=title, plane=plane, height=height, key=key).show(result).figure
+    drawn = ClusterMap(result, title=title, plane=plane, height=height, key=key, cropped=True)
+    return drawn.show(result).figure
 
 
 def tree(result: xr.Dataset, *, parts: int, height: int = 440) -> figure:

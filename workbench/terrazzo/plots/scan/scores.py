@@ -52,7 +52,7 @@ class NullHistogram:
         scores, edge = scores if null.size else scores[:0], _FARTHEST * edges[-1]
         self._marks.data = {
             "x": np.minimum(scores, edge),
-            "y": counts.max() * (1.15 - 0.15 * np.arange(scores.size)),
+            "y": counts.max() * (1 + 0.17 * np.arange(scores.size, 0, -1)),
             "text": [
                 f"cluster {rank}: {number(score)}{' →' * int(score > edge)}"
                 for rank, score in enumerate(scores, 1)
