@@ -49,11 +49,6 @@ def simulations(**options) -> Iterator[mixture.Simulation]:
     return (mixture.simulate(genes=GENES, seed=seed, **options) for seed in range(SETS))
 
 
-def show(table: pd.DataFrame) -> None:
-    tables.print_table(table.astype(str))
-    print()
-
-
 def default_and_rivals(data, classes) -> dict[str, float]:
     result, means = fit(data, **DEFAULT), data.mean("replicate").values
     rival = BayesianGaussianMixture(
@@ -70,11 +65,6 @@ def default_and_rivals(data, classes) -> dict[str, float]:
 
 
 def headline() -> None:
-    print(
-        "## The default model\n\nFits have the default settings. The rivals are scikit-learn's, "
-        "on the replicates' means: k-means has 10 starts and the true count, and the variational "
-        "mixture up to 20 diagonal components.\n"
-    )
     rows = []
     for (variance, noise, replicates), goal in GOALS.items():
         sets = simulations(variance=variance, noise=noise, replicates=replicates)
@@ -85,7 +75,12 @@ def headline() -> None:
             row
             | {name: f"{value:.{1 if 'clusters' in name else 3}f}" for name, value in means.items()}
         )
-    show(pd.DataFrame(rows))
+    text = (
+        "Fits have the default settings. The rivals are scikit-learn's, on the replicates' means: "
+        "k-means has 10 starts and the true count, and the variational mixture up to 20 diagonal "
+        "components."
+    )
+    tables.show("The default model", text, rows, level=2)
 
 
 def baseline_scores(data, classes) -> Scores:
@@ -120,36 +115,32 @@ def mixture_scores(data, classes, models=MODELS, *, finite=True) -> Scores:
         yield f"FMM {model}", "ari", adjusted_rand_index(clusters(fitted(model, k), k), classes)
 
 
-def compare(rows: list[tuple], published: pd.Series, heading: str) -> None:
-    """Print means of (column, method, measure, value) rows, beside the published values."""
-    frame = pd.DataFrame(rows, columns=["column", "method", "measure", "value"])
-    for measure, part in frame.groupby("measure"):
-        cells: dict[str, dict[str, str]] = {}
-        for (column, method), value in (
-            part.groupby(["column", "method"], sort=False)["value"].mean().items()
-        ):
-            theirs, digits = published.get((column, method, measure)), 2 if measure == "ari" else 1
-            cell = f"{round(value, digits) + 0.0:.{digits}f}"
-            if theirs is not None:
-                missed = measure == "ari" and round(float(theirs) - float(cell), 2) > MISS
-                cell = f"{'**' * missed}{cell}{'**' * missed} ({theirs:.{digits}f})"
-            cells.setdefault(heading.format(column), {})[method] = cell
-        order = list(cells[heading.format(part["column"].iloc[-1])])
-        table = pd.DataFrame(cells).loc[order].fillna("")
-        show(table.reset_index(names="Index" if measure == "ari" else "Clusters"))
-
-
-def published_figures(data: str, by: str, noise: str | None = None) -> pd.Series:
-    if not DATA.is_dir():
-        return pd.Series(dtype=float)
-    table = pd.read_csv(DATA / "published_tables.csv")
-    table["method"] = table["method"].str.replace("k -means", "k-means")
-    table = table[(table["data"] == data) & (noise is None or table["noise"] == noise)]
-    return table.set_index([by, "method", "measure"])["value"]
+def beside_published(rows: list[tuple], data: str) -> pd.DataFrame:
+    """The means of (noise, replicates, method, measure, value) rows, with the published values."""
+    keys = ["noise", "replicates", "method", "measure"]
+    means = pd.DataFrame(rows, columns=[*keys, "value"]).groupby(keys, sort=False)["value"].mean()
+    published = {}
+    if DATA.is_dir():
+        table = pd.read_csv(DATA / "published_tables.csv").fillna({"noise": "", "replicates": 4})
+        table["method"] = table["method"].str.replace("k -means", "k-means")
+        published = table[table["data"] == data].set_index(keys)["value"].to_dict()
+    columns: dict[str, dict[str, str]] = {}
+    for (noise, replicates, method, measure), value in means.items():
+        digits = 2 if measure == "ari" else 1
+        cell = f"{round(value, digits) + 0.0:.{digits}f}"
+        if (theirs := published.get((noise, replicates, method, measure))) is not None:
+            bold = "**" * (measure == "ari" and round(theirs - float(cell), 2) > MISS)
+            cell = f"{bold}{cell}{bold} ({theirs:.{digits}f})"
+        heading = f"{noise.capitalize()}, " * bool(noise) + f"{replicates} rep."
+        columns.setdefault(heading, {})[method + ", clusters" * (measure != "ari")] = cell
+    # Only a column with replicates has every row.
+    order = list(max(columns.values(), key=len))
+    return pd.DataFrame(columns).loc[order].fillna("").reset_index(names="Method")
 
 
 def simulated_tables() -> None:
-    print(f"""## The published tables
+    print(f"""
+## The published tables
 
 Each cell is ours, with the published figure in brackets. **Bold** marks an index more than {MISS}
 below the published one. The published figures are those of Medvedovic, Yeung and Bumgarner (2004),
@@ -159,26 +150,25 @@ simulator is a reconstruction, and its outliers a guess. Expect the same pattern
 IMM is the infinite mixture and FMM the finite one, with the true number of components. Auto is
 `cut="auto"`; every other row is asked for the true number of clusters, the mixtures through
 `clusters(result, k)`. With one replicate, all the mixtures are the averaged one. Chains here are
-short: {SHORT["chains"]} of {SHORT["iterations"]} iterations.
-The paper's two mclust rows are not reproduced.
-""")
-    for variance, noise in product(("elliptical", "spherical"), ("high", "low")[: 2 - QUICK]):
-        print(f"### {variance.capitalize()} data, {noise} noise\n")
+short: {SHORT["chains"]} of {SHORT["iterations"]} iterations. High and low are the noise.
+The paper's two rows for the R package mclust are left out, since we did not run it.""")
+    noises = ("high", "low")
+    for variance in ("elliptical", "spherical"):
         rows = [
-            (count, *score)
-            for count in REPLICATES
+            (noise, count, *score)
+            for noise, count in product(noises[: 2 - QUICK], REPLICATES)
             for drawn in simulations(variance=variance, noise=noise, replicates=count)
             for score in (*baseline_scores(*drawn), *mixture_scores(*drawn))
         ]
-        compare(rows, published_figures(variance, "replicates", noise), "{} rep.")
-    print("### Outliers\n\nFour replicates of elliptical data, with 1% of the values replaced.\n")
+        tables.show(f"{variance.capitalize()} data", "", beside_published(rows, variance))
     rows = [
-        (noise, *score)
-        for noise in ("low", "high")
+        (noise, 4, *score)
+        for noise in noises
         for drawn in simulations(noise=noise, outliers=0.01)
         for score in mixture_scores(*drawn, finite=False)
     ]
-    compare(rows, published_figures("outliers", "noise"), "{} noise")
+    text = "Elliptical data, with 1% of the values replaced."
+    tables.show("Outliers", text, beside_published(rows, "outliers"))
 
 
 def galactose() -> None:
@@ -186,18 +176,16 @@ def galactose() -> None:
         DATA / "galactose_expression.csv", samples=DATA / "galactose_samples.csv"
     )
     classes = pd.read_csv(DATA / "galactose_classes.csv", index_col="gene")["class"]
-    print("""## Yeast galactose
-
+    text = """\
 These are 205 genes of four functional classes, in 20 conditions with four replicates (Ideker et al.
 2001; Yeung et al. 2003). Scores for fewer replicates are means over all subsets of the four.
 
 **The published Auto result is not reproduced.** The model's posterior has about a dozen clusters,
 nested in the four classes, where the paper reports three to five. Broad groups or a minimum width
 recover the classes. Both were devised on these data, and plain complete linkage does as well here,
-so this set checks correctness and shows no advantage.
-""")
+so this set checks correctness and shows no advantage."""
     rows = [
-        (count, *score)
+        ("", count, *score)
         for count in ((4,) if QUICK else REPLICATES)
         for subset in (data[..., list(kept)] for kept in combinations(range(4), count))
         for score in (
@@ -205,8 +193,7 @@ so this set checks correctness and shows no advantage.
             *mixture_scores(subset, classes, ("moderated", "elliptical", "averaged")),
         )
     ]
-    compare(rows, published_figures("galactose", "replicates"), "{} rep.")
-    print("With all four replicates and the default settings:\n")
+    tables.show("Yeast galactose", text, beside_published(rows, "galactose"), level=2)
     table = []
     for width, seed in product((0.0, 0.35), range(1 if QUICK else 3)):
         result = fit(data, min_width=width, seed=seed, **DEFAULT)
@@ -221,7 +208,7 @@ so this set checks correctness and shows no advantage.
                 "Index, four groups": f"{adjusted_rand_index(clusters(result, 4), classes):.3f}",
             }
         )
-    show(pd.DataFrame(table))
+    tables.show("The default model on galactose", "With all four replicates.", table)
 
 
 def main() -> None:
@@ -234,10 +221,9 @@ the true classes: 1 is perfect, and 0 is chance. Simulated scores are means over
 
 The sampler's correctness is tested apart, in `tests/mixture`. Its label and split-merge steps match
 the exact posterior of five genes to a total variation under 0.015, and all its steps pass a
-joint-distribution (Geweke) test.
-""")
+joint-distribution (Geweke) test.""")
     if QUICK:
-        print("This quick run only exercises the script: its sets and chains are too small.\n")
+        print("\nThis quick run only exercises the script: its sets and chains are too small.")
     headline()
     simulated_tables()
     if DATA.is_dir():

@@ -20,12 +20,10 @@ from terrazzo.scan.settings import CHOICES, Settings
 from terrazzo.scan.simulation import SHAPES
 
 GRID = grid_layout(np.ones((20, 20), bool))
-MEANS = 12, 20, 40
+PUBLISHED_MAPS = "Poisson 12", "Binomial 0.012", "Binomial 0.02", "Binomial 0.04"
 SCORES = "poisson", "binomial", "bell"
 MEASURES = ["recall", "precision", "bias", "f1"]
 TEST = {"replicates": 99, "max_clusters": 1, "threads": 1, "progress": False}
-
-
 show = partial(tables.show, level=2)
 
 
@@ -49,7 +47,10 @@ def accuracy(maps, score, **options):
 def searches(scenarios, count):
     rows = [
         {"Search": search}
-        | {name: accuracy(maps, noise, search=search)["f1"] for (name, noise), maps in scenarios}
+        | {
+            name: accuracy(maps, name.split()[0].lower(), search=search)["f1"]
+            for name, maps in scenarios.items()
+        }
         for search in CHOICES["search"]
     ]
     text = (
@@ -60,90 +61,78 @@ def searches(scenarios, count):
     show("Finding the shape", text, rows)
 
 
-def published(scenarios):
-    ours = {
-        (name, score, validity): accuracy(maps, score, search="tree", validity=validity)
-        for ((name, _), maps), score, validity in product(scenarios, SCORES, CHOICES["validity"])
-    }
+def slashed(values):
+    return " / ".join(f"{value:.2f}" for value in values)
 
-    def figures(name, *measures):
-        def three(measure):
-            return " / ".join(f"{ours[name, score, 'zhou'][measure]:.2f}" for score in SCORES)
 
-        return "; ".join(f"{measure.replace('f1', 'F1')} {three(measure)}" for measure in measures)
+def tree_search(scenarios):
+    """Each measure, by maps, validity index and score."""
+    indexes = CHOICES["validity"]
+    ours = pd.DataFrame(
+        {
+            (name, index, score): accuracy(scenarios[name], score, search="tree", validity=index)
+            for name, index, score in product(PUBLISHED_MAPS, indexes, SCORES)
+        }
+    ).T.sort_index()
+    rows = [
+        {"Maps": name, "Score": score}
+        | {index: slashed(ours.loc[(name, index, score)][MEASURES]) for index in indexes}
+        for name, score in product(PUBLISHED_MAPS, SCORES)
+    ]
+    text = (
+        "Mean recall / precision / bias / F1 in the paper's four scenarios, on the maps of the "
+        "first table. Bias is the true relative risk over the estimate, so 1 is ideal for all four."
+    )
+    show("The tree search, by score and validity index", text, rows)
+    return ours
 
-    def lead(name, measure, *leaders):
-        others = [ours[name, score, "zhou"][measure] for score in SCORES if score not in leaders]
-        return min(ours[name, score, "zhou"][measure] for score in leaders) - max(others) > 0.02
 
-    def column(name, measure):
-        return np.array([ours[name, score, "zhou"][measure] for score in SCORES])
+def published_findings(ours):
+    weak, middle, strong = (ours.loc[name, "zhou"].loc[list(SCORES)] for name in PUBLISHED_MAPS[1:])
+    by_index = [ours["f1"][PUBLISHED_MAPS[2], index, "binomial"] for index in CHOICES["validity"]]
 
-    weak, middle, strong = (f"Binomial {mean / 1000}" for mean in MEANS)
-    errors = np.abs(column(weak, "bias") - 1)
-    by_index = [ours[middle, "binomial", validity]["f1"] for validity in CHOICES["validity"]]
-    claims = [
-        (
-            "At 0.012, Ir-binomial leads on recall and F1",
-            figures(weak, "recall", "f1"),
-            lead(weak, "recall", "binomial") and lead(weak, "f1", "binomial"),
+    def lead(table, *leaders):
+        return (table.loc[list(leaders)].min() - table.drop(list(leaders)).max() > 0.02).all()
+
+    claims = {
+        "At 0.012, Ir-binomial leads on recall and F1": (
+            found := weak[["recall", "f1"]],
+            lead(found, "binomial"),
         ),
-        (
-            "At 0.012, precision is alike",
-            figures(weak, "precision"),
-            np.ptp(column(weak, "precision")) < 0.05,
+        "At 0.012, precision is alike": (found := weak[["precision"]], np.ptp(found.values) < 0.05),
+        "At 0.012, Ir-Poisson has the worst bias": (
+            found := weak[["bias"]],
+            lead(abs(found - 1), "poisson"),
         ),
-        (
-            "At 0.012, Ir-Poisson has the worst bias",
-            figures(weak, "bias"),
-            errors[0] - errors[1:].max() > 0.02,
+        "At 0.02, Ir-binomial and Ir-Bell lead on F1 and precision": (
+            found := middle[["f1", "precision"]],
+            lead(found, "binomial", "bell"),
         ),
-        (
-            "At 0.02, Ir-binomial and Ir-Bell lead on F1 and precision",
-            figures(middle, "f1", "precision"),
-            all(lead(middle, measure, "binomial", "bell") for measure in ("f1", "precision")),
-        ),
-        (
-            "At 0.02, every bias is near 1",
-            figures(middle, "bias"),
-            np.abs(column(middle, "bias") - 1).max() < 0.1,
-        ),
-        (
-            "At 0.04, all are nearly perfect",
-            figures(strong, "f1", "bias"),
-            column(strong, "f1").min() > 0.95,
-        ),
-        (
-            "The three validity indexes do about equally well",
-            "F1 at 0.02, Zhou / MSE-type / minimax: " + " / ".join(f"{f1:.2f}" for f1 in by_index),
+        "At 0.02, every bias is near 1": (middle[["bias"]], abs(middle["bias"] - 1).max() < 0.1),
+        "At 0.04, all are nearly perfect": (strong[["f1", "bias"]], strong["f1"].min() > 0.95),
+        "The three validity indexes do about equally well": (
+            {"F1 at 0.02, Zhou / MSE-type / minimax:": by_index},
             np.ptp(by_index) < 0.05,
         ),
+    }
+    rows = [
+        {
+            "Published": claim,
+            "Ours": "; ".join(f"{name} {slashed(found[name])}" for name in found).replace(
+                "f1", "F1"
+            ),
+            "Reproduced": "yes" if holds else "**no**",
+        }
+        for claim, (found, holds) in claims.items()
     ]
-    show(
-        "The published findings",
+    text = (
         "From the supplement of Abolhassani, Prates and Mahmoodi (2023), "
         "doi:10.1007/s12561-022-09353-7. The paper's own numbers, maps and algorithm were not "
         "available to us, so its findings stand here in words, and a miss may be our "
         "reconstruction's. Ours are for Ir-Poisson / Ir-binomial / Ir-Bell with the Zhou index. A "
-        "lead must exceed 0.02; alike is within 0.05; near 1 is within 0.1.",
-        [
-            {"Published": claim, "Ours": found, "Reproduced": "yes" if holds else "**no**"}
-            for claim, found, holds in claims
-        ],
+        "lead must exceed 0.02; alike is within 0.05; near 1 is within 0.1."
     )
-    rows = [
-        {"Maps": name, "Score": score}
-        | {
-            validity: " / ".join(f"{x:.2f}" for x in ours[name, score, validity][MEASURES])
-            for validity in CHOICES["validity"]
-        }
-        for ((name, _), _), score in product(scenarios, SCORES)
-    ]
-    text = (
-        "Mean recall / precision / bias / F1, on the same maps. Bias is the true relative risk "
-        "over the estimate, so 1 is ideal for all four."
-    )
-    show("The tree search, by score and validity index", text, rows)
+    show("The published findings", text, rows)
 
 
 def alarms(results):
@@ -340,13 +329,10 @@ def main():
     quick = options.quick
     print("# The scan: validation\n\nThis page is the output of `python validation/scan.py`.")
     count = 8 if quick else 800
-    scenarios = [
-        (
-            (f"{noise.title()} {mean / 1000 if noise == 'binomial' else mean}", noise),
-            simulated(count, inside=mean, noise=noise),
-        )
-        for noise, mean in product(("poisson", "binomial"), MEANS)
-    ]
+    scenarios = {
+        f"{noise.title()} {mean / scale:g}": simulated(count, inside=mean, noise=noise)
+        for (noise, scale), mean in product((("poisson", 1), ("binomial", 1000)), (12, 20, 40))
+    }
     searches(scenarios, count)
     power(1 if quick else 100)
     false_alarms(5 if quick else 500)
@@ -354,7 +340,7 @@ def main():
         unequal_populations(options.data / "maps", 1 if quick else 150)
         north_east(options.data / "maps", *((20, 200) if quick else (500, 50_000)))
         nodules(options.data / "ct", 50 if quick else 1)
-    published(scenarios)
+    published_findings(tree_search(scenarios))
 
 
 if __name__ == "__main__":
