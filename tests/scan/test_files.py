@@ -59,6 +59,20 @@ def test_pictures(tmp_path):
     assert '"score": "gaussian"' in scan.image(tmp_path / "grey.png", **QUICK).attrs["settings"]
 
 
+def test_pictures_that_show_other_than_they_store(tmp_path):
+    plane = PLANE.astype(np.uint8)
+    picture = Image.fromarray(plane)
+    picture.convert("CMYK").save(tmp_path / "inks.tif")
+    np.testing.assert_array_equal(scan.read_image(tmp_path / "inks.tif"), plane)
+    for packing in ("raw", "tiff_lzw"):  # Pillow stores 255 − value where 0 is white.
+        picture.save(tmp_path / "inverted.tif", compression=packing, tiffinfo={262: 0})
+        np.testing.assert_array_equal(scan.read_image(tmp_path / "inverted.tif"), 255 - plane)
+    picture.putalpha(Image.fromarray(plane > 10))
+    picture.save(tmp_path / "cut out.png")
+    result = scan.image(tmp_path / "cut out.png", **QUICK)
+    np.testing.assert_array_equal(result["scanned"], plane > 10)
+
+
 def test_a_dicom_series_is_in_hounsfield_units_and_in_order(tmp_path):
     folder, hu = tmp_path / "series", STACK - 900.0
     folder.mkdir()
@@ -126,6 +140,24 @@ def test_matrices_and_polygons_with_their_own_counts():
 def test_bad_neighbours(text, message):
     with pytest.raises(InputError, match=message):
         scan.regions(TABLE, Upload("file", text.encode()))
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "message"),
+    [
+        ("a.gal", "", "a.gal is empty"),
+        ("a.geojson", "// map\n{}", "Line 1 of a.geojson is not JSON"),
+    ],
+)
+def test_neighbours_that_belie_their_suffix(name, text, message):
+    with pytest.raises(InputError, match=message):
+        scan.regions(TABLE, Upload(name, text.encode()))
+
+
+def test_accents_match_however_stored_and_a_blank_name_is_the_id():
+    table = TABLE.assign(id=["\u00c5re", *IDS[1:]], name=["Are", None, *"cdef"])
+    result = scan.regions(table, [("A\u030are", "02")], max_share=0.5, **QUICK)
+    assert scan.summary(result)["regions"][0] == "Are, 02"
 
 
 def test_longitudes_are_measured_on_the_sphere():

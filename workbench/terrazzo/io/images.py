@@ -150,8 +150,13 @@ def _read_picture(file: File) -> xr.DataArray:
 
     with file.open() as stream, Image.open(stream) as picture:
         _require_voxels(file.name, picture.size)
-        values = np.asarray(picture.convert("RGB") if picture.mode in ("P", "CMYK") else picture)
-    return _from_colour(file.name, np.atleast_3d(values))
+        values = np.asarray(picture.convert("RGBA") if picture.mode in ("P", "CMYK") else picture)
+    image = _from_colour(file.name, np.atleast_3d(values))
+    if values.ndim == 2 or values.shape[2] == 3 or values[..., -1].all():
+        return image
+    # What lies under a clear pixel is whatever the program that saved it left there.
+    notes = [*image.attrs["notes"], "Transparent pixels are left out."]
+    return image.where(values[..., -1] > 0).assign_attrs(notes=notes)
 
 
 def _read_tiff(file: File) -> xr.DataArray:
@@ -161,6 +166,9 @@ def _read_tiff(file: File) -> xr.DataArray:
         _require_voxels(file.name, [sum(math.prod(each.shape) for each in tiff.series)])
         if "C" in series.axes:
             raise InputError(f"{file.name} has several channels. Save the one to scan on its own.")
+        if series.keyframe.photometric == tifffile.PHOTOMETRIC.SEPARATED:  # CMYK
+            return _read_picture(file)
+        inverted = series.keyframe.photometric == tifffile.PHOTOMETRIC.MINISWHITE
         if series.keyframe.compression in tifffile.TIFF.DECOMPRESSORS:
             values = series.asarray()
             if len(tiff.series) > 1 and all(each.shape == series.shape for each in tiff.series):
@@ -171,7 +179,9 @@ def _read_tiff(file: File) -> xr.DataArray:
 
             stream.seek(0)
             pages = [np.asarray(page) for page in ImageSequence.Iterator(Image.open(stream))]
-            return _from_colour(file.name, np.stack([np.atleast_3d(page) for page in pages]))
+            values = np.stack([np.atleast_3d(page) for page in pages])
+            # Pillow inverts such files of up to 8 bits. The stored values are the data.
+            return _from_colour(file.name, ~values if inverted and values.itemsize == 1 else values)
     if "S" not in series.axes:
         return _image(file.name, values, unit=GREY, notes=[])
     samples = series.axes.index("S") - len(series.axes)

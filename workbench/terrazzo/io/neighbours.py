@@ -28,6 +28,7 @@ _END_NAMES = (
     ("region", "neighbour"),
     ("region", "neighbor"),
 )
+_GAL_HEADER = re.compile(r"\s*(\d+|0 +\d+ +[^\d\s].*?) *[\r\n]")
 _PACKED = b"PK\x03\x04", b"PAR1", b"\x89HDF"
 
 
@@ -41,6 +42,7 @@ class Links:
 
 @dataclass(frozen=True)
 class Polygons:
+    name: str  # of the file
     properties: pd.DataFrame
     shapes: np.ndarray
 
@@ -49,9 +51,9 @@ def read_neighbours(source: EdgeSource, regions: int) -> Links | Polygons | Inte
     """Return ids in pairs, or polygons, or for a matrix pairs of row numbers."""
     if isinstance(source, str | PathLike | Upload):
         name, text = as_file(source).name, _text(source)
-        if text.lstrip().startswith("{"):
+        if _is_json(name, text):
             return _polygons(name, text)
-        if name.lower().endswith(".gal") or re.match(r"\s*(\d+|0 +\d+ +[^\d\s].*?) *[\r\n]", text):
+        if (text and name.lower().endswith(".gal")) or _GAL_HEADER.match(text):
             return _gal(name, text)
         return _edge_list(source, headed=False)
     if isinstance(source, pd.DataFrame) and (source.shape != (regions, regions) or regions < 4):
@@ -69,9 +71,10 @@ def read_neighbours(source: EdgeSource, regions: int) -> Links | Polygons | Inte
 
 def polygons_in(source: TableSource) -> Polygons | None:
     """Read a file if it is GeoJSON."""
-    if isinstance(source, str | PathLike | Upload) and (text := _text(source)).lstrip()[:1] == "{":
-        return _polygons(as_file(source).name, text)
-    return None
+    if not isinstance(source, str | PathLike | Upload):
+        return None
+    name, text = as_file(source).name, _text(source)
+    return _polygons(name, text) if _is_json(name, text) else None
 
 
 def touching(shapes: np.ndarray) -> Integers:
@@ -86,7 +89,15 @@ def touching(shapes: np.ndarray) -> Integers:
 def _text(source: str | PathLike[str] | Upload) -> str:
     file = as_file(source)
     with reading(file.name):
-        return "" if file.first_bytes().startswith(_PACKED) else read_text(file)
+        if file.first_bytes().startswith(_PACKED):
+            return ""
+        if not (text := read_text(file)).strip():
+            raise InputError(f"{file.name} is empty.")
+    return text
+
+
+def _is_json(name: str, text: str) -> bool:
+    return text.lstrip().startswith("{") or name.lower().endswith("json")
 
 
 def _polygons(name: str, text: str) -> Polygons:
@@ -94,8 +105,13 @@ def _polygons(name: str, text: str) -> Polygons:
     from shapely.geometry import shape
 
     with reading(name):
-        features = json.loads(text).get("features")
-        if not features:
+        try:
+            document = json.loads(text)
+        except json.JSONDecodeError as error:
+            raise InputError(
+                f"Line {error.lineno:,} of {name} is not JSON: {error.msg}."
+            ) from error
+        if not (features := isinstance(document, dict) and document.get("features")):
             raise InputError(f"{name} is JSON, but not a GeoJSON FeatureCollection with features.")
         for place, feature in enumerate(features, 1):
             if (kind := (feature.get("geometry") or {}).get("type")) not in (
@@ -111,7 +127,7 @@ def _polygons(name: str, text: str) -> Polygons:
             for feature in features
         ]
     plain = [{k: v for k, v in row.items() if not isinstance(v, list | dict)} for row in rows]
-    return Polygons(pd.DataFrame(plain, index=range(len(rows)), dtype=object), shapes)
+    return Polygons(name, pd.DataFrame(plain, index=range(len(rows)), dtype=object), shapes)
 
 
 def _gal(name: str, text: str) -> Links:

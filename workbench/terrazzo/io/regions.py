@@ -1,7 +1,8 @@
 """Read a table of regions, and join their neighbours or outlines to it by id."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
@@ -56,6 +57,7 @@ def read_regions(
     polygons = polygons_in(source)
     wanted = [*USUAL_NAMES, *filter(None, chosen.values())]
     table = open_table(polygons.properties if polygons else source, wanted=wanted, sheet=sheet)
+    table = replace(table, name=polygons.name) if polygons else table
     roles = _roles(table.columns, chosen)
     loaded = table.load()
     if len(loaded) > MAX_REGIONS:
@@ -105,7 +107,8 @@ def read_regions(
         )
     names = [column for name in (*_NAMES, *_IDS) for column in matching(table.columns, [name])]
     if names and names[0] != key:
-        frame["name"] = texts(loaded[names[0]])
+        given = texts(loaded[names[0]])
+        frame["name"] = np.where(given == "", ids, given)
     read = ", ".join(f"{role} from {column!r}" for role, column in roles.items())
     notes.append(f"Read {read}, and ids from {repr(key) if key else 'the row numbers'}.")
     return Regions(
@@ -156,10 +159,12 @@ def _require_ids(ids: pd.Series, key: str | None) -> None:
 
 def _places(ids: pd.Series, wanted: np.ndarray) -> Integers:
     """Find each wanted id, or −1. Spreadsheets drop leading zeros, so 01001 is 1001 too."""
-    exact = {name: place for place, name in enumerate(ids)}
+    # A Mac may store an accent apart from its letter.
+    exact = {normalize("NFC", name): place for place, name in enumerate(ids)}
     loose = {name.lstrip("0"): place for name, place in exact.items() if name.isdecimal()}
     codes, distinct = pd.factorize(wanted.ravel())
-    found = [exact.get(name, loose.get(name.lstrip("0"), -1) if name else -1) for name in distinct]
+    names = (normalize("NFC", name) for name in distinct)
+    found = [exact.get(name, loose.get(name.lstrip("0"), -1) if name else -1) for name in names]
     return np.array(found, np.int64)[codes].reshape(wanted.shape)
 
 
