@@ -1,4 +1,4 @@
-import threading
+from itertools import pairwise
 
 import numpy as np
 import pandas as pd
@@ -8,6 +8,7 @@ from scipy.cluster import hierarchy
 from scipy.spatial.distance import squareform
 
 import terrazzo as tz
+from stopping import start_held
 from terrazzo import mixture
 from terrazzo.io.results import settings_of
 from terrazzo.mixture import adjusted_rand_index, sampler
@@ -69,10 +70,8 @@ def test_threads_and_batches_change_nothing(noisy, monkeypatch):
 
 
 def test_stop_in_the_warm_up_save_and_resume(noisy, tmp_path):
-    asked = threading.Event()
-    run = mixture.start(noisy, iterations=60, chains=2, progress=lambda _: asked.wait(0.3))
+    run = start_held(mixture.start, noisy, iterations=60, chains=2)
     stopped = run.stop()
-    asked.set()
     assert (stopped.attrs["status"], stopped.attrs["converged"]) == ("stopped", 0)
     assert "not yet an estimate" in stopped.attrs["verdict"]
     tz.save(stopped, tmp_path / "early.nc")
@@ -83,15 +82,15 @@ def test_stop_in_the_warm_up_save_and_resume(noisy, tmp_path):
 
 def test_only_a_running_snapshot_is_a_sample_of_the_genes(noisy, monkeypatch):
     monkeypatch.setattr(sampler, "PREVIEW_GENES", 20)
-    run = mixture.start(noisy, iterations=100_000, chains=1, progress=False)
+    run = start_held(mixture.start, noisy, iterations=60, chains=1)
     preview, stopped = run.snapshot(), run.stop()
     assert (preview.sizes["gene"], preview.attrs["genes"], stopped.sizes["gene"]) == (16, 48, 48)
 
 
 def test_groups_nest_at_every_count(noisy):
     result = fit(noisy)
-    for k in range(1, 48):
-        broad, fine = mixture.clusters(result, k), mixture.clusters(result, k + 1)
+    groups = (mixture.clusters(result, k) for k in range(1, 49))
+    for k, (broad, fine) in enumerate(pairwise(groups), 1):
         assert sorted(broad.unique()) == list(range(1, k + 1))
         assert broad.value_counts().sort_index().is_monotonic_decreasing
         assert broad.groupby(fine).nunique().max() == 1

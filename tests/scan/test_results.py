@@ -1,7 +1,7 @@
 """What a scan returns, for good input and for awkward input."""
 
 import json
-import threading
+import re
 from pathlib import Path
 
 import numpy as np
@@ -9,10 +9,14 @@ import pandas as pd
 import pytest
 import shapely
 import xarray as xr
+from scipy.spatial.distance import pdist
 
 import terrazzo as tz
+from stopping import start_held
 from terrazzo import InputError, scan
 from terrazzo.plots.reports import report_html
+from terrazzo.plots.scan.labels import LABEL_SIDE, place_labels
+from terrazzo.plots.scan.report import page
 from terrazzo.scan.settings import CHOICES
 
 QUICK = {"replicates": 19, "progress": False}
@@ -64,6 +68,7 @@ def test_every_kind_saves_reports_and_exports(tmp_path):
         html = report_html(loaded)
         assert scan.describe(result)[0][:25] in html
         assert "<b>a" not in html
+        assert not re.search(r"\w=", " ".join([*scan.describe(result), result.attrs["notes"]]))
         document = json.loads(json.dumps(scan.geojson(loaded), allow_nan=False))
         assert len(document["features"]) == len(scan.summary(loaded)) == result.sizes["cluster"]
         assert len(scan.members(loaded)) == result["members"].sum()
@@ -78,6 +83,28 @@ def test_the_first_saved_results_open_whole(name):
     assert set(result) == common | own.get(name, {"diameter", "roundness"})
     assert scan.summary(result)["members"][0] == (result["zone"] == 1).sum()
     assert scan.describe(result)[0][:25] in report_html(result)
+
+
+@pytest.mark.parametrize(
+    ("options", "cited"),
+    [
+        ({}, False),
+        ({"search": "tree"}, True),
+        ({"score": "bell"}, True),
+        ({"search": "uls"}, False),
+    ],
+)
+def test_a_report_credits_what_the_run_used(options, cited):
+    result = scan.image(COUNTS, replicates=0, progress=False, **options)
+    assert ("Abolhassani" in page(result).source) == cited
+
+
+def test_crowded_ranks_stay_apart_and_in_view():
+    spots = np.array([[95.0, 5], [52, 50], [50, 52], [55, 55], [58, 52]])
+    places = place_labels(list(spots[:, None]), np.array([[0, 0], [100, 100]]))
+    centres = spots + [offset for _, offset in places]
+    assert pdist(centres, "chebyshev").min() >= LABEL_SIDE
+    assert np.abs(centres - 50).max() <= 50 - LABEL_SIDE / 2
 
 
 def test_the_table_matches_the_map():
@@ -106,16 +133,7 @@ def test_the_table_matches_the_map():
 def test_threads_and_stopping_change_nothing():
     counts, options = scan.simulate(noise="correlated", side=40).counts, {"replicates": 400}
     whole = scan.image(counts, threads=1, progress=False, **options)
-    paused, going = threading.Event(), threading.Event()
-
-    def pause(status):
-        if status.iteration and not paused.is_set():
-            paused.set()
-            going.wait()
-
-    run = scan.start_image(counts, threads=2, progress=pause, **options)
-    paused.wait()
-    threading.Timer(0.05, going.set).start()
+    run = start_held(scan.start_image, counts, threads=2, **options)
     stopped = run.stop()
     assert (stopped.attrs["status"], stopped.sizes["replicate"]) == ("stopped", 80)
     run.resume()

@@ -19,7 +19,7 @@ def list_circles(points: Doubles, sizes: Doubles, cap: float, longest: int | Non
         share = MAX_CIRCLES / count**2
         raise InputError(
             f"A circular scan of {count:,} cells is past the limit of {MAX_CIRCLES:,} circles. "
-            f"Lower max_share= to {0.9 * share:.1g}, or use a smaller map or the multi-scale search."
+            f"Lower max_share= to {0.9 * share:.1g}, or use the multi-scale search."
         )
     fitting = int(np.searchsorted(np.cumsum(np.sort(sizes)), cap, side="right"))
     reach = min(fitting, longest or count)

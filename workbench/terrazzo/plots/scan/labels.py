@@ -9,7 +9,9 @@ from terrazzo_kernels.arrays import Doubles
 LABEL_SIDE = 18  # screen pixels
 # On the screen, where y runs down. The upper right comes first.
 _WAYS = np.array([(1, -1), (-1, -1), (1, 1), (-1, 1), (1, 0), (-1, 0), (0, -1), (0, 1)])
-_GAP = 0.7 * LABEL_SIDE
+_OFFSETS = LABEL_SIDE * np.concatenate(
+    [0.7 * _WAYS, 1.7 * _WAYS]
+)  # beside it, or in a crowd beyond
 
 
 def place_labels(shapes: Sequence[Doubles], view: Doubles) -> list[tuple[int, Doubles]]:
@@ -21,19 +23,20 @@ def place_labels(shapes: Sequence[Doubles], view: Doubles) -> list[tuple[int, Do
     low, high = view.min(axis=0) + LABEL_SIDE / 2, view.max(axis=0) - LABEL_SIDE / 2
     placed = []
     for points in shapes:
-        outermost = np.argmax(points @ _WAYS.T, axis=0)
-        centres = points[outermost] + _GAP * _WAYS
+        outermost = np.argmax(points @ _OFFSETS.T, axis=0)
+        centres = points[outermost] + _OFFSETS
         faults = [
             (
                 _near(labels, centre, LABEL_SIDE),
                 bool(((centre < low) | (centre > high)).any()),
+                way >= len(_WAYS),
                 _near(outlines, centre, LABEL_SIDE / 2),
             )
-            for centre in centres
+            for way, centre in enumerate(centres)
         ]
         way = faults.index(min(faults))
         labels = np.vstack([labels, centres[way]])
-        placed.append((int(outermost[way]), _GAP * _WAYS[way]))
+        placed.append((int(outermost[way]), _OFFSETS[way]))
     return placed
 
 

@@ -15,7 +15,7 @@ NULL_READING = (
     "less any penalty on the zone's boundary."
 )
 _SLICES = 4
-_WIDTH, _AXIS, _HEIGHTS = 1240, 80, (320, 720)  # pixels: of the page, an axis, and a map
+_WIDTH, _AXIS, _HEIGHTS = 1240, 80, (440, 720)  # pixels: of the page, an axis, and a map
 _PAPER = "Abolhassani, Prates and Mahmoodi, Statistics in Biosciences (2023)"
 _TREE = f"The spanning-tree search is Terrazzo's reconstruction of {_PAPER}."
 _SEARCH_SOURCES = {
