@@ -1,6 +1,7 @@
 """The table in an Excel workbook."""
 
 import re
+import warnings
 import zipfile
 from collections.abc import Sequence, Set
 
@@ -36,7 +37,9 @@ def read_workbook(
         raise InputError(f"{file.name} has no sheet {sheet!r}. It has {listing(book.sheet_names)}.")
     sheets = {}
     for name in book.sheet_names if sheet is None else [sheet]:
-        rows = book.get_sheet_by_name(name).to_python()
+        # calamine 0.12 asks for an option on merged cells, which are not used. 0.11 refuses it.
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+            rows = book.get_sheet_by_name(name).to_python()
         if filled := [row for row in rows if is_filled(map(as_text, row))]:
             sheets[name] = filled
     if not sheets:
