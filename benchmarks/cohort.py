@@ -19,17 +19,13 @@ from pathlib import Path
 import terrazzo as tz
 from terrazzo import cohort
 
-DATA = Path(__file__).resolve().parents[2] / "shared" / "data"
+sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "validation"))
+from tables import DATA, show
+
 PAPER_IMAGES, PAPER_LATTICE = 1585, (50, 50)
 
 
-def show(title, heads, rows):
-    print(f"\n### {title}\n")
-    for row in heads, ["---"] * len(heads), *rows:
-        print("| " + " | ".join(map(str, row)) + " |", flush=True)
-
-
-def apart(work, *arguments):
+def in_own_process(work, *arguments):
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
         return pool.submit(work, *arguments).result()
 
@@ -81,14 +77,16 @@ def fit_folder(folder, options):
 def paper(scratch, data, quick):
     """Images of the paper's size with the default settings, on one core and on two."""
     count, options = (2, {"iterations": 200}) if quick else (8, {})
-    apart(write_images, scratch / "paper", count, PAPER_LATTICE)
-    runs = {n: apart(fit_folder, scratch / "paper", options | {"threads": n}) for n in (1, 2)}
+    in_own_process(write_images, scratch / "paper", count, PAPER_LATTICE)
+    runs = {
+        n: in_own_process(fit_folder, scratch / "paper", options | {"threads": n}) for n in (1, 2)
+    }
     rows = [
         [n, f"{run['wall']:.1f}", f"{run['cpu']:.1f}", f"{runs[1]['wall'] / run['wall']:.2f}"]
         for n, run in runs.items()
     ]
     title = f"{count} simulated images of 50 × 50 sites, each fitted twice"
-    show(title, ["Cores", "Wall s", "CPU s", "Speed-up"], rows)
+    show(title, "", rows, heads=["Cores", "Wall s", "CPU s", "Speed-up"])
     scale = PAPER_IMAGES / count
     print(
         f"\n{runs[1]['verdict']} At this rate, {PAPER_IMAGES:,} images would take "
@@ -100,12 +98,12 @@ def growth(scratch, data, quick):
     """Short fits, so that any cost of the cohort's size shows."""
     options, rows = {"iterations": 100, "chains": 2, "regions": 1, "threads": 1}, []
     for count in (3, 10) if quick else (30, 100, 300):
-        apart(write_images, scratch / str(count), count, (28, 28))
-        run = apart(fit_folder, scratch / str(count), options)
+        in_own_process(write_images, scratch / str(count), count, (28, 28))
+        run = in_own_process(fit_folder, scratch / str(count), options)
         times = run["cpu"], run["cpu"] / count, run["rerun"]
         rows.append([count, *(f"{value:.2f}" for value in times), f"{run['peak']:.0f}"])
     heads = ["Images", "CPU s", "CPU s an image", "CPU s of a rerun", "Peak MB"]
-    show("A folder of images of 3,000 cells, 100 iterations each", heads, rows)
+    show("A folder of images of 3,000 cells, 100 iterations each", "", rows, heads=heads)
 
 
 def fit_slide(path, iterations):
@@ -130,8 +128,10 @@ def fit_slide(path, iterations):
 
 def slide(scratch, data, quick):
     if (path := data / "cells" / "ovary_slide.csv.gz").is_file():
-        rows = apart(fit_slide, path, 2 if quick else 400)
-        show("A whole slide on one masked lattice, in CPU time", ["Step", "Measured"], rows)
+        rows = in_own_process(fit_slide, path, 2 if quick else 400)
+        show(
+            "A whole slide on one masked lattice, in CPU time", "", rows, heads=["Step", "Measured"]
+        )
 
 
 def main():

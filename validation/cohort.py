@@ -29,10 +29,6 @@ R_VALUES = {
 }
 
 
-def show(title, heads, rows):
-    tables.show(title, "", list(rows), heads=heads)
-
-
 def lung_rows(data):
     cells = pd.read_csv(data / "cohorts/lung/cells.csv.gz")
     immune = 10 * cells.cell_type.eq("immune").groupby([cells.patient_id, cells.image_id]).mean()
@@ -54,7 +50,8 @@ def against_r(data, quick):
         for name, fit in fits.items()
         for term, row in fit.iterrows()
     ]
-    show("Cox regression against R", ["Cohort", "Term", "coef", "se", "R coef", "R se"], rows)
+    heads = ["Cohort", "Term", "coef", "se", "R coef", "R se"]
+    tables.show("Cox regression against R", "", rows, heads=heads)
     test = cohort.log_rank(patients, **names, group="published_class")
     print(f"\nBreast log-rank chi-square: {test.chi_square:.3f} (R: 5.688).")
 
@@ -80,7 +77,7 @@ def shuffles(data, quick):
     ]
     rates = [f"{rate:.1%}" for rate in np.mean(found, axis=0)]
     title = f"Lung outcomes shuffled {count} times, against immune share"
-    show(title, ["Test", "p < 0.05"], zip(tests, rates, strict=True))
+    tables.show(title, "", {"Test": tests, "p < 0.05": rates})
 
 
 def breast(data, quick):
@@ -100,7 +97,8 @@ def breast(data, quick):
         mixed = known.group == "mixed"
         above = known[column][mixed].to_numpy()[:, None] > known[column][~mixed].to_numpy()
         rows.append([name, len(known), f"{above.mean():.3f}"])
-    show("Breast: mixed against compartmentalized tumours", ["Measure", "Patients", "AUC"], rows)
+    title = "Breast: mixed against compartmentalized tumours"
+    tables.show(title, "", rows, heads=["Measure", "Patients", "AUC"])
     print(f"\nSpacing {study.attrs['spacing']:.1f}. {study.attrs['verdict']} {spent:.0f} CPU s.")
 
 
@@ -115,7 +113,8 @@ def lung(data, quick):
     why = images.reason.str.replace(r"Only \d+ cells.*", "Under 50 cells", regex=True)
     counts = images.groupby([state, why]).size()
     rows = [[*names, count] for names, count in counts.items()] + [["all", "", len(images)]]
-    show("Lung: every image, fitted as a whole", ["State", "Reason", "Images"], rows)
+    heads = ["State", "Reason", "Images"]
+    tables.show("Lung: every image, fitted as a whole", "", rows, heads=heads)
     print(f"\n{study.sizes['patient']} patients. {spent:.0f} CPU s.")
     if not quick:
         rng, table, hits = np.random.default_rng(0), pd.read_csv(folder / "patients.csv"), 0
@@ -141,7 +140,7 @@ def effect(quick):
         [name, f"{fit.coef:.2f}", f"{fit.se:.2f}", f"{fit.p:.1e}"] for name, fit in fits.items()
     ]
     title = f"A simulated effect of {true:g}: {patients} patients, {images * patients} images"
-    show(title, ["Regressed on", "coef", "se", "p"], rows)
+    tables.show(title, "", rows, heads=["Regressed on", "coef", "se", "p"])
     count = 10 if quick else 400
     covered = 0
     for seed in range(count):
