@@ -1,5 +1,6 @@
 """The errors that a user can put right."""
 
+import math
 from numbers import Integral, Real
 
 
@@ -13,8 +14,8 @@ class ConvergenceWarning(UserWarning):
 
 def require_count(name: str, value: object, low: int, high: int | None = None) -> None:
     """Check that an option is a whole number within bounds."""
-    whole = isinstance(value, Integral) and not isinstance(value, bool)
-    if not (whole and isinstance(value, Integral) and low <= int(value) <= (high or int(value))):
+    most = math.inf if high is None else high
+    if isinstance(value, bool) or not (isinstance(value, Integral) and low <= int(value) <= most):
         bounds = f"of at least {low:,}" if high is None else f"from {low:,} to {high:,}"
         raise InputError(f"{name} must be a whole number {bounds}, not {value!r}.")
 
@@ -27,5 +28,5 @@ def require_number(name: str, value: object, low: float, high: float) -> None:
 
 def require_positive(name: str, value: object) -> None:
     """Check that an option is a finite number above 0."""
-    if not (isinstance(value, Real) and 0 < float(value) < float("inf")):
+    if not (isinstance(value, Real) and 0 < float(value) < math.inf):
         raise InputError(f"{name} must be a number above 0, not {value!r}.")

@@ -2,8 +2,10 @@
 
 import functools
 import inspect
+import math
 import secrets
 import threading
+import time
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -96,13 +98,12 @@ class Run:
 
         Raises TimeoutError, leaving the run going, if `timeout` seconds pass first.
         """
-        polls = float("inf") if timeout is None else timeout / _POLL_SECONDS
+        deadline = time.monotonic() + (math.inf if timeout is None else timeout)
         try:
             with _display(self._progress is True) as show:
-                while not self._idle.wait(_POLL_SECONDS * min(polls, 1)):
+                while not self._idle.wait(min(_POLL_SECONDS, deadline - time.monotonic())):
                     show(self.status)
-                    polls -= 1
-                    if polls <= 0:
+                    if time.monotonic() >= deadline:
                         raise TimeoutError(f"The run is still going after {timeout:g} s.")
         except KeyboardInterrupt:
             self._stopping.set()
