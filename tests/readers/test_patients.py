@@ -31,6 +31,7 @@ def test_every_way_of_saving_gives_the_same_patients(yes, no, delimiter, mark, e
     pd.testing.assert_frame_equal(patients, EXPECTED)
 
 
+@pytest.mark.filterwarnings("error::DeprecationWarning:terrazzo")
 def test_workbook():
     rows = [["007", 1.5, True, "I"], ["Zoë", 20, False, None], [9, None, None, "II"]]
     book = workbook({"Patients": [["Follow-up"], list(EXPECTED), *rows, ["Total", 21.5, 1]]})
@@ -46,6 +47,18 @@ def test_doubtful_events_are_asked_about(name, values, event_value):
     with pytest.raises(InputError, match="event_value="):
         read_patients(table, event=name)
     assert read_patients(table, event=name, event_value=event_value)[name].tolist() == [1, 0]
+
+
+def test_what_counts_as_censored_is_said():
+    table = text("patient,status\np,DOD\nq,NED\nr,unknown\ns,\n")
+    patients = read_patients(table, event="status", event_value="DOD")
+    assert "count as censored: 'NED', 'unknown'." in notes(patients)
+
+
+def test_a_markdown_fence_is_no_patient():
+    patients = read_patients(text("```csv\r\npatient,age\r\np,50\r\n```\r\n"))
+    assert patients.to_numpy().tolist() == [["p", 50]]
+    assert "end early" not in notes(patients)
 
 
 def test_stray_text_among_numbers_is_pointed_out():

@@ -24,6 +24,7 @@ MAX_LINE = 1_000_000
 _DELIMITERS = ",\t;| "
 _LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _SEPARATOR = re.compile(r"[\t;,|]")
+_FENCE = re.compile(r" *(```|~~~)[`~]* ?\w*\s*")  # around a table copied from Markdown
 _CONTENT = re.compile(r'[^\s;,|"]')
 
 
@@ -85,7 +86,7 @@ class DelimitedText:
                 raise InputError(
                     f"{self._name} has a line of over {MAX_LINE:,} characters: it is not a table."
                 )
-            yield match.group()
+            yield "\n" if _FENCE.fullmatch(match.group()) else match.group()
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the header and each row that holds something, with the line it starts on."""

@@ -11,7 +11,7 @@ from terrazzo.io.values import joined_text
 
 def is_blank(values: pd.Series) -> pd.Series:
     """Mark the names that name nothing."""
-    return values.isin(["", "NA", "#N/A"])
+    return values.isin(["", "NA", "#N/A", "N/A", "n/a", "NaN", "nan"])
 
 
 def cell_groups(

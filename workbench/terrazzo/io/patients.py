@@ -83,6 +83,9 @@ def read_patients(
         if event not in parsed or event == "patient":
             raise InputError(f"event={event!r} names the column of patient ids.")
         flags = event_flags(parsed[event].rename(event), event_value=event_value)
+        if event_value is not None:
+            others = listing(sorted(set(texts(parsed[event][~flags.fillna(True)]))), 20)
+            notes += [f"These values of {event!r} count as censored: {others}."] * bool(others)
         parsed[event] = flags.astype(float)
     result = pd.DataFrame(parsed)
     result.attrs = {"columns": {"patient": id_column}, "notes": notes}
