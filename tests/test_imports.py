@@ -20,6 +20,11 @@ def imported(path):
             yield from ([*node.module.split("."), alias.name] for alias in node.names)
 
 
+def modules_after(script):
+    command = sys.executable, "-c", f"{script}; import sys; print(*sys.modules)"
+    return set(subprocess.check_output(command, text=True).split())
+
+
 def test_kernels_import_only_numpy_and_numba():
     paths = (REPOSITORY / "kernels").rglob("*.py")
     packages = {name[0] for path in paths for name in imported(path)} - sys.stdlib_module_names
@@ -40,7 +45,11 @@ def test_no_layer_imports_a_higher_one():
 
 @pytest.mark.slow
 def test_slow_libraries_wait_until_they_are_used():
-    script = "import sys, terrazzo.cli; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
-    assert "terrazzo.potts" in loaded
-    assert not {"anndata", "arviz_stats", "distributed", "panel"} & set(loaded)
+    script = "import terrazzo as tz; [getattr(tz, name) for name in dir(tz)]"
+    loaded = modules_after(script)
+    assert {"terrazzo.potts", "terrazzo.scan", "terrazzo.plots.reports"} <= loaded
+    assert not {"anndata", "arviz_stats", "distributed", "panel"} & loaded
+
+
+def test_the_package_starts_without_numpy():
+    assert "numpy" not in modules_after("import terrazzo")

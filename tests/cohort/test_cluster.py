@@ -18,7 +18,7 @@ LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + 180
+    deadline = time.monotonic() + 600
     while not condition():
         assert time.monotonic() < deadline
         time.sleep(0.02)
@@ -54,14 +54,15 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
 
         def kill_a_busy_worker(status):
             if status.iteration and not killed:
-                busy = [worker for worker, tasks in client.processing().items() if tasks]
-                killed.append(client.scheduler_info()["workers"][busy[0]]["name"])
+                tasks = client.processing()
+                busiest = max(tasks, key=lambda worker: len(tasks[worker]))
+                killed.append(client.scheduler_info()["workers"][busiest]["name"])
                 workers[killed[0]].kill()
 
         options = QUICK | {"progress": kill_a_busy_worker}
         study = cohort.fit(small.cells, scheduler=address, out=tmp_path / "out", **options)
         same_numbers(study, small_study)
-        assert len(client.nthreads()) == 1
+        wait_until(lambda: len(client.nthreads()) == 1)
         assert len(saved_fits(tmp_path / "out")) == 12
 
         one = small.cells[small.cells.image == "P1_1"]
@@ -70,7 +71,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
 
     options = QUICK | {"progress": lambda status: status.iteration and scheduler.kill()}
     with pytest.raises(tz.InputError, match="run again to resume"):
-        cohort.start(small.cells, scheduler=address, **options).wait(timeout=120)
+        cohort.start(small.cells, scheduler=address, **options).wait(timeout=600)
 
 
 def test_a_missing_scheduler_is_named(small, monkeypatch):

@@ -2,22 +2,28 @@ import json
 import shutil
 import subprocess
 import sys
-import time
 
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import terrazzo as tz
 from cohort.made_up import same_numbers, saved_fits
-from terrazzo.cli import app
+from commands import terrazzo
+from terrazzo.cli.output import RESULT_FILES, SIDE_FILES, with_flags
+from terrazzo.cohort.exports import TABLE_FILES
 
 SHORT = ["--iterations", "60", "--chains", "2"]
 SURVIVAL = ["--time", "days", "--event", "died"]
+# The command, which dies without any cleaning up as its fifth fit comes back.
+DYING = """
+import itertools, os
+from terrazzo.cli import main
+from terrazzo.cohort.store import Store
 
-
-def command(*arguments):
-    return CliRunner().invoke(app, list(map(str, arguments)), catch_exceptions=False).output
+put, count = Store.put, itertools.count()
+Store.put = lambda *given: put(*given) if next(count) < 4 else os._exit(9)
+main()
+"""
 
 
 @pytest.fixture
@@ -31,58 +37,95 @@ def files(small, tmp_path):
 def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     cells, patients, out = files
     arguments = ["cohort", cells, "--out", out, "--slide", "slide", *SHORT]
-    with subprocess.Popen(
-        [sys.executable, "-m", "terrazzo", *arguments, "--threads", "1"]
-    ) as first:
-        while len(list(out.glob("images/records/*.npz"))) < 4 and first.poll() is None:
-            time.sleep(0.01)
-        first.kill()
-    finished, before = len(list(out.glob("images/records/*.npz"))), saved_fits(out)
-    assert 4 <= finished < 12
+    assert subprocess.call([sys.executable, "-c", DYING, *arguments, "--threads", "1"]) == 9
+    before = saved_fits(out)
+    assert len(before) == 4
 
-    said = command(*arguments, "--patients", patients, *SURVIVAL, "--group", "sex", "--export-aoi")
+    outcomes = "--patients", patients, *SURVIVAL, "--group", "sex"
+    said = terrazzo(*arguments, *outcomes, "--export-aoi").out
     assert "in an earlier run" in said
     assert "'P3'" in said
     assert "'P9'" in said
     assert len(pd.read_csv(out / "survival.csv")) == len(pd.read_csv(out / "by_patient.csv")) == 3
     assert len(list(out.glob("aoi/*.geojson"))) == 6
-    assert len(before.items() & saved_fits(out).items()) >= finished
+    assert before.items() <= saved_fits(out).items()
+    report = (out / "report.html").read_text("utf-8")
+    assert "<dt>tested</dt><dd>whole</dd>" in report
+    assert "<dt>covariates</dt>" not in report
+    assert "--pixel-size gives" in report
 
-    # Other outcomes need no refit.
+    # Other outcomes need no refit, and nothing is left out of date.
     before = saved_fits(out)
-    with pytest.raises(tz.InputError, match="outcomes that this run would drop"):
-        command(*arguments)
+    assert "update aoi beside" in terrazzo(*arguments, *outcomes, "--seed", 1).err
+    assert "outcomes that this run would drop" in terrazzo(*arguments).err
+    assert "update survival.csv, groups.csv" in terrazzo(*arguments, "--overwrite").err
     assert "time" in tz.load(out / "result.nc")
-    assert "not updated: survival.csv" in command(*arguments, "--overwrite")
+    for name in ("survival.csv", "groups.csv", "group_curves.csv"):
+        (out / name).unlink()
+    assert terrazzo(*arguments, "--overwrite").code == 0
     assert saved_fits(out) == before
     resumed = tz.load(out / "result.nc")
+    del resumed.attrs["input_files"], resumed.attrs["input_columns"]
     same_numbers(resumed.assign_attrs(notes=small_study.attrs["notes"]), small_study)
 
-    # Another cohort does not take this one's place unasked.
+    # Neither a user's own table nor another cohort is replaced unasked.
+    (out / "groups.csv").write_text("mine")
+    assert "groups.csv already exists" in terrazzo(*arguments, *outcomes).err
     pd.read_parquet(cells).assign(image=lambda t: "other " + t.image).to_parquet(cells)
-    with pytest.raises(tz.InputError, match="already exists"):
-        command(*arguments)
+    assert "result.nc already exists" in terrazzo(*arguments).err
 
 
 def test_faults_are_found_before_any_fit(files):
     cells, patients, out = files
     for options, message in [
-        (["--patients", patients, "--time", "months", "--event", "died"], "columns found"),
-        (SURVIVAL, "needs a table of patients"),
+        (["--patients", patients, "--time", "months", "--event", "died"], ": 'months' is not a"),
+        (["--covariate", "age"], "--covariate needs a table of patients"),
         (["--recode", "stroma"], "OLD=NEW"),
+        (["--max-iterations", 0], "--max-iterations must be"),
     ]:
-        with pytest.raises(tz.InputError, match=message):
-            command("cohort", cells, "--out", out, *options)
+        assert message in terrazzo("cohort", cells, "--out", out, *options).err
     assert not out.exists()
     out.mkdir()
     shutil.copy(patients, out / "summary.csv")
-    with pytest.raises(tz.InputError, match="already exists"):
-        command("cohort", cells, "--out", out)
+    assert "already exists" in terrazzo("cohort", cells, "--out", out).err
 
 
-def test_fit_writes_geojson_and_announces_a_long_run(files, monkeypatch):
+def test_fit_names_its_input_writes_geojson_and_announces_a_long_run(files, monkeypatch):
     cells, _, out = files
-    monkeypatch.setattr("terrazzo.cli.potts.SLIDE_CELLS", 100)
-    said = command("fit", cells, "--only", "P1_1", "--out", out, *SHORT)
+    monkeypatch.setattr("terrazzo.potts.slides.SLIDE_CELLS", 100)
+    said = terrazzo("fit", cells, "--only", "P1_1", "--out", out, *SHORT).out
     assert said.index("for 60 iterations") < said.index("Lattice")
     assert json.loads((out / "aoi.geojson").read_text())["type"] == "FeatureCollection"
+    report = (out / "report.html").read_text("utf-8")
+    assert "<b>File</b> cells.parquet" in report
+    assert "<dt>cell class</dt><dd>cell_class</dd>" in report
+
+
+def test_overwriting_leaves_no_stale_file_and_deletes_none(files):
+    cells, _, out = files
+    options = cells, "--out", out, "--overwrite", *SHORT
+    out.mkdir()
+    (out / "clusters.csv").write_text("mine")
+    for _ in range(2):
+        assert terrazzo("fit", *options, "--only", "P1_1").code == 0
+    before = {path.name: path.read_bytes() for path in out.iterdir()}
+    assert set(before) == {"clusters.csv", *RESULT_FILES, *SIDE_FILES["potts"]}
+    assert "update cell_aoi.csv, aoi.geojson beside" in terrazzo("cohort", *options).err
+    assert "update aoi.geojson" in terrazzo("fit", *options, "--only", "P1_1", "--regions", 1).err
+    assert {path.name: path.read_bytes() for path in out.iterdir()} == before
+    assert set(TABLE_FILES) <= {*RESULT_FILES, *SIDE_FILES["cohort"]}
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        (
+            "Give pixel_size=, y_down=False or scale=True.",
+            "Give --pixel-size, --no-y-down or --scale.",
+        ),
+        ("Use regions=2 or decimal=','.", "Use --regions 2 or --decimal ','."),
+        ("Highest at time=0, in sheet=B and 'x='.", "Highest at time=0, in sheet=B and 'x='."),
+    ],
+)
+def test_options_become_flags_and_users_names_stay(message, expected):
+    assert with_flags(message) == expected

@@ -9,8 +9,10 @@ import pytest
 import terrazzo as tz
 from cohort.made_up import QUICK, WHOLE, planned, same_numbers, saved_fits
 from terrazzo import cohort
+from terrazzo.cohort.outcomes import join_outcomes
 from terrazzo.cohort.records import mixing_scores
 from terrazzo.io.content import Upload
+from terrazzo.plots.reports import report_html
 
 NUMBERS = ["mean", "sd", "low", "high"]
 
@@ -105,15 +107,18 @@ def test_damaged_files_are_fitted_again(three, finished, tmp_path):
 
 
 def test_stopping_keeps_what_is_finished_and_resuming_changes_nothing(small, small_study):
-    some, stopped = threading.Event(), threading.Event()
+    some, started = threading.Event(), threading.Event()
 
     def hold(status):
         if status.iteration and not some.is_set():
             some.set()
-            stopped.wait(0.2)
+            started.wait()
+            run._stopping.wait()
 
     run = cohort.start(small.cells, threads=1, **QUICK | {"progress": hold})
-    assert some.wait(120)
+    started.set()
+    while not some.wait(0.05):
+        assert not run.done
     partial = run.stop()
     assert partial.attrs["status"] == "stopped"
     assert set(partial.state.values) == {"fitted", "waiting"}
@@ -160,6 +165,48 @@ def test_patients_come_from_a_sheet_and_strays_are_named(three, tmp_path):
     assert list(study.image_patient) == ["007", "007", "", ""]
     assert "'lost'" in cohort.notes(study)[-2]
     assert "no patient" in cohort.notes(study)[-1]
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        "Zoë 1,7\nb,8\nc,\n",
+        "Zoe\N{COMBINING DIAERESIS}\N{NO-BREAK SPACE}1,7.0\nb,8.0\nc,n/a\n",
+        ",9\nZoë 1,7\nb,8\n,\nc,-\n```\n",
+    ],
+)
+def test_a_sheet_is_read_as_people_write_it(three, rows):
+    names = {"P1_1": "Zoë 1", "P2_1": "b", "P3_1": "c"}
+    cells = three.replace({"image": names}).drop(columns="patient")
+    study = planned(cells, images=Upload("sheet.csv", f"image,patient\n{rows}".encode()))
+    assert list(study.image_patient) == ["7", "8", ""]
+    assert "not in the cohort" not in " ".join(cohort.notes(study))
+
+
+def test_slides_go_with_labels_whose_ids_restart_in_each_image(three):
+    cells = three.assign(cell_id=three.groupby("image").cumcount())
+    labels = cells[["image", "cell_id", "cell_class"]]
+    cells = cells.drop(columns="cell_class").rename(columns={"slide": "glass"})
+    study = planned(cells, slide="glass", reading={"labels": labels})
+    assert list(study.image_slide) == ["P1_S1", "P2_S1", "P3_S1"]
+    with pytest.raises(tz.InputError, match="slide='plastic' is not a column"):
+        planned(three, slide="plastic")
+
+
+def test_a_result_names_its_files_but_no_folder(three, small, tmp_path):
+    folder = write_folder(three, tmp_path / "private", ["x", "y", "cell_class"])
+    sheet = Upload("private\\<b>.csv", b"image,patient\nP1_1,P1\n")
+    small.patients.to_csv(tmp_path / "clinic.csv")
+    study = cohort.fit(folder, images=sheet, out=tmp_path / "out", **WHOLE)
+    study = join_outcomes(study, tmp_path / "clinic.csv", time="days", event="died")
+    names = ["P1_1.csv", "P2_1.csv", "P3_1.csv", "<b>.csv"]
+    assert json.loads(study.attrs["input_files"]) == names
+    assert json.loads(study.attrs["input_columns"])["x"] == ["x"]
+    assert "private" not in str(study.attrs)
+    html = report_html(study)
+    assert "P3_1.csv, &lt;b&gt;.csv" in html
+    assert "<b>Outcomes</b> clinic.csv" in html
+    assert "input_files" not in cohort.load_image(study, "P1_1", out=tmp_path / "out").attrs
 
 
 def test_image_names_that_recur_are_kept_apart(three, tmp_path):

@@ -1,4 +1,8 @@
-"""The `terrazzo` command."""
+"""The `terrazzo` command.
+
+Its modules import the methods inside their functions, so that help, or word of a mistyped option,
+comes at once.
+"""
 
 import sys
 import warnings

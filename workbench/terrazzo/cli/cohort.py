@@ -1,14 +1,12 @@
 """The command on many images."""
 
-from contextlib import suppress
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-import xarray as xr
 
-from terrazzo import cohort as cohorts
+import terrazzo as tz
 from terrazzo.cli import options as given
 from terrazzo.cli.options import modelling, reading, sampling, taken_by
 from terrazzo.cli.output import (
@@ -18,21 +16,17 @@ from terrazzo.cli.output import (
     Seed,
     Threads,
     console,
+    earlier_result,
     finish,
     print_notes,
+    refuse_stale,
 )
-from terrazzo.cohort.exports import TABLE_FILES, table_makers
-from terrazzo.cohort.fitting import MAX_ITERATIONS
-from terrazzo.cohort.outcomes import join_outcomes
-from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text, skipped_text
-from terrazzo.cohort.sources import CohortSource
 from terrazzo.errors import InputError
 from terrazzo.io.files import refuse_existing
-from terrazzo.io.read import read_cells
-from terrazzo.io.results import load
-from terrazzo.potts.reading import SIGN
 
-_FILES = (*RESULT_FILES, *TABLE_FILES)
+if TYPE_CHECKING:
+    import xarray as xr
+
 _PRINTED_SKIPS = 10
 
 
@@ -94,7 +88,7 @@ def cohort(
     aoi_share: Annotated[float | None, modelling("The area's expected share, up to 0.4.")] = None,
     chains: given.Chains = 4,
     iterations: given.Iterations = None,
-    max_iterations: Annotated[int, sampling("The cap on each fit.")] = MAX_ITERATIONS,
+    max_iterations: Annotated[int | None, sampling("The cap on each fit.")] = None,
     target_ess: Annotated[float | None, sampling("The effective samples to reach.")] = None,
     target_r_hat: Annotated[float | None, sampling("The R-hat to reach.")] = None,
     seed: Seed = 0,
@@ -102,59 +96,36 @@ def cohort(
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler to run on.")] = None,
 ) -> None:
     """Fit many images, and relate them to survival. Run it again to resume."""
-    options = locals() | {"recode": _recoding(recode or [])}
-    options["reading"] = taken_by(read_cells, options)
-    joining = taken_by(cohorts.add_outcomes, options)
-    if patients is None and (stray := set(joining) - {"level"}):
-        raise InputError(f"{min(stray)}= needs a table of patients: give it with patients=.")
-    if export_aoi and regions == 1:
-        raise InputError("export_aoi=True needs regions=2.")
-    source: CohortSource = cells[0] if len(cells) == 1 else cells
-    earlier = None if overwrite else _earlier_study(out)
-    if earlier is None and not overwrite:
-        for name in (*_FILES, *["aoi"] * export_aoi):
-            refuse_existing(out / name)
+    from terrazzo.cohort.outcomes import join_outcomes
 
-    def joined(study: xr.Dataset) -> xr.Dataset:
+    options = locals() | {"recode": _recoding(recode or [])}
+    cell_reading = taken_by(tz.read_cells, options)
+    joining = taken_by(tz.cohort.add_outcomes, options)
+    if patients is None and (stray := set(joining) - {"level"}):
+        flag = min(stray).replace("covariates", "covariate").replace("_", "-")
+        raise InputError(f"--{flag} needs a table of patients: give it with --patients.")
+    if export_aoi and regions == 1:
+        raise InputError("--export-aoi needs --regions 2.")
+    source = cells[0] if len(cells) == 1 else cells
+
+    def joined(study: "xr.Dataset") -> "xr.Dataset":
         return study if patients is None else join_outcomes(study, patients, **joining)
 
-    def check(planned: xr.Dataset) -> None:
-        """Find out before a long run, and not after it, that it cannot end well."""
-        if earlier is not None and not set(earlier["image"].values) & set(planned["image"].values):
-            refuse_existing(out / "result.nc")
+    def check(planned: "xr.Dataset") -> None:
         planned = joined(planned)
-        if earlier is not None and {"time", "group"} & set(earlier) - set(planned):
-            raise InputError(
-                f"The study in {out} has outcomes that this run would drop. Give them again with "
-                "patients=, or replace it with overwrite=True."
-            )
-        print_notes(cohorts.notes(planned))
+        _check_folder(out, planned, overwrite=overwrite, export_aoi=export_aoi)
+        print_notes(tz.cohort.notes(planned))
 
-    options |= {"check": check, "exclude": [patients] if patients else []}
-    run = cohorts.start(source, **taken_by(cohorts.start, options))
+    options |= {"reading": cell_reading, "check": check, "exclude": [patients] if patients else []}
+    run = tz.cohort.start(source, **taken_by(tz.cohort.start, options))
     study = joined(run.wait())
     console.print(f"{run.status.message}.")
     _print_skipped(study)
-    tables = {name: make() for name, (_, make) in table_makers(study).items()}
-    if stale := [name for name in TABLE_FILES if name not in tables and (out / name).exists()]:
-        console.print(f"From an earlier run, and not updated: {', '.join(stale)}.", style="yellow")
-    printed = interaction_text(study)
-    if "survival.csv" in tables:
-        printed = hazard_text(tables["survival.csv"]).drop(columns=["PH p", "Patients"])
-    elif "groups.csv" in tables:
-        printed = group_text(tables["groups.csv"])
-    finish(
-        study,
-        out,
-        tables=tables,
-        facts=facts(study),
-        printed=printed,
-        reading=[SIGN, *cohorts.describe(study)],
-        overwrite=True,
-    )
+    _write(study, out)
     if export_aoi:
-        found = options["reading"]
-        print_notes(cohorts.export_aoi(study, source, out=out, reading=found, overwrite=True))
+        print_notes(
+            tz.cohort.export_aoi(study, source, out=out, reading=cell_reading, overwrite=True)
+        )
 
 
 def _recoding(rules: list[str]) -> dict[str, str | None]:
@@ -164,14 +135,69 @@ def _recoding(rules: list[str]) -> dict[str, str | None]:
     return {old.strip(): new.strip() or None for old, _, new in parts}
 
 
-def _earlier_study(out: Path) -> xr.Dataset | None:
-    with suppress(InputError):
-        if (result := load(out / "result.nc")).attrs["method"] == "cohort":
-            return result
-    return None
+def _check_folder(out: Path, planned: "xr.Dataset", *, overwrite: bool, export_aoi: bool) -> None:
+    """Find out before a long run, and not after it, that its files cannot be written.
+
+    A run on the same images resumes the earlier one, and so may replace its files.
+    """
+    from terrazzo.cohort.exports import TABLE_FILES, table_makers
+
+    earlier = earlier_result(out)
+    names = [*RESULT_FILES, *table_makers(planned), *["aoi"] * export_aoi]
+    replaceable, unaffected = names if overwrite else [], []
+    if (
+        earlier is not None
+        and earlier.attrs["method"] == "cohort"
+        and set(earlier["image"].values) & set(planned["image"].values)
+    ):
+        if not overwrite and {"time", "group"} & set(earlier) - set(planned):
+            raise InputError(
+                f"The study in {out} has outcomes that this run would drop. Give them again with "
+                "--patients, or delete their tables and give --overwrite."
+            )
+        replaceable = [*replaceable, *RESULT_FILES, *table_makers(earlier), "aoi"]
+        # A table that the earlier run did not make is the user's own.
+        unaffected = [name for name in TABLE_FILES if name not in table_makers(earlier)]
+        unaffected += ["aoi"] * (_fitted_from(earlier) == _fitted_from(planned))
+    for name in names:
+        if name not in replaceable:
+            refuse_existing(out / name)
+    refuse_stale(out, earlier, [*names, *unaffected])
 
 
-def _print_skipped(study: xr.Dataset) -> None:
+def _fitted_from(study: "xr.Dataset") -> tuple[str, dict[str, Any]]:
+    from terrazzo.cohort.outcomes import without_outcomes
+    from terrazzo.io.results import settings_of
+
+    return study.attrs["input_hash"], settings_of(without_outcomes(study))
+
+
+def _write(study: "xr.Dataset", out: Path) -> None:
+    from terrazzo.cohort.exports import table_makers
+    from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text
+    from terrazzo.potts.reading import SIGN
+
+    tables = {name: make() for name, (_, make) in table_makers(study).items()}
+    if "survival.csv" in tables:
+        printed = hazard_text(tables["survival.csv"]).drop(columns=["PH p", "Patients"])
+    elif "groups.csv" in tables:
+        printed = group_text(tables["groups.csv"])
+    else:
+        printed = interaction_text(study)
+    finish(
+        study,
+        out,
+        tables=tables,
+        facts=facts(study),
+        printed=printed,
+        reading=[SIGN, *tz.cohort.describe(study)],
+        overwrite=True,
+    )
+
+
+def _print_skipped(study: "xr.Dataset") -> None:
+    from terrazzo.cohort.reading import skipped_text
+
     skipped = skipped_text(study)
     for name, reason in skipped[["Image", "Reason"]].head(_PRINTED_SKIPS).to_numpy():
         print_notes([f"Skipped {name}: {reason}"])

@@ -2,12 +2,11 @@
 
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
-import pandas as pd
 import typer
 
-from terrazzo import examples, potts
+import terrazzo as tz
 from terrazzo.cli import options as given
 from terrazzo.cli.options import lattice_shape, modelling, sampling, taken_by
 from terrazzo.cli.output import (
@@ -22,15 +21,11 @@ from terrazzo.cli.output import (
     print_notes,
 )
 from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.exports import write_csv
-from terrazzo.io.read import read_cells
-from terrazzo.potts.exports import labelled_cells
-from terrazzo.potts.reading import SIGN, facts, summary_text
-from terrazzo.potts.slides import SLIDE_CELLS
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 _GEOJSON = "aoi.geojson"
-_FILES = (*RESULT_FILES, "cell_aoi.csv", _GEOJSON)
 
 
 class Positions(StrEnum):
@@ -79,8 +74,8 @@ def fit(
 ) -> None:
     """Learn which cell classes mix in one image, and where."""
     options = locals() | {"lattice": lattice_shape(lattice)}
-    cells = read_cells(file, **taken_by(read_cells, options))
-    _fit(_one_image(cells, only), out, overwrite, taken_by(potts.fit, options), image_height)
+    cells = tz.read_cells(file, **taken_by(tz.read_cells, options))
+    _fit(_one_image(cells, only), out, overwrite, taken_by(tz.potts.fit, options), image_height)
 
 
 def demo(
@@ -90,7 +85,7 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Fit the bundled cervix biopsy, and write its report."""
-    _fit(examples.cervix_biopsy(), out, overwrite, {"iterations": iterations, "seed": seed})
+    _fit(tz.examples.cervix_biopsy(), out, overwrite, {"iterations": iterations, "seed": seed})
 
 
 def simulate(
@@ -104,8 +99,10 @@ def simulate(
     seed: Seed = 0,
 ) -> None:
     """Draw an image of cells from the model, and write it with its truth."""
+    from terrazzo.io.exports import write_csv
+
     options = locals() | {"lattice": lattice_shape(lattice)}
-    cells, truth = potts.simulate(**taken_by(potts.simulate, options))
+    cells, truth = tz.potts.simulate(**taken_by(tz.potts.simulate, options))
     sites = truth[["aoi", "spins"]].to_dataframe()
     sites["cell_class"] = truth["cell_class"].values[sites["spins"]]
     theta = truth["theta"].to_dataframe().reset_index().drop(columns="pair")
@@ -121,7 +118,9 @@ def simulate(
     console.print(f"  terrazzo fit {out / 'cells.csv'} --lattice {lattice}", soft_wrap=True)
 
 
-def _one_image(cells: pd.DataFrame, only: str | None) -> pd.DataFrame:
+def _one_image(cells: "pd.DataFrame", only: str | None) -> "pd.DataFrame":
+    from terrazzo.io.cells import listing
+
     names = list(cells["image"].unique()) if "image" in cells else []
     if only is None and len(names) > 1:
         raise InputError(
@@ -136,22 +135,30 @@ def _one_image(cells: pd.DataFrame, only: str | None) -> pd.DataFrame:
 
 
 def _fit(
-    cells: pd.DataFrame,
+    cells: "pd.DataFrame",
     out: Path,
     overwrite: bool,
     options: dict[str, Any],
     height: float | None = None,
 ) -> None:
+    from terrazzo import potts
+    from terrazzo.io.results import origin
+    from terrazzo.potts.exports import labelled_cells
+    from terrazzo.potts.reading import SIGN, facts, summary_text
+    from terrazzo.potts.slides import SLIDE_CELLS
+
     print_notes(cells.attrs["notes"])
-    claim(out, _FILES, overwrite=overwrite)
+    shapes = [] if options.get("regions") == 1 else [_GEOJSON]
+    claim(out, [*RESULT_FILES, "cell_aoi.csv", *shapes], overwrite=overwrite)
     if len(cells) >= SLIDE_CELLS:
         console.print(f"{potts.estimate(cells, **options)} Ctrl-C keeps the draws so far.")
-    result = potts.fit(cells, **options)
+    result = potts.fit(cells, **options).assign_attrs(origin(cells.attrs))
     if "aoi_probability" in result:
         try:
             potts.save_geojson(result, out / _GEOJSON, image_height=height, overwrite=overwrite)
         except InputError as error:
-            print_notes([f"{_GEOJSON} is not written. {error}"])
+            stale = " The one there is from an earlier run." * (out / _GEOJSON).exists()
+            print_notes([f"{_GEOJSON} is not written.{stale} {error}"])
     finish(
         result,
         out,

@@ -16,11 +16,12 @@ from terrazzo.cohort.dataset import to_dataset
 from terrazzo.cohort.records import Record
 from terrazzo.cohort.sources import Source
 from terrazzo.cohort.store import Store
-from terrazzo.cohort.survey import Entry, Survey, digest, refuse_nothing
+from terrazzo.cohort.survey import Entry, Survey, digest, require_some_image
 from terrazzo.cohort.workers import Outcome, Workers
 from terrazzo.errors import InputError
 from terrazzo.potts.settings import Settings
 from terrazzo.potts.slides import duration
+from terrazzo.potts.tissue import FRAME_KEYS
 from terrazzo.run import STEP_SECONDS, Status
 
 _QUEUED_PER_SLOT = 2  # enough to keep workers busy, and few enough to keep memory flat
@@ -68,7 +69,7 @@ class CohortJob:
     def step(self) -> Status:
         try:
             slots = 1 if self.finished else self._advance()
-            refuse_nothing(self._survey.entries)
+            require_some_image(self._survey.entries)
         except BaseException:
             self._release()
             raise
@@ -106,7 +107,7 @@ class CohortJob:
                 del waiting[image.name]
                 # Workers get no ids or names, which they do not need.
                 cells = image.cells[["x", "y", "cell_class"]].reset_index(drop=True)
-                cells.attrs.pop("notes", None)
+                cells.attrs = {key: cells.attrs[key] for key in FRAME_KEYS if key in cells.attrs}
                 yield from (_Task(entry, cells, fit) for fit in self._missing(entry))
         for entry in waiting.values():
             self._settle(entry, "Its file changed during the run. Run again to fit it.")

@@ -15,13 +15,14 @@ from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of
 from terrazzo.cohort.regression import Level, holm, require_level, survival
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
+from terrazzo.io.content import file_names
 from terrazzo.io.patients import read_patients
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.io.table import TableSource
 
 MIN_PATIENTS = 10  # with a θ, for its Cox regression
 MIN_GROUP = 3
-_TABLE = "in the table of patients"
+_IN_TABLE = "in the table of patients"  # marks the notes on unmatched ids
 _COLUMNS = (
     "time",
     "event",
@@ -44,7 +45,7 @@ def _names(given: Sequence[str]) -> list[str]:
     return [given] if isinstance(given, str) else list(dict.fromkeys(map(str, given)))
 
 
-def _read(
+def _read_outcomes(
     patients: TableSource,
     *,
     time: str | None,
@@ -76,7 +77,8 @@ def _read(
     except InputError as error:
         # The reader's own options have other names here, where the cells have them too.
         message = re.sub(r"\b(decimal|sheet)=", r"patient_\1=", str(error))
-        raise InputError(message.replace("patient=", "patient_id=")) from error
+        message = message.replace("patient=", "patient_id=").replace("columns=", "")
+        raise InputError(message) from error
     result = table[["patient"]]
     if time and event:
         # A covariate may itself be called group.
@@ -126,7 +128,7 @@ def add_outcomes(
     """
     options = {name: value for name, value in locals().items() if name not in ("study", "patients")}
     joined = join_outcomes(study, patients, **options)
-    if unmatched := [note for note in tables.notes(joined) if _TABLE in note]:
+    if unmatched := [note for note in tables.notes(joined) if _IN_TABLE in note]:
         warnings.warn(" ".join(unmatched), UnmatchedWarning, stacklevel=2)
     return joined
 
@@ -147,7 +149,7 @@ def join_outcomes(
         tables.find_region(study, region)
     named: dict[str, Any] = dict.fromkeys(_COLUMNS) | columns
     named["covariates"] = _names(columns.get("covariates", ()))
-    table = _read(patients, **named)
+    table = _read_outcomes(patients, **named)
     ids = pd.Index(study["patient"].values.astype(object))
     unmatched = _unmatched(ids, table.index)
     notes = [*table.attrs["notes"], *unmatched]
@@ -167,6 +169,7 @@ def join_outcomes(
         study["covariate"] = np.array(design.columns, str)
         study["covariates"] = ("patient", "covariate"), design.to_numpy(float)
     settings = settings_of(study) | named | {"level": level, "tested": tested}
+    settings["patients"] = next(iter(file_names(patients)), None)
     return study.assign_attrs(
         settings=json.dumps(settings, default=str), outcome_notes=json.dumps(notes)
     )
@@ -174,7 +177,7 @@ def join_outcomes(
 
 def without_outcomes(study: xr.Dataset) -> xr.Dataset:
     """Undo `add_outcomes`."""
-    added = {*_COLUMNS, "level", "tested"}
+    added = {*_COLUMNS, "level", "tested", "patients"}
     settings = {name: value for name, value in settings_of(study).items() if name not in added}
     bare = study.drop_vars(_OUTCOMES, errors="ignore").assign_attrs(settings=json.dumps(settings))
     bare.attrs.pop("outcome_notes", None)
@@ -287,13 +290,10 @@ def require_outcome(study: xr.Dataset, variable: str) -> None:
 
 
 def _tests(study: xr.Dataset) -> list[tuple[dict[str, Any], int, int]]:
-    pairs = list(
-        zip(study["class_a"].values.tolist(), study["class_b"].values.tolist(), strict=True)
-    )
     return [
         ({"region": region, "class_a": a, "class_b": b}, tables.find_region(study, region), pair)
         for region in settings_of(study)["tested"]
-        for pair, (a, b) in enumerate(pairs)
+        for pair, (a, b) in enumerate(tables.class_pairs(study))
     ]
 
 
@@ -315,8 +315,8 @@ def _unmatched(imaged: pd.Index, listed: pd.Index) -> list[str]:
             "each image's patient with images=."
         )
     sides = {
-        f"have images but no row {_TABLE}": imaged.difference(listed),
-        f"have a row {_TABLE} but no image": listed.difference(imaged),
+        f"have images but no row {_IN_TABLE}": imaged.difference(listed),
+        f"have a row {_IN_TABLE} but no image": listed.difference(imaged),
     }
     return [
         f"{len(ids):,} patients {fault}: {listing(ids, len(ids))}."

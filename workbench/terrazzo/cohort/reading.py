@@ -7,7 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort.outcomes import compare, hazards
-from terrazzo.cohort.tables import pooled_theta, ranked_pairs
+from terrazzo.cohort.tables import class_pairs, pooled_theta, ranked_pairs
 from terrazzo.io.cells import UNKNOWN_UNIT
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.reading import REGION_NAMES, signed
@@ -29,6 +29,8 @@ def facts(study: xr.Dataset) -> dict[str, str]:
     }
     if "event" in study:
         found["Patients"] += f", {np.nansum(study['event'].values):,.0f} with an event"
+    if patients := settings_of(study).get("patients"):
+        found["Outcomes"] = patients
     return found
 
 
@@ -39,7 +41,7 @@ def describe(study: xr.Dataset) -> list[str]:
     for pair in ranked_pairs(study)[:_NAMED_PAIRS]:
         theta = pooled_theta(study, -1, pair)[0]
         if np.isfinite(theta).any():
-            names = f"{study['class_a'].values[pair]} and {study['class_b'].values[pair]}"
+            names = " and ".join(class_pairs(study)[pair])
             typical.append(f"{signed(np.nanmedian(theta))} for {names}")
     sentences = [
         f"Over whole images, the median patient's θ is {'; '.join(typical)}."
@@ -73,13 +75,13 @@ def ratio_text(value: float) -> str:
 
 def interaction_text(study: xr.Dataset) -> pd.DataFrame:
     """The spread of each θ over the images, as text for people."""
-    rows = []
+    rows, pairs = [], class_pairs(study)
     for pair in ranked_pairs(study):
         for index, region in list(enumerate(study["region"].values))[::-1]:
             theta = study["theta"].values[:, index, pair]
             if (known := theta[np.isfinite(theta)]).size:
                 low, median, high = map(signed, np.quantile(known, [0.25, 0.5, 0.75]))
-                names = f"{study['class_a'].values[pair]} | {study['class_b'].values[pair]}"
+                names = " | ".join(pairs[pair])
                 rows.append([names, REGION_NAMES[region], median, f"{low} to {high}", known.size])
     return pd.DataFrame(rows, columns=["Classes", "Region", "Median θ", "Middle half", "Images"])
 
@@ -149,7 +151,7 @@ def _survival(study: xr.Dataset) -> str:
     if tested.empty:
         return f"No θ could be tested against survival. {table['note'].iloc[0]}"
     best, found = tested.iloc[0], int((tested["p_adjusted"] < 0.05).sum())
-    adjusted = ", ".join(["class shares", *settings_of(study)["covariates"]])
+    adjusted = ", ".join(["the two classes' shares", *settings_of(study)["covariates"]])
     figures = (
         f"hazard ratio {ratio_text(best['hazard_ratio'])} for one unit of θ, 95% interval "
         f"{ratio_text(best['low'])} to {ratio_text(best['high'])}, "

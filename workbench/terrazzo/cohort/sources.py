@@ -13,9 +13,10 @@ import pandas as pd
 from terrazzo.cohort.store import is_store
 from terrazzo.errors import InputError, require_count, require_positive
 from terrazzo.io.cells import check_cells, listing
-from terrazzo.io.content import Upload
+from terrazzo.io.content import Upload, file_names
 from terrazzo.io.groups import cell_groups
 from terrazzo.io.read import read_cells
+from terrazzo.io.roles import chosen_names
 from terrazzo.io.table import TableSource
 from terrazzo.potts.slides import MAX_FIELDS, sample_fields
 
@@ -23,6 +24,7 @@ CohortSource = TableSource | Sequence[str | PathLike[str] | Upload]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".geojson", ".h5ad")
 _MAX_FILES = 20_000
+_READY = {"x", "y", "cell_class", "image"}  # a DataFrame with these columns needs no reading
 
 
 @dataclass(frozen=True)
@@ -44,10 +46,11 @@ class Source:
     reading: Mapping[str, Any] = field(default_factory=dict)
     recode: Mapping[str, str | None] = field(default_factory=dict)
     slide: str | None = None
-    besides: Sequence[object] = ()  # tables that may lie in the folder, but hold no cells
+    exclude: Sequence[object] = ()  # tables that may lie in the folder, but hold no cells
     fields: Mapping[str, Any] | None = None  # options of `sample_fields`, if images are slides
     notes: Counter[str] = field(default_factory=Counter, init=False)
     recoded: set[str] = field(default_factory=set, init=False)  # the classes met, of `recode`
+    columns: dict[str, list[str]] = field(default_factory=dict, init=False)  # met, for each role
 
     def __post_init__(self) -> None:
         known = list(signature(read_cells).parameters)[1:]
@@ -58,7 +61,7 @@ class Source:
             folder = Path(given).expanduser()
             others = {
                 Path(path).expanduser().resolve()
-                for path in (*self.besides, self.reading.get("labels"))
+                for path in (*self.exclude, self.reading.get("labels"))
                 if isinstance(path, str | PathLike)
             }
             files = [file for file in folder_files(folder) if file.resolve() not in others]
@@ -79,18 +82,34 @@ class Source:
             else:
                 yield from self._split(table, name)
 
+    @property
+    def files(self) -> list[str]:
+        if self._files:
+            return file_names(*self._files.values(), self.reading.get("labels"))
+        return list(self._table.attrs.get("files", ()))
+
     def _read(self, source: TableSource) -> pd.DataFrame:
-        ready = isinstance(source, pd.DataFrame) and {"x", "y", "cell_class", "image"} <= {*source}
-        if isinstance(source, pd.DataFrame) and ready and not self.reading:
+        if isinstance(source, pd.DataFrame) and not self.reading and _READY.issubset(source):
             # Checked image by image, so that one bad coordinate costs only its own image.
             table = _with_groups(source)
         else:
             table = read_cells(source, **self.reading)
         self.notes.update(table.attrs.get("notes", ()))
+        columns = dict(table.attrs.get("columns", {}))
         if self.slide:
-            options: dict[str, Any] = {**self.reading, "image": "", "patient": self.slide}
-            table["slide"] = read_cells(source, **options).get("patient", "")
+            table["slide"], columns["slide"] = self._slides(source), self.slide
+        for role, names in columns.items():
+            met = [*self.columns.get(role, ()), *chosen_names(names)]
+            self.columns[role] = list(dict.fromkeys(met))
         return table
+
+    def _slides(self, source: TableSource) -> pd.Series | str:
+        """The reader knows no slides, so it takes their column for the patients'."""
+        options: dict[str, Any] = {**self.reading, "patient": self.slide}
+        try:
+            return read_cells(source, **options).get("patient", "")
+        except InputError as error:
+            raise InputError(str(error).replace("patient=", "slide=")) from error
 
     def _split(self, table: pd.DataFrame, file: str) -> Iterator[Image]:
         rows: Mapping[Any, Any] = {"image": slice(None)}

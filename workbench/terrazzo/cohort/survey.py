@@ -1,6 +1,8 @@
 """The first pass over a cohort: its images, their patients, and one spacing and class order."""
 
 import hashlib
+import re
+import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,10 +14,11 @@ from terrazzo.cohort.sources import Image, Source, plain_name
 from terrazzo.errors import InputError
 from terrazzo.io.cells import UNKNOWN_UNIT, listing
 from terrazzo.io.columns import columns_found, guessed_column
+from terrazzo.io.content import file_names
 from terrazzo.io.formats import PATIENT_NAMES
-from terrazzo.io.groups import is_blank
+from terrazzo.io.results import origin
 from terrazzo.io.table import TableSource, open_table
-from terrazzo.io.values import texts
+from terrazzo.io.values import identifiers, is_missing
 from terrazzo.potts.lattice import choose_spacing
 from terrazzo.potts.settings import MAX_CLASSES
 
@@ -49,6 +52,7 @@ class Survey:
     y_down: bool
     spacing: float  # the median of the images' own
     notes: list[str]
+    origin: dict[str, str]  # see `io.results.origin`
 
 
 def digest(cells: pd.DataFrame) -> str:
@@ -79,7 +83,7 @@ def survey(
             points = image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy()
             spacings.append(spacing or choose_spacing(points))
     classes = sorted({name for entry in entries for name in entry.counts})
-    refuse_nothing(entries)
+    require_some_image(entries)
     if absent := [name for name in source.recode if name not in source.recoded]:
         raise InputError(f"No cell has the class {listing(absent)}. There are {listing(classes)}.")
     _check_size(len(entries), classes)
@@ -90,10 +94,12 @@ def survey(
             "Convert pixels to µm with pixel_size=."
         )
     notes = [*_reader_notes(source), *_assign_groups(entries, sheet), *_twins(entries)]
-    return Survey(entries, classes, next(iter(units)), y_down, float(np.median(spacings)), notes)
+    read = origin({"files": [*source.files, *file_names(sheet)], "columns": source.columns})
+    unit, median = next(iter(units)), float(np.median(spacings))
+    return Survey(entries, classes, unit, y_down, median, notes, read)
 
 
-def refuse_nothing(entries: list[Entry]) -> None:
+def require_some_image(entries: list[Entry]) -> None:
     if all(entry.reason for entry in entries):
         reasons = " ".join(f"{entry.name}: {entry.reason}" for entry in entries[:2])
         raise InputError(f"None of the {len(entries):,} images can be fitted. {reasons}")
@@ -157,11 +163,46 @@ def _assign_groups(entries: list[Entry], sheet: TableSource | None) -> list[str]
 
 
 def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
+    name, rows = _read_sheet(sheet)
+    # A row may name a whole slide, and then holds for all its fields.
+    by_name = {_spelling(entry.name): [entry] for entry in entries}
+    for entry in entries:
+        if entry.slide and entry.name.startswith(f"{entry.slide} field "):
+            by_name.setdefault(_spelling(entry.slide), []).append(entry)
+    images = map(_spelling, rows["image"])
+    rows["image"] = [image if image in by_name else plain_name(image) for image in images]
+    rows = rows.drop_duplicates()
+    if (repeated := rows["image"].duplicated()).any():
+        raise InputError(f"{name} has rows that disagree on {listing(rows['image'][repeated])}.")
+    known = rows["image"].isin(by_name)
+    if not known.any():
+        raise InputError(
+            f"No image of {name} ({listing(rows['image'], 3) or 'all are blank'}) is in the "
+            f"cohort ({listing(by_name, 3)})."
+        )
+    for row in rows[known].to_dict("records"):
+        for entry in by_name[row["image"]]:
+            entry.patient = row.get("patient") or entry.patient
+            entry.slide = row.get("slide") or entry.slide
+    strays = rows["image"][~known]
+    note = f"{len(strays):,} images of {name} are not in the cohort: {listing(strays, 20)}."
+    return [note] if len(strays) else []
+
+
+def _read_sheet(sheet: TableSource) -> tuple[str, pd.DataFrame]:
+    """Return a table's name, and its images with their patients or slides, blank if unknown."""
     wanted = [name for ranks in _SHEET_NAMES.values() for rank in ranks for name in rank]
-    table = open_table(sheet, wanted=wanted)
-    found = {
-        role: guessed_column(table.columns, ranks, role) for role, ranks in _SHEET_NAMES.items()
-    }
+    try:
+        table = open_table(sheet, wanted=wanted)
+        found = {
+            role: guessed_column(table.columns, ranks, role) for role, ranks in _SHEET_NAMES.items()
+        }
+    except InputError as error:
+        # The options that the reader offers would apply to the cells.
+        message = re.sub(
+            r"Choose one with \w+=", "Keep only one in the table of images", str(error)
+        )
+        raise InputError(message) from error
     columns = {role: name for role, name in found.items() if name}
     if "image" not in columns or len(columns) < 2:
         raise InputError(
@@ -170,32 +211,14 @@ def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
         )
     frame = table.load(columns.values())
     rows = pd.DataFrame(
-        {role: texts(frame[name]).mask(is_blank, "") for role, name in columns.items()}
+        {role: identifiers(frame[name]).mask(is_missing, "") for role, name in columns.items()}
     )
-    # A row may name a whole slide, and then holds for all its fields.
-    by_name = {entry.name: [entry] for entry in entries}
-    for entry in entries:
-        if entry.slide and entry.name.startswith(f"{entry.slide} field "):
-            by_name.setdefault(entry.slide, []).append(entry)
-    rows["image"] = [name if name in by_name else plain_name(name) for name in rows["image"]]
-    rows = rows.drop_duplicates()
-    if (repeated := rows["image"].duplicated()).any():
-        raise InputError(
-            f"{table.name} has rows that disagree on {listing(rows['image'][repeated])}."
-        )
-    known = rows["image"].isin(by_name)
-    if not known.any():
-        raise InputError(
-            f"No image of {table.name} ({listing(rows['image'], 3)}) is in the cohort "
-            f"({listing(by_name, 3)})."
-        )
-    for row in rows[known].to_dict("records"):
-        for entry in by_name[row["image"]]:
-            entry.patient = row.get("patient") or entry.patient
-            entry.slide = row.get("slide") or entry.slide
-    strays = rows["image"][~known]
-    note = f"{len(strays):,} images of {table.name} are not in the cohort: {listing(strays, 20)}."
-    return [note] if len(strays) else []
+    return table.name, rows[rows["image"] != ""].copy()
+
+
+def _spelling(name: str) -> str:
+    """macOS stores a file name's accents apart, and pasted text has no-break spaces."""
+    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _twins(entries: list[Entry]) -> list[str]:

@@ -128,20 +128,23 @@ def notes(study: xr.Dataset) -> list[str]:
     ]
 
 
+def class_pairs(study: xr.Dataset) -> list[tuple[str, str]]:
+    return list(
+        zip(study["class_a"].values.tolist(), study["class_b"].values.tolist(), strict=True)
+    )
+
+
 def pair_labels(study: xr.Dataset) -> list[str]:
-    pairs = zip(study["class_a"].values, study["class_b"].values, strict=True)
-    return [f"{first}|{second}" for first, second in pairs]
+    return [f"{first}|{second}" for first, second in class_pairs(study)]
 
 
 def find_pair(study: xr.Dataset, pair: Pair) -> int:
     """The index of two classes, in either order. None is the pair most often estimable."""
     if pair is None:
         return int(ranked_pairs(study)[0])
-    if isinstance(pair, int):
-        return pair
-    for index, names in enumerate(
-        zip(study["class_a"].values, study["class_b"].values, strict=True)
-    ):
+    if isinstance(pair, int | np.integer):
+        return int(pair)
+    for index, names in enumerate(class_pairs(study)):
         if sorted(names) == sorted(map(str, pair)):
             return index
     raise InputError(

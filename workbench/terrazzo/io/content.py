@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
-from pathlib import Path
+from pathlib import Path, PureWindowsPath
 from typing import BinaryIO
 
 from terrazzo.errors import InputError
@@ -58,6 +58,17 @@ def as_file(source: str | PathLike[str] | Upload) -> File:
         if not path.is_file():
             raise InputError(f"There is no file {path}.")
         return File(path.name, path.stat().st_size, lambda: path.open("rb"))
+
+
+def file_names(*sources: object) -> list[str]:
+    """Name those sources that are files. Their folders are left out, since results get shared."""
+    paths = (source.name if isinstance(source, Upload) else source for source in sources)
+    # A Windows path splits at either slash. A name on disk may hold bytes that are not text.
+    return [
+        PureWindowsPath(path).name.encode(errors="replace").decode()
+        for path in paths
+        if isinstance(path, str | PathLike)
+    ]
 
 
 @contextmanager

@@ -17,6 +17,7 @@ from terrazzo.io.classes import (
     marker_columns,
 )
 from terrazzo.io.columns import columns_found, matching
+from terrazzo.io.content import file_names
 from terrazzo.io.formats import CELL_OBJECTS, MICRONS, known_names
 from terrazzo.io.groups import cell_groups, is_blank
 from terrazzo.io.labels import join_labels
@@ -67,8 +68,8 @@ def read_cells(
     Returns
     -------
     One row a cell, in the file's order: x, y, cell_class (missing where unclassified), and image,
-    patient and cell_id where known. `attrs` has unit, pixel_size, y_down, format, columns (the
-    file's name for each role) and notes (what was assumed).
+    patient and cell_id where known. `attrs` has unit, pixel_size, y_down, format, files, columns
+    (the file's name for each role) and notes (what was assumed).
 
     The index leads back to the source: it is a DataFrame's own, AnnData's obs_names, a feature's
     place in GeoJSON, or else the row's number from 0, not counting the header and empty rows.
@@ -125,12 +126,17 @@ def read_cells(
     cells = check_cells((positions * scale).assign(cell_class=classes, **groups))
     cells.index = _source_index(table, cells)
     used = {role: names for role, names in found.items() if names and role in cells}
+    columns = {role: names[0] if len(names) == 1 else names for role, names in used.items()}
+    columns |= {
+        role: name for role, name in earlier.get("columns", {}).items() if columns.get(role) == role
+    }
     cells.attrs = {
         "unit": unit if pixel_size is None else MICRONS,
         "pixel_size": None if pixel_size is None else float(pixel_size),
         "y_down": True if y_down is None else bool(y_down),
         "format": roles.format.name,
-        "columns": {role: names[0] if len(names) == 1 else names for role, names in used.items()},
+        "files": [*earlier.get("files", ()), *file_names(source, labels)],
+        "columns": columns,
         "notes": [
             *dict.fromkeys(table.notes),  # a table that is loaded twice notes things twice
             *_position_notes(roles, found, unit, pixel_size, y_down),
@@ -270,5 +276,7 @@ def _class_notes(classes: pd.Series) -> list[str]:
         )
     names = pd.Series(classes.dropna().unique(), dtype=object)
     if alike := sorted(names[names.map(str.casefold).duplicated(keep=False)]):
-        notes.append(f"{listing(alike)} differ only in letter case; recode_classes merges classes.")
+        notes.append(
+            f"{listing(alike)} differ only in letter case, and are kept as separate classes."
+        )
     return notes

@@ -28,6 +28,13 @@ def provenance(method: str, settings: Mapping[str, Any], input_hash: str) -> dic
     }
 
 
+def origin(attrs: Mapping[Any, Any]) -> dict[str, str]:
+    """The attributes that name a result's input, from the `attrs` that its reader gave it."""
+    return {
+        f"input_{key}": json.dumps(attrs[key]) for key in ("files", "columns") if attrs.get(key)
+    }
+
+
 def settings_of(result: xr.Dataset) -> dict[str, Any]:
     """The options that a result was made with."""
     return dict(json.loads(result.attrs["settings"]))

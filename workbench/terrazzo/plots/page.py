@@ -1,16 +1,23 @@
 """The frame of every report: one HTML file that needs no network."""
 
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jinja2
 import pandas as pd
+import xarray as xr
 from bokeh.embed import components
 from bokeh.models import UIElement
 from bokeh.resources import Resources
 
+from terrazzo.io.results import settings_of
+from terrazzo.io.values import as_text
+
 MAX_TABLE_ROWS = 250
+_NAMED_FILES = 4
+_PROSE_COLUMNS = "Note", "Reason"
 _NUMBERS = r"([-+−<]? ?[\d.,]+(e[-+]?\d+)?%?( to )?)*"
 
 
@@ -41,27 +48,52 @@ def numeric_columns(table: pd.DataFrame) -> list[bool]:
     return [bool(column.astype(str).str.fullmatch(_NUMBERS).all()) for _, column in table.items()]
 
 
-def table_html(table: pd.DataFrame) -> str:
+def table_html(table: pd.DataFrame, wording: Callable[[str], str] = str) -> str:
     """A formatted table as HTML, with its text escaped."""
+    prose = {name: table[name].map(wording) for name in _PROSE_COLUMNS if name in table}
     return _TEMPLATES.get_template("table.html").render(
-        table=table, numeric=numeric_columns(table), limit=MAX_TABLE_ROWS
+        table=table.assign(**prose), numeric=numeric_columns(table), limit=MAX_TABLE_ROWS
     )
 
 
-def render(page: Page, attributes: Mapping[Any, Any], settings: Mapping[str, Any]) -> str:
-    """Return a report's HTML, given its result's attributes and settings."""
+def render(page: Page, result: xr.Dataset, wording: Callable[[str], str]) -> str:
+    """Return the HTML of a result's report. Its sentences go through `wording`."""
     figures = [plot for section in page.sections for plot in section.figures]
     script, placeholders = components(figures) if figures else ("", ())
     library = Resources(mode="inline", components=["bokeh"], log_level="warn")
     return _TEMPLATES.get_template("report.html").render(
         page=page,
-        attributes=attributes,
-        settings={name: value for name, value in settings.items() if value is not None},
+        attributes=result.attrs,
+        facts=_files(json.loads(result.attrs.get("input_files", "[]"))) | dict(page.facts),
+        columns=_in_words(json.loads(result.attrs.get("input_columns", "{}"))),
+        settings=_in_words(settings_of(result)),
+        wording=wording,
         library=library.render_js(),
         script=script,
         placeholder=dict(zip((plot.id for plot in figures), placeholders, strict=True)),
         table_html=table_html,
     )
+
+
+def _files(names: list[str]) -> dict[str, str]:
+    if not names:
+        return {}
+    text, more = ", ".join(names[:_NAMED_FILES]), len(names) - _NAMED_FILES
+    return {"Files" if len(names) > 1 else "File": text + f" and {more:,} more" * (more > 0)}
+
+
+def _in_words(options: Mapping[str, Any]) -> dict[str, str]:
+    """Leave out the options that are not set, and the syntax of the rest."""
+    texts = {name.replace("_", " "): _value_text(value) for name, value in options.items()}
+    return {name: text for name, text in texts.items() if text}
+
+
+def _value_text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, dict):
+        value = [f"{old} → {_value_text(new) or 'none'}" for old, new in value.items()]
+    return ", ".join(map(_value_text, value)) if isinstance(value, list) else as_text(value)
 
 
 _TEMPLATES = jinja2.Environment(
