@@ -1,6 +1,5 @@
 import json
 import shutil
-import threading
 
 import numpy as np
 import pandas as pd
@@ -8,6 +7,7 @@ import pytest
 
 import terrazzo as tz
 from cohort.made_up import QUICK, WHOLE, planned, same_numbers, saved_fits
+from stopping import start_held
 from terrazzo import cohort
 from terrazzo.cohort.outcomes import join_outcomes
 from terrazzo.cohort.records import mixing_scores
@@ -107,18 +107,7 @@ def test_damaged_files_are_fitted_again(three, finished, tmp_path):
 
 
 def test_stopping_keeps_what_is_finished_and_resuming_changes_nothing(small, small_study):
-    some, started = threading.Event(), threading.Event()
-
-    def hold(status):
-        if status.iteration and not some.is_set():
-            some.set()
-            started.wait()
-            run._stopping.wait()
-
-    run = cohort.start(small.cells, threads=1, **QUICK | {"progress": hold})
-    started.set()
-    while not some.wait(0.05):
-        assert not run.done
+    run = start_held(cohort.start, small.cells, threads=1, iterations=60, chains=2)
     partial = run.stop()
     assert partial.attrs["status"] == "stopped"
     assert set(partial.state.values) == {"fitted", "waiting"}

@@ -1,13 +1,13 @@
 """The background handle, and how a run ends."""
 
 import _thread
-import threading
 
 import pytest
 import xarray as xr
 
 import terrazzo as tz
 from potts.helpers import quick_fit
+from stopping import start_held
 
 ENDLESS = 10**9
 
@@ -26,18 +26,19 @@ def test_stop_keeps_the_draws_so_far(cells):
 
 
 def test_a_continued_run_ends_as_if_never_stopped(cells):
-    options = {"iterations": 5000, "chains": 2, "progress": False}
-    run = tz.potts.start(cells, **options)
+    options = {"iterations": 5000, "chains": 2}
+    run = start_held(tz.potts.start, cells, **options)
     assert run.stop().attrs["iterations"] < 5000
     run.resume()
     run.snapshot()
-    xr.testing.assert_identical(run.wait(), tz.potts.fit(cells, **options))
+    xr.testing.assert_identical(run.wait(), tz.potts.fit(cells, **options, progress=False))
 
 
-def test_ctrl_c_returns_the_draws_so_far(cells):
+def test_ctrl_c_returns_the_draws_so_far(cells, monkeypatch):
     run = tz.potts.start(cells, iterations=ENDLESS, progress=False)
     run.snapshot()
-    threading.Timer(0.5, _thread.interrupt_main).start()
+    # The key is pressed as `wait` first draws its bar.
+    monkeypatch.setattr("rich.progress.Progress.update", lambda *_, **__: _thread.interrupt_main())
     assert run.wait().attrs["status"] == "stopped"
 
 
