@@ -142,7 +142,7 @@ def _fit(
     height: float | None = None,
 ) -> None:
     from terrazzo import potts
-    from terrazzo.io.results import origin
+    from terrazzo.io.results import input_names
     from terrazzo.potts.exports import labelled_cells
     from terrazzo.potts.reading import SIGN, facts, summary_text
     from terrazzo.potts.slides import SLIDE_CELLS
@@ -152,7 +152,7 @@ def _fit(
     claim(out, [*RESULT_FILES, "cell_aoi.csv", *shapes], overwrite=overwrite)
     if len(cells) >= SLIDE_CELLS:
         console.print(f"{potts.estimate(cells, **options)} Ctrl-C keeps the draws so far.")
-    result = potts.fit(cells, **options).assign_attrs(origin(cells.attrs))
+    result = potts.fit(cells, **options).assign_attrs(input_names(cells.attrs))
     if "aoi_probability" in result:
         try:
             potts.save_geojson(result, out / _GEOJSON, image_height=height, overwrite=overwrite)

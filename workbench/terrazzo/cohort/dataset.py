@@ -68,7 +68,7 @@ def to_dataset(
         },
         attrs={
             **provenance("cohort", options, hashlib.sha256(inputs.encode()).hexdigest()),
-            **survey.origin,
+            **survey.input_names,
             "unit": survey.unit,
             "y_down": int(survey.y_down),
             "spacing": float(options["spacing"]),

@@ -16,7 +16,7 @@ from terrazzo.io.cells import UNKNOWN_UNIT, listing
 from terrazzo.io.columns import columns_found, guessed_column
 from terrazzo.io.content import file_names
 from terrazzo.io.formats import PATIENT_NAMES
-from terrazzo.io.results import origin
+from terrazzo.io.results import input_names
 from terrazzo.io.table import TableSource, open_table
 from terrazzo.io.values import identifiers, is_missing
 from terrazzo.potts.lattice import choose_spacing
@@ -52,7 +52,7 @@ class Survey:
     y_down: bool
     spacing: float  # the median of the images' own
     notes: list[str]
-    origin: dict[str, str]  # see `io.results.origin`
+    input_names: dict[str, str]  # see `io.results.input_names`
 
 
 def digest(cells: pd.DataFrame) -> str:
@@ -94,7 +94,7 @@ def survey(
             "Convert pixels to µm with pixel_size=."
         )
     notes = [*_reader_notes(source), *_assign_groups(entries, sheet), *_twins(entries)]
-    read = origin({"files": [*source.files, *file_names(sheet)], "columns": source.columns})
+    read = input_names({"files": [*source.files, *file_names(sheet)], "columns": source.columns})
     unit, median = next(iter(units)), float(np.median(spacings))
     return Survey(entries, classes, unit, y_down, median, notes, read)
 

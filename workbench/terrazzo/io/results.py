@@ -28,7 +28,7 @@ def provenance(method: str, settings: Mapping[str, Any], input_hash: str) -> dic
     }
 
 
-def origin(attrs: Mapping[Any, Any]) -> dict[str, str]:
+def input_names(attrs: Mapping[Any, Any]) -> dict[str, str]:
     """The attributes that name a result's input, from the `attrs` that its reader gave it."""
     return {
         f"input_{key}": json.dumps(attrs[key]) for key in ("files", "columns") if attrs.get(key)
