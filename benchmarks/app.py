@@ -17,7 +17,7 @@ import terrazzo as tz
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 
-from apps.served import choose, press, see, serving, visible, visit
+from apps.served import choose, press, see, serving, type_in, visit
 
 ROUNDS, WATCHED_SECONDS = 3, 5
 # Note each click, each painted frame with a new heatmap, and when Stop gives way to Run.
@@ -81,7 +81,7 @@ def main() -> None:
                 see(tab, "50 × 50")
             # So that no run converges while it is watched.
             press(tab, "Advanced")
-            visible(tab.get_by_label("Iterations", exact=True)).fill("10000000")
+            type_in(tab, "Iterations", "10000000")
             press(tab, "Advanced")
             measure(tab, example)
             tab.close()

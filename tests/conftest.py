@@ -43,7 +43,8 @@ def new_page(browser):
     def open_tab():
         contexts.append(browser.new_context(viewport={"width": 1366, "height": 768}))
         page = contexts[-1].new_page()
-        page.set_default_timeout(90_000)
+        # Only a failure waits this long. A server may first have to compile, on a busy machine.
+        page.set_default_timeout(300_000)
         page.route(is_outside, refuse)
         page.on("pageerror", lambda error: faults.append(f"script error: {error}"))
         page.on("dialog", lambda dialog: (faults.append(dialog.message), dialog.dismiss()))

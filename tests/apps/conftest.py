@@ -23,11 +23,11 @@ def as_upload(table, name="cells.csv"):
     return Upload(name, table.to_csv(index=False).encode())
 
 
-def until(condition, *pages, seconds=120):
-    """Do the job of the pages' periodic callbacks until something holds."""
+def until(condition, *pages, seconds=300):
+    """Wait until something holds, doing the job of any pages' periodic callbacks."""
     deadline = time.monotonic() + seconds
     while not condition():
         assert time.monotonic() < deadline
-        time.sleep(0.02)
+        time.sleep(0.02 if pages else 0.2)
         for page in pages:
             page.tasks.tick()

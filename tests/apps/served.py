@@ -73,6 +73,20 @@ def choose(tab, label, option):
     visible(tab.locator("li").get_by_text(option, exact=True)).click()
 
 
+def type_in(tab, label, text):
+    field = visible(tab.get_by_label(label, exact=True))
+    field.fill(text)
+    field.blur()
+
+
+def run_without_end(tab):
+    """Start a fit of the cell map that cannot finish before the test has stopped it."""
+    press(tab, "Advanced")
+    type_in(tab, "Iterations", "100000000")
+    press(tab, "Advanced")
+    press(tab, "Run")
+
+
 def see(tab, words):
     """Wait for some words, or a pattern, to show."""
     visible(tab.get_by_text(words)).first.wait_for()
@@ -91,27 +105,51 @@ def download(tab, name, folder):
     return Path(folder, name)
 
 
-def source(tab, name, column):
-    """A column of the Bokeh source with this name, as the browser has it. Arrays are flattened."""
-    return tab.evaluate(
-        """([name, column]) => {
-            const sources = Bokeh.documents.flatMap((document) => [...document.all_models])
-            const values = sources.findLast((model) => model.name == name)?.data[column] ?? []
-            return [...values].flatMap((value) => ArrayBuffer.isView(value) ? [...value] : value)
+def ready_for_mouse(tab):
+    """Wait until the plots in sight are painted and have stopped moving.
+
+    Bokeh tells a click or a drag from a long press or a double click by the clock, which a busy
+    machine upsets. So this turns those two off.
+    """
+    tab.wait_for_function(
+        """() => {
+            const plots = [...window.Bokeh?.index.all_views() ?? []].filter(
+                (view) => view.model.type == "Figure" && view.el.checkVisibility())
+            const painted = plots.length && plots.every((view) => view.has_finished())
+            const boxes = plots.map((view) => [view.el.getBoundingClientRect(), view.frame.bbox])
+            const now = JSON.stringify(boxes), same = painted && now == window.lastBoxes
+            window.lastBoxes = now
+            return same && document.fonts.status == "loaded"
         }""",
-        [name, column],
+        polling=200,
+    )
+    tab.evaluate(
+        """() => {
+            delete window.lastBoxes
+            const {UIGestures} = Bokeh.require("core/ui_gestures")
+            Object.assign(UIGestures, {press_threshold: 1e9, doubletap_threshold: 0})
+        }"""
     )
 
 
-def heatmap_changes(tab, name="aoi probability"):
-    """Wait until the browser has had two more images in the source with this name."""
+def source(tab, name, column):
+    """A column of the Bokeh source with this name, as the browser has it. Arrays are flattened."""
+    return tab.evaluate(_COLUMN, [name, column])
+
+
+def heatmap_changes(tab):
+    """Wait until the browser has had two more maps of the area of interest."""
+    checksum = f"""({_COLUMN})(["aoi probability", "image"])
+        .reduce((sum, value, index) => sum + (value || 0) * (index + 1), 0)"""
     for _ in range(2):
-        before = tab.evaluate(_CHECKSUM, name)
-        tab.wait_for_function(f"(name) => ({_CHECKSUM})(name) != {before}", arg=name, polling=100)
+        before = tab.evaluate(checksum)
+        tab.wait_for_function(f"(before) => {checksum} != before", arg=before, polling=200)
 
 
-_CHECKSUM = """(name) => {
-    const sources = Bokeh.documents.flatMap((document) => [...document.all_models])
-    const image = sources.findLast((model) => model.name == name)?.data.image[0] ?? []
-    return image.reduce((sum, value, index) => sum + (value || 0) * (index + 1), 0)
+# From the roots, because `all_models` also has those replaced in the last half minute.
+_COLUMN = """([name, column]) => {
+    const roots = Bokeh.documents.flatMap((document) => document.roots())
+    const models = roots.flatMap((root) => [...root.references()])
+    const values = models.findLast((model) => model.name == name)?.data[column] ?? []
+    return [...values].flatMap((value) => ArrayBuffer.isView(value) ? [...value] : value)
 }"""

@@ -5,9 +5,12 @@ import socket
 
 import h5py
 import pytest
+from bokeh.document import Document
+from bokeh.models import ImportedStyleSheet
+from panel.io.state import set_curdoc
 
 from apps.conftest import until
-from terrazzo.apps import PottsPage, hosting
+from terrazzo.apps import PottsPage, hosting, workbench
 from terrazzo.apps.files import shared_file, shared_files
 from terrazzo.cli.serve import serve
 from terrazzo.errors import InputError
@@ -24,8 +27,8 @@ def test_runs_past_the_limit_wait_in_line(simulation, fitted, monkeypatch):
     try:
         for page in pages:
             page.run()
-        until(lambda: first.result is not None and "number 2 in line" in status(third), *pages)
-        assert "number 1 in line" in status(second)
+        until(lambda: first.result is not None, *pages)
+        until(lambda: "number 1 in" in status(second) and "number 2 in" in status(third), *pages)
         second.runner.stop()
         assert second.wait() is None
         until(lambda: "number 1 in line" in status(third), third)
@@ -80,6 +83,16 @@ def test_the_server_counts_an_upload_itself(simulation, monkeypatch):
         button._handle_msg(chunk | {"chunk": number, "data": b"0" * 600})
     assert "The limit is 0.001 MB" in page.error
     assert not button._buffer
+
+
+def test_a_session_that_is_built_without_its_page_names_no_outside_style_sheet():
+    """As happens when the first session expires before a slow browser connects to it."""
+    document = Document()
+    with set_curdoc(document):
+        workbench().server_doc(document)
+    urls = {sheet.url for sheet in document.select({"type": ImportedStyleSheet})}
+    assert urls
+    assert not [url for url in urls if "//" in url]
 
 
 def test_serve_names_a_port_that_is_taken_and_a_missing_folder(tmp_path):

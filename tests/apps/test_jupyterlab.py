@@ -7,14 +7,24 @@ import shutil
 import socket
 import subprocess
 import sys
-import time
 from contextlib import suppress
 
 import psutil
 import pytest
 
 import terrazzo as tz
-from apps.served import Server, download, heatmap_changes, open_tab, press, see, upload, visit
+from apps.conftest import until
+from apps.served import (
+    Server,
+    download,
+    heatmap_changes,
+    open_tab,
+    press,
+    run_without_end,
+    see,
+    upload,
+    visit,
+)
 from locations import REPOSITORY
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
@@ -32,6 +42,7 @@ def lab(fitted, tmp_path_factory):
         "config": REPOSITORY / "binder/jupyter_server_config.py",
         "ServerApp.ip": "127.0.0.1",
         "ServerApp.port": port,
+        "ServerApp.port_retries": 0,
         "ServerApp.base_url": BASE,
         "ServerApp.allow_root": True,
         "ServerApp.log_level": "ERROR",
@@ -45,8 +56,7 @@ def lab(fitted, tmp_path_factory):
     private = dict.fromkeys(["JUPYTER_CONFIG_DIR", "JUPYTER_DATA_DIR", "IPYTHONDIR"], str(home))
     with subprocess.Popen(command, cwd=home, env=os.environ | private) as process:
         try:
-            while process.poll() is None and not _listening(port):
-                time.sleep(0.2)
+            until(lambda: process.poll() is not None or _listening(port))
             yield f"http://127.0.0.1:{port}{BASE}"
         finally:
             for started in [*psutil.Process(process.pid).children(recursive=True), process]:
@@ -85,7 +95,7 @@ def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_
     wait_for_kernel(tab, "01_first")
     for _ in range(4):
         command(tab, "notebook:run-cell-and-select-next")
-    press(tab, "Run")
+    run_without_end(tab)
     heatmap_changes(tab)
     press(tab, "Stop")
     see(tab, "Stopped")
@@ -163,8 +173,7 @@ def test_a_slider_refits_the_mixture(lab, new_page):
     scores = tab.locator(".bk-panel-models-markup-HTML pre")
     before = scores.inner_text()
     assert "k-means" in before
-    tab.locator(".widget-slider .widget-readout").fill("4")
-    tab.keyboard.press("Enter")
+    slide(tab.locator(".jp-Cell").nth(3), "replicates", 4)
     scores.filter(has_not_text=before).wait_for()
 
 
@@ -172,7 +181,7 @@ def test_the_dashboard_is_behind_the_proxy(lab, new_page):
     tab = new_page()
     tab.goto(f"{lab}api/status?token={TOKEN}")  # signs in
     visit(tab, Server(f"{lab}terrazzo/", 0))
-    press(tab, "Run")
+    run_without_end(tab)
     heatmap_changes(tab)
     press(tab, "Stop")
     see(tab, "Stopped")

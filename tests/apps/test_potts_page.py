@@ -5,6 +5,7 @@ import json
 
 import numpy as np
 import pandas as pd
+import panel as pn
 import pytest
 import xarray as xr
 from PIL import Image
@@ -59,16 +60,33 @@ def test_the_page_gives_the_numbers_of_a_script(page, simulation):
     np.testing.assert_allclose(drawn(page, "aoi probability")["image"][0], direct.aoi_probability)
 
 
-def test_a_continued_run_ends_as_an_unbroken_one(page):
-    page.settings.fill({"iterations": 3000})
-    page.run()
-    until(lambda: page.result is not None, page)
+def stop_after(page, iterations):
+    until(lambda: page.result is not None and page.result.iterations > iterations, page)
     page.runner.stop()
-    assert page.wait().attrs["status"] == "stopped"
+    return page.wait()
+
+
+def test_a_continued_run_has_the_numbers_of_an_unbroken_one(page):
+    page.settings.fill({"iterations": ENDLESS})
+    page.run()
+    stopped = stop_after(page, 0)
+    assert stopped.attrs["status"] == "stopped"
     page.runner.resume()
-    continued = page.wait()
+    continued = stop_after(page, stopped.iterations)
     assert [run.result is continued for run in page.runs] == [True]
+    page.settings.fill({"iterations": int(continued.iterations)})
     xr.testing.assert_equal(continued["theta"], fit(page)["theta"])
+
+
+def test_run_waits_for_a_file_that_is_being_read(page, simulation):
+    page.picker.chooser.take(as_upload(simulation.cells.query("x < 12")))
+    result = fit(page)
+    assert result.sizes["cell"] == len(page.cells) < len(simulation.cells)
+
+    page.picker.chooser.take(Upload("wrong.csv", b"gene,level\na,1\n"))
+    page.run()
+    assert page.wait() is result
+    assert "'gene', 'level'" in page.error
 
 
 def test_the_python_repeats_a_stopped_run_on_merged_classes(
@@ -89,9 +107,7 @@ def test_the_python_repeats_a_stopped_run_on_merged_classes(
 
     page.settings.fill({"iterations": ENDLESS, "spacing": 1.5})
     page.run()
-    until(lambda: page.result is not None, page)
-    page.runner.stop()
-    stopped = page.wait()
+    stopped = stop_after(page, 0)
     xr.testing.assert_equal(repeated(page)["theta"], stopped["theta"])
 
 
@@ -240,6 +256,16 @@ def test_a_table_of_markers_asks_for_classes_and_takes_them(page):
     page.wait()
     assert not page.error
     assert page.cells["cell_class"].nunique() > 1
+
+
+def test_two_clicks_on_a_busy_page_end_at_the_second(monkeypatch):
+    tabs, queued = Tabs({"Maps": "", "Truth": "", "Keep": ""}), []
+    monkeypatch.setattr(type(pn.state), "execute", lambda _, call, schedule: queued.append(call))
+    tabs.menu.active = 1
+    tabs.menu.active = 2
+    for _ in range(2):
+        queued.pop(0)()
+    assert (tabs.active, queued) == ("Keep", [])
 
 
 def test_a_tab_can_be_added_before_the_open_one():

@@ -1,7 +1,6 @@
 """The served workbench in a browser. `new_page` fails on script errors and outside requests."""
 
 import re
-import time
 import zipfile
 
 import pandas as pd
@@ -10,13 +9,15 @@ import pytest
 from PIL import Image
 
 import terrazzo as tz
-from apps.conftest import FORMULA, MARKUP
+from apps.conftest import FORMULA, MARKUP, until
 from apps.served import (
     choose,
     download,
     heatmap_changes,
     open_tab,
     press,
+    ready_for_mouse,
+    run_without_end,
     see,
     serving,
     source,
@@ -27,6 +28,7 @@ from apps.served import (
 from locations import SHARED, needs_shared
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
+RUNNING = re.compile(r"^Iteration \d")
 
 
 @pytest.fixture(scope="module")
@@ -37,17 +39,10 @@ def server(simulation, fitted, tmp_path_factory):
         yield running
 
 
-def soon(condition, seconds=30):
-    deadline = time.monotonic() + seconds
-    while not condition():
-        assert time.monotonic() < deadline
-        time.sleep(0.2)
-
-
 def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
     tab = visit(new_page(), server)
     assert source(tab, "lattice", "image")
-    press(tab, "Run")
+    run_without_end(tab)
     heatmap_changes(tab)
     press(tab, "Stop")
     see(tab, "Stopped")
@@ -67,7 +62,7 @@ def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
     see(tab, first.attrs["verdict"])
     see(tab, "Saved result")
     saved = pytest.approx(float(first["aoi_probability"].sum()), rel=1e-4)
-    soon(lambda: pd.Series(source(tab, "aoi probability", "image"), dtype=float).sum() == saved)
+    until(lambda: pd.Series(source(tab, "aoi probability", "image"), dtype=float).sum() == saved)
 
 
 def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, fitted, tmp_path):
@@ -77,6 +72,7 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
     see(tab, MARKUP)
     open_tab(tab, "Interactions")
     visible(tab.get_by_text(re.compile(r"^θ .*; R-hat"))).wait_for()
+    ready_for_mouse(tab)
     square = visible(tab.locator(".bk-Figure")).first.locator(".bk-CartesianFrame")
     square.hover(position={"x": 30, "y": 20}, force=True)
     tab.locator(".bk-tooltip-content", has_text=f"{MARKUP} | {FORMULA}").wait_for()
@@ -107,19 +103,19 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
 
 def test_visitors_are_apart_wait_their_turn_and_leave_no_run(server, new_page):
     first, second = visit(new_page(), server), visit(new_page(), server)
-    press(first, "Run")
-    see(first, "Iteration")
+    run_without_end(first)
+    see(first, RUNNING)
     choose(second, "Or a shared file", "odd names.csv")
     see(second, MARKUP)
-    press(second, "Run")
+    run_without_end(second)
     see(second, "number 1 in line")
     assert not source(second, "aoi probability", "image")
     assert first.get_by_text(MARKUP).count() == 0
     first.close()
-    see(second, "Iteration")
+    see(second, RUNNING)
     second.close()
 
-    soon(lambda: psutil.Process(server.pid).cpu_percent(interval=1) < 5)
+    until(lambda: psutil.Process(server.pid).cpu_percent(interval=1) < 5)
 
 
 @needs_shared
@@ -127,7 +123,7 @@ def test_a_real_lung_image_is_uploaded_and_fitted(server, new_page):
     tab = visit(new_page(), server)
     upload(tab, "Upload a cell table", SHARED / "cells/nlst_lung.txt")
     see(tab, re.compile(r"10,5\d\d in 3 classes"))
-    press(tab, "Run")
+    run_without_end(tab)
     heatmap_changes(tab)
     press(tab, "Stop")
     see(tab, "Stopped")

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 import terrazzo as tz
-from apps.served import choose, press, see, server, source, upload, visit  # noqa: F401
+from apps.served import choose, press, ready_for_mouse, see, server, source, upload, visit  # noqa: F401
 from cohort.made_up import SAVED
 from terrazzo import cohort
 from terrazzo.apps.cohort import CohortPage
@@ -45,8 +45,8 @@ def test_a_click_in_the_report_shows_that_image(study, new_page, tmp_path):
     tz.report(renamed, tmp_path / "report.html")
     tab = new_page()
     tab.goto((tmp_path / "report.html").as_uri())
-    tab.wait_for_function("window.Bokeh?.documents[0]?.is_idle")
     for tile in (5, 0):
+        ready_for_mouse(tab)
         x, y = tab.evaluate(
             """(tile) => {
                 const view = [...Bokeh.index.all_views()].find(
@@ -57,7 +57,6 @@ def test_a_click_in_the_report_shows_that_image(study, new_page, tmp_path):
             }""",
             tile,
         )
-        tab.wait_for_timeout(600)  # or Bokeh takes the two clicks for a double click
         tab.mouse.click(x, y)
         tab.wait_for_function(
             "x => Bokeh.documents[0].get_model_by_name('shown image').data.x[0] == x",

@@ -5,7 +5,18 @@ import pandas as pd
 import pytest
 
 import terrazzo as tz
-from apps.served import download, open_tab, press, see, server, source, upload, visit  # noqa: F401
+from apps.served import (  # noqa: F401
+    download,
+    open_tab,
+    press,
+    ready_for_mouse,
+    see,
+    server,
+    source,
+    type_in,
+    upload,
+    visit,
+)
 from terrazzo import mixture
 from terrazzo.apps.mixture import MixturePage
 from terrazzo.io.content import Upload
@@ -92,12 +103,12 @@ def test_in_a_browser(server, new_page, files, tmp_path):  # noqa: F811
     assert len(source(tab, "similarity", "image")) == 60 * 60
     assert len(source(tab, "tree", "xs")) == 4 * 59
 
-    tab.get_by_label("Find", exact=True).filter(visible=True).fill("onerror")
-    tab.keyboard.press("Enter")
+    type_in(tab, "Find", "onerror")
     see(tab, f"{MARKUP} is in cluster")
     tab.get_by_role("slider").filter(visible=True).press("ArrowLeft")
     see(tab, f"{MARKUP} is in group")
 
+    ready_for_mouse(tab)
     facts = tab.locator(".facts").filter(visible=True).bounding_box()  # the maps are below it
     tab.mouse.move(facts["x"] + 100, facts["y"] + 200)
     see(tab, re.compile(r"^gene\d\d$"))

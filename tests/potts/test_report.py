@@ -3,6 +3,7 @@ import pytest
 from bokeh.embed import json_item
 
 import terrazzo as tz
+from apps.served import ready_for_mouse
 from potts.helpers import quick_fit, shuffled
 from terrazzo.plots.maps import outline
 from terrazzo.plots.reports import report_html
@@ -52,6 +53,7 @@ def test_the_report_draws_offline_and_names_stay_text(cells, new_page, tmp_path)
     for name in HOSTILE.values():
         assert name in page.inner_text("table")
 
+    ready_for_mouse(page)
     hidden_classes = page.locator(".bk-Figure").nth(1)
     hidden_classes.hover()
     tooltip = page.locator(".bk-tooltip-row-value").first.inner_text()

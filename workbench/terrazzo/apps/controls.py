@@ -187,13 +187,14 @@ class Tabs(pn.viewable.Viewer):
                 self.menu.param.active.bounds = 0, len(titles) - 1
                 self.menu.active = titles.index(self.active)
 
-    def _choose(self, event: Any) -> None:
-        def switch(title: str = self._titles[event.new]) -> None:
-            with pn.io.hold():
-                self.active = title
-
+    def _choose(self, _: object) -> None:
         # Panel may call this without the page's lock, which drawing a view needs.
-        pn.state.execute(switch, schedule=True)
+        pn.state.execute(self._follow_menu, schedule=True)
+
+    def _follow_menu(self) -> None:
+        # Read only now. Two quick clicks would otherwise set the menu back and forth for ever.
+        with pn.io.hold():
+            self.active = self._titles[self.menu.active]
 
     @param.depends("active", watch=True)  # type: ignore[untyped-decorator]
     def _open(self) -> None:

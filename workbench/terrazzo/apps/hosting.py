@@ -39,10 +39,9 @@ class Line:
         waiting = self._tickets[max_runs() :]
         return waiting.index(ticket) + 1 if ticket in waiting else 0
 
-    def join(self) -> threading.Event:
-        """Take a ticket, which must then be given to `turn`."""
-        self._tickets.append(ticket := threading.Event())
-        return ticket
+    def join(self, ticket: threading.Event) -> None:
+        """Take the last place. The ticket must then be given to `turn`."""
+        self._tickets.append(ticket)
 
     @contextmanager
     def turn(self, ticket: threading.Event) -> Iterator[None]:

@@ -46,6 +46,7 @@ visitors share the process. Figures for download are those of the method's repor
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any, ClassVar
 
 import panel as pn
@@ -97,7 +98,6 @@ class MethodPage(pn.viewable.Viewer):
         super().__init__()
         self.error = ""
         self._inputs: str | None = None
-        self._planned: str | None = None
         self._error = Text(look="error")
         # Over the end of the tab bar, so that nothing moves when it comes and goes.
         corner = {"position": "absolute", "right": "0", "top": "6px", "z-index": "1"}
@@ -107,12 +107,7 @@ class MethodPage(pn.viewable.Viewer):
         self.tasks = Tasks(on_error=self.complain, on_busy=self._busy.say, after=self.push)
         self.keep = Keep(self.tasks)
         self.runner = Runner(
-            self.tasks,
-            on_run=self.run,
-            digest=self.digest,
-            on_frame=self._frame,
-            on_end=self._offer_files,
-            live=self.live,
+            self.tasks, on_run=self.run, digest=self.digest, on_end=self.offer_files, live=self.live
         )
         self.runner.rest(None, self.invitation)
         self._layout = row()
@@ -172,6 +167,17 @@ class MethodPage(pn.viewable.Viewer):
         self.runner.rest(None, self.invitation)
         self.keep.hide()
 
+    def offer_files(self) -> None:
+        """Fill the Keep tab. Call this after replacing `result`."""
+        if self.result is not None:
+            code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
+            self.keep.show(self.result, self.tables(self.result), code)
+
+    @property
+    def reopened(self) -> bool:
+        """Whether the result was made elsewhere, so that the page does not have its data."""
+        return self._inputs is None
+
     def complain(self, message: str = "") -> None:
         """Show an error until the next action, or with no message take it away."""
         self.error = self.in_page_words(message)
@@ -195,12 +201,10 @@ class MethodPage(pn.viewable.Viewer):
     # What a notebook or a test calls.
 
     def run(self) -> None:
-        """Press Run."""
+        """Press Run. Data that are still being read or drawn are waited for."""
         self.complain()
-        with self.tasks.guard():
-            plan = self.plan()
-            self._planned = plan.inputs
-            self.runner.start(plan.start)
+        if self._start_unless_busy():
+            self.tasks.poll(self._start_unless_busy)
 
     def wait(self) -> xr.Dataset | None:
         """Block until the page's run and other work have ended, and return its result."""
@@ -233,22 +237,26 @@ class MethodPage(pn.viewable.Viewer):
         self.runner.close()
         self.tasks.close()
 
+    def _start_unless_busy(self) -> bool:
+        """Return whether to try again."""
+        if self.tasks.busy:
+            return True
+        if not self.error:
+            with self.tasks.guard():
+                plan = self.plan()
+                self.runner.start(plan.start, partial(self._frame, plan.inputs))
+        return False
+
     def _adopt(self, frame: tuple[xr.Dataset, Any], inputs: str | None = None) -> None:
         self.runner.rest(frame[0])
-        self._planned = inputs
-        self._frame(*frame)
-        self._offer_files()
+        self._frame(inputs, *frame)
+        self.offer_files()
 
-    def _frame(self, result: xr.Dataset, digest: Any) -> None:
-        self.result, self._inputs = result, self._planned
+    def _frame(self, inputs: str | None, result: xr.Dataset, digest: Any) -> None:
+        self.result, self._inputs = result, inputs
         if result.attrs["status"] == "running":
             self.keep.hide()
         self.show(result, digest)
-
-    def _offer_files(self) -> None:
-        if self.result is not None:
-            code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
-            self.keep.show(self.result, self.tables(self.result), code)
 
     def __panel__(self) -> pn.Column:
         return self._root

@@ -20,15 +20,23 @@ _FRAME_SECONDS = 0.14
 _REST = 3  # a costly frame is followed by this many times its cost, in which the run works
 _STATUS_SECONDS = 0.3
 
+OnFrame = Callable[[xr.Dataset, Any], None]  # takes a result and its digest
 
-class _Shift(threading.Thread):
-    """One stretch of a run, from Run or Continue to its end. It publishes the newest frame."""
+
+class _Watcher(threading.Thread):
+    """Follows a run from Run or Continue until it ends or stops, and holds its newest frame."""
 
     def __init__(
-        self, begin: Callable[[], Run], digest: Callable[[xr.Dataset], Any], *, live: bool
+        self,
+        begin: Callable[[], Run],
+        digest: Callable[[xr.Dataset], Any],
+        on_frame: OnFrame,
+        *,
+        live: bool,
     ) -> None:
         super().__init__(name="terrazzo watcher", daemon=True)
-        self.called_off = LINE.join()
+        self.on_frame, self.called_off = on_frame, threading.Event()
+        LINE.join(self.called_off)
         self.frames: deque[tuple[xr.Dataset, Any]] = deque(maxlen=1)
         self.handle: Run | None = None
         self.error: Exception | None = None
@@ -47,6 +55,11 @@ class _Shift(threading.Thread):
             self.frames.append((result, self._digest(result)))
         except Exception as error:
             self.error = error
+
+    def resume(self) -> Run:
+        assert self.handle is not None
+        self.handle.resume()
+        return self.handle
 
     def _watch(self, handle: Run) -> None:
         pause = 0.0
@@ -69,15 +82,14 @@ class Runner(pn.viewable.Viewer):
         *,
         on_run: Callable[[], object],
         digest: Callable[[xr.Dataset], Any],
-        on_frame: Callable[[xr.Dataset, Any], None],
         on_end: Callable[[], None],
         live: bool,
     ) -> None:
         super().__init__()
         self._tasks, self._digest, self._live = tasks, digest, live
-        self._on_frame, self._on_end = on_frame, on_end
-        self._shift: _Shift | None = None
-        self._stopped: Run | None = None
+        self._on_end = on_end
+        self._watcher: _Watcher | None = None
+        self._stopped: _Watcher | None = None
         self._shown: xr.Dataset | None = None
         self._reported = 0.0
         size = {"width": 112, "height": 40, "margin": (4, 0, 4, 10), "sx": {"fontSize": 15}}
@@ -93,37 +105,32 @@ class Runner(pn.viewable.Viewer):
     @property
     def active(self) -> bool:
         """Whether a run is waiting, going or stopping."""
-        return self._shift is not None
+        return self._watcher is not None
 
-    def start(self, begin: Callable[[], Run]) -> None:
+    def start(self, begin: Callable[[], Run], on_frame: OnFrame) -> None:
         """Call `begin` on another thread once there is room, and follow the run it returns."""
         self.close()
-        self._shift = _Shift(begin, self._digest, live=self._live)
-        self._shift.start()
+        self._watcher = _Watcher(begin, self._digest, on_frame, live=self._live)
+        self._watcher.start()
         self._progress.value = 0
         self.status.say("Starting")
         self._set_buttons()
         self._tasks.poll(self._look)
 
     def stop(self) -> None:
-        if self._shift is not None:
-            self._shift.called_off.set()
+        if self._watcher is not None:
+            self._watcher.called_off.set()
             self.status.say("Stopping")
 
     def resume(self) -> None:
-        def begin() -> Run:
-            assert stopped is not None
-            stopped.resume()
-            return stopped
-
         if (stopped := self._stopped) is not None and not self.active:
-            self.start(begin)
+            self.start(stopped.resume, stopped.on_frame)
 
     def close(self) -> None:
         """End the run, and draw nothing more of it. This touches no widget."""
-        if self._shift is not None:
-            self._shift.called_off.set()
-        self._shift = None
+        if self._watcher is not None:
+            self._watcher.called_off.set()
+        self._watcher = None
 
     def rest(self, result: xr.Dataset | None, invitation: str = "") -> None:
         """Forget any run, and show a result's verdict or else the invitation."""
@@ -133,34 +140,36 @@ class Runner(pn.viewable.Viewer):
         self._conclude(invitation)
 
     def _look(self) -> bool:
-        if (shift := self._shift) is None:
+        if (watcher := self._watcher) is None:
             return False
-        ended = not shift.is_alive()
-        frame = shift.frames.pop() if shift.frames else None
+        ended = not watcher.is_alive()
+        frame = watcher.frames.pop() if watcher.frames else None
         if frame is not None:
             self._shown = frame[0]
-            self._stopped = shift.handle if frame[0].attrs["status"] == "stopped" else None
+            self._stopped = watcher if frame[0].attrs["status"] == "stopped" else None
         if ended:
-            self._shift = None
+            self._watcher = None
             self._set_buttons()
             self._conclude("No result yet.")
-        elif not shift.called_off.is_set() and time.monotonic() > self._reported + _STATUS_SECONDS:
-            self._report(shift)
+        elif (
+            not watcher.called_off.is_set() and time.monotonic() > self._reported + _STATUS_SECONDS
+        ):
+            self._report(watcher)
         if frame is not None:
-            self._on_frame(*frame)
+            watcher.on_frame(*frame)
         if ended:
             self._on_end()
-            if shift.error is not None:
-                raise shift.error
+            if watcher.error is not None:
+                raise watcher.error
         return self.active
 
-    def _report(self, shift: _Shift) -> None:
+    def _report(self, watcher: _Watcher) -> None:
         self._reported = time.monotonic()
-        if place := LINE.place(shift.called_off):
+        if place := LINE.place(watcher.called_off):
             self.status.say(f"Waiting for another run to end. This one is number {place} in line.")
-        elif shift.handle is not None:
-            self.status.say(shift.handle.status.message)
-            self._progress.value = round(100 * shift.handle.status.fraction)
+        elif watcher.handle is not None:
+            self.status.say(watcher.handle.status.message)
+            self._progress.value = round(100 * watcher.handle.status.fraction)
 
     def _conclude(self, otherwise: str) -> None:
         if self._shown is None:

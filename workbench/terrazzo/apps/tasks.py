@@ -37,6 +37,11 @@ class Tasks:
         self._pollers: list[Callable[[], bool]] = []
         self._ticker: Any = None
 
+    @property
+    def busy(self) -> bool:
+        """Whether any submitted work is still to be handed over."""
+        return bool(self._pending)
+
     def submit(
         self, doing: str, work: Callable[[], Answer], then: Callable[[Answer], object]
     ) -> None:
@@ -88,7 +93,7 @@ class Tasks:
             self._ticker = pn.state.add_periodic_callback(self.tick, _TICK_MILLISECONDS)
 
     def tick(self) -> None:
-        """Hand over whatever is ready."""
+        """Hand over the oldest work if it is done, or else call the pollers."""
         # Panel sends its changes at once and Bokeh's later. Holding keeps them in order.
         with pn.io.hold():
             self._hand_over()
@@ -98,12 +103,14 @@ class Tasks:
             self._ticker = None
 
     def _hand_over(self) -> None:
-        for doing in list(self._pending):
-            if doing in self._pending and self._pending[doing][0].done():
-                future, then = self._pending.pop(doing)
-                self._on_busy(f"{next(iter(self._pending))}…" if self._pending else "")
-                with self.guard():
-                    then(future.result())
+        # One thing a tick. A figure that came and went within one batch would never be sent, and
+        # the browser would fail on the changes to it.
+        if (oldest := next(iter(self._pending), None)) and self._pending[oldest][0].done():
+            future, then = self._pending.pop(oldest)
+            self._on_busy(f"{next(iter(self._pending))}…" if self._pending else "")
+            with self.guard():
+                then(future.result())
+            return
         for look in list(self._pollers):
             with self.guard():
                 if not look():

@@ -283,7 +283,7 @@ class CohortPage(MethodPage):
             and self.result.attrs["input_hash"] == result.attrs["input_hash"]
         ):
             self.show(result, drawing)
-            self._offer_files()
+            self.offer_files()
 
     def _offer_choices(self, study: xr.Dataset) -> None:
         regions = [REGION_NAMES[name] for name in study["region"].values[::-1]]

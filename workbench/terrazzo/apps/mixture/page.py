@@ -159,7 +159,7 @@ class MixturePage(MethodPage):
             if self._shown is shown and not self.runner.active:  # or it is out of date
                 self.result = result
                 self._draw(regrouped)
-                self._offer_files()
+                self.offer_files()
 
         self.tasks.submit("Regrouping", partial(grouping, result), adopt)
 

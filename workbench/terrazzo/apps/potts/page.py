@@ -136,7 +136,7 @@ class PottsPage(MethodPage):
 
     def show(self, result: xr.Dataset, digest: Reading) -> None:
         self._reading = digest
-        if self._inputs is None:  # made elsewhere
+        if self.reopened:
             self._run_number += 1
             self._restore(result, sources.from_result(result))
         if result.attrs["status"] != "running" and self._kept() is None:

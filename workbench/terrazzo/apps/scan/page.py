@@ -167,7 +167,7 @@ class ScanPage(MethodPage):
     def show(self, result: xr.Dataset, digest: Any) -> None:
         shapes, sentences, table = digest
         if self._drawn != (result.attrs["input_hash"], result.attrs["kind"]):
-            self._draw(result, keep_contrast=self._planned is not None)
+            self._draw(result, keep_contrast=not self.reopened)
         self._map.show(result, shapes)
         if result.attrs["status"] != "running" and "slice" in result.dims:
             self.inputs.plane.value = leading_planes(result)[0]

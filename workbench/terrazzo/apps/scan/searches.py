@@ -81,11 +81,8 @@ class Searches(pn.viewable.Viewer):
 def _run_all(start: Callable[..., Run], called_off: threading.Event) -> dict[str, Any]:
     """Return each search's result, or why it cannot be run."""
     found: dict[str, Any] = {}
-    ticket = LINE.join()
-    while LINE.place(ticket) and not called_off.wait(0.05):
-        pass
-    ticket.set()  # the wait is over, one way or the other
-    with LINE.turn(ticket):
+    LINE.join(called_off)
+    with LINE.turn(called_off):
         for search in _COMPARED:
             if called_off.is_set():
                 break
