@@ -63,6 +63,13 @@ def test_the_reading_names_the_place_and_the_pairs(result):
     assert f"{row['low']:.2f} to {row['high']:.2f}".replace("-", "−") in outside
 
 
+def test_the_reading_owns_up_to_the_bias_with_two_classes(result):
+    cells = tz.potts.simulate(classes=2).cells
+    two = tz.potts.fit(cells, lattice=(50, 50), chains=1, iterations=300, progress=False)
+    assert "only two classes" in tz.potts.describe(two)[-1]
+    assert "only two classes" not in " ".join(tz.potts.describe(result))
+
+
 def test_clumping_is_a_standard_score_under_shuffling():
     rng = np.random.default_rng(0)
     squares, labels = rng.integers(0, 80, 300), rng.choice(3, 300, p=[0.7, 0.25, 0.05])

@@ -159,15 +159,13 @@ def _fit(
         except InputError as error:
             stale = " The one there is from an earlier run." * (out / _GEOJSON).exists()
             print_notes([f"{_GEOJSON} is not written.{stale} {error}"])
+    summary = potts.summary(result)
     finish(
         result,
         out,
-        tables={
-            "summary.csv": potts.summary(result),
-            "cell_aoi.csv": labelled_cells(result, cells),
-        },
+        tables={"summary.csv": summary, "cell_aoi.csv": labelled_cells(result, cells)},
         facts=facts(result),
-        printed=summary_text(result),
+        printed=summary_text(summary),
         reading=[SIGN, *potts.describe(result)],
         overwrite=overwrite,
     )

@@ -8,7 +8,7 @@ import xarray as xr
 
 from terrazzo.cohort.outcomes import compare, hazards
 from terrazzo.cohort.tables import class_pairs, pooled_theta, ranked_pairs
-from terrazzo.io.cells import UNKNOWN_UNIT
+from terrazzo.io.cells import with_unit
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.reading import REGION_NAMES, signed
 
@@ -23,8 +23,7 @@ def facts(study: xr.Dataset) -> dict[str, str]:
         "Images": f"{fitted.sum():,} of {fitted.size:,} fitted",
         "Patients": f"{study.sizes['patient']:,}",
         "Cells": f"{study['cells'].values[fitted].sum():,} in {study.sizes['cell_class']} classes",
-        "Spacing": f"{study.attrs['spacing']:.4g} "
-        + ("(unit unknown)" if unit == UNKNOWN_UNIT else unit),
+        "Spacing": with_unit(f"{study.attrs['spacing']:.4g}", unit),
         "Model": settings_of(study)["model"],
     }
     if "event" in study:

@@ -148,7 +148,7 @@ def _assign_groups(entries: list[Entry], sheet: TableSource | None) -> list[str]
     if orphans and any(entry.patient for entry in entries):
         # As patients of their own, they would pass for independent evidence.
         notes.append(
-            f"{len(orphans):,} images have no patient, and are left out of the patients' figures: "
+            f"Images with no patient ({len(orphans):,}) are left out of the patients' figures: "
             f"{listing((entry.name for entry in orphans), 20)}."
         )
     elif orphans:
@@ -185,7 +185,7 @@ def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
             entry.patient = row.get("patient") or entry.patient
             entry.slide = row.get("slide") or entry.slide
     strays = rows["image"][~known]
-    note = f"{len(strays):,} images of {name} are not in the cohort: {listing(strays, 20)}."
+    note = f"Images of {name} that are not in the cohort ({len(strays):,}): {listing(strays, 20)}."
     return [note] if len(strays) else []
 
 

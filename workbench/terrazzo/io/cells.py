@@ -18,6 +18,15 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     return ", ".join(texts[:limit]) + (", …" if len(texts) > limit else "")
 
 
+def unit_name(unit: str) -> str:
+    """A unit of length as it reads on its own."""
+    return "unit unknown" if unit == UNKNOWN_UNIT else unit
+
+
+def with_unit(length: str, unit: str) -> str:
+    return f"{length} ({unit_name(unit)})" if unit == UNKNOWN_UNIT else f"{length} {unit}"
+
+
 def check_cells(cells: pd.DataFrame) -> pd.DataFrame:
     """Return a copy with float coordinates and text classes, missing where unclassified."""
     if not isinstance(cells, pd.DataFrame):

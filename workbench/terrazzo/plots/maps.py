@@ -16,7 +16,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 from numpy.typing import NDArray
 
-from terrazzo.io.cells import UNKNOWN_UNIT, check_cells
+from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, unit_name
 from terrazzo.plots.style import RULE, add_key, channels, colours, new_figure
 from terrazzo.potts.lattice import choose_spacing
 
@@ -28,8 +28,7 @@ def map_figure(
     title: str, frame: Mapping[Any, Any], *, like: figure | None = None, height: int = 340
 ) -> figure:
     """An empty map, which pans and zooms with one it is `like`. `frame` has unit and y_down."""
-    unit = frame.get("unit", UNKNOWN_UNIT)
-    unit = "unit unknown" if unit == UNKNOWN_UNIT else unit
+    unit = unit_name(frame.get("unit", UNKNOWN_UNIT))
     flipped = bool(frame.get("y_down", True))
     plot = new_figure(
         title,

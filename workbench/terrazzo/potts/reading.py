@@ -1,14 +1,16 @@
 """Say in plain sentences what a fit found: which classes mix, where, and how sure that is."""
 
+from collections.abc import Iterable, Sequence
+
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from terrazzo.io.cells import UNKNOWN_UNIT
+from terrazzo.io.cells import with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
-from terrazzo.potts.summaries import aoi, cell_table, summary
+from terrazzo.potts.summaries import aoi, cell_table, estimates
 
 SIGN = (
     "θ above 0 means that two classes mix: they are neighbours more often than their abundance "
@@ -20,7 +22,7 @@ _NAMED_PAIRS = 3
 
 def describe(result: xr.Dataset) -> list[str]:
     """Return a few sentences on what a fit found."""
-    table = summary(result)
+    table = estimates(result)
     if not has_structure(result):
         return [
             "There is no spatial structure at this spacing: neighbouring cells share a class "
@@ -40,6 +42,11 @@ def describe(result: xr.Dataset) -> list[str]:
             "This is the published model, in which a rare class reads as one that keeps apart. "
             "The default model allows for abundance."
         )
+    elif result.sizes["cell_class"] == 2 and (known["region"] == "aoi").any():
+        sentences.append(
+            "With only two classes, the area's θ runs about 0.1 too high in simulations, which its "
+            "interval does not allow for."
+        )
     if not result.attrs["converged"]:
         sentences.insert(0, "The chains have not converged, so all of this is provisional.")
     return sentences
@@ -47,18 +54,26 @@ def describe(result: xr.Dataset) -> list[str]:
 
 def facts(result: xr.Dataset) -> dict[str, str]:
     """Return what went into a fit, by heading."""
+    settings, attrs = settings_of(result), result.attrs
+    shape, spacing = result["tissue"].shape, (attrs["spacing_y"], attrs["spacing_x"])
     labels, used = result["cell_label"].values, result["cell_used"].values
-    left_out = {"unclassified": (labels < 0).sum(), "in scraps": (~used & (labels >= 0)).sum()}
-    omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
-    settings, unit = settings_of(result), result.attrs["unit"]
-    sides = dict.fromkeys(f"{result.attrs[f'spacing_{axis}']:.4g}" for axis in "yx")
     return {
-        "Cells": f"{used.sum():,} in {result.sizes['cell_class']} classes"
-        + (f" (left out: {omissions})" if omissions else ""),
-        "Lattice": f"{result.sizes['row']} × {result.sizes['column']} sites, spacing "
-        f"{' × '.join(sides)} {'(unit unknown)' if unit == UNKNOWN_UNIT else unit}",
+        "Cells": count_cells(labels, used, result.sizes["cell_class"]),
+        "Lattice": describe_lattice(shape, spacing, attrs["unit"]),
         "Model": f"{settings['model']}, {('one region', 'two regions')[settings['regions'] - 1]}",
     }
+
+
+def count_cells(labels: np.ndarray, used: np.ndarray, n_classes: int) -> str:
+    """Say how many cells are used, and why any are not."""
+    left_out = {"unclassified": (labels < 0).sum(), "in scraps": (~used & (labels >= 0)).sum()}
+    omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
+    return f"{used.sum():,} in {n_classes} classes" + f" (left out: {omissions})" * bool(omissions)
+
+
+def describe_lattice(shape: Sequence[int], spacing: Iterable[float], unit: str) -> str:
+    sides = " × ".join(dict.fromkeys(f"{side:.4g}" for side in spacing))
+    return f"{shape[0]} × {shape[1]} sites, spacing {with_unit(sides, unit)}"
 
 
 def _where(result: xr.Dataset) -> str:
@@ -139,10 +154,10 @@ def signed(value: float) -> str:
     return f"{value:+z.2f}".replace("-", "−")
 
 
-def summary_text(result: xr.Dataset) -> pd.DataFrame:
-    """Return the `summary` as text for people. Pairs that lack a θ for one reason share a row."""
+def summary_text(summary: pd.DataFrame) -> pd.DataFrame:
+    """Return a `summary` as text for people. Pairs that lack a θ for one reason share a row."""
     rows = []
-    for region, table in summary(result).groupby("region", sort=False):
+    for region, table in summary.groupby("region", sort=False):
         name = REGION_NAMES[str(region)]
         table["pair"] = table["class_a"] + " | " + table["class_b"]
         for row in table[table["estimable"]].to_dict("records"):

@@ -17,23 +17,41 @@ def summary(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
     Columns: region, class_a, class_b, mean, sd, low, high (the central interval at `level`),
     r_hat, ess, estimable, note. A θ that is not estimable has no numbers, and a note that says why.
     """
+    table, settings = estimates(result, level=level), settings_of(result)
+    draws, found = _draws(result), np.full((len(table), 2), np.nan)
+    for row in np.flatnonzero(table["estimable"]):
+        found[row] = diagnose(draws[row])
+    r_hat, ess = found.T
+    converged = (r_hat <= settings["target_r_hat"]) & (ess >= settings["target_ess"])
+    table.loc[table["estimable"] & ~converged, "note"] = "not converged"
+    table.insert(len(table.columns) - 2, "r_hat", r_hat)
+    table.insert(len(table.columns) - 2, "ess", ess)
+    return table
+
+
+def estimates(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
+    """The `summary` without its diagnostics, which take nearly all of its time."""
     require_method(result, "potts")
     require_number("level", level, 0.01, 0.999)
-    settings, pairs, rows = settings_of(result), pair_names(result), []
+    names = [(region, *pair) for region in result["region"].values for pair in pair_names(result)]
+    table = pd.DataFrame(np.array(names, str), columns=["region", "class_a", "class_b"])
+    estimable = result["estimable"].values.ravel()
+    draws = np.where(estimable[:, None], _draws(result).reshape(len(table), -1), np.nan)
+    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+    return table.assign(
+        mean=draws.mean(axis=1),
+        sd=draws.std(axis=1),
+        low=low,
+        high=high,
+        estimable=estimable,
+        note=result["note"].values.ravel().astype(str),
+    )
+
+
+def _draws(result: xr.Dataset) -> np.ndarray:
+    """θ by (row of the summary, chain, iteration)."""
     theta = result["theta"].transpose("region", "pair", "chain", "iteration").values
-    for (region, pair), estimable in np.ndenumerate(result["estimable"].values):
-        draws, note = theta[region, pair], str(result["note"].values[region, pair])
-        numbers = [np.nan] * 6
-        if estimable:
-            r_hat, ess = diagnose(draws)
-            interval = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2])
-            numbers = [draws.mean(), draws.std(), *interval, r_hat, ess]
-            if not (r_hat <= settings["target_r_hat"] and ess >= settings["target_ess"]):
-                note = "not converged"
-        names = result["region"].values[region], *pairs[pair]
-        rows.append([*map(str, names), *numbers, bool(estimable), note])
-    columns = "region class_a class_b mean sd low high r_hat ess estimable note"
-    return pd.DataFrame(rows, columns=columns.split())
+    return theta.reshape(-1, *theta.shape[2:])
 
 
 def pair_names(result: xr.Dataset) -> np.ndarray:

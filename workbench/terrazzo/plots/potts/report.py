@@ -38,7 +38,7 @@ def page(result: xr.Dataset) -> Page:
             "Which classes mix",
             f"{SIGN} θ depends on the spacing, so compare images only at one spacing.",
             [matrix(rows, names) for rows in regions],
-            table=summary_text(result),
+            table=summary_text(table),
         ),
     ]
     if chains:
