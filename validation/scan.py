@@ -169,11 +169,15 @@ def false_alarms(count):
                 scan.image(each.counts, seed=seed, **options, **TEST)
                 for seed, each in enumerate(maps[:: 5 if options else 1])
             )
-    noise = np.random.default_rng(0).normal(size=(count, 20, 60))
-    streaks = ndimage.gaussian_filter(noise, (0, 0.3, 2))[..., 20:-20]
-    rows.append({"Noise": "Grey values, in streaks", "Poisson": "", "Bell": ""})
-    for null, maps in {"Default": streaks, "Permutation": streaks[::5]}.items():
-        rows[-1][null] = alarms(scan.image(each, **nulls[null], **TEST) for each in maps)
+    for stream, blurs in enumerate([(0.3, 2), (1, 3)], len(noises) + 1):
+        noise = np.random.default_rng([2023, stream]).normal(size=(count, 44, 44))
+        streaks = ndimage.gaussian_filter(noise, (0, *blurs))[:, 12:-12, 12:-12]
+        name = "Grey values, in streaks of {} x {} cells".format(*blurs)
+        rows.append({"Noise": name, "Poisson": "", "Bell": ""})
+        for null, maps in {"Default": streaks, "Permutation": streaks[::5]}.items():
+            rows[-1][null] = alarms(
+                scan.image(each, seed=seed, **nulls[null], **TEST) for seed, each in enumerate(maps)
+            )
     text = (
         f"The share of maps with no cluster in which p ≤ 0.05, by null: {count} maps for the "
         "default, and a fifth of them for the others. They are 20 x 20 with mean 10 unless stated, "
@@ -228,14 +232,19 @@ def unequal_populations(folder, count):
     table, edges = pd.read_csv(folder / "neast.csv"), pd.read_csv(folder / "neast_edges.csv")
     points, rng = table[["x", "y"]].to_numpy(float), np.random.default_rng(7)
     distances = np.linalg.norm(points[:, None] - points, axis=2)
-    kernel = np.exp(-((distances / np.median(np.sort(distances)[:, 1])) ** 2) / 2)
-    kernel /= np.linalg.norm(kernel, axis=1, keepdims=True)
     means = 6000 * table["population"].to_numpy() / table["population"].sum()
+
+    def smooth(reach):
+        kernel = np.exp(-((distances / reach / np.median(np.sort(distances)[:, 1])) ** 2) / 2)
+        kernel /= np.linalg.norm(kernel, axis=1, keepdims=True)
+        return lambda: np.exp(0.2 * kernel @ rng.standard_normal(means.size))
+
     risks = {
         "Poisson": lambda: 1,
         "Variance 3 x mean": lambda: rng.gamma(means / 2, 2) / means,
         "Independent risks, sd 22%": lambda: rng.gamma(20, 1 / 20, means.size),
-        "Smooth risks, sd 20%": lambda: np.exp(0.2 * kernel @ rng.standard_normal(means.size)),
+        "Smooth risks, sd 20%": smooth(1),
+        "The same, smooth over twice the distance": smooth(2),
     }
     rows = []
     for name, risk in risks.items():
@@ -248,7 +257,8 @@ def unequal_populations(folder, count):
             )
     text = (
         f"The same on the north-east's 245 counties, with 6,000 cases: {count} maps for the "
-        "default null, and half of them for the Poisson."
+        "default null, and half of them for the Poisson. Smooth risks have a Gaussian kernel whose "
+        "sd is the median distance to the nearest county."
     )
     show("False alarms with unequal populations", text, rows)
 
@@ -337,7 +347,7 @@ def main():
     power(1 if quick else 100)
     false_alarms(5 if quick else 500)
     if options.data.is_dir():
-        unequal_populations(options.data / "maps", 1 if quick else 150)
+        unequal_populations(options.data / "maps", 1 if quick else 200)
         north_east(options.data / "maps", *((20, 200) if quick else (500, 50_000)))
         nodules(options.data / "ct", 50 if quick else 1)
     published_findings(tree_search(scenarios))

@@ -10,7 +10,9 @@ from terrazzo.scan.job import p_values
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.margins import Dispersion, count_margins, empirical_margins, fit_dispersion
-from terrazzo.scan.nulls import textbook_null
+from terrazzo.scan.nulls import choose_null, textbook_null
+from terrazzo.scan.search import Searcher
+from terrazzo.scan.settings import Settings
 from terrazzo.scan.simulation import SHAPES, cluster_shape
 
 
@@ -104,6 +106,29 @@ def test_streaks_are_not_clusters():
     noise = np.random.default_rng(0).normal(size=(20, 24, 64))
     streaks = ndimage.gaussian_filter(noise, (0, 0, 2))[..., 20:-20]
     assert sum(quick(each)["p_value"][0] <= 0.05 for each in streaks) <= 3
+
+
+@pytest.mark.slow
+def test_the_hills_of_a_small_smooth_image_are_not_clusters():
+    noise = np.random.default_rng(0).normal(size=(150, 36, 36))
+    maps = ndimage.gaussian_filter(noise, (0, 2, 2))[:, 8:-8, 8:-8]
+    assert np.mean([quick(each)["p_value"][0] <= 0.05 for each in maps]) <= 0.08
+
+
+def test_a_shared_risk_correlates_large_populations_most():
+    rng, grid = np.random.default_rng(0), grid_layout(np.ones((80, 80), bool))
+    sizes = rng.choice([2.0, 200.0], grid.count)
+    smooth = ndimage.gaussian_filter(rng.normal(size=(80, 80)), 1).ravel()
+    counts = rng.poisson(sizes * np.exp(0.2 * smooth / smooth.std())) * 1.0
+    null = choose_null(Searcher(grid, Likelihood("poisson", counts, sizes), Settings()))
+    drawn = null.draw(rng, 10)
+    for size in (2, 200):
+        first, second = grid.edges[(sizes[grid.edges] == size).all(axis=1)].T
+        own, copied = (
+            np.corrcoef(maps[..., first].ravel(), maps[..., second].ravel())[0, 1]
+            for maps in (counts, drawn)
+        )
+        assert copied == pytest.approx(own, abs=0.08)
 
 
 def test_a_cluster_larger_than_the_cap_is_not_taken_for_correlation():

@@ -34,6 +34,7 @@ _MAX_PAIRS = 20_000_000
 class Field:
     draw: Draw
     correlation: float  # of neighbours' normal scores, as observed
+    strongest: float  # the same, for the neighbours that are most alike
     doubt: float  # the relative standard error of a variance that is estimated from this map
 
 
@@ -44,6 +45,7 @@ class Rings(ABC):
     def sums(self, values: Doubles) -> Doubles:
         """For each ring, the sum over its pairs of the product of their values."""
 
+    @property
     @abstractmethod
     def profiles(self) -> Doubles:
         """(ring, scale): the correlation of each smoothed noise."""
@@ -53,17 +55,26 @@ class Rings(ABC):
         """Draw fields in which white noise and each scale have these variances."""
 
     def fit(
-        self, scores: Doubles, weakening: Doubles, background: Mask, allowance: float
+        self,
+        scores: Doubles,
+        weakening: Doubles,
+        background: Mask,
+        allowance: float,
+        loadings: Doubles | float = 1.0,
     ) -> Field | None:
-        """Match the background's correlation, plus an allowance. None if it shows none."""
+        """Match the background's correlation, plus an allowance. None if it shows none.
+
+        Two cells' correlation is that of their ring, times both of their `loadings`.
+        """
         from scipy.optimize import nnls
 
         centred = np.where(background, scores - scores[background].mean(), 0)
         variance = np.mean(centred[background] ** 2)
         if variance < 1e-12:
             return None
-        pairs = np.maximum(self.sums(background.astype(float)), 1)
-        seen, errors = self.sums(centred) / pairs / variance + 1 / background.sum(), pairs**-0.5
+        pairs = np.maximum(self.sums(background * np.square(loadings)), 1)
+        seen = self.sums(centred * loadings) / pairs / variance + 1 / background.sum()
+        errors = pairs**-0.5
         needed = np.where(np.arange(seen.size), _FAR_EVIDENCE, _NEAR_EVIDENCE)
         kept = np.logical_and.accumulate(seen > needed * errors)
         if not kept[0]:
@@ -74,11 +85,20 @@ class Rings(ABC):
         redundancy = 1 + partners[kept] @ seen[kept] ** 2
         errors_seen = errors * np.sqrt(redundancy) * (1 - seen**2).clip(0)
         latent = _unweakened(seen + allowance * errors_seen, weakening)
-        weights = nnls(self.profiles() / errors[:, None], latent * kept / errors)[0]
+        weights = nnls(self.profiles / errors[:, None], latent * kept / errors)[0]
         weights /= max(weights.sum(), 1)
-        draw = self.sampler(max(1 - weights.sum(), 0.0), weights)
+        shared = self.sampler(max(1 - weights.sum(), 0.0), weights)
+
+        def diluted(rng: np.random.Generator, count: int) -> Doubles:
+            fields = loadings * shared(rng, count)
+            return fields + np.sqrt(1 - np.square(loadings)) * rng.standard_normal(fields.shape)
+
+        observed = self.sums(centred)[0] / max(self.sums(background * 1.0)[0], 1) / variance
         return Field(
-            draw, min(float(seen[0]), 1), float(np.sqrt(2 * redundancy / background.sum()))
+            shared if np.min(loadings) == 1 else diluted,
+            min(float(observed + 1 / background.sum()), 1),
+            min(float(seen[0]), 1),
+            float(np.sqrt(2 * redundancy / background.sum())),
         )
 
 
@@ -112,7 +132,12 @@ class GridRings(Rings):
         return self._by_ring(self._products(values)[np.ix_(self._lags, self._lags)]) / 2
 
     def fit(
-        self, scores: Doubles, weakening: Doubles, background: Mask, allowance: float
+        self,
+        scores: Doubles,
+        weakening: Doubles,
+        background: Mask,
+        allowance: float,
+        loadings: Doubles | float = 1.0,
     ) -> Field | None:
         products = self._products(np.where(background, scores - scores[background].mean(), 0))
         if products[0, 0] < 1e-9:
@@ -123,15 +148,17 @@ class GridRings(Rings):
         redundancy = np.sum(seen[near] ** 2)
         errors = np.sqrt(redundancy * (1 / pairs + 1 / np.rot90(pairs)))
         if (np.abs(window - np.rot90(window)) < _STREAK_EVIDENCE * errors).all():
-            return super().fit(scores, weakening, background, allowance)
+            return super().fit(scores, weakening, background, allowance, loadings)
         latent = np.sign(seen) * _unweakened(np.abs(seen), weakening)
         power = fft.fft2(latent).real.clip(0)
         return Field(
             spectrum_sampler(self._layout, power / power.mean()),
             float(seen[0, 1] + seen[1, 0]) / 2,
+            float(max(seen[0, 1], seen[1, 0], 0)),
             float(np.sqrt(2 * redundancy / background.sum())),
         )
 
+    @cached_property
     def profiles(self) -> Doubles:
         sums = [self._by_ring(np.exp(-((self._distances / 2 / blur) ** 2))) for blur in self._blurs]
         return np.asarray(np.transpose(sums / self._by_ring(np.ones_like(self._distances))))
@@ -183,6 +210,7 @@ class GraphRings(Rings):
     def sums(self, values: Doubles) -> Doubles:
         return np.array([np.sum(values.T * (ring @ values.T)) / 2 for ring in self._rings])
 
+    @cached_property
     def profiles(self) -> Doubles:
         rng, probes = np.random.default_rng(0), max(100_000 // self._layout.count, 4)
         pairs = np.maximum(self.sums(np.ones(self._layout.count)), 1)

@@ -13,7 +13,8 @@ from terrazzo_kernels.arrays import Doubles, Integers, Mask
 _BINS, _REACH = 2048, 6.0
 _BORDERS = np.linspace(-_REACH, _REACH, _BINS + 1)
 _CENTRES = (_BORDERS[1:] + _BORDERS[:-1]) / 2
-_CHANCES = np.diff(ndtr(_BORDERS))
+_BELOW = ndtr(_BORDERS)
+_CHANCES = np.diff(_BELOW)
 _MAX_CLASSES = 200
 _KNOTS = 128
 _SMALL_POPULATION = 2000  # up to this, beta-binomial probabilities are summed exactly
@@ -40,7 +41,9 @@ class Margins:
         hermite = hermevander(_CENTRES, 3)[:, 1:] / np.sqrt([1, 2, 6])
         for index, table in enumerate(self.tables):
             cells = self.classes == index
-            own, seen = _mid_scores(table, table), values[cells] / self.ratios[cells]
+            levels, repeats = np.unique(table, return_counts=True)
+            own = _mid_scores(table, levels).repeat(repeats)
+            seen = values[cells] / self.ratios[cells]
             centre = own @ _CHANCES
             scores[cells] = _mid_scores(
                 table, np.where(self.ratios[cells] == 1, seen, seen.round())
@@ -54,7 +57,7 @@ class Margins:
 
 def _mid_scores(table: Doubles, values: Doubles) -> Doubles:
     below, above = np.searchsorted(table, values), np.searchsorted(table, values, side="right")
-    return np.asarray(ndtri((ndtr(_BORDERS[below]) + ndtr(_BORDERS[above])) / 2).clip(-4, 4))
+    return np.asarray(ndtri((_BELOW[below] + _BELOW[above]) / 2).clip(-4, 4))
 
 
 def empirical_margins(sample: Doubles, cells: int) -> Margins:
@@ -73,6 +76,15 @@ class Dispersion:
 
     def factor(self, population: Doubles) -> Doubles:
         return 1 + self.constant + self.slope * population
+
+    def loadings(self, population: Doubles) -> Doubles:
+        """How much each cell takes part in any correlation, up to 1.
+
+        Neighbours share their risk, and not their sampling noise. So a cell takes part by the
+        share of its variance that is extra.
+        """
+        extra = 1 - 1 / self.factor(population)
+        return np.sqrt(extra / extra.max()) if extra.any() else np.ones(population.size)
 
 
 def fit_dispersion(data: Likelihood, background: Mask, allowance: float) -> Dispersion:

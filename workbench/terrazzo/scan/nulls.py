@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 from scipy import fft
+from scipy.special import ndtri
 
 from terrazzo.scan import bell
 from terrazzo.scan.fields import Draw, Rings, rings_of, spectrum_sampler
@@ -43,7 +44,7 @@ class NullModel:
     draw: Draw
     dispersion: float = 1.0  # variance over the textbook's, as simulated
     correlation: float = 0.0  # between neighbours, as observed
-    doubt: float = 0.0  # see `Field`
+    headroom: float = 1.0  # how many times too low its scores may be; see `_headroom`
 
 
 def block_length(cells: int) -> int:
@@ -105,7 +106,7 @@ def _fit_background(searcher: Searcher, fit: Callable[[list[Zone], float], NullM
     while aside:
         null, blocks = fit(aside, _PILOT_ALLOWANCE), range(-(-_PILOT_MAPS // length))
         pilot = np.concatenate([replicate(searcher, null, (0, 0, at), length) for at in blocks])
-        bar = (pilot.mean() + _OVERWHELMING * pilot.std()) * (1 + _PILOT_ALLOWANCE * null.doubt)
+        bar = (pilot.mean() + _OVERWHELMING * pilot.std()) * null.headroom
         kept = [zone for zone in aside if zone.score > bar]
         if len(kept) == len(aside):
             break
@@ -121,12 +122,28 @@ def _background(layout: Layout, aside: Sequence[Zone]) -> Mask:
     return beyond if beyond.mean() >= 1 / 3 else ~inside
 
 
+def _headroom(correlation: float, background: Mask) -> float:
+    """The variance of noise over that of its background, were the zones set aside its own peaks.
+
+    Zones are chosen for their smoothed values. That leaves independent noise much as it was, but
+    cuts the top off the correlated part: what remains of it is a truncated normal variable.
+    """
+    share = background.mean()
+    if share == 1:
+        return 1.0
+    cut = ndtri(share)
+    mean = -np.exp(-(cut**2) / 2) / np.sqrt(2 * np.pi) / share
+    variance = 1 + cut * mean - mean**2
+    return float(1 - correlation + correlation / variance)
+
+
 def _fitted_null(
     searcher: Searcher, rings: Rings, aside: list[Zone], allowance: float
 ) -> NullModel:
     data, background = searcher.data, _background(searcher.layout, aside)
     textbook = "binomial" if data.score == "binomial" else "poisson"
     name, factor, ragged = textbook, 1.0, True
+    loadings: Doubles | float = 1.0
     if data.score != "gaussian":
         dispersion = fit_dispersion(data, background, allowance)
         if dispersion.rate == 0 or (textbook == "binomial" and dispersion.rate == 1):
@@ -134,6 +151,7 @@ def _fitted_null(
         if dispersion.z < _DISPERSED:
             dispersion = replace(dispersion, constant=0, slope=0)
         factor = float(dispersion.factor(data.population).mean())
+        loadings = dispersion.loadings(data.population)
         ragged = data.equal and dispersion.z > _RAGGED
     if ragged:
         spikes = [data.values[zone.members] for zone in aside if zone.members.sum() <= _SPIKE]
@@ -145,7 +163,7 @@ def _fitted_null(
         if factor > 1:
             name, text = "overdispersed", f"counts with {factor:.2f} times the variance of {text}"
 
-    field = rings.fit(*margins.normal_scores(data.values), background, allowance)
+    field = rings.fit(*margins.normal_scores(data.values), background, allowance, loadings)
     if field is not None:
         return NullModel(
             "correlated",
@@ -153,7 +171,7 @@ def _fitted_null(
             lambda rng, count: margins.values(field.draw(rng, count)),
             factor,
             field.correlation,
-            field.doubt,
+            _headroom(field.strongest, background) * (1 + allowance * field.doubt),
         )
     if name == textbook or (ragged and not aside):
         return replace(textbook_null("permutation" if ragged else name, data), dispersion=factor)
@@ -168,7 +186,16 @@ def _fitted_null(
 def _spectrum_null(layout: GridLayout, data: Likelihood, aside: list[Zone], _: float) -> NullModel:
     background = _background(layout, aside)
     level = data.values[background].mean()
-    plane = layout.plane(np.where(background, data.values - level, 0))
-    noise = spectrum_sampler(layout, np.abs(fft.fft2(plane)) ** 2 / background.sum())
-    text = "Gaussian noise with the power spectrum of the map's background"
-    return NullModel("spectrum", text, lambda rng, count: level + noise(rng, count).astype(float))
+    centred = np.where(background, data.values - level, 0)
+    noise = spectrum_sampler(
+        layout, np.abs(fft.fft2(layout.plane(centred))) ** 2 / background.sum()
+    )
+    ends = centred[layout.edges[background[layout.edges].all(axis=1)]]
+    correlation = float(2 * ends.prod(axis=1).sum() / (np.square(ends).sum() or 1))
+    return NullModel(
+        "spectrum",
+        "Gaussian noise with the power spectrum of the map's background",
+        lambda rng, count: level + noise(rng, count).astype(float),
+        correlation=correlation,
+        headroom=_headroom(max(correlation, 0), background),
+    )
