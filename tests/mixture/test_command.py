@@ -1,22 +1,16 @@
-import sys
-
 import pandas as pd
 import pytest
 
 import terrazzo as tz
+from commands import terrazzo
 from locations import SHARED, needs_shared
-from terrazzo.cli import main
 
 
 @pytest.fixture
-def cluster(monkeypatch, capsys, tmp_path):
+def cluster(tmp_path):
     def run(*arguments):
-        monkeypatch.setattr(
-            sys, "argv", ["terrazzo", "cluster", *map(str, arguments), "-o", str(tmp_path)]
-        )
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, " ".join(" ".join(capsys.readouterr()).split())
+        code, out, err = terrazzo("cluster", *arguments, "-o", tmp_path)
+        return code, out + err
 
     return run
 
@@ -38,6 +32,7 @@ def test_writes_its_files_once(cluster, files, tmp_path):
     assert genes[["gene", "group", "cluster"]].nunique().tolist() == [60, 3, 6]
     assert pd.read_csv(tmp_path / "summary.csv")["size"].sum() == 60
     assert tz.load(tmp_path / "result.nc")["similarity"].shape == (60, 60)
+    assert "genes.csv, samples.csv" in (tmp_path / "report.html").read_text("utf-8")
     code, printed = cluster(*arguments)
     assert (code, "--overwrite" in printed) == (2, True)
 

@@ -1,7 +1,6 @@
 """Images and regions as people save them, and the command."""
 
 import json
-import sys
 import zipfile
 
 import numpy as np
@@ -12,10 +11,12 @@ from PIL import Image
 from scipy import sparse
 
 import terrazzo as tz
+from commands import terrazzo
 from scan.test_results import COUNTS, QUICK, phantom
 from terrazzo import InputError, scan
-from terrazzo.cli import main
+from terrazzo.cli.scan import CHOICES as LISTED
 from terrazzo.io.content import Upload
+from terrazzo.scan.settings import CHOICES
 
 PLANE = COUNTS[:, :17].astype(np.uint16)
 STACK = np.stack([PLANE, PLANE + 1, PLANE + 2])
@@ -192,16 +193,18 @@ def test_satscan_files():
 
 
 @pytest.fixture
-def command(monkeypatch, capsys, tmp_path):
+def command(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)
 
     def run(words):
-        monkeypatch.setattr(sys, "argv", ["terrazzo", "scan", *words.split()])
-        with pytest.raises(SystemExit) as ended:
-            main()
-        return ended.value.code, "".join(capsys.readouterr())
+        code, out, err = terrazzo("scan", *words.split())
+        return code, out + err
 
     return run
+
+
+def test_the_help_lists_every_choice():
+    assert {name: ", ".join(choices) for name, choices in CHOICES.items()} == LISTED
 
 
 @pytest.mark.slow
@@ -215,6 +218,8 @@ def test_the_command(command, tmp_path):
     (tmp_path / "map.geojson").write_text(polygons(range(6), id=IDS))
     assert command("map.csv --edges map.geojson --max-share 0.5 -o map")[0] == 0
     assert pd.read_csv("map/summary.csv")["regions"][0] == "01, 02"
+    assert tz.load("map/result.nc").attrs["input_files"] == '["map.csv", "map.geojson"]'
+    assert "input_files" not in tz.load("ct/result.nc").attrs
     placed = TABLE.assign(year=2000, x=range(0, 600, 100), y=0)
     for suffix, columns in {
         "cas": "id cases",

@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from terrazzo import mixture
+import terrazzo as tz
 from terrazzo.cli import options as given
 from terrazzo.cli.options import modelling, reading, sampling, taken_by
 from terrazzo.cli.output import (
@@ -20,9 +20,6 @@ from terrazzo.cli.output import (
     print_notes,
 )
 from terrazzo.errors import require_count
-from terrazzo.io.expression import read_expression
-from terrazzo.mixture import exports
-from terrazzo.mixture.reading import facts, summary_text
 
 
 class Variances(StrEnum):
@@ -71,19 +68,26 @@ def cluster(
 ) -> None:
     """Cluster genes by their replicated profiles, without choosing how many clusters."""
     options = dict(locals())
-    data = read_expression(file, **taken_by(read_expression, options))
+
+    from terrazzo.io.content import file_names
+    from terrazzo.io.results import input_names
+    from terrazzo.mixture import exports
+    from terrazzo.mixture.reading import facts, summary_text
+
+    data = tz.read_expression(file, **taken_by(tz.read_expression, options))
     if k is not None:
         require_count("--k", k, 1, len(data))
     print_notes(data.attrs["notes"])
     claim(out, {*RESULT_FILES, *exports.FILES}, overwrite=overwrite)
-    result = exports.with_groups(mixture.fit(data, **taken_by(mixture.fit, options)), k)
+    result = exports.with_groups(tz.mixture.fit(data, **taken_by(tz.mixture.fit, options)), k)
+    result = result.assign_attrs(input_names({"files": file_names(file, samples)}))
     finish(
         result,
         out,
         tables={name: make() for name, (_, make) in exports.tables(result).items()},
         facts=facts(result),
         printed=summary_text(result, k),
-        reading=mixture.describe(result),
+        reading=tz.mixture.describe(result),
         overwrite=overwrite,
     )
 

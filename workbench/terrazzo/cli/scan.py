@@ -3,12 +3,11 @@
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-import xarray as xr
 
-from terrazzo import scan as scanning
+import terrazzo as tz
 from terrazzo.cli import options as given
 from terrazzo.cli.options import modelling, reading, taken_by
 from terrazzo.cli.output import (
@@ -22,13 +21,18 @@ from terrazzo.cli.output import (
     print_notes,
 )
 from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.content import as_file
-from terrazzo.io.images import image_format
-from terrazzo.io.read import read_cells
-from terrazzo.scan.reading import facts, notes, summary_text
-from terrazzo.scan.settings import CHOICES
 
+if TYPE_CHECKING:
+    import xarray as xr
+
+# Those of `scan.settings`, which takes seconds to import. A test holds the two together.
+CHOICES = {
+    "search": "multiscale, circular, uls, tree, connected-tree",
+    "score": "auto, poisson, binomial, bell, gaussian",
+    "null": "auto, poisson, binomial, bell, gaussian, permutation, spectrum",
+    "direction": "high, low",
+    "validity": "zhou, mse, minimax",
+}
 _FILES = (*RESULT_FILES, "members.csv", "clusters.geojson")
 _LABELS = "labels.tif"
 _TESTING = {*CHOICES, "max_share", "replicates", "penalty", "max_parts"}
@@ -53,7 +57,7 @@ _USABLE = {
 
 
 def _choice(name: str, text: str) -> Any:
-    return modelling(f"{text}: {', '.join(CHOICES[name])}. The first is the default.")
+    return modelling(f"{text}: {CHOICES[name]}. The first is the default.")
 
 
 def _panel(title: str, text: str, *names: str) -> Any:
@@ -114,6 +118,11 @@ def scan(
 ) -> None:
     """Find hot spots of any shape in an image, a map or tissue."""
     options = {name: value for name, value in locals().items() if value is not None}
+
+    from terrazzo.io.content import file_names
+    from terrazzo.io.results import input_names
+    from terrazzo.scan.reading import facts, notes, summary_text
+
     kind = _kind(file, options)
     if unused := set().union(*_USABLE.values()) & set(options) - _USABLE[kind]:
         raise InputError(f"--{min(unused).replace('_', '-')} does not apply to {kind}.")
@@ -121,22 +130,27 @@ def scan(
     run = _prepare(kind, file, options)
     claim(out, [*_FILES, *[_LABELS] * on_grid], overwrite=overwrite)
     result = run()
+    if kind not in ("an image", "nodules"):  # a medical image is often named after its patient
+        result = result.assign_attrs(input_names({"files": file_names(file, edges, coordinates)}))
     print_notes(notes(result))
-    scanning.write_geojson(result, out / "clusters.geojson", overwrite=overwrite)
+    tz.scan.write_geojson(result, out / "clusters.geojson", overwrite=overwrite)
     if on_grid:
-        scanning.write_labels(result, out / _LABELS, overwrite=overwrite)
+        tz.scan.write_labels(result, out / _LABELS, overwrite=overwrite)
     finish(
         result,
         out,
-        tables={"summary.csv": scanning.summary(result), "members.csv": scanning.members(result)},
+        tables={"summary.csv": tz.scan.summary(result), "members.csv": tz.scan.members(result)},
         facts=facts(result),
         printed=summary_text(result).drop(columns="Regions", errors="ignore"),
-        reading=scanning.describe(result),
+        reading=tz.scan.describe(result),
         overwrite=overwrite,
     )
 
 
 def _kind(file: Path, options: dict[str, Any]) -> str:
+    from terrazzo.io.content import as_file
+    from terrazzo.io.images import image_format
+
     if "nodules" in options:
         return "nodules"
     if file.is_dir() or file.suffix.lower() == ".zip" or image_format(as_file(file)):
@@ -146,11 +160,13 @@ def _kind(file: Path, options: dict[str, Any]) -> str:
     return "cells" if "cell_class" in options else "regions"
 
 
-def _prepare(kind: str, file: Path, options: dict[str, Any]) -> Callable[[], xr.Dataset]:
+def _prepare(kind: str, file: Path, options: dict[str, Any]) -> "Callable[[], xr.Dataset]":
     """Read the input, and return the call that scans it."""
+    from terrazzo.io.cells import listing
+
     if kind == "cells":
         reader = {"cell_class": options.get("class_column")}
-        cells = read_cells(file, **taken_by(read_cells, options | reader))
+        cells = tz.read_cells(file, **taken_by(tz.read_cells, options | reader))
         names = list(cells["image"].unique()) if "image" in cells else []
         if options.get("only") in names:
             cells = cells[cells["image"] == options["only"]]
@@ -159,34 +175,34 @@ def _prepare(kind: str, file: Path, options: dict[str, Any]) -> Callable[[], xr.
                 f"Choose an image with --only. The file names {listing(names) or 'none'}."
             )
         print_notes(cells.attrs["notes"])
-        return partial(scanning.cells, cells, **taken_by(scanning.cells, options))
+        return partial(tz.scan.cells, cells, **taken_by(tz.scan.cells, options))
     if kind in ("an image", "nodules"):
         image, method = (
-            scanning.read_image(file),
-            scanning.nodules if kind == "nodules" else scanning.image,
+            tz.scan.read_image(file),
+            tz.scan.nodules if kind == "nodules" else tz.scan.image,
         )
         if "slice" in options:
             image = _one_slice(image, options["slice"], "image")
             for name in {"mask", "population"} & set(options):
-                other = scanning.read_image(options[name])
+                other = tz.scan.read_image(options[name])
                 options[name] = (
                     other if other.ndim == 2 else _one_slice(other, options["slice"], name)
                 )
         return partial(method, image, **taken_by(method, options))
     table: Any = file
     if kind == "SaTScan files":
-        table = scanning.read_satscan(
+        table = tz.scan.read_satscan(
             file,
             options.pop("population", file.with_suffix(".pop")),
             options.get("coordinates", file.with_suffix(".geo")),
             degrees=options.get("degrees"),
         )
     return partial(
-        scanning.regions, table, options.get("edges"), **taken_by(scanning.regions, options)
+        tz.scan.regions, table, options.get("edges"), **taken_by(tz.scan.regions, options)
     )
 
 
-def _one_slice(image: xr.DataArray, index: int, name: str) -> xr.DataArray:
+def _one_slice(image: "xr.DataArray", index: int, name: str) -> "xr.DataArray":
     if not 0 <= index < (count := image.sizes.get("slice", 1)):
         raise InputError(f"There is no slice {index}: the {name} has {count:,}, counted from 0.")
     said = [*image.attrs.get("notes", ()), f"This is slice {index} of the {name}."]
