@@ -72,7 +72,7 @@ class Rings(ABC):
         variance = np.mean(centred[background] ** 2)
         if variance < 1e-12:
             return None
-        pairs = np.maximum(self.sums(background * np.square(loadings)), 1)
+        pairs = np.maximum(self.sums(np.where(background, np.square(loadings), 0.0)), 1)
         seen = self.sums(centred * loadings) / pairs / variance + 1 / background.sum()
         errors = pairs**-0.5
         needed = np.where(np.arange(seen.size), _FAR_EVIDENCE, _NEAR_EVIDENCE)
@@ -93,7 +93,7 @@ class Rings(ABC):
             fields = loadings * shared(rng, count)
             return fields + np.sqrt(1 - np.square(loadings)) * rng.standard_normal(fields.shape)
 
-        observed = self.sums(centred)[0] / max(self.sums(background * 1.0)[0], 1) / variance
+        observed = self.sums(centred)[0] / max(self.sums(background.astype(float))[0], 1) / variance
         return Field(
             shared if np.min(loadings) == 1 else diluted,
             min(float(observed + 1 / background.sum()), 1),
