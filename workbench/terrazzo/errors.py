@@ -2,6 +2,7 @@
 
 import math
 from numbers import Integral, Real
+from typing import Any, get_args
 
 
 class InputError(ValueError):
@@ -10,6 +11,13 @@ class InputError(ValueError):
 
 class ConvergenceWarning(UserWarning):
     """A run reached its cap before its chains agreed."""
+
+
+def require_choice(name: str, value: object, choices: Any) -> None:
+    """Check that an option is one of a collection's or a Literal's values."""
+    allowed = get_args(choices) or tuple(choices)
+    if value not in allowed:
+        raise InputError(f"{name} must be one of {', '.join(map(repr, allowed))}, not {value!r}.")
 
 
 def require_count(name: str, value: object, low: int, high: int | None = None) -> None:

@@ -69,8 +69,6 @@ def cluster(
     """Cluster genes by their replicated profiles, without choosing how many clusters."""
     options = dict(locals())
 
-    from terrazzo.io.content import file_names
-    from terrazzo.io.results import input_names
     from terrazzo.mixture import exports
     from terrazzo.mixture.reading import facts, summary_text
 
@@ -80,7 +78,6 @@ def cluster(
     print_notes(data.attrs["notes"])
     claim(out, {*RESULT_FILES, *exports.FILES}, overwrite=overwrite)
     result = exports.with_groups(tz.mixture.fit(data, **taken_by(tz.mixture.fit, options)), k)
-    result = result.assign_attrs(input_names({"files": file_names(file, samples)}))
     finish(
         result,
         out,

@@ -5,11 +5,14 @@ from collections.abc import Callable, Mapping
 from enum import StrEnum
 from inspect import signature
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from terrazzo.errors import InputError
+
+if TYPE_CHECKING:
+    import pandas as pd
 
 
 class ModelName(StrEnum):
@@ -70,3 +73,19 @@ def taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dic
         for name, value in options.items()
         if name in keywords and value is not None
     }
+
+
+def one_image(cells: "pd.DataFrame", only: str | None) -> "pd.DataFrame":
+    from terrazzo.io.cells import listing
+
+    names = list(cells["image"].unique()) if "image" in cells else []
+    if only is None and len(names) > 1:
+        raise InputError(
+            f"The file holds {len(names):,} images ({listing(names)}). Choose one with --only. "
+            "`terrazzo cohort` fits the Potts mixture to them all."
+        )
+    if only is not None and only not in names:
+        raise InputError(
+            f"There is no image {only!r}. The file has {listing(names) or 'no names'}."
+        )
+    return cells if only is None else cells[cells["image"] == only]

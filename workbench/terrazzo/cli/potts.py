@@ -8,7 +8,7 @@ import typer
 
 import terrazzo as tz
 from terrazzo.cli import options as given
-from terrazzo.cli.options import lattice_shape, modelling, sampling, taken_by
+from terrazzo.cli.options import lattice_shape, modelling, one_image, sampling, taken_by
 from terrazzo.cli.output import (
     RESULT_FILES,
     Out,
@@ -75,7 +75,7 @@ def fit(
     """Learn which cell classes mix in one image, and where."""
     options = locals() | {"lattice": lattice_shape(lattice)}
     cells = tz.read_cells(file, **taken_by(tz.read_cells, options))
-    _fit(_one_image(cells, only), out, overwrite, taken_by(tz.potts.fit, options), image_height)
+    _fit(one_image(cells, only), out, overwrite, taken_by(tz.potts.fit, options), image_height)
 
 
 def demo(
@@ -118,22 +118,6 @@ def simulate(
     console.print(f"  terrazzo fit {out / 'cells.csv'} --lattice {lattice}", soft_wrap=True)
 
 
-def _one_image(cells: "pd.DataFrame", only: str | None) -> "pd.DataFrame":
-    from terrazzo.io.cells import listing
-
-    names = list(cells["image"].unique()) if "image" in cells else []
-    if only is None and len(names) > 1:
-        raise InputError(
-            f"The file holds {len(names):,} images ({listing(names)}). Choose one with --only, "
-            "or fit them all with `terrazzo cohort`."
-        )
-    if only is not None and only not in names:
-        raise InputError(
-            f"There is no image {only!r}. The file has {listing(names) or 'no names'}."
-        )
-    return cells if only is None else cells[cells["image"] == only]
-
-
 def _fit(
     cells: "pd.DataFrame",
     out: Path,
@@ -142,7 +126,6 @@ def _fit(
     height: float | None = None,
 ) -> None:
     from terrazzo import potts
-    from terrazzo.io.results import input_names
     from terrazzo.potts.exports import labelled_cells
     from terrazzo.potts.reading import SIGN, facts, summary_text
     from terrazzo.potts.slides import SLIDE_CELLS
@@ -152,7 +135,7 @@ def _fit(
     claim(out, [*RESULT_FILES, "cell_aoi.csv", *shapes], overwrite=overwrite)
     if len(cells) >= SLIDE_CELLS:
         console.print(f"{potts.estimate(cells, **options)} Ctrl-C keeps the draws so far.")
-    result = potts.fit(cells, **options).assign_attrs(input_names(cells.attrs))
+    result = potts.fit(cells, **options)
     if "aoi_probability" in result:
         try:
             potts.save_geojson(result, out / _GEOJSON, image_height=height, overwrite=overwrite)

@@ -119,8 +119,6 @@ def scan(
     """Find hot spots of any shape in an image, a map or tissue."""
     options = {name: value for name, value in locals().items() if value is not None}
 
-    from terrazzo.io.content import file_names
-    from terrazzo.io.results import input_names
     from terrazzo.scan.reading import facts, notes, summary_text
 
     kind = _kind(file, options)
@@ -130,8 +128,6 @@ def scan(
     run = _prepare(kind, file, options)
     claim(out, [*_FILES, *[_LABELS] * on_grid], overwrite=overwrite)
     result = run()
-    if kind not in ("an image", "nodules"):  # a medical image is often named after its patient
-        result = result.assign_attrs(input_names({"files": file_names(file, edges, coordinates)}))
     print_notes(notes(result))
     tz.scan.write_geojson(result, out / "clusters.geojson", overwrite=overwrite)
     if on_grid:
@@ -162,18 +158,10 @@ def _kind(file: Path, options: dict[str, Any]) -> str:
 
 def _prepare(kind: str, file: Path, options: dict[str, Any]) -> "Callable[[], xr.Dataset]":
     """Read the input, and return the call that scans it."""
-    from terrazzo.io.cells import listing
-
     if kind == "cells":
         reader = {"cell_class": options.get("class_column")}
         cells = tz.read_cells(file, **taken_by(tz.read_cells, options | reader))
-        names = list(cells["image"].unique()) if "image" in cells else []
-        if options.get("only") in names:
-            cells = cells[cells["image"] == options["only"]]
-        elif "only" in options or len(names) > 1:
-            raise InputError(
-                f"Choose an image with --only. The file names {listing(names) or 'none'}."
-            )
+        cells = given.one_image(cells, options.get("only"))
         print_notes(cells.attrs["notes"])
         return partial(tz.scan.cells, cells, **taken_by(tz.scan.cells, options))
     if kind in ("an image", "nodules"):

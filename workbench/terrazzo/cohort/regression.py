@@ -10,7 +10,7 @@ from scipy import special
 from terrazzo.cohort.cox import CoxFit, fit_cox
 from terrazzo.cohort.follow_up import coded, follow_up, require_columns
 from terrazzo.cohort.pooling import pool
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, require_choice
 from terrazzo.io.cells import listing
 
 Level = Literal["patient", "image"]
@@ -90,8 +90,7 @@ def survival(
 
 
 def require_level(level: str) -> None:
-    if level not in ("patient", "image"):
-        raise InputError(f"level must be 'patient' or 'image', not {level!r}.")
+    require_choice("level", level, ("patient", "image"))
 
 
 def holm(p: pd.Series) -> pd.Series:

@@ -10,6 +10,7 @@ import xarray as xr
 
 from terrazzo.errors import InputError, require_count, require_number
 from terrazzo.io.cells import listing
+from terrazzo.io.content import file_names
 from terrazzo.io.expression_samples import Columns, Sheet, conditions_from_names
 from terrazzo.io.expression_tables import read_matrix
 from terrazzo.io.expression_values import log_counts, looks_like_counts, responsiveness
@@ -114,7 +115,8 @@ def read_expression(
         frame, quantity = _scaled(frame, conditions, notes), f"scaled {quantity}"
     elif counts:
         notes.append("Clusters will follow level as well as shape. The scale option removes level.")
-    return _stack(frame, conditions, notes).assign_attrs(quantity=quantity, notes=notes)
+    attrs = {"quantity": quantity, "notes": notes, "files": file_names(source, samples)}
+    return _stack(frame, conditions, notes).assign_attrs(attrs)
 
 
 def _several(names: str | Sequence[str] | None) -> list[str]:

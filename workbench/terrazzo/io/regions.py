@@ -10,6 +10,7 @@ import pandas as pd
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
 from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, matching, named_column
+from terrazzo.io.content import file_names
 from terrazzo.io.neighbours import (
     EdgeSource,
     Links,
@@ -18,6 +19,7 @@ from terrazzo.io.neighbours import (
     read_neighbours,
     touching,
 )
+from terrazzo.io.results import input_names
 from terrazzo.io.table import TableSource, open_table
 from terrazzo.io.values import texts
 from terrazzo_kernels.arrays import Integers
@@ -42,6 +44,7 @@ class Regions:
     degrees: bool
     cases_name: str
     notes: list[str]
+    input_names: dict[str, str]  # see `io.results.input_names`
 
 
 def read_regions(
@@ -111,9 +114,10 @@ def read_regions(
         frame["name"] = np.where(given == "", ids, given)
     read = ", ".join(f"{role} from {column!r}" for role, column in roles.items())
     notes.append(f"Read {read}, and ids from {repr(key) if key else 'the row numbers'}.")
-    return Regions(
-        frame.set_axis(pd.Index(ids.to_numpy(object))), pairs, degrees, roles["cases"], notes
-    )
+    earlier = source.attrs.get("files", ()) if isinstance(source, pd.DataFrame) else ()
+    named = input_names({"files": [*earlier, *file_names(source, edges)], "columns": roles})
+    frame = frame.set_axis(pd.Index(ids.to_numpy(object)))
+    return Regions(frame, pairs, degrees, roles["cases"], notes, named)
 
 
 def _fit_degrees(frame: pd.DataFrame) -> bool:

@@ -5,7 +5,7 @@ import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
-from terrazzo.io.content import as_file, read_text, reading, require_rows
+from terrazzo.io.content import as_file, file_names, read_text, reading, require_rows
 from terrazzo.io.images import FileSource
 from terrazzo.io.values import numbers
 
@@ -52,7 +52,7 @@ def read_satscan(
             "degrees=True or degrees=False."
         )
     table[["latitude", "longitude"] if degrees else ["x", "y"]] = places[[1, 2]].to_numpy()
-    table.attrs["notes"] = notes
+    table.attrs = {"notes": notes, "files": file_names(cases, population, coordinates)}
     return table
 
 

@@ -5,9 +5,8 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, require_count
+from terrazzo.errors import InputError, require_choice, require_count
 from terrazzo.mixture.profiles import Profiles, as_profiles, replicate_statistics
-from terrazzo.mixture.settings import require_choice
 from terrazzo.mixture.trees import build_tree, by_size, cut_tree
 from terrazzo_kernels.arrays import Doubles, Integers
 from terrazzo_kernels.mixture.summaries import AVERAGE, COMPLETE

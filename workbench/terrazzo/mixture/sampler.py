@@ -9,7 +9,7 @@ import numpy as np
 import xarray as xr
 
 from terrazzo.draws import Thinned
-from terrazzo.io.results import provenance
+from terrazzo.io.results import input_names, provenance
 from terrazzo.mixture.chain import Chain
 from terrazzo.mixture.dataset import Draws, to_dataset
 from terrazzo.mixture.profiles import input_hash, standardise
@@ -33,6 +33,7 @@ class Sampler:
         streams = np.random.default_rng(settings.seed).spawn(settings.chains)
         self._chains = [Chain(data, settings, rng) for rng in streams]
         self._attributes = provenance("mixture", asdict(settings), input_hash(profiles)) | {
+            **input_names(profiles.attrs),
             "item": profiles.attrs.get("item", "gene"),
             "quantity": profiles.attrs.get("quantity", "expression"),
             "notes": json.dumps(list(profiles.attrs.get("notes", []))),

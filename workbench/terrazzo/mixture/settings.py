@@ -1,9 +1,9 @@
 """The options of a mixture fit, checked."""
 
 from dataclasses import dataclass
-from typing import Literal, get_args
+from typing import Literal
 
-from terrazzo.errors import InputError, require_count, require_number
+from terrazzo.errors import require_choice, require_count, require_number
 
 Model = Literal["moderated", "elliptical", "spherical", "averaged"]
 Linkage = Literal["average", "complete"]
@@ -14,13 +14,6 @@ MAX_CELLS = 2_000_000  # genes times conditions
 MAX_CLUSTERS = 500
 MAX_CHAINS = 16
 MAX_ITERATIONS = 1_000_000
-
-
-def require_choice(name: str, value: object, choices: object) -> None:
-    """Check that an option is one of a Literal's values."""
-    if value not in get_args(choices):
-        listed = ", ".join(map(repr, get_args(choices)))
-        raise InputError(f"{name} must be one of {listed}, not {value!r}.")
 
 
 @dataclass(frozen=True)

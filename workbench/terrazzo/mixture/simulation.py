@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.errors import require_count, require_number
+from terrazzo.errors import require_choice, require_count, require_number
 from terrazzo.mixture.profiles import DIMENSIONS
-from terrazzo.mixture.settings import MAX_GENES, require_choice
+from terrazzo.mixture.settings import MAX_GENES
 
 Variance = Literal["elliptical", "spherical"]
 Noise = Literal["low", "high"]

@@ -6,9 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.errors import InputError, require_count
+from terrazzo.errors import InputError, require_choice, require_count
 from terrazzo.io.results import require_method
-from terrazzo.mixture.settings import Linkage, require_choice
+from terrazzo.mixture.settings import Linkage
 from terrazzo.mixture.trees import by_size, cut_tree, divide, ward_tree
 from terrazzo_kernels.arrays import Doubles, Integers
 

@@ -6,7 +6,13 @@ from typing import Literal
 
 import numpy as np
 
-from terrazzo.errors import InputError, require_count, require_number, require_positive
+from terrazzo.errors import (
+    InputError,
+    require_choice,
+    require_count,
+    require_number,
+    require_positive,
+)
 
 Model = Literal["default", "published"]
 
@@ -52,8 +58,7 @@ class Settings:
     seed: int
 
     def __post_init__(self) -> None:
-        if self.model not in ("default", "published"):
-            raise InputError(f"model must be 'default' or 'published', not {self.model!r}.")
+        require_choice("model", self.model, Model)
         require_count("regions", self.regions, 1, 2)
         require_count("chains", self.chains, 1, MAX_CHAINS)
         require_count("max_iterations", self.max_iterations, 1)

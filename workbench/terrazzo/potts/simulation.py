@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from terrazzo.errors import InputError, require_count, require_number
+from terrazzo.errors import InputError, require_choice, require_count, require_number
 from terrazzo.potts.settings import MAX_CLASSES, check_shape
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
 from terrazzo_kernels.potts.prior import draw_field
@@ -65,8 +65,7 @@ def simulate(
     """
     names = _class_names(classes)
     aoi = _aoi_mask(scenario, lattice)
-    if positions not in ("poisson", "cox"):
-        raise InputError(f"positions must be 'poisson' or 'cox', not {positions!r}.")
+    require_choice("positions", positions, Positions)
     require_number("density", density, 0.01, MAX_CELLS // aoi.size)
     if seed is not None:
         require_count("seed", seed, 0)

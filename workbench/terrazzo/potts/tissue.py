@@ -9,6 +9,7 @@ import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing
+from terrazzo.io.results import input_names
 from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice
 from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
@@ -25,7 +26,7 @@ class Tissue:
     labels: Integers  # index into `classes`; −1 if unclassified
     used: Mask
     classes: list[str]  # in alphabetical order
-    frame: dict[str, str | float]  # what is known of FRAME_KEYS
+    frame: dict[str, str | float]  # what is known of FRAME_KEYS, and of the files read
     lattice: Lattice
     present: Mask  # (row, column)
     # Chains number the classes from the commonest down, so that names change no number.
@@ -83,7 +84,7 @@ def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
         labels=labels.astype(np.int64),
         used=used,
         classes=classes,
-        frame=_frame(cells),
+        frame=_frame(cells) | input_names(cells.attrs),
         lattice=lattice,
         present=lattice.sites_near(points[used]),
         spin_classes=order,

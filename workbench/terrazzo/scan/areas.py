@@ -46,6 +46,7 @@ def region_scene(regions: Regions, settings: Settings) -> Scene:
             "unit": "degrees" if regions.degrees else UNKNOWN_UNIT,
             "y_down": 0,
             "value_name": regions.cases_name,
+            **regions.input_names,
         },
     )
     frame["scanned"] = "region", np.ones(len(table), bool)

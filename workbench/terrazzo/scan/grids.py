@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from terrazzo.errors import InputError, require_positive
 from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing
 from terrazzo.io.images import ImageSource, as_image
+from terrazzo.io.results import input_names
 from terrazzo.potts.lattice import CELLS_PER_SQUARE, choose_spacing
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.scene import Scene, build_scene
@@ -141,6 +142,7 @@ def tissue_scene(
             "y_down": int(cells.attrs.get("y_down", True)),
             "spacing": float(spacing),
             "value_name": " + ".join(wanted),
+            **input_names(cells.attrs),
         },
     )
     if cells.attrs.get("pixel_size"):

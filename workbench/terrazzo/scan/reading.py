@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from terrazzo.io.cells import with_unit
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.scan.settings import in_words
 from terrazzo.scan.summaries import summary
@@ -46,8 +47,7 @@ def facts(result: xr.Dataset) -> dict[str, str]:
     if kind == "nodules":
         return listed | {"Pixel": f"{settings['pixel_size']:.3g} mm"}
     if kind == "cells":
-        unit = result.attrs["unit"].replace("unknown", "(unit unknown)")
-        listed["Spacing"] = f"{number(result.attrs['spacing'])} {unit}"
+        listed["Spacing"] = with_unit(number(result.attrs["spacing"]), result.attrs["unit"])
     return listed | {
         "Search": SEARCH_NAMES[settings["search"]],
         "Score": in_words(settings["score"]),

@@ -4,8 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any, Literal, Self, get_args
 
-from terrazzo.errors import InputError, require_count, require_number
-from terrazzo.io.cells import listing
+from terrazzo.errors import require_choice, require_count, require_number
 from terrazzo.run import choose_seed
 
 Search = Literal["multiscale", "circular", "uls", "tree", "connected-tree"]
@@ -49,10 +48,7 @@ class Settings:
 
     def __post_init__(self) -> None:
         for name, choices in CHOICES.items():
-            if getattr(self, name) not in choices:
-                raise InputError(
-                    f"{name} must be one of {listing(choices)}, not {getattr(self, name)!r}."
-                )
+            require_choice(name, getattr(self, name), choices)
         if self.max_share is not None:
             require_number("max_share", self.max_share, 1e-7, 0.9)
         if self.max_parts is not None:

@@ -9,8 +9,7 @@ from numpy.typing import ArrayLike
 from scipy import ndimage
 from scipy.special import ndtr, pdtr
 
-from terrazzo.errors import InputError, require_count, require_number
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, require_choice, require_count, require_number
 from terrazzo.scan import bell
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
@@ -30,8 +29,7 @@ class Simulation:
 
 def cluster_shape(shape: Shape, side: int = 20) -> Mask:
     """A cluster of 29 to 56 cells, in the middle of a square map."""
-    if shape not in SHAPES:
-        raise InputError(f"shape must be one of {listing(SHAPES)}, not {shape!r}.")
+    require_choice("shape", shape, SHAPES)
     require_count("side", side, 20, 2048)
     rows, columns = np.indices((20, 20))
     squared, truth = (rows - 9) ** 2 + (columns - 9) ** 2, np.zeros((20, 20), bool)
@@ -69,8 +67,7 @@ def simulate(
         side: The rows, and the columns.
         seed: The same seed gives the same map.
     """
-    if noise not in NOISES:
-        raise InputError(f"noise must be one of {listing(NOISES)}, not {noise!r}.")
+    require_choice("noise", noise, NOISES)
     require_number("inside", inside, 0, POPULATION)
     require_number("outside", outside, 0.001, POPULATION)
     require_number("dispersion", dispersion, 1, 1000)

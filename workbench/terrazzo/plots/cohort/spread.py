@@ -21,7 +21,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from terrazzo.cohort.tables import Pair, find_pair, find_region
-from terrazzo.errors import InputError
+from terrazzo.errors import require_choice
 from terrazzo.io.results import require_method
 from terrazzo.plots.draws import density_curves
 from terrazzo.plots.potts.interactions import THETA_RANGE
@@ -82,8 +82,7 @@ def boxes(
     height: int = 150,
 ) -> figure:
     """Draw a box of the images' θ for each patient or slide, sorted by median."""
-    if by not in ("patient", "slide"):
-        raise InputError(f"by must be 'patient' or 'slide', not {by!r}.")
+    require_choice("by", by, ("patient", "slide"))
     rows = _image_rows(study, pair, region).assign(box=study[f"image_{by}"].values)
     rows = rows[rows["theta"].notna() & (rows["box"] != "")]
     order = list(rows.groupby("box")["theta"].median().sort_values(kind="stable").index)
