@@ -11,7 +11,7 @@ from panel.io.state import set_curdoc
 
 from apps.conftest import until
 from terrazzo.apps import PottsPage, hosting, workbench
-from terrazzo.apps.files import shared_file, shared_files
+from terrazzo.apps.uploads import shared_file, shared_files
 from terrazzo.cli.serve import serve
 from terrazzo.errors import InputError
 from terrazzo.io.content import Upload

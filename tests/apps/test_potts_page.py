@@ -14,7 +14,8 @@ import terrazzo as tz
 from apps.conftest import FORMULA, MARKUP, as_upload, until
 from locations import SHARED, needs_shared
 from terrazzo.apps import PottsPage
-from terrazzo.apps.controls import Tabs
+from terrazzo.apps.page import Plan
+from terrazzo.apps.tabs import Tabs
 from terrazzo.io.content import Upload
 from terrazzo.plots.potts.interactions import squares_of
 
@@ -266,6 +267,19 @@ def test_two_clicks_on_a_busy_page_end_at_the_second(monkeypatch):
     for _ in range(2):
         queued.pop(0)()
     assert (tabs.active, queued) == ("Keep", [])
+
+
+def test_a_failed_run_leaves_the_stopped_one_its_own_python(page, monkeypatch):
+    page.settings.fill({"iterations": ENDLESS})
+    page.run()
+    stopped = stop_after(page, 0)
+    monkeypatch.setattr(page, "plan", lambda: Plan(lambda: tz.potts.start(None), "other cells"))
+    page.run()
+    page.wait()
+    assert page.error
+    page.runner.resume()
+    stop_after(page, stopped.iterations)
+    assert "other cells" not in page.keep.code
 
 
 def test_a_tab_can_be_added_before_the_open_one():

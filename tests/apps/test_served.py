@@ -81,7 +81,7 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
 
     (tmp_path / "large.csv").write_bytes(b"0" * 6_000_000)
     upload(tab, "Upload a cell table", tmp_path / "large.csv")
-    see(tab, "The limit is 5 MB")
+    see(tab, '"large.csv" is too large. The limit is 5 MB')
     (tmp_path / "genes.csv").write_text(f"gene,{MARKUP}\na,1\n")
     upload(tab, "Upload a cell table", tmp_path / "genes.csv")
     see(tab, f"'gene', '{MARKUP}'")

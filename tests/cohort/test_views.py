@@ -77,7 +77,7 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     small.patients.to_csv("patients.csv", index=False)
 
     page = CohortPage()
-    page.cells.take(files)
+    page.cells.take(*files)
     page.wait()
     assert "“Class”" in page.error
     page.cells.columns["cell_class"].value = "odd"
@@ -93,8 +93,8 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     page.patients.columns["time"].value, page.patients.columns["event"].value = "days", "died"
     result = page.wait()
     assert b"hazard_ratio" in page.keep.content("survival.csv")
-    names = {"tz": tz}
-    exec(page.code(result, page._inputs), names)
+    names = {}
+    exec(page.keep.code, names)
     assert cohort.patient_table(names["study"]).equals(cohort.patient_table(result))
 
     page.patients.columns["event"].value = "age"

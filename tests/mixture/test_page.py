@@ -4,7 +4,6 @@ import re
 import pandas as pd
 import pytest
 
-import terrazzo as tz
 from apps.served import (  # noqa: F401
     download,
     open_tab,
@@ -20,7 +19,6 @@ from apps.served import (  # noqa: F401
 from terrazzo import mixture
 from terrazzo.apps.mixture import MixturePage
 from terrazzo.io.content import Upload
-from terrazzo.io.expression import read_expression
 from terrazzo.plots.mixture import heatmaps
 
 MARKUP = "<img src=x onerror=alert(1)>$$x$$"
@@ -53,9 +51,8 @@ def test_from_files_to_gene_lists(page, files, small, monkeypatch):
     assert pd.read_csv(io.BytesIO(page.keep.content("gene_lists.csv"))).count().sum() == 60
     assert b"groups shown, 2 in all" in page.keep.content("report.html")
     monkeypatch.chdir(files)
-    monkeypatch.setattr(tz, "read_expression", read_expression, raising=False)
-    names = {"tz": tz}
-    exec(page.code(page.result, page.data.code), names)
+    names = {}
+    exec(page.keep.code, names)
     assert names["labels"].equals(mixture.clusters(result, 2))
 
     other = MixturePage()
@@ -94,9 +91,9 @@ def test_in_a_browser(server, new_page, files, tmp_path):  # noqa: F811
     tab = visit(new_page(), server, "Clusters")
     table = tmp_path / "genes.csv"
     table.write_text((files / "genes.csv").read_text().replace("gene07", MARKUP))
-    upload(tab, "Open a gene table", table)
+    upload(tab, "Upload a gene table", table)
     see(tab, "show no replicates")
-    upload(tab, "Open a sample sheet", files / "samples.csv")
+    upload(tab, "Upload a sample sheet", files / "samples.csv")
     see(tab, "with 3 replicates")
     press(tab, "Run")
     see(tab, "The 60 genes form 6 clusters")

@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 import xarray as xr
 
-import terrazzo as tz
 from apps.served import choose, download, open_tab, press, see, server, source, upload, visit  # noqa: F401
 from scan.test_files import IDS, TABLE, polygons, write_dicom
 from scan.test_results import phantom
@@ -23,8 +22,7 @@ def finish(page):
 
 def repeated(page, **names):
     """Run the Python that the page offers."""
-    code = page.code(page.result, page._inputs).replace("tz.scan", "scan")
-    exec(code, {"tz": tz, "scan": scan}, names)
+    exec(page.keep.code, names)
     return names["result"]
 
 

@@ -7,12 +7,10 @@ To add a page, see `terrazzo.apps.page`.
 """
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Any
 
 # The package `terrazzo.apps.METHOD` exports a class named `MethodPage`, such as `ScanPage`.
-_TITLES = {"potts": "Cell map", "cohort": "Cohort", "mixture": "Clusters", "scan": "Hot spots"}
-TITLES = {name: title for name, title in _TITLES.items() if find_spec(f"{__name__}.{name}")}
+TITLES = {"potts": "Cell map", "cohort": "Cohort", "mixture": "Clusters", "scan": "Hot spots"}
 
 
 def page_class(method: str) -> Any:
@@ -24,7 +22,7 @@ def workbench() -> Any:
     """Build the whole dashboard for one visitor."""
     from terrazzo.apps.shell import shell
 
-    return shell({title: method for method, title in TITLES.items()})
+    return shell()
 
 
 def __getattr__(name: str) -> Any:

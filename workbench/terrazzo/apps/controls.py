@@ -1,14 +1,15 @@
 """Layouts and Material widgets in the house style. Do not mix in Panel's classic widgets."""
 
 import re
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import panel as pn
 import panel_material_ui as mui
 import param
 
-from terrazzo.plots.style import ACCENT, FONT, INK, RULE
+from terrazzo.plots.style import ACCENT, FONT, INK
 
 THEME = {
     "palette": {"primary": {"main": ACCENT}, "text": {"primary": INK}},
@@ -24,6 +25,30 @@ _ICONS = {
 UNCHOSEN = "Choose…"  # the first option of a list that acts when one is picked
 # Options for any Material input: `mui.FloatInput(label="Spacing", **FIELD)`.
 FIELD: dict[str, Any] = {"size": "small", "sizing_mode": "stretch_width", "margin": (7, 10)}
+
+
+class Edits:
+    """Follows a visitor's changes to controls, and not those that the page makes itself."""
+
+    def __init__(self) -> None:
+        self._muted = False
+
+    def watch(self, action: Callable[[], object], *controls: Any) -> None:
+        for control in controls:
+            control.param.watch(lambda _: None if self._muted else action(), "value")
+
+    @contextmanager
+    def muted(self) -> Iterator[None]:
+        before, self._muted = self._muted, True
+        try:
+            yield
+        finally:
+            self._muted = before
+
+
+def checkbox(label: str, value: bool = False) -> mui.Checkbox:
+    small = {"& .MuiFormControlLabel-label": {"fontSize": 14}}
+    return mui.Checkbox(label=label, value=value, size="small", margin=(0, 10), sx=small)
 
 
 def many(label: str) -> mui.MultiChoice:
@@ -79,17 +104,22 @@ def button(label: str, action: Callable[[], object], **options: Any) -> mui.Butt
 class Number(pn.viewable.Viewer):
     """A number that may be left empty, when its `value` is None. Material's own would show 0.
 
-    Text that is no number is passed on as it is, for the method's checks to name.
+    Use it wherever empty means automatic. Text that is no number is passed on as it is,
+    for the method's checks to name.
     """
 
     value = param.Parameter()
 
-    def __init__(self, label: str, value: float | None = None, *, empty: str = "") -> None:
+    def __init__(self, label: str, value: float | None = None, *, empty: str = "automatic") -> None:
         super().__init__()
         self.field = mui.TextInput(label=label, placeholder=empty, **FIELD)
         self.field.param.watch(self._parse, "value")
         self.param.watch(self._write, "value")
         self.value = value
+
+    @property
+    def label(self) -> str:
+        return str(self.field.label)
 
     def _parse(self, event: Any) -> None:
         self.value = _number(event.new)
@@ -103,9 +133,8 @@ class Number(pn.viewable.Viewer):
 
 
 def _number(text: str) -> float | str | None:
-    if not re.fullmatch(
-        r"[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?", text := text.strip().replace("−", "-")
-    ):
+    text = text.strip().replace("−", "-")
+    if not re.fullmatch(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?", text):
         return text or None
     return int(text) if re.fullmatch(r"[-+]?\d{1,19}", text) else float(text)
 
@@ -137,11 +166,6 @@ class Fold(pn.viewable.Viewer):
         return self.layout
 
 
-def fold(title: str, *objects: Any) -> pn.Column:
-    """The layout of a `Fold` that only the visitor opens."""
-    return Fold(title, *objects).layout
-
-
 def themed(*objects: Any) -> pn.Column:
     """Give Material widgets the house colours.
 
@@ -149,62 +173,3 @@ def themed(*objects: Any) -> pn.Column:
     """
     inner = mui.Column(*objects, sizing_mode="stretch_width", theme_config=THEME, margin=0)
     return column(inner, margin=0, styles={"background": "white"})
-
-
-class Tabs(pn.viewable.Viewer):
-    """Views by title, one at a time. `active` is a title, and can be set or watched.
-
-    A view may be a function, which is called when its tab is first opened. A view that has been
-    opened stays in the page, so it keeps its zoom.
-    """
-
-    active = param.String()
-
-    def __init__(self, views: Mapping[str, Any], **menu_options: Any) -> None:
-        super().__init__(active=next(iter(views)))
-        self._views = dict(views)
-        self._opened: dict[str, pn.Column] = {}
-        self._titles = list(views)
-        rule = {"styles": {"border-bottom": f"1px solid {RULE}"}, "margin": (0, 10, 6, 10)}
-        compact = {"minHeight": 38, "& .MuiTab-root": {"minHeight": 38, "fontSize": 14}}
-        options = {"sizing_mode": "stretch_width"} | (menu_options or rule | {"sx": compact})
-        self.menu = mui.TabMenu(items=self._titles, active=0, **options)
-        self.menu.param.watch(self._choose, "active")
-        self.body = column()
-        self._open()
-
-    def offer(self, title: str, offered: bool) -> None:
-        """Show or hide one tab."""
-        titles = [
-            name for name in self._views if (offered if name == title else name in self._titles)
-        ]
-        if titles != self._titles:
-            self.active = self.active if self.active in titles else titles[0]
-            self._titles = titles
-            # The menu checks its index against its items, so the items must change first.
-            with param.parameterized.batch_call_watchers(self.menu):
-                self.menu.items = titles
-                self.menu.param.active.bounds = 0, len(titles) - 1
-                self.menu.active = titles.index(self.active)
-
-    def _choose(self, _: object) -> None:
-        # Panel may call this without the page's lock, which drawing a view needs.
-        pn.state.execute(self._follow_menu, schedule=True)
-
-    def _follow_menu(self) -> None:
-        # Read only now. Two quick clicks would otherwise set the menu back and forth for ever.
-        with pn.io.hold():
-            self.active = self._titles[self.menu.active]
-
-    @param.depends("active", watch=True)  # type: ignore[untyped-decorator]
-    def _open(self) -> None:
-        self.menu.active = self._titles.index(self.active)
-        for title, view in self._opened.items():
-            view.visible = title == self.active
-        if self.active not in self._opened:
-            view = self._views[self.active]
-            self._opened[self.active] = column(view() if callable(view) else view)
-            self.body.append(self._opened[self.active])
-
-    def __panel__(self) -> pn.Column:
-        return column(self.menu, self.body)

@@ -16,7 +16,7 @@ from bokeh.embed import json_item
 from bokeh.models import Column, Plot
 from panel.custom import JSComponent
 
-from terrazzo.apps.files import SaveButton
+from terrazzo.apps.downloads import SaveButton
 from terrazzo.apps.tasks import Tasks
 from terrazzo.errors import InputError
 

@@ -9,11 +9,10 @@ import panel as pn
 import xarray as xr
 
 from terrazzo.apps.controls import button, column, grid, row
+from terrazzo.apps.downloads import Download, table_bytes, written
 from terrazzo.apps.figures import Figures
-from terrazzo.apps.files import Download, written
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
-from terrazzo.io.exports import write_csv
 from terrazzo.io.results import save
 from terrazzo.plots.reports import report_html
 
@@ -31,11 +30,6 @@ def call(function: str, /, *arguments: str, **options: Any) -> str:
     if len(line) <= _LINE_LENGTH:
         return line
     return "".join([f"{function}(\n", *(f"    {part},\n" for part in parts), ")"])
-
-
-def table_bytes(make: Callable[[], pd.DataFrame | bytes]) -> bytes:
-    content = make()
-    return content if isinstance(content, bytes) else written(partial(write_csv, content))
 
 
 class Keep(pn.viewable.Viewer):

@@ -13,7 +13,7 @@ calls with no arguments when a visitor first opens the page. A whole page:
             self._map, self._reading = plot(draw(self._image)), Text()
             chooser = FileChooser(self.tasks, "Upload an image", self._choose)
             self.arrange(
-                [heading("Data"), chooser, fold("Advanced", self._replicates, hint("More..."))],
+                [heading("Data"), chooser, Fold("Advanced", self._replicates, hint("More..."))],
                 {"Map": column(self._map, self._reading)},
             )
 
@@ -37,10 +37,10 @@ calls with no arguments when a visitor first opens the page. A whole page:
         def code(self, result, inputs):
             return f"{inputs or 'image = ...'}\\nresult = {call('tz.scan.image', 'image', seed=0)}"
 
-Build from `controls` (layouts, FIELD, Tabs), `text` (the only safe way to show users' words),
-`files` (FileChooser, Download) and `keep.call`. Keep all state on the page, never in a module:
-visitors share the process. Figures for download are those of the method's report. In tests,
-`page.run()` and `page.wait()` drive a page without a browser, and `page.error` is its complaint.
+Build from `controls` (layouts, FIELD, Number), `text` (the only safe way to show users' words),
+`uploads`, `downloads` and `keep.call`. Keep all state on the page, never in a module: visitors
+share the process. Figures for download are those of the method's report. In tests, `page.run()`
+and `page.wait()` drive a page without a browser, and `page.error` is its complaint.
 """
 
 import re
@@ -53,13 +53,14 @@ import panel as pn
 import param
 import xarray as xr
 
-from terrazzo.apps.controls import Tabs, button, column, row, themed
-from terrazzo.apps.files import FileChooser, Source, on_disk
+from terrazzo.apps.controls import button, column, row, themed
 from terrazzo.apps.keep import Keep, Tables
 from terrazzo.apps.notebook import load_material
 from terrazzo.apps.runner import Runner
+from terrazzo.apps.tabs import Tabs
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
+from terrazzo.apps.uploads import FileChooser, Source, on_disk
 from terrazzo.io.results import load, require_method
 from terrazzo.plots.style import RULE
 from terrazzo.run import Run

@@ -1,27 +1,27 @@
 """The served dashboard: a header with one tab for each method's page."""
 
-from collections.abc import Mapping
 from functools import partial
 from typing import Any
 
 import panel as pn
 from panel.io.resources import LOCAL_DIST
 
-from terrazzo.apps import page_class
-from terrazzo.apps.controls import Tabs, row, themed
+from terrazzo.apps import TITLES, page_class
+from terrazzo.apps.controls import row, themed
+from terrazzo.apps.tabs import Tabs
 from terrazzo.plots.style import ACCENT, FONT
 
 _BRAND = f'<div style="color: white; font: 700 20px/44px {FONT}">Terrazzo</div>'
 
 
-def shell(methods: Mapping[str, str]) -> pn.Column:
-    """Build one visitor's dashboard, from methods by title. A page is built when first opened."""
+def shell() -> pn.Column:
+    """Build one visitor's dashboard. A page is built when first opened."""
     if pn.state.curdoc is not None:
         # A session that expires while a slow browser loads the scripts is built again, and Panel
         # would then send it to a CDN for style sheets.
         pn.state.curdoc.template_variables.setdefault("dist_url", LOCAL_DIST)
     tabs = Tabs(
-        {title: partial(_page, method) for title, method in methods.items()},
+        {title: partial(_page, method) for method, title in TITLES.items()},
         margin=0,
         sx={
             "minHeight": 44,

@@ -7,16 +7,15 @@ import pandas as pd
 import panel as pn
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, column, fold
-from terrazzo.apps.files import FileChooser, Source, UploadButton, require_self_contained
+from terrazzo.apps.controls import FIELD, Edits, Fold, Number, column, many
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
+from terrazzo.apps.uploads import FileChooser, Source, UploadButton
 from terrazzo.io.content import Upload
 from terrazzo.io.read import list_columns
 from terrazzo.io.table import open_table
 
 AUTOMATIC, NONE = "(automatic)", "(none)"
-_SEVERAL = {name: value for name, value in FIELD.items() if name != "size"}
 CELL_COLUMNS = {
     "x": "x",
     "y": "y",
@@ -26,24 +25,6 @@ CELL_COLUMNS = {
     "slide": "Slide",
 }
 PATIENT_COLUMNS = {"time": "Follow-up time", "event": "Event", "group": "Groups to compare"}
-
-
-class _ManyFiles(UploadButton):
-    def __init__(self, tasks: Tasks, receive: Callable[[list[Source]], None], label: str) -> None:
-        self._receive_all = receive
-        looks = {"variant": "outlined", "sizing_mode": "stretch_width", "margin": (5, 10)}
-        super().__init__(
-            tasks,
-            lambda file: receive([file]),
-            label=label,
-            uploaded_label=label,
-            multiple=True,
-            **looks,
-        )
-
-    def _update_file(self, filename: Any, mime_type: Any, value: Any) -> None:
-        if value:
-            self._receive_all(list(map(Upload, filename, value)))
 
 
 class CellFiles(pn.viewable.Viewer):
@@ -58,41 +39,39 @@ class CellFiles(pn.viewable.Viewer):
             name: mui.Select(label=label, options=[AUTOMATIC], value=AUTOMATIC, **FIELD)
             for name, label in CELL_COLUMNS.items()
         }
-        self._markers = mui.MultiChoice(label="Marker columns", options=[], **_SEVERAL)
-        self._pixel_size = mui.FloatInput(label="Microns a pixel", value=None, start=0, **FIELD)
-        self._quiet = False
-        for widget in (*self.columns.values(), self._markers, self._pixel_size):
-            widget.param.watch(lambda _: None if self._quiet else on_change(), "value")
+        self._markers = many("Marker columns")
+        self._pixel_size = Number("µm a pixel", empty="unknown")
+        self._edits = Edits()
+        self._edits.watch(on_change, *self.columns.values(), self._markers, self._pixel_size)
+        self._reading = Fold(
+            "Columns and units",
+            *self.columns.values(),
+            self._markers,
+            self._pixel_size,
+            FileChooser(tasks, "Upload the images’ patients", self.take_sheet),
+            hint("If the cells do not say: a table with the columns image and patient."),
+        ).layout
+        self._reading.visible = False
         self._layout = column(
-            FileChooser(tasks, "Upload a table of many images", lambda file: self.take([file])),
-            _ManyFiles(tasks, self.take, "Upload several image tables"),
-            fold(
-                "Columns",
-                *self.columns.values(),
-                self._markers,
-                self._pixel_size,
-                FileChooser(tasks, "Upload the images’ patients", self.take_sheet),
-                hint("If the cells do not say: a table with the columns image and patient."),
-            ),
+            FileChooser(tasks, "Upload a table of many images", self.take),
+            UploadButton(tasks, "Upload several image tables", self.take, multiple=True),
+            self._reading,
         )
 
-    def take(self, files: list[Source]) -> None:
-        def look() -> list[str]:
-            for file in files:
-                if isinstance(file, Upload):
-                    require_self_contained(file)
-            return list(list_columns(max(files, key=_size)))
-
+    def take(self, *files: Source) -> None:
         def offer(names: list[str]) -> None:
-            self.files, self._quiet = files, True
-            for name, widget in self.columns.items():
-                none = [NONE] * (name in ("image", "patient"))
-                widget.param.update(options=[AUTOMATIC, *none, *names], value=AUTOMATIC)
-            self._markers.param.update(options=names, value=[])
-            self._pixel_size.value, self._sheet, self._quiet = None, None, False
+            self.files, self._sheet, self._reading.visible = list(files), None, True
+            with self._edits.muted():
+                for name, widget in self.columns.items():
+                    none = [NONE] * (name in ("image", "patient"))
+                    widget.param.update(options=[AUTOMATIC, *none, *names], value=AUTOMATIC)
+                self._markers.param.update(options=names, value=[])
+                self._pixel_size.value = None
             self._on_change()
 
-        self._tasks.submit("Opening the files", look, offer)
+        self._tasks.submit(
+            "Opening the files", lambda: list(list_columns(max(files, key=_size))), offer
+        )
 
     def take_sheet(self, file: Source) -> None:
         self._sheet = file
@@ -105,8 +84,10 @@ class CellFiles(pn.viewable.Viewer):
             for name, widget in self.columns.items()
             if widget.value != AUTOMATIC
         }
-        extras = {"markers": list(self._markers.value), "pixel_size": self._pixel_size.value}
-        reading |= {name: value for name, value in extras.items() if value}
+        if self._markers.value:
+            reading["markers"] = list(self._markers.value)
+        if self._pixel_size.value is not None:
+            reading["pixel_size"] = self._pixel_size.value
         return {
             "slide": reading.pop("slide", None),
             "reading": reading or None,
@@ -132,7 +113,7 @@ class PatientTable(pn.viewable.Viewer):
             name: mui.Select(label=label, options=[NONE], value=NONE, **FIELD)
             for name, label in PATIENT_COLUMNS.items()
         }
-        self.covariates = mui.MultiChoice(label="Adjust for", options=[], **_SEVERAL)
+        self.covariates = many("Adjust for")
         self._id = mui.Select(label="Patient id", options=[AUTOMATIC], value=AUTOMATIC, **FIELD)
         self._event_value = mui.TextInput(label="Value that means the event", **FIELD)
         levels = {"One a patient": "patient", "Images, clustered": "image"}
@@ -140,12 +121,11 @@ class PatientTable(pn.viewable.Viewer):
             label="Rows of the regression", options=levels, value="patient", **FIELD
         )
         rare = self._id, self._event_value, self._level
-        self._quiet = False
-        for widget in (*self.columns.values(), self.covariates, *rare):
-            widget.param.watch(lambda _: None if self._quiet else on_change(), "value")
+        self._edits = Edits()
+        self._edits.watch(on_change, *self.columns.values(), self.covariates, *rare)
         time, event, group = self.columns.values()
         self._choices = column(
-            time, event, self.covariates, group, fold("More", *rare), visible=False
+            time, event, self.covariates, group, Fold("More", *rare), visible=False
         )
         chooser = FileChooser(tasks, "Upload a table of patients", self.take)
         self._layout = column(chooser, self._choices)
@@ -164,13 +144,13 @@ class PatientTable(pn.viewable.Viewer):
         self, table: Source | pd.DataFrame | None, names: list[str], chosen: Mapping[str, Any]
     ) -> None:
         """Offer a table's columns, with some chosen."""
-        self.table, self._quiet = table, True
-        for name, widget in self.columns.items():
-            widget.param.update(options=[NONE, *names], value=chosen.get(name, NONE))
-        self.covariates.param.update(options=names, value=list(chosen.get("covariates", ())))
-        self._id.param.update(options=[AUTOMATIC, *names], value=AUTOMATIC)
-        self._event_value.value = ""
-        self._choices.visible, self._quiet = bool(names), False
+        self.table, self._choices.visible = table, bool(names)
+        with self._edits.muted():
+            for name, widget in self.columns.items():
+                widget.param.update(options=[NONE, *names], value=chosen.get(name, NONE))
+            self.covariates.param.update(options=names, value=list(chosen.get("covariates", ())))
+            self._id.param.update(options=[AUTOMATIC, *names], value=AUTOMATIC)
+            self._event_value.value = ""
 
     def options(self) -> dict[str, Any] | None:
         """The options of `cohort.add_outcomes`, or None until enough columns are chosen."""

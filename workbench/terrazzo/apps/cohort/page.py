@@ -9,7 +9,7 @@ import xarray as xr
 
 from terrazzo import cohort
 from terrazzo.apps.cohort.inputs import CELL_COLUMNS, PATIENT_COLUMNS, CellFiles, PatientTable
-from terrazzo.apps.controls import FIELD, column, fold, plot, row
+from terrazzo.apps.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
 from terrazzo.apps.keep import Tables, call
 from terrazzo.apps.mixture.patients import PatientGroups
 from terrazzo.apps.page import MethodPage, Plan
@@ -74,7 +74,7 @@ class CohortPage(MethodPage):
         **CELL_COLUMNS,
         **PATIENT_COLUMNS,
         "markers": "Marker columns",
-        "pixel_size": "Microns a pixel",
+        "pixel_size": "µm a pixel",
         "images": "Upload the images’ patients",
         "patient_id": "Patient id",
         "event_value": "Value that means the event",
@@ -84,7 +84,7 @@ class CohortPage(MethodPage):
         self, cells: CohortSource | None = None, patients: pd.DataFrame | None = None
     ) -> None:
         super().__init__()
-        self._given, self._choices, self._quiet = cells, _Choices(), False
+        self._given, self._choices, self._edits = cells, _Choices(), Edits()
         self._example: pd.DataFrame | None = None
         self._read_with: dict[str, Any] = {}
         self._planned_hash = ""
@@ -95,25 +95,26 @@ class CohortPage(MethodPage):
         self.length = mui.Select(
             label="Length of each fit", options=_LENGTHS, value=length, **FIELD
         )
-        self.find_aoi = mui.Checkbox(label="Look for areas of interest", value=True, margin=(0, 10))
-        self._spacing = mui.FloatInput(label="Spacing", value=None, start=0, **FIELD)
+        self.find_aoi = checkbox("Look for areas of interest", True)
+        self._spacing = Number("Spacing")
         self._seed = mui.IntInput(label="Seed", value=0, start=0, **FIELD)
         self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **FIELD)
         self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **FIELD)
-        for widget in (self.pair, self.region):
-            widget.param.watch(lambda _: None if self._quiet else self._redraw(), "value")
+        self._edits.watch(self._redraw, self.pair, self.region)
         self._facts, self._reading, self._explorer = Text(), Text(), plot()
         self._outcomes, self._accounts, self._table = column(), column(), Text()
         self._drawn = column(
-            hint(f"{SIGN} Click a dot or a tile to see that image."), self._explorer
+            hint(f"{SIGN} Click a dot or a tile to see that image."), self._explorer, self._table
         )
-        self._drawn.append(self._table)
         self._pickers = row(self.pair, self.region, max_width=620, margin=(6, 0, 0, 0))
-        advanced = self._spacing, hint("Blank: the median of the images' own."), self._seed
+        about = hint(
+            "The side of a lattice square. Left empty, it is the median of the images' own."
+        )
+        advanced = self._spacing, about, self._seed
         self.arrange(
             [
                 *(heading("Cells"), self.cells, heading("Patients"), self.patients),
-                *(heading("Fit"), self.length, self.find_aoi, fold("Advanced", *advanced)),
+                *(heading("Fit"), self.length, self.find_aoi, Fold("Advanced", *advanced)),
             ],
             {
                 "Images": column(self._facts, self._reading, self._drawn),
@@ -135,7 +136,7 @@ class CohortPage(MethodPage):
     def plan(self) -> Plan:
         options = {
             "regions": 1 + self.find_aoi.value,
-            "spacing": self._spacing.value or None,
+            "spacing": self._spacing.value,
             "seed": self._seed.value,
             "progress": False,
             **(_QUICK if self.length.value == "quick" else {}),
@@ -287,11 +288,11 @@ class CohortPage(MethodPage):
 
     def _offer_choices(self, study: xr.Dataset) -> None:
         regions = [REGION_NAMES[name] for name in study["region"].values[::-1]]
-        self._quiet = True
-        for widget, options in ((self.pair, [_LEADING, *_pairs(study)]), (self.region, regions)):
-            kept = widget.value if widget.value in options else options[0]
-            widget.param.update(options=options, value=kept)
-        self._quiet = False
+        offered = {self.pair: [_LEADING, *_pairs(study)], self.region: regions}
+        with self._edits.muted():
+            for widget, options in offered.items():
+                kept = widget.value if widget.value in options else options[0]
+                widget.param.update(options=options, value=kept)
         self._note_choices()
 
     def _laid_out(self, sections: list[Section]) -> list[Any]:

@@ -10,11 +10,11 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps.controls import FIELD, button, column, fold
-from terrazzo.apps.files import FileChooser, Source
+from terrazzo.apps.controls import FIELD, Edits, Fold, Number, button, checkbox, column
 from terrazzo.apps.keep import call
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
+from terrazzo.apps.uploads import FileChooser, Source
 from terrazzo.io.expression import read_expression
 
 _EXAMPLE = "Simulated: 400 genes of six classes in 20 conditions, with two noisy replicates."
@@ -39,12 +39,11 @@ class DataControls(pn.viewable.Viewer):
                 "data = tz.mixture.simulate(replicates=2).data",
             )
             self._about.say(_EXAMPLE)
-        self.table = FileChooser(tasks, "Open a gene table", partial(self._choose, "table"))
-        self.samples = FileChooser(tasks, "Open a sample sheet", partial(self._choose, "samples"))
+        self.table = FileChooser(tasks, "Upload a gene table", partial(self._choose, "table"))
+        self.samples = FileChooser(tasks, "Upload a sample sheet", partial(self._choose, "samples"))
         self._forget = button(
             "Do without the sample sheet", self._drop_sheet, variant="text", visible=False
         )
-        tick: dict[str, Any] = {"size": "small", "margin": (0, 10)}
         duplicates = {
             "Stop and name them": "refuse",
             "Average": "mean",
@@ -53,17 +52,15 @@ class DataControls(pn.viewable.Viewer):
         }
         counts = {"Work it out": "", "Yes: normalise and log": "yes", "No: use as they are": "no"}
         self.options = {
-            "scale": mui.Checkbox(label="Scale each gene", **tick),
-            "top": mui.IntInput(
-                label="Most responsive genes (0 for all)", value=0, start=0, step=500, **FIELD
-            ),
+            "scale": checkbox("Scale each gene"),
+            "top": Number("Most responsive genes", empty="all"),
             "condition": mui.TextInput(
                 label="Condition columns", placeholder="strain, minute", **FIELD
             ),
             "ignore": mui.TextInput(
                 label="Samples to leave out", placeholder="wt_3, ko_1", **FIELD
             ),
-            "replicates": mui.Checkbox(label="Find replicates in names", value=True, **tick),
+            "replicates": checkbox("Find replicates in names", True),
             "duplicates": mui.Select(
                 label="Duplicate ids", options=duplicates, value="refuse", **FIELD
             ),
@@ -76,28 +73,29 @@ class DataControls(pn.viewable.Viewer):
             "sheet": mui.TextInput(label="Workbook sheet", **FIELD),
             "layer": mui.TextInput(label="AnnData layer", **FIELD),
         }
-        for widget in self.options.values():
-            widget.param.watch(lambda _: self._read(), "value")
+        self._edits = Edits()
+        self._edits.watch(self._read, *self.options.values())
         scale, top, *rest = self.options.values()
-        self._reading = column(scale, top, fold("How to read the files", *rest), visible=False)
+        self._reading = column(scale, top, Fold("How to read the files", *rest), visible=False)
 
     @property
     def labels(self) -> dict[str, str]:
         """What the page calls each option of `read_expression`."""
-        named = {name: widget.label.split(" (")[0] for name, widget in self.options.items()}
-        return named | {"samples": "Open a sample sheet"}
+        named = {name: widget.label for name, widget in self.options.items()}
+        return named | {"samples": "Upload a sample sheet"}
 
     def _choose(self, role: str, source: Source) -> None:
-        if role == "table":  # names of columns belong to one file
-            for name in ("gene", "value", "ignore", "decimal", "sheet", "layer"):
-                if role in self._files:
+        if role == "table" and role in self._files:
+            with self._edits.muted():  # names of columns belong to one file
+                for name in ("gene", "value", "ignore", "decimal", "sheet", "layer"):
                     self.options[name].value = ""
         self._files[role] = source
         self._read()
 
     def _drop_sheet(self) -> None:
         self._files.pop("samples", None)
-        self.options["condition"].value = ""
+        with self._edits.muted():
+            self.options["condition"].value = ""
         self._read()
 
     def _chosen(self) -> dict[str, Any]:
@@ -107,10 +105,7 @@ class DataControls(pn.viewable.Viewer):
             name: [part.strip() for part in given[name].split(",") if part.strip()]
             for name in _LISTS
         }
-        given |= {
-            "top": given["top"] or None,
-            "counts": {"yes": True, "no": False}.get(given["counts"]),
-        }
+        given["counts"] = {"yes": True, "no": False}.get(given["counts"])
         usual = signature(read_expression).parameters
         return {
             name: value

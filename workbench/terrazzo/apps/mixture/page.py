@@ -6,7 +6,7 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps.controls import FIELD, column, fold
+from terrazzo.apps.controls import FIELD, Fold, column
 from terrazzo.apps.keep import Tables, call
 from terrazzo.apps.mixture.data import DataControls
 from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles, grouping
@@ -73,14 +73,14 @@ class MixturePage(MethodPage):
         self._explore = column(heading("Explore"), *exploring, visible=False)
         model, width, *sampler = self.settings.values()
         wider = hint("A width such as 0.3 gives fewer, broader clusters.")
-        settings = fold("Model and sampler", model, width, wider, *sampler)
+        settings = Fold("Model and sampler", model, width, wider, *sampler)
         views = {
             "Maps": self.maps,
             "Profiles": self.profiles,
             "Table": self._table,
             "Find": self.found,
             "Chains": self._chains,
-            "Reading": self._notes,
+            "Notes": self._notes,
         }
         self.arrange([heading("Data"), self.data, settings, self._explore], views)
         self._data_changed()
@@ -91,7 +91,7 @@ class MixturePage(MethodPage):
 
     def plan(self) -> Plan:
         if self.data.data is None:
-            raise InputError("Open a gene table that can be read, and then press Run.")
+            raise InputError("Upload a gene table that can be read, and then press Run.")
         options = {name: widget.value for name, widget in self.settings.items()}
         return Plan(
             partial(mixture.start, self.data.data, progress=False, **options), self.data.code
@@ -141,7 +141,7 @@ class MixturePage(MethodPage):
     def _say_notes(self, said: list[str]) -> list[str]:
         worded = [self.in_page_words(note) for note in said]
         self._notes.say(*worded)
-        self.tabs.offer("Reading", bool(worded))
+        self.tabs.offer("Notes", bool(worded))
         return worded
 
     def _offer_views(self, *, final: bool) -> None:

@@ -9,8 +9,7 @@ import xarray as xr
 
 from terrazzo import mixture
 from terrazzo.apps.controls import button, column, plot, row
-from terrazzo.apps.files import Download
-from terrazzo.apps.keep import table_bytes
+from terrazzo.apps.downloads import Download, table_bytes
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, hint
 from terrazzo.mixture.exports import with_groups

@@ -8,9 +8,9 @@ from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
 from terrazzo.apps.controls import Fold, Number
-from terrazzo.apps.files import FileChooser, Source
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
+from terrazzo.apps.uploads import FileChooser, Source
 from terrazzo.errors import InputError, require_positive
 from terrazzo.io.content import as_file, reading
 from terrazzo.plots.potts.tissue import TissueMaps
@@ -55,7 +55,7 @@ class Backdrop:
         self._picture: Picture | None = None
         self._maps: TissueMaps
         self.chooser = FileChooser(tasks, "Upload an image", self._open, suffixes=_SUFFIXES)
-        self.scale = Number("Side of an image pixel", 1)
+        self.scale = Number("Side of an image pixel", 1, empty="")
         self.scale.param.watch(lambda _: self._draw(), "value")
         self.layout = Fold(
             "Tissue image",

@@ -5,10 +5,10 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, Fold, Number, column, many, relist
-from terrazzo.apps.files import FileChooser, Source
+from terrazzo.apps.controls import FIELD, Edits, Fold, Number, column, many, relist
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
+from terrazzo.apps.uploads import FileChooser, Source
 
 LABELS = {
     "x": "x column",
@@ -33,7 +33,7 @@ class ColumnForm:
     """`changed()` is called after each edit, and `options()` are then those of `read_cells`."""
 
     def __init__(self, tasks: Tasks, changed: Callable[[], None]) -> None:
-        self._changed, self._filling = changed, False
+        self._changed, self._edits = changed, Edits()
         self._labels: Source | None = None
         self._roles = {
             role: mui.Select(label=LABELS[role], options={"guess": _GUESS}, **FIELD)
@@ -42,7 +42,7 @@ class ColumnForm:
         marks = {"guess": _GUESS, "point": ".", "comma": ","}
         self.fields = self._roles | {
             "markers": many(LABELS["markers"]),
-            "pixel_size": Number(LABELS["pixel_size"]),
+            "pixel_size": Number(LABELS["pixel_size"], empty="unknown"),
             "y_down": mui.Switch(label=LABELS["y_down"], value=True, size="small", margin=(4, 14)),
             "decimal": mui.Select(label=LABELS["decimal"], options=marks, **FIELD),
             **{
@@ -51,12 +51,10 @@ class ColumnForm:
             },
         }
         self._blank = {name: field.value for name, field in self.fields.items()}
-        for field in self.fields.values():
-            field.param.watch(self._edited, "value")
         self._about = hint()
         self.labels = FileChooser(tasks, LABELS["labels"], self._join)
         self._label_column = mui.TextInput(label="Class column of that table", **FIELD)
-        self._label_column.param.watch(self._edited, "value")
+        self._edits.watch(changed, *self.fields.values(), self._label_column)
         self._joining = column(
             *self._pick("cell_id", "label_id"), self._label_column, visible=False
         )
@@ -75,24 +73,24 @@ class ColumnForm:
 
     def reset(self) -> None:
         """Go back to guessing, for a new file."""
-        self._filling = True
-        for name, field in self.fields.items():
-            field.value = self._blank[name]
-        self._label_column.value = ""
-        self._labels, self._joining.visible, self._filling = None, False, False
+        with self._edits.muted():
+            for name, field in self.fields.items():
+                field.value = self._blank[name]
+            self._label_column.value = ""
+        self._labels, self._joining.visible = None, False
 
     def offer(self, name: str, guesses: Mapping[str, str | None]) -> None:
         """List a file's columns, as `list_columns` gives them."""
-        self._filling = True
         names = list(guesses)[:_MAX_LISTED]
-        for role, field in self._roles.items():
-            guessed = ", ".join(name for name, guess in guesses.items() if guess == role)
-            first = {f"{guessed} (guessed)" if guessed else "not found": _GUESS}
-            none = {"none: it is one image": _NONE} if role == "image" else {}
-            relist(field, first | none | {name: name for name in names}, field.value)
-        self.fields["markers"].options = names
+        with self._edits.muted():
+            for role, field in self._roles.items():
+                guessed = ", ".join(name for name, guess in guesses.items() if guess == role)
+                first = {f"{guessed} (guessed)" if guessed else "not found": _GUESS}
+                none = {"none: it is one image": _NONE} if role == "image" else {}
+                relist(field, first | none | {name: name for name in names}, field.value)
+            self.fields["markers"].options = names
         self._about.say(f"How to read {name}:")
-        self.fold.layout.visible, self._filling = True, False
+        self.fold.layout.visible = True
 
     def options(self) -> dict[str, Any]:
         values = {name: field.value for name, field in self.fields.items()}
@@ -112,7 +110,3 @@ class ColumnForm:
     def _join(self, source: Source) -> None:
         self._labels, self._joining.visible = source, True
         self._changed()
-
-    def _edited(self, _: object) -> None:
-        if not self._filling:
-            self._changed()

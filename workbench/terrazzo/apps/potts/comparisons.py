@@ -10,7 +10,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, button, column, grid, plot, row
+from terrazzo.apps.controls import FIELD, Edits, button, column, grid, plot, row
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.text import Text, hint
 from terrazzo.plots.maps import outline
@@ -63,10 +63,9 @@ class Compare:
     def __init__(self, reruns: Mapping[str, Callable[[], None]]) -> None:
         self._runs: dict[str, Kept] = {}
         self._drawn: tuple[Kept, ...] = ()
-        self._filling = False
+        self._edits = Edits()
         self.choices = [mui.Select(label=label, **FIELD) for label in ("First", "Second")]
-        for choice in self.choices:
-            choice.param.watch(lambda _: self.draw(), "value")
+        self._edits.watch(self.draw, *self.choices)
         self._figures, self.remarks = grid(least=500), Text(look="hint")
         self._full = column(row(*self.choices), self._figures, self.remarks, visible=False)
         self._empty = Text(
@@ -77,14 +76,14 @@ class Compare:
 
     def offer(self, runs: list[Kept]) -> None:
         """List the runs, and choose the last two."""
-        self._runs, self._filling = {run.label: run for run in runs}, True
+        self._runs = {run.label: run for run in runs}
         if len(runs) > 1:
-            for choice, run in zip(self.choices, runs[-2:], strict=True):
-                choice.param.update(options=list(self._runs), value=run.label)
-        self._filling = False
+            with self._edits.muted():
+                for choice, run in zip(self.choices, runs[-2:], strict=True):
+                    choice.param.update(options=list(self._runs), value=run.label)
 
     def draw(self) -> None:
-        if self._filling or len(self._runs) < 2:
+        if len(self._runs) < 2:
             return
         first, second = pair = tuple(self._runs[choice.value] for choice in self.choices)
         if pair == self._drawn:

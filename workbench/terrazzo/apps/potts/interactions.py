@@ -31,7 +31,7 @@ class Interactions:
         self._full = column(
             hint(f"{SIGN} Click a square to see its chains."),
             self._grid,
-            row(self.pair, self.estimate),
+            row(self.pair, self.estimate, margin=(10, 0, 0, 0)),
             row(plot(self.trace.figure), plot(self._density.figure)),
             visible=False,
         )

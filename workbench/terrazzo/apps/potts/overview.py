@@ -7,7 +7,7 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.controls import column, grid, plot, reveal, row
+from terrazzo.apps.controls import Edits, column, grid, plot, reveal, row
 from terrazzo.apps.text import Text
 from terrazzo.io.cells import UNKNOWN_UNIT
 from terrazzo.plots.draws import Trace
@@ -34,7 +34,7 @@ class Overview:
     def __init__(self, redrawn: Callable[[], None]) -> None:
         self._redrawn = redrawn
         self._result: xr.Dataset | None = None
-        self._filling = False
+        self._edits = Edits()
         self.maps: TissueMaps
         self._panes = [plot(margin=0) for _ in range(3)]
         self._facts, self._key, self._scale = Text(margin=(0, 10)), Text(), Text()
@@ -77,9 +77,8 @@ class Overview:
             width=None,
             margin=(0, 10),
         )
-        self.rule.param.watch(self._change_rule, "value")
-        for control in self.threshold, self.player:
-            control.param.watch(self._steer, "value")
+        self._edits.watch(self._change_rule, self.rule)
+        self._edits.watch(self._steer, self.threshold, self.player)
         replay = Text("Replay", look="hint", width=50, sizing_mode=None, align="center")
         self._player_row = row(replay, self.player, align="center")
         self._threshold_row = row(self.rule, column(self._outline, self.threshold), align="center")
@@ -109,18 +108,18 @@ class Overview:
         self._facts.facts(_lattice_facts(tissue))
         self._scale.scale("Cells in a square: 1", CROWDING[::4], f"{MOST_CROWDED}+")
         self.reading.say(*_WELCOME)
-        reveal(self._controls, self._trace_pane, shown=False)
+        self._offer_results(shown=False)
 
     def show(self, result: xr.Dataset, sentences: list[str]) -> None:
         running, has_aoi = result.attrs["status"] == "running", "aoi_probability" in result
         if not running or self._result is None or self._result.attrs["status"] != "running":
-            self._filling, last = True, result.sizes["snapshot"]
-            self.player.param.update(direction=0, end=max(last, 1), value=max(last, 1))
-            self.player.disabled, self._filling = running, False
+            last = max(result.sizes["snapshot"], 1)
+            with self._edits.muted():
+                self.player.param.update(direction=0, end=last, value=last, disabled=running)
             self._facts.facts(facts(result))
             self._scale.scale("Probability 0", PROBABILITY[::8], "1")
             self._scale.pane.visible = self._threshold_row.visible = has_aoi
-            reveal(self._controls, self._trace_pane, shown=True)
+            self._offer_results(shown=True)
         self._result = result
         self._draw()
         self.reading.say(*sentences or ["The reading appears after the first iterations."])
@@ -144,16 +143,19 @@ class Overview:
             label += f", {share:.0%} of the tissue"
         self._outline.say(label)
 
-    def _change_rule(self, event: Any) -> None:
-        self._filling = True
-        self.threshold.value = _USUAL[event.new]
-        self._filling = False
-        self._steer(event)
+    def _offer_results(self, *, shown: bool) -> None:
+        reveal(self._controls, shown=shown)
+        # It keeps its room, since a plot that is laid out with none may stay blank.
+        self._trace_pane.styles = {"visibility": "inherit" if shown else "hidden"}
 
-    def _steer(self, _: object) -> None:
-        if not self._filling:
-            self._draw()
-            self._redrawn()
+    def _change_rule(self) -> None:
+        with self._edits.muted():
+            self.threshold.value = _USUAL[self.rule.value]
+        self._steer()
+
+    def _steer(self) -> None:
+        self._draw()
+        self._redrawn()
 
 
 def _lattice_facts(tissue: Tissue) -> dict[str, str]:

@@ -13,7 +13,7 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, UNCHOSEN, Fold
+from terrazzo.apps.controls import FIELD, UNCHOSEN, Edits, Fold
 from terrazzo.apps.keep import Tables, call
 from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.potts import data as sources
@@ -37,6 +37,7 @@ _KEPT_RUNS = 4
 _FIRST_READING = 60  # iterations
 _READING_SECONDS = 2.0  # between live readings, unless they are costly
 _COARSER = 1.5
+_LATTICE_OPTIONS = "model", "spacing"
 
 
 @dataclass(frozen=True)
@@ -79,7 +80,7 @@ class PottsPage(MethodPage):
         self._notes = hint()
         self._reading, self._latest = Reading(), Reading()  # as shown; as worked out
         self._reading_due, self._run_number = 0.0, 0
-        self._filling = False
+        self._edits = Edits()
         if unknown := set(options) - set(self.settings.fields):
             raise InputError(f"The page has no control for {', '.join(sorted(unknown))}.")
         as_settings(options)
@@ -103,8 +104,7 @@ class PottsPage(MethodPage):
         )
         self.tabs.param.watch(self._draw_tab, "active")
         self.earlier.param.watch(self._go_back, "value")
-        for name in "spacing", "model":
-            self.settings.fields[name].param.watch(self._relay, "value")
+        self._edits.watch(self._lay_again, *map(self.settings.fields.get, _LATTICE_OPTIONS))
         self._data: Data = sources.biopsy()
         if isinstance(cells, xr.Dataset):
             self.open(cells)
@@ -174,7 +174,7 @@ class PottsPage(MethodPage):
         )
 
     def _lattice_options(self) -> dict[str, Any]:
-        return {name: self.settings.fields[name].value for name in ("model", "spacing")}
+        return {name: self.settings.fields[name].value for name in _LATTICE_OPTIONS}
 
     def _propose(self, make: Callable[[], Data], fresh: bool) -> None:
         # Other cells may be in another unit, so a spacing does not carry over to them.
@@ -202,14 +202,14 @@ class PottsPage(MethodPage):
         unit = frame.get("unit", UNKNOWN_UNIT).replace(UNKNOWN_UNIT, "unit unknown")
         self.settings.fields["spacing"].field.label = f"Spacing ({unit})"
 
-    def _relay(self, _: object) -> None:
+    def _lay_again(self) -> None:
         """Show the lattice for a new spacing, unless a run is being watched."""
 
         def show(tissue: Tissue) -> None:
             if not self.runner.active and data is self._data:
                 self._preview(tissue)
 
-        if not (self._filling or self.runner.active):
+        if not self.runner.active:
             data, options = self._data, self._lattice_options()
             self.tasks.submit("Laying the lattice", partial(_tissue, data, options), show)
 
@@ -227,9 +227,8 @@ class PottsPage(MethodPage):
         self._use(self.picker.restart(data), maps)
 
     def _fill(self, options: dict[str, Any]) -> None:
-        self._filling = True
-        self.settings.fill(options)
-        self._filling = False
+        with self._edits.muted():
+            self.settings.fill(options)
 
     def _kept(self) -> Kept | None:
         return next((run for run in self.runs if run.result is self.result), None)

@@ -6,12 +6,12 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps.controls import FIELD, Fold, button, column, many, relist, row
-from terrazzo.apps.files import FileChooser, Source
+from terrazzo.apps.controls import FIELD, Edits, Fold, button, column, many, relist, row
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.columns import ColumnForm
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.uploads import FileChooser, Source
 from terrazzo.errors import InputError
 from terrazzo.io.read import list_columns
 
@@ -34,7 +34,7 @@ class Picker:
         self._file: Source | None = None
         self._whole: Data  # every image and class of it
         self._mapping: dict[str, str | None] = {}
-        self._filling = False
+        self._edits = Edits()
 
         self.example = mui.Select(label="Cells", options=_EXAMPLES, **FIELD)
         self.chooser = FileChooser(tasks, "Upload a cell table", self._open)
@@ -48,9 +48,8 @@ class Picker:
         }
         self._simulating = Fold("Simulation", *self._simulation.values())
         self._simulating.layout.visible = False
-        for field in self.example, *self._simulation.values():
-            field.param.watch(self._choose_example, "value")
-        self.image.param.watch(self._choose_image, "value")
+        self._edits.watch(self._choose_example, self.example, *self._simulation.values())
+        self._edits.watch(self._narrow, self.image)
 
         self.classes = many("Classes to change")
         self.new_name = mui.TextInput(label="New name (optional)", **FIELD)
@@ -66,33 +65,24 @@ class Picker:
             Fold("Merge or drop classes", self.classes, self.new_name, editor),
         )
 
-    def hold(self, whole: Data) -> Data:
-        """Start again from these cells, and return the first image of them."""
-        self._whole, self._mapping, self._filling = whole, {}, True
-        images = whole.images
-        self.image.param.update(options=images, value=next(iter(images), None))
-        self.image.visible, self._filling = len(images) > 1, False
-        self._list_classes()
-        return self._chosen()()
-
     def restart(self, whole: Data) -> Data:
-        """`hold` cells that came from outside these controls."""
+        """Take cells that came from outside these controls, and return the first image of them."""
         self._file, self.columns.fold.layout.visible = None, False
         self._simulating.layout.visible = False
-        return self.hold(whole)
+        self._start_from(whole)
+        return self._chosen()()
 
     def accept(self, data: Data) -> None:
         """Make the list of examples name the data that the page shows."""
-        self._filling = True
-        if data.name == BIOPSY:
-            self.example.param.update(options=_EXAMPLES, value=BIOPSY)
-        elif not self._simulating.layout.visible:
-            name = self._whole.name
-            name += " (shown)" * (name in _EXAMPLES)
-            relist(self.example, {name: _OWN} | _EXAMPLES, _OWN)
-        else:
-            self.example.options = _EXAMPLES
-        self._filling = False
+        with self._edits.muted():
+            if data.name == BIOPSY:
+                self.example.param.update(options=_EXAMPLES, value=BIOPSY)
+            elif not self._simulating.layout.visible:
+                name = self._whole.name
+                name += " (shown)" * (name in _EXAMPLES)
+                relist(self.example, {name: _OWN} | _EXAMPLES, _OWN)
+            else:
+                self.example.options = _EXAMPLES
 
     def merge(self) -> None:
         self._recode(self.new_name.value.strip() or " + ".join(self.classes.value))
@@ -131,16 +121,19 @@ class Picker:
         self._list_classes()
         self._propose(self._chosen(), False)
 
+    def _start_from(self, whole: Data) -> None:
+        self._whole, self._mapping, images = whole, {}, whole.images
+        with self._edits.muted():
+            self.image.param.update(options=images, value=next(iter(images), None))
+        self.image.visible = len(images) > 1
+        self._list_classes()
+
     def _loaded(self, whole: Data) -> None:
-        self.hold(whole)
+        self._start_from(whole)
         self._propose(self._chosen(), True)
 
-    def _choose_image(self, _: object) -> None:
-        if not self._filling:
-            self._narrow()
-
-    def _choose_example(self, _: object) -> None:
-        if self._filling or self.example.value == _OWN:
+    def _choose_example(self) -> None:
+        if self.example.value == _OWN:
             return
         self._file, self.columns.fold.layout.visible = None, False
         scenario = _SCENARIOS.get(self.example.value)

@@ -8,7 +8,7 @@ from typing import Any
 import panel_material_ui as mui
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, Number, column, fold
+from terrazzo.apps.controls import FIELD, Fold, Number, column
 from terrazzo.apps.text import hint
 from terrazzo.potts.settings import Settings
 
@@ -38,18 +38,18 @@ class SettingsForm:
     def __init__(self) -> None:
         self.fields = {
             "model": mui.Select(label="Model", options=_MODELS, **FIELD),
-            "spacing": Number("Spacing", empty="automatic"),
+            "spacing": Number("Spacing"),
             "regions": mui.Select(label="Regions", options=_REGIONS, **FIELD),
         }
         advanced = [self.fields["regions"], hint("Each region has interactions of its own.")]
         for name, (label, explanation) in _ADVANCED.items():
-            self.fields[name] = Number(label, DEFAULTS[name])
+            self.fields[name] = Number(label, DEFAULTS[name], empty="default")
             advanced += [self.fields[name], hint(explanation)]
         self.layout = column(
             self.fields["model"],
             self.fields["spacing"],
             hint("The side of a lattice square. Left empty, a square holds about four cells."),
-            fold("Advanced", *advanced),
+            Fold("Advanced", *advanced),
         )
 
     def options(self, lattice: tuple[int, int] | None) -> dict[str, Any]:

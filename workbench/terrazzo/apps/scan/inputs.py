@@ -12,10 +12,11 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import examples, scan
-from terrazzo.apps.controls import FIELD, column
-from terrazzo.apps.files import FileChooser, Source
+from terrazzo.apps.controls import FIELD, Edits, Number, checkbox, column
+from terrazzo.apps.keep import call
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
+from terrazzo.apps.uploads import FileChooser, Source
 from terrazzo.errors import InputError
 from terrazzo.examples.counties import CREDIT
 from terrazzo.io.images import as_image
@@ -49,7 +50,8 @@ class Choice:
 
     start: Callable[..., Run]  # takes the scan's options
     preview: Callable[[], xr.Dataset]
-    code: str  # ends in a call that still lacks the scan's options
+    setup: str  # the Python that makes the data
+    code: Callable[..., str]  # takes the scan's options, and writes the call
     nodules: bool = False
 
 
@@ -88,7 +90,7 @@ class Inputs(pn.viewable.Viewer):
         self, tasks: Tasks, changed: Callable[[], None], framed: Callable[[], None], image: Any
     ) -> None:
         super().__init__()
-        self._tasks, self._changed, self._setting = tasks, changed, False
+        self._tasks, self._changed, self._edits = tasks, changed, Edits()
         self._edges: Source | None = None
         self.source = mui.Select(
             label="Data", options=[BIOPSY, COUNTIES, RING, IMAGE, REGIONS, CELLS], **FIELD
@@ -112,7 +114,7 @@ class Inputs(pn.viewable.Viewer):
         self._note = hint()
         self.cell_class = mui.Select(label="Class", **FIELD)
         self.picture = mui.Select(label="Image", **FIELD)
-        self.spacing = mui.FloatInput(label="Spacing (0: automatic)", value=0, start=0, **FIELD)
+        self.spacing = Number("Spacing")
         self.columns = {
             role: mui.Select(label=label, **FIELD)
             for role, label in (("cases", "Cases"), ("population", "Population"), ("region", "Ids"))
@@ -122,12 +124,13 @@ class Inputs(pn.viewable.Viewer):
             label="Region in x", start=0, end=1, value=(0, 1), **SLIDER
         )
         self.down = mui.IntRangeSlider(label="Region in y", start=0, end=1, value=(0, 1), **SLIDER)
-        self.nodules = mui.Checkbox(
-            label="Rank lung nodule candidates", **FIELD | {"margin": (0, 10)}
+        self.nodules, self.stack = (
+            checkbox("Rank lung nodule candidates"),
+            checkbox("Scan every slice"),
         )
-        self.stack = mui.Checkbox(label="Scan every slice", **FIELD | {"margin": (0, 10)})
+        about = hint("The side of a square. Left empty, it suits the density of the cells.")
         self._own = {
-            "cells": column(self.picture, self.cell_class, self.spacing),
+            "cells": column(self.picture, self.cell_class, self.spacing, about),
             "regions": column(*self.columns.values()),
             "image": column(self.across, self.down, self.nodules, self.stack),
         }
@@ -139,10 +142,9 @@ class Inputs(pn.viewable.Viewer):
             self._fill(Data("image", as_image(image, "image"), "# image is the page's array."))
         self._show_uploads()
         self.source.param.watch(self._choose_source, "value")
-        for widget in (self.cell_class, self.picture, self.spacing, *self.columns.values()):
-            widget.param.watch(lambda _: None if self._setting else changed(), "value")
-        for slider in (self.across, self.down):
-            slider.param.watch(lambda _: None if self._setting else framed(), "value")
+        self._edits.watch(changed, self.cell_class, self.picture, self.spacing)
+        self._edits.watch(changed, *self.columns.values())
+        self._edits.watch(framed, self.across, self.down)
 
     def _show_uploads(self) -> None:
         for name, controls in self._uploads.items():
@@ -163,11 +165,12 @@ class Inputs(pn.viewable.Viewer):
             self._changed()
 
     def _use(self, data: Data) -> None:
-        self._fill(data)
+        with self._edits.muted():
+            self._fill(data)
         self._changed()
 
     def _fill(self, data: Data) -> None:
-        self.data, self._setting = data, True
+        self.data = data
         self._note.say(data.note)
         for kind, controls in self._own.items():
             controls.visible = kind == data.kind
@@ -177,7 +180,7 @@ class Inputs(pn.viewable.Viewer):
             self.cell_class.param.update(options=classes, value=first)
             names = list(data.content.get("image", pd.Series([""])).unique())
             self.picture.param.update(options=names, value=names[0], visible=len(names) > 1)
-            self.spacing.value = 0
+            self.spacing.value = None
         elif data.kind == "regions":
             for role, select in self.columns.items():
                 options = [_GUESS, *[_NONE] * (role == "population"), *data.columns]
@@ -186,10 +189,9 @@ class Inputs(pn.viewable.Viewer):
             for slider, side in zip((self.down, self.across), data.content.shape[-2:], strict=True):
                 slider.param.update(end=side, value=(0, side))
             self.nodules.value = data.content.attrs.get("unit") == "HU"
-        slices = data.content.sizes.get("slice", 1) if data.kind == "image" else 1
+        slices = self.slices
         self.stack.param.update(value=False, visible=slices > 1)
         self.plane.param.update(end=max(slices - 1, 1), value=slices // 2, visible=slices > 1)
-        self._setting = False
 
     @property
     def slices(self) -> int:
@@ -214,11 +216,12 @@ class Inputs(pn.viewable.Viewer):
         if self.picture.visible:
             cells = cells[cells["image"] == self.picture.value]
             code += f'\ncells = cells[cells["image"] == {self.picture.value!r}]'
-        own = {"cell_class": self.cell_class.value, "spacing": self.spacing.value or None}
+        own = {"cell_class": self.cell_class.value, "spacing": self.spacing.value}
         return Choice(
             partial(scan.start_cells, cells, **own),
             lambda: tissue_scene(cells, own["cell_class"], own["spacing"], Settings()).frame,
-            _open_call(code, "cells", "cells", **own),
+            code,
+            partial(call, "tz.scan.cells", "cells", **own),
         )
 
     def _map(self) -> Choice:
@@ -231,9 +234,8 @@ class Inputs(pn.viewable.Viewer):
         return Choice(
             partial(scan.start_regions, table, edges, **own),
             lambda: region_scene(read_regions(table, edges, chosen), Settings()).frame,
-            _open_call(
-                self.data.code, "regions", "table", *[repr(edges.name)] if edges else [], **own
-            ),
+            self.data.code,
+            partial(call, "tz.scan.regions", "table", *[repr(edges.name)] if edges else [], **own),
         )
 
     def _image(self) -> Choice:
@@ -259,14 +261,10 @@ class Inputs(pn.viewable.Viewer):
         return Choice(
             partial(scan.start_nodules if nodules else scan.start_image, image, **own),
             partial(image_frame, shown, None),
-            _open_call(code, "nodules" if nodules else "image", *arguments),
+            code,
+            partial(call, "tz.scan.nodules" if nodules else "tz.scan.image", *arguments),
             nodules,
         )
 
     def __panel__(self) -> pn.Column:
         return self._layout
-
-
-def _open_call(before: str, function: str, *arguments: str, **options: Any) -> str:
-    given = [f"{name}={value!r}" for name, value in options.items() if value is not None]
-    return f"{before}\nresult = tz.scan.{function}({', '.join([*arguments, *given])}"

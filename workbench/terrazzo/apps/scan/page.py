@@ -10,7 +10,7 @@ import xarray as xr
 from bokeh.models import BoxAnnotation
 
 from terrazzo import scan
-from terrazzo.apps.controls import FIELD, column, fold, plot, row
+from terrazzo.apps.controls import FIELD, Fold, Number, column, plot, row
 from terrazzo.apps.keep import Tables
 from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.scan.inputs import SLIDER, Inputs
@@ -54,9 +54,7 @@ class ScanPage(MethodPage):
         super().__init__()
         self.inputs = Inputs(self.tasks, self._preview, self._draw_window, image)
         self.options = {name: _select(name) for name in _LABELS} | {
-            "max_share": mui.FloatInput(
-                label="Largest share (0: default)", value=0, start=0, end=0.9, step=0.05, **FIELD
-            ),
+            "max_share": Number("Largest share"),
             "replicates": mui.IntInput(
                 label="Replicates", value=999, start=0, end=MAX_REPLICATES, step=100, **FIELD
             ),
@@ -69,10 +67,8 @@ class ScanPage(MethodPage):
         self._null_words = Text()
         self._draw(self.inputs.choice().preview())
 
-        widgets = list(self.options.values())
-        testing = column(
-            heading("Scan"), widgets[0], widgets[2], fold("Advanced", widgets[1], *widgets[3:])
-        )
+        search, score, null, *rest = self.options.values()
+        self._testing = column(heading("Scan"), search, null, Fold("Advanced", score, *rest))
         beside = column(
             self.inputs.plane, self.contrast, self._facts, self._reading, self._notes, max_width=380
         )
@@ -83,18 +79,18 @@ class ScanPage(MethodPage):
             ),
             "Searches": self.searches,
         }
-        self.arrange([heading("Data"), self.inputs, testing], views)
-
-        def offer_tests(*_: object) -> None:
-            testing.visible = not (self.inputs.data.kind == "image" and self.inputs.nodules.value)
-            for title in list(views)[1:]:
-                self.tabs.offer(title, testing.visible)
-
-        self._offer_tests = offer_tests
-        offer_tests()
-        self.inputs.nodules.param.watch(offer_tests, "value")
+        self.arrange([heading("Data"), self.inputs, self._testing], views)
+        self._offer_tests()
+        self.inputs.nodules.param.watch(self._offer_tests, "value")
         self.inputs.plane.param.watch(self._turn, "value")
         self.contrast.param.watch(self._set_contrast, "value")
+
+    def _offer_tests(self, *_: object) -> None:
+        """Nodule candidates are ranked, not tested."""
+        tested = not (self.inputs.data.kind == "image" and self.inputs.nodules.value)
+        self._testing.visible = tested
+        for title in "Null distribution", "Searches":
+            self.tabs.offer(title, tested)
 
     def _preview(self, *, keep_contrast: bool = False) -> None:
         """Forget the result, and draw the data that the controls now choose."""
@@ -147,7 +143,6 @@ class ScanPage(MethodPage):
     def _chosen(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
         values = {name: widget.value for name, widget in self.options.items()}
-        values["max_share"] = values["max_share"] or None
         return {name: value for name, value in values.items() if value != getattr(Settings, name)}
 
     def _starter(self) -> Callable[..., Run]:
@@ -158,8 +153,8 @@ class ScanPage(MethodPage):
     def plan(self) -> Plan:
         choice = self.inputs.choice()
         options = {} if choice.nodules else self._chosen()
-        code = choice.code + "".join(f", {name}={value!r}" for name, value in options.items())
-        return Plan(partial(choice.start, progress=False, **options), f"{code})")
+        code = f"{choice.setup}\nresult = {choice.code(**options)}"
+        return Plan(partial(choice.start, progress=False, **options), code)
 
     def digest(self, result: xr.Dataset) -> Any:
         return scan.outlines(result), scan.describe(result), summary_text(result)

@@ -1,11 +1,10 @@
-"""Files in and out: uploads, the operator's folder, and downloads.
+"""The files that a visitor may open: uploads, and those in the operator's folder.
 
 A chosen file is a `Source`: an `Upload`, or a `Path` under the operator's folder. Both have a
 `.name`, the table readers take either, and `on_disk` serves a reader that needs a path. A page
 never takes a path that a visitor has typed.
 """
 
-import base64
 import io
 import re
 import tempfile
@@ -41,13 +40,6 @@ def on_disk(source: Source) -> Iterator[Path]:
         path = Path(folder, re.sub(r"[^\w.-]", "_", source.name)[-60:].lstrip(".") or "upload")
         path.write_bytes(source.content)
         yield path
-
-
-def written(write: Callable[[Path], object]) -> bytes:
-    """Return the bytes that a function writes to a path."""
-    with tempfile.TemporaryDirectory(prefix="terrazzo-") as folder:
-        write(Path(folder, "file"))
-        return Path(folder, "file").read_bytes()
 
 
 def shared_files() -> list[str]:
@@ -98,12 +90,35 @@ def require_self_contained(upload: Upload) -> None:
 
 
 class UploadButton(mui.FileInput):
-    """Hands over a file, or the reason why not. The stock widget keeps its refusals to itself."""
+    """Calls `receive(*uploads)` once they are checked, or shows why not.
 
-    def __init__(self, tasks: Tasks, receive: Callable[[Upload], None], **options: Any) -> None:
+    The stock widget keeps its refusals to itself.
+    """
+
+    def __init__(
+        self, tasks: Tasks, label: str, receive: Callable[..., object], *, multiple: bool = False
+    ) -> None:
         self._tasks, self._receive = tasks, receive
         self._limit, self._received = hosting.max_upload_bytes(), 0
-        super().__init__(max_file_size=self._limit, chunk_size=_CHUNK_BYTES, **options)
+        super().__init__(
+            label=label,
+            uploaded_label=label,
+            multiple=multiple,
+            max_file_size=self._limit,
+            chunk_size=_CHUNK_BYTES,
+            variant="outlined",
+            sizing_mode="stretch_width",
+            margin=(5, 10),
+        )
+
+    def take(self, *uploads: Upload) -> None:
+        """Act as if a visitor had uploaded these."""
+
+        def check() -> None:
+            for upload in uploads:
+                require_self_contained(upload)
+
+        self._tasks.submit(f"Checking {uploads[0].name}", check, lambda _: self._receive(*uploads))
 
     def _handle_msg(self, message: dict[str, Any]) -> None:
         if message["status"] == "initializing":
@@ -113,18 +128,20 @@ class UploadButton(mui.FileInput):
         self._received += len(message.get("data", b""))
         with self._tasks.guard():
             if message["status"] == "error" or self._received > self._limit:
+                # The browser's own figures are in MiB, and would contradict the limit.
                 cause = message.get("error", "It is too large")
+                cause = re.sub(r"\([^()]*\) exceeds .*", "is too large", cause)
                 raise InputError(
                     f"The upload was refused. {cause}. The limit is {self._limit / 1e6:g} MB: "
                     "export fewer columns, or compress the file with gzip."
                 )
             super()._handle_msg(message)
 
-    def _update_file(self, filename: str, mime_type: str, value: bytes | None) -> None:
+    def _update_file(self, filename: Any, mime_type: Any, value: Any) -> None:
         with self._tasks.guard():
             if not value:
                 raise InputError("That file is empty.")
-            self._receive(Upload(filename, value))
+            self.take(*map(Upload, filename, value) if self.multiple else [Upload(filename, value)])
 
 
 class FileChooser(pn.viewable.Viewer):
@@ -144,28 +161,13 @@ class FileChooser(pn.viewable.Viewer):
     ) -> None:
         super().__init__()
         self._tasks, self._on_file = tasks, on_file
-        self.upload = UploadButton(
-            tasks,
-            self.take,
-            label=label,
-            uploaded_label=label,
-            variant="outlined",
-            sizing_mode="stretch_width",
-            margin=(5, 10),
-        )
+        self.upload = UploadButton(tasks, label, on_file)
+        self.take = self.upload.take
         self._layout = column(self.upload)
         if names := [name for name in shared_files() if name.lower().endswith(suffixes)]:
             listed = mui.Select(label="Or a shared file", options=[UNCHOSEN, *names], **FIELD)
             listed.param.watch(self._pick, "value")
             self._layout.append(listed)
-
-    def take(self, upload: Upload) -> None:
-        """Act as if a visitor had uploaded this."""
-        self._tasks.submit(
-            f"Checking {upload.name}",
-            lambda: require_self_contained(upload),
-            lambda _: self._on_file(upload),
-        )
 
     def _pick(self, event: Any) -> None:
         if event.new != UNCHOSEN:
@@ -175,46 +177,3 @@ class FileChooser(pn.viewable.Viewer):
 
     def __panel__(self) -> pn.Column:
         return self._layout
-
-
-class SaveButton(mui.FileDownload):
-    """A button that calls `action()`, which sooner or later should `send` a file."""
-
-    data: str | None
-
-    def __init__(
-        self, tasks: Tasks, filename: str, action: Callable[[], object], **options: Any
-    ) -> None:
-        self._tasks, self._action = tasks, action
-        usual = {
-            "label": filename,
-            "icon_size": "18px",
-            "margin": (5, 10),
-            "sx": {"justifyContent": "flex-start"},
-        }
-        super().__init__(filename=filename, **usual | options)
-        self.variant = "outlined"
-
-    def send(self, make: Callable[[], bytes]) -> None:
-        """Call `make()` on another thread, and have the browser save its bytes."""
-
-        def deliver(encoded: bytes) -> None:
-            self.data = f"data:application/octet-stream;base64,{encoded.decode()}"
-
-        self.data = None  # the browser saves a file only when this changes
-        self._tasks.submit(f"Making {self.filename}", lambda: base64.b64encode(make()), deliver)
-
-    def _handle_click(self, event: object = None) -> None:
-        self._action()
-
-    def _transfer(self) -> None:
-        """The stock widget would send whichever file its `file` parameter names."""
-
-
-class Download(SaveButton):
-    """A button that sends the bytes of `make()` as `filename`."""
-
-    def __init__(
-        self, tasks: Tasks, filename: str, make: Callable[[], bytes], **options: Any
-    ) -> None:
-        super().__init__(tasks, filename, lambda: self.send(make), **options)
