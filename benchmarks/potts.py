@@ -1,6 +1,5 @@
 """Speed and memory of the Potts fit. Run it with nothing else on the machine."""
 
-import inspect
 import os
 import subprocess
 import sys
@@ -12,48 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import terrazzo as tz
-from terrazzo.potts.chain import Chain
-from terrazzo.potts.settings import Settings
-from terrazzo.potts.tissue import prepare
-from terrazzo_kernels.potts.layout import make_layout
-from timing import seconds
+from iteration import warm_chain
 from yardsticks import bare_sweep_seconds, paper_iteration_seconds
 
 LUNG = Path(__file__).resolve().parents[2] / "shared/data/cells/nlst_lung.txt"
-MODELS = "published", "default"
-
-
-def warm_chain(cells, side, model):
-    """A chain that is past the special plans of its first iterations, and tuned."""
-    defaults = inspect.signature(tz.potts.start).parameters
-    options = {name: defaults[name].default for name in Settings.__dataclass_fields__}
-    settings = Settings(**options | {"model": model, "lattice": (side, side)})
-    tissue = prepare(cells, settings)
-    chain = Chain(tissue, make_layout(tissue.present), settings, np.random.default_rng(0))
-    for count in (5, 5, 10, 19, 40, 70):
-        chain.advance(count)
-        chain.checkpoint()
-    return chain
-
-
-def iteration_seconds(chain, side):
-    batch = max(2, 250_000 // side**2)
-    return seconds(lambda: chain.advance(batch), repeats=9) / batch
-
-
-def iterations(bare):
-    print("| Sites | Q | Model | µs | Bare sweeps | ns a site | The authors' program, µs |")
-    print("|---|---|---|---|---|---|---|")
-    sizes = [(side, 3) for side in (20, 50, 100, 200, 500)] + [(50, q) for q in (2, 4, 7, 12, 32)]
-    for side, classes in sizes:
-        cells = tz.potts.simulate(classes=classes, lattice=(side, side)).cells
-        for model in MODELS:
-            cost = iteration_seconds(warm_chain(cells, side, model), side)
-            # The paper's regression of the seconds for 10,000 iterations, within its range.
-            theirs = (-640.6 + 0.0004459 * side**4 + 231.7 * classes) * 100
-            paper = f"{theirs:,.0f}" if side <= 50 and classes <= 4 and model == "published" else ""
-            figures = f"{cost * 1e6:,.0f} | {cost / bare:,.1f} | {cost / side**2 * 1e9:.0f}"
-            print(f"| {side} × {side} | {classes} | {model} | {figures} | {paper} |", flush=True)
 
 
 def convergence(bare):
@@ -101,8 +62,7 @@ if __name__ == "__main__":
     tz.potts.summary(tz.potts.fit(simulation.cells, iterations=50, progress=False))
     bare, paper = bare_sweep_seconds(), paper_iteration_seconds(simulation)
     print(f"A bare sweep: {bare * 1e6:.1f} µs.")
-    print(f"An iteration as published: {paper * 1e3:.0f} ms, or {paper / bare:,.0f} bare sweeps.\n")
-    iterations(bare)
+    print(f"An iteration as published: {paper * 1e3:.0f} ms, or {paper / bare:,.0f} bare sweeps.")
     if LUNG.exists():
         convergence(bare)
     teamwork()

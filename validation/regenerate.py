@@ -4,8 +4,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-HERE = Path(__file__).resolve().parent
-DOCS = HERE.parent / "docs"
+ROOT = Path(__file__).resolve().parents[1]
 OPENING = """# Validation
 
 `python validation/regenerate.py` writes this page, and those of the
@@ -20,12 +19,13 @@ sets the Potts updates against exact answers.
 """
 
 
-def output(name):
-    return subprocess.check_output([sys.executable, HERE / f"{name}.py"], encoding="utf-8")
+def output(script):
+    return subprocess.check_output([sys.executable, ROOT / f"{script}.py"], encoding="utf-8")
 
 
 if __name__ == "__main__":
-    page = f"{OPENING}{output('potts')}\n## Cohorts\n{output('cohort')}"
-    (DOCS / "validation.md").write_text(page, "utf-8")
+    one_image = output("validation/potts") + output("benchmarks/iteration")
+    page = f"{OPENING}{one_image}\n## Cohorts\n{output('validation/cohort')}"
+    (ROOT / "docs/validation.md").write_text(page, "utf-8")
     for name in "mixture", "scan":
-        (DOCS / f"validation/{name}.md").write_text(output(name), "utf-8")
+        (ROOT / f"docs/validation/{name}.md").write_text(output(f"validation/{name}"), "utf-8")
