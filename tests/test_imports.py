@@ -51,5 +51,5 @@ def test_slow_libraries_wait_until_they_are_used():
     assert not {"anndata", "arviz_stats", "distributed", "panel"} & loaded
 
 
-def test_the_package_starts_without_numpy():
-    assert "numpy" not in modules_after("import terrazzo")
+def test_the_package_and_the_command_start_without_numpy():
+    assert "numpy" not in modules_after("import terrazzo.cli")

@@ -41,6 +41,11 @@ def test_reports_of_unusual_runs(cells):
     assert "whole image" in report_html(quick_fit(cells, regions=1, model="published"))
 
 
+def test_a_report_from_the_workbench_links_no_script(result):
+    assert tz.apps.PottsPage  # Panel registers scripts with Bokeh as it loads
+    assert "<script src=" not in report_html(result)
+
+
 @pytest.mark.browser
 def test_the_report_draws_offline_and_names_stay_text(cells, new_page, tmp_path):
     result = quick_fit(cells.replace(HOSTILE), iterations=600)

@@ -10,7 +10,7 @@ from typing import Annotated
 
 import typer
 
-from terrazzo import apps, examples, potts
+import terrazzo as tz
 from terrazzo.apps import hosting
 from terrazzo.cli.output import console
 from terrazzo.errors import InputError, require_count, require_positive
@@ -53,7 +53,7 @@ def serve(
     # Bokeh says this, harmlessly, of the first upload in each session.
     warnings.filterwarnings("ignore", "reference already known")
     server = pn.serve(
-        {"/": apps.workbench},
+        {"/": tz.apps.workbench},
         title="Terrazzo",
         address=address,
         port=port,
@@ -67,7 +67,7 @@ def serve(
         verbose=False,
     )
     threading.Thread(target=_warm_up, daemon=True).start()
-    apps.workbench()  # so that the first visitor does not wait for imports
+    tz.apps.workbench()  # so that the first visitor does not wait for imports
     host = "localhost" if address in (_LOOPBACK, "0.0.0.0") else address
     console.print(f"Terrazzo is at http://{host}:{port}{server.prefix}/", soft_wrap=True)
     console.print("Press Ctrl-C to end it.", style="dim")
@@ -76,7 +76,8 @@ def serve(
 
 def _warm_up() -> None:
     """Load or compile the sampler while the first visitor looks at the page."""
-    potts.summary(potts.fit(examples.cervix_biopsy(), iterations=30, chains=1, progress=False))
+    cells = tz.examples.cervix_biopsy()
+    tz.potts.summary(tz.potts.fit(cells, iterations=30, chains=1, progress=False))
 
 
 def _claim(address: str, port: int) -> int:

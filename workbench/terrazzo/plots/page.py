@@ -68,7 +68,7 @@ def render(page: Page, result: xr.Dataset, wording: Callable[[str], str]) -> str
         columns=_in_words(json.loads(result.attrs.get("input_columns", "{}"))),
         settings=_in_words(settings_of(result)),
         wording=wording,
-        library=library.render_js(),
+        library=library.js_raw,  # not its js_files, to which Panel adds one of its own
         script=script,
         placeholder=dict(zip((plot.id for plot in figures), placeholders, strict=True)),
         table_html=table_html,

@@ -8,10 +8,10 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import cohort
+from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CELL_COLUMNS, PATIENT_COLUMNS, CellFiles, PatientTable
 from terrazzo.apps.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
 from terrazzo.apps.keep import Tables, call
-from terrazzo.apps.mixture.patients import PatientGroups
 from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.cohort import reading

@@ -9,11 +9,10 @@ import xarray as xr
 from terrazzo import potts
 from terrazzo.apps.controls import Edits, column, grid, plot, reveal, row
 from terrazzo.apps.text import Text
-from terrazzo.io.cells import UNKNOWN_UNIT
 from terrazzo.plots.draws import Trace
 from terrazzo.plots.potts.tissue import CROWDING, MOST_CROWDED, TissueMaps
 from terrazzo.plots.style import PROBABILITY
-from terrazzo.potts.reading import facts
+from terrazzo.potts.reading import count_cells, describe_lattice, facts
 from terrazzo.potts.tissue import Tissue
 
 MAP_HEIGHT = 280
@@ -105,7 +104,13 @@ class Overview:
     def preview(self, tissue: Tissue) -> None:
         self._result = None
         self.maps.preview(tissue)
-        self._facts.facts(_lattice_facts(tissue))
+        lattice, unit = tissue.lattice, str(tissue.frame["unit"])
+        self._facts.facts(
+            {
+                "Cells": count_cells(tissue.labels, tissue.used, len(tissue.classes)),
+                "Lattice": describe_lattice(lattice.shape, lattice.spacing, unit),
+            }
+        )
         self._scale.scale("Cells in a square: 1", CROWDING[::4], f"{MOST_CROWDED}+")
         self.reading.say(*_WELCOME)
         self._offer_results(shown=False)
@@ -156,14 +161,3 @@ class Overview:
     def _steer(self) -> None:
         self._draw()
         self._redrawn()
-
-
-def _lattice_facts(tissue: Tissue) -> dict[str, str]:
-    unit, left_out = tissue.frame["unit"], int((~tissue.used).sum())
-    sides = " × ".join(dict.fromkeys(f"{side:.4g}" for side in tissue.lattice.spacing))
-    return {
-        "Cells": f"{tissue.used.sum():,} in {len(tissue.classes)} classes"
-        + f" ({left_out:,} left out: unclassified or in scraps)" * bool(left_out),
-        "Lattice": f"{tissue.lattice.shape[0]} × {tissue.lattice.shape[1]} sites, spacing {sides} "
-        f"{'(unit unknown)' if unit == UNKNOWN_UNIT else unit}",
-    }

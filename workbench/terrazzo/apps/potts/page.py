@@ -27,7 +27,7 @@ from terrazzo.apps.potts.picker import Picker
 from terrazzo.apps.potts.settings import SettingsForm, as_settings, changed
 from terrazzo.apps.text import heading, hint
 from terrazzo.errors import InputError
-from terrazzo.io.cells import UNKNOWN_UNIT
+from terrazzo.io.cells import UNKNOWN_UNIT, unit_name
 from terrazzo.io.results import settings_of
 from terrazzo.plots.potts.tissue import TissueMaps
 from terrazzo.potts.exports import labelled_cells
@@ -199,7 +199,7 @@ class PottsPage(MethodPage):
         self.tabs.offer("Truth", data.truth is not None)
         notes = [self.in_page_words(note) for note in frame.get("notes", [])]
         self._notes.say(*notes or ["Nothing had to be assumed."])
-        unit = frame.get("unit", UNKNOWN_UNIT).replace(UNKNOWN_UNIT, "unit unknown")
+        unit = unit_name(frame.get("unit", UNKNOWN_UNIT))
         self.settings.fields["spacing"].field.label = f"Spacing ({unit})"
 
     def _lay_again(self) -> None:

@@ -1,6 +1,5 @@
 """Look for hot spots in an image, a map or tissue."""
 
-import re
 from collections.abc import Callable
 from functools import partial
 from typing import Any, ClassVar
@@ -166,8 +165,6 @@ class ScanPage(MethodPage):
         self._map.show(result, shapes)
         if result.attrs["status"] != "running" and "slice" in result.dims:
             self.inputs.plane.value = leading_planes(result)[0]
-        # On the page a null is picked from a list, not written as an option.
-        sentences = [re.sub(r"null='(\w+)'", r"the \1 null", sentence) for sentence in sentences]
         self._facts.facts(facts(result))
         self._reading.say(*sentences)
         self._notes.say(*map(self.in_page_words, notes(result)))
