@@ -11,6 +11,7 @@ from cohort.made_up import same_numbers, saved_fits
 from commands import terrazzo
 from terrazzo.cli.output import RESULT_FILES, SIDE_FILES, with_flags
 from terrazzo.cohort.exports import TABLE_FILES
+from terrazzo.run import Run
 
 SHORT = ["--iterations", "60", "--chains", "2"]
 SURVIVAL = ["--time", "days", "--event", "died"]
@@ -73,6 +74,19 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     assert "groups.csv already exists" in terrazzo(*arguments, *outcomes).err
     pd.read_parquet(cells).assign(image=lambda t: "other " + t.image).to_parquet(cells)
     assert "result.nc already exists" in terrazzo(*arguments).err
+
+
+def test_a_stopped_run_leaves_a_finished_study(files, monkeypatch):
+    cells, _, out = files
+    arguments = "cohort", cells, "--out", out, "--regions", 1, "--threads", 1
+    assert terrazzo(*arguments, *SHORT).code == 0
+    before = {name: (out / name).read_bytes() for name in RESULT_FILES}
+    monkeypatch.setattr(Run, "wait", Run.stop)
+    assert terrazzo(*arguments, "--iterations", 10**8).code == 130
+    assert before == {name: (out / name).read_bytes() for name in RESULT_FILES}
+
+    (out / "result.nc").write_bytes(before["result.nc"][:5000])
+    assert "is damaged" in terrazzo(*arguments, *SHORT).err
 
 
 def test_faults_are_found_before_any_fit(files):

@@ -172,6 +172,11 @@ def test_constant_and_empty_genes_are_named():
     np.testing.assert_allclose(scaled.mean("replicate"), [[1, -1], [-1, 1], [-1, 1]])
 
 
+def test_ids_that_a_spreadsheet_made_dates_are_named(frame):
+    data = read_expression(frame.rename(index={frame.index[0]: "1-Mar"}))
+    assert "look like dates (1): '1-Mar'" in " ".join(data.attrs["notes"])
+
+
 def test_counts_are_normalised_and_logged():
     rng = np.random.default_rng(0)
     levels = rng.integers(20, 500, (40, 1)) * np.ones(4, int)

@@ -1,10 +1,12 @@
 """The models' options, and the shape of what they return."""
 
 import numpy as np
+import pandas as pd
 import pytest
 
 import terrazzo as tz
 from potts.helpers import quick_fit, shuffled
+from terrazzo.potts.reading import facts
 
 
 def test_dimensions(result):
@@ -124,3 +126,13 @@ def test_a_mixed_area_is_not_taken_for_noise_over_a_rare_class():
     result = quick_fit(cells, lattice=(50, 50), chains=4, iterations=2000)
     assert result["structure"].min() > 0.8
     assert tz.potts.recovery(result, truth)["f1"] > 0.9
+
+
+def test_cells_that_are_listed_twice_count_once(cells):
+    twice = quick_fit(pd.concat([cells, cells]))
+    np.testing.assert_array_equal(twice["theta"], quick_fit(cells)["theta"])
+    assert f"{len(cells):,} listed twice" in facts(twice)["Cells"]
+
+
+def test_cells_at_rounded_positions_all_count(cells):
+    assert quick_fit(cells.round(), lattice=(30, 30))["cell_used"].all()

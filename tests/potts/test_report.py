@@ -1,4 +1,5 @@
 import numpy as np
+import pandas as pd
 import pytest
 from bokeh.embed import json_item
 
@@ -6,6 +7,7 @@ import terrazzo as tz
 from apps.served import ready_for_mouse
 from potts.helpers import quick_fit, shuffled
 from terrazzo.plots.maps import outline
+from terrazzo.plots.page import numeric_columns
 from terrazzo.plots.reports import report_html
 
 HOSTILE = {
@@ -39,6 +41,16 @@ def test_reports_of_unusual_runs(cells):
     assert "no spatial structure" in report_html(quick_fit(shuffled(cells)))
     assert "Not converged" in report_html(quick_fit(cells, iterations=1, chains=1))
     assert "whole image" in report_html(quick_fit(cells, regions=1, model="published"))
+
+
+def test_the_report_says_what_the_reader_assumed(cells):
+    result = quick_fit(tz.read_cells(cells.replace("stroma", "NA")))
+    assert "is kept as a class" in report_html(result)
+
+
+def test_only_numbers_align_right_and_a_list_of_ids_is_judged_at_once():
+    texts = "−1.20 to +0.30", "< 0.001", "1,200", "", "1e-05", ", ".join(["36007"] * 40) + ", …"
+    assert numeric_columns(pd.DataFrame([texts])) == [True] * 5 + [False]
 
 
 def test_a_report_from_the_workbench_links_no_script(result):

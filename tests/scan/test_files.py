@@ -207,6 +207,19 @@ def test_the_help_lists_every_choice():
     assert {name: ", ".join(choices) for name, choices in CHOICES.items()} == LISTED
 
 
+def test_the_command_joins_cells_to_their_labels(command):
+    cells = tz.examples.cervix_biopsy()[::8]
+    cells = pd.concat([cells, cells], ignore_index=True).rename_axis("cell_id")
+    cells[["x", "y"]].to_csv("cells.csv")
+    cells["cell_class"].to_csv("labels.csv")
+    words = "cells.csv --cell-class inflammatory --replicates 9"
+    assert "--class-column" in command(words)[1]
+    assert "--cell-class" in command("cells.csv")[1]
+    said = command(f"{words} --labels labels.csv")[1]
+    assert "2,400 repeated rows" in said
+    assert "too few replicates" in said
+
+
 @pytest.mark.slow
 def test_the_command(command, tmp_path):
     write_dicom("ct.dcm", phantom(), 0)

@@ -10,6 +10,7 @@ import terrazzo as tz
 from terrazzo.cli import options as given
 from terrazzo.cli.options import modelling, reading, sampling, taken_by
 from terrazzo.cli.output import (
+    INTERRUPTED,
     RESULT_FILES,
     Out,
     Overwrite,
@@ -121,6 +122,9 @@ def cohort(
     study = joined(run.wait())
     console.print(f"{run.status.message}.")
     _print_skipped(study)
+    if study.attrs["status"] == "stopped" and not overwrite and _holds_whole_study(out):
+        console.print(f"The finished study in {out} is left as it was. Run this again to resume.")
+        raise typer.Exit(INTERRUPTED)
     _write(study, out)
     if export_aoi:
         print_notes(
@@ -143,6 +147,11 @@ def _check_folder(out: Path, planned: "xr.Dataset", *, overwrite: bool, export_a
     from terrazzo.cohort.exports import TABLE_FILES, table_makers
 
     earlier = earlier_result(out)
+    if earlier is None and not overwrite and (out / "result.nc").exists():
+        raise InputError(
+            f"{out / 'result.nc'} is damaged, or is not a result. Replace it with --overwrite; "
+            "the images' fits are kept."
+        )
     names = [*RESULT_FILES, *table_makers(planned), *["aoi"] * export_aoi]
     replaceable, unaffected = names if overwrite else [], []
     if (
@@ -163,6 +172,11 @@ def _check_folder(out: Path, planned: "xr.Dataset", *, overwrite: bool, export_a
         if name not in replaceable:
             refuse_existing(out / name)
     refuse_stale(out, earlier, [*names, *unaffected])
+
+
+def _holds_whole_study(out: Path) -> bool:
+    earlier = earlier_result(out)
+    return earlier is not None and earlier.attrs["status"] != "stopped"
 
 
 def _fitted_from(study: "xr.Dataset") -> tuple[str, dict[str, Any]]:

@@ -54,7 +54,7 @@ _SPELLINGS = {
     rf"^{_NAME}(?= must be )": "--{}",
 }
 _MAX_PRINTED_ROWS = 60
-_INTERRUPTED = 130
+INTERRUPTED = 130
 
 
 def claim(folder: Path, names: Collection[str], *, overwrite: bool) -> None:
@@ -148,4 +148,4 @@ def finish(
     console.print(result.attrs["verdict"], style="green" if result.attrs["converged"] else "yellow")
     console.print(f"Open {folder / 'report.html'}. The tables are beside it.", soft_wrap=True)
     if result.attrs["status"] == "stopped":
-        raise typer.Exit(_INTERRUPTED)
+        raise typer.Exit(INTERRUPTED)

@@ -23,6 +23,7 @@ from terrazzo.cli.output import (
 from terrazzo.errors import InputError
 
 if TYPE_CHECKING:
+    import pandas as pd
     import xarray as xr
 
 # Those of `scan.settings`, which takes seconds to import. A test holds the two together.
@@ -37,22 +38,17 @@ _FILES = (*RESULT_FILES, "members.csv", "clusters.geojson")
 _LABELS = "labels.tif"
 _TESTING = {*CHOICES, "max_share", "replicates", "penalty", "max_parts"}
 _TABLE = {"x", "y", "decimal", "sheet"}
+_CELL_TABLE = {
+    *("class_column", "labels", "label_id", "markers", "negative"),
+    *("cell_id", "image", "patient", "pixel_size", "y_down"),
+}
 # The options that each kind of input can use. Any other would be ignored, so it is refused.
 _USABLE = {
     "an image": {"population", "mask", "slice", *_TESTING},
     "nodules": {"nodules", "mask", "slice", "pixel_size", "max_diameter"},
     "regions": {"edges", "cases", "population", "region", "degrees", *_TABLE, *_TESTING},
     "SaTScan files": {"population", "coordinates", "edges", "degrees", *_TESTING},
-    "cells": {
-        "cell_class",
-        "class_column",
-        "only",
-        "spacing",
-        "pixel_size",
-        "y_down",
-        *_TABLE,
-        *_TESTING,
-    },
+    "cells": {"cell_class", "only", "spacing", *_CELL_TABLE, *_TABLE, *_TESTING},
 }
 
 
@@ -97,6 +93,13 @@ def scan(
     degrees: Annotated[bool | None, _regions("Positions are latitude and longitude.")] = None,
     cell_class: Annotated[list[str] | None, _cells("The class to scan. Repeat to pool.")] = None,
     class_column: Annotated[str | None, _cells("The column of classes.")] = None,
+    labels: given.Labels = None,
+    label_id: given.LabelId = None,
+    cell_id: given.CellId = None,
+    markers: given.Markers = None,
+    negative: given.Negative = None,
+    image: given.Image = None,
+    patient: given.Patient = None,
     only: Annotated[str | None, _cells("The one image to scan, of several.")] = None,
     spacing: Annotated[float | None, _cells("A square's side. By default, 20 cells fit.")] = None,
     search: Annotated[str | None, _choice("search", "Which zones to try")] = None,
@@ -159,9 +162,7 @@ def _kind(file: Path, options: dict[str, Any]) -> str:
 def _prepare(kind: str, file: Path, options: dict[str, Any]) -> "Callable[[], xr.Dataset]":
     """Read the input, and return the call that scans it."""
     if kind == "cells":
-        reader = {"cell_class": options.get("class_column")}
-        cells = tz.read_cells(file, **taken_by(tz.read_cells, options | reader))
-        cells = given.one_image(cells, options.get("only"))
+        cells = given.one_image(_read_cells(file, options), options.get("only"))
         print_notes(cells.attrs["notes"])
         return partial(tz.scan.cells, cells, **taken_by(tz.scan.cells, options))
     if kind in ("an image", "nodules"):
@@ -188,6 +189,15 @@ def _prepare(kind: str, file: Path, options: dict[str, Any]) -> "Callable[[], xr
     return partial(
         tz.scan.regions, table, options.get("edges"), **taken_by(tz.scan.regions, options)
     )
+
+
+def _read_cells(file: Path, options: dict[str, Any]) -> "pd.DataFrame":
+    """Here --cell-class is the class to scan, so the reader's option has another name."""
+    reading = taken_by(tz.read_cells, options | {"cell_class": options.get("class_column")})
+    try:
+        return tz.read_cells(file, **reading)
+    except InputError as error:
+        raise InputError(str(error).replace("cell_class=", "class_column=")) from error
 
 
 def _one_slice(image: "xr.DataArray", index: int, name: str) -> "xr.DataArray":

@@ -24,7 +24,13 @@ def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
 
 def follow_up(table: pd.DataFrame, time: str, event: str, patient: str | None) -> pd.DataFrame:
     """Return the columns patient, time and event (0 or 1), with rows numbered from 0."""
-    require_columns(table, [time, event, *([patient] if patient else [])])
+    require_columns(table, [time, event])
+    if patient and patient not in table:
+        raise InputError(
+            f"The table has no column {patient!r}. Name the column of ids with patient=. "
+            f"It has {listing(table.columns, 60)}."
+        )
+    require_columns(table, [patient] if patient else [])
     table = table.reset_index(drop=True)
     times = pd.to_numeric(table[time], errors="coerce").astype(float)
     bad = table[time].notna() & ~times.between(0, np.inf, inclusive="left")

@@ -229,7 +229,9 @@ def hazard_model(
     covariates = list(map(str, study["covariate"].values))
     complete = table.dropna(subset=["time", "event", term, *covariates])
     if (count := complete["patient"].nunique()) < MIN_PATIENTS:
-        raise InputError(f"Only {count} patients have this θ and an outcome; {MIN_PATIENTS} must.")
+        raise InputError(
+            f"Too few patients have this θ and an outcome ({count} of the {MIN_PATIENTS} needed)."
+        )
     # The second share follows from the first where there are no other classes, and a level of a
     # covariate may be absent among the patients who have this θ.
     terms = _independent(complete.groupby("patient")[[term, *own, *covariates]].mean())

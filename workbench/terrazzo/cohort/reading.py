@@ -173,5 +173,11 @@ def _groups(study: xr.Dataset) -> str:
     best = tested.iloc[0]
     figures = f"{_subject(best)} ({_corrected(best, len(tested))})"
     if best["p_adjusted"] < 0.05:
-        return f"By {name}, patients differ most clearly in the θ of {figures}."
+        return f"By {name}, patients differ most clearly in the θ of {figures}. {_extremes(best)}"
     return f"No θ clearly differs by {name}. Nearest: {figures}."
+
+
+def _extremes(row: pd.Series) -> str:
+    medians = row.filter(like="median[").dropna().astype(float).sort_values()
+    low, high = (f"{signed(medians[name])} for {name[7:-1]}" for name in medians.index[[0, -1]])
+    return f"Its median runs from {low} to {high}."

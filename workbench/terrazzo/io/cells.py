@@ -10,6 +10,7 @@ from terrazzo.errors import InputError
 UNKNOWN_UNIT = "unknown"
 _UNCLASSIFIED = frozenset({"", "#n/a", "unlabelled", "unlabeled", "unclassified"})
 _LARGEST_COORDINATE = 1e100  # sums of squares must stay finite
+_CHANCE_OVERLAP = 0.01  # the share of positions that two classes may have by accident
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:
@@ -46,6 +47,18 @@ def check_cells(cells: pd.DataFrame) -> pd.DataFrame:
         y=_coordinates(cells["y"]),
         cell_class=_classes(cells["cell_class"]),
     )
+
+
+def repeated_cells(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
+    """Mark the rows that repeat an earlier cell's position and class.
+
+    Counted twice, a cell would be its own neighbour and pass for structure. But where different
+    classes share positions too, those are rounded or are spots, and each row is a cell of its own.
+    """
+    rows = pd.DataFrame({"y": points[:, 0], "x": points[:, 1], "label": labels})
+    repeated, stacked = rows.duplicated().to_numpy(), rows.duplicated(["y", "x"]).to_numpy()
+    rounded = (stacked & ~repeated).sum() > _CHANCE_OVERLAP * (~stacked).sum()
+    return repeated & (not rounded)
 
 
 def _coordinates(column: "pd.Series[float] | pd.Series[str]") -> np.ndarray:

@@ -20,6 +20,7 @@ Duplicates = Literal["refuse", "mean", "sum", "separate"]
 
 MAX_VALUES = 50_000_000  # genes times conditions times the most replicates
 _TALLIES = re.compile(r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)")  # HTSeq, STAR
+_DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]00:00:00)?|\d\d?-(Mar|Sep|Oct|Dec)")
 _UNLOGGED = 1000  # no logarithm of a measurement is this large
 
 
@@ -89,6 +90,11 @@ def read_expression(
 
     tallies = np.array([bool(_TALLIES.fullmatch(name)) for name in frame.index])
     frame = _without(frame, tallies, "that count unassigned reads", notes)
+    if dates := [name for name in frame.index if _DATE.fullmatch(name)]:
+        notes.append(
+            f"Some gene ids look like dates ({len(dates):,}): {listing(dates, 5)}. Spreadsheets "
+            "do that to names such as MARCH1 and SEPT2."
+        )
     counts = looks_like_counts(frame) if counts is None else counts
     frame = _one_row_a_gene(frame, duplicates, notes)
     frame = _without(frame, frame.isna().all(axis=1), "with no value", notes)

@@ -132,7 +132,10 @@ def _roles(columns: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str
         elif name is None and (guess := guessed_column(columns, ranks, role)):
             roles[role] = guess
     if "cases" not in roles:
-        raise InputError(f"Name the column of counts with cases=. {columns_found(columns)}")
+        raise InputError(
+            "Name the column of counts with cases=. If the rows are cells, scan one class of them "
+            f"with cell_class=. {columns_found(columns)}"
+        )
     if "population" not in roles and chosen["population"] is None:
         # Without it, every large region would be a hot spot.
         raise InputError(

@@ -67,7 +67,8 @@ def describe(result: xr.Dataset) -> list[str]:
     sure = float((result["confidence"] >= SURE).mean())
     sentences = [
         f"The {counted(sum(sizes), item)} form {counted(len(sizes), 'cluster')} of "
-        f"{_span(min(sizes), max(sizes))}. In 95% of its draws the sampler had {_span(low, high)}.",
+        f"{_span(min(sizes), max(sizes))} each. In 95% of its draws the sampler had "
+        f"{_span(low, high)} clusters.",
         f"{sure:.0%} of the {item}s have a confidence of {SURE} or more. Confidence is the mean "
         f"probability that a {item} shares a cluster with the others listed in its own.",
     ]

@@ -18,7 +18,8 @@ from terrazzo.io.values import as_text
 MAX_TABLE_ROWS = 250
 _NAMED_FILES = 4
 _PROSE_COLUMNS = "Note", "Reason"
-_NUMBERS = r"([-+−<]? ?[\d.,]+(e[-+]?\d+)?%?( to )?)*"
+_NUMBER = r"[-+−<]? ?[\d.,]+(?:e[-+]?\d+)?%?"
+_NUMBERS = rf"(?:{_NUMBER}(?: to {_NUMBER})?)?"
 
 
 @dataclass(frozen=True)

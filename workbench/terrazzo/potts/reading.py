@@ -1,5 +1,6 @@
 """Say in plain sentences what a fit found: which classes mix, where, and how sure that is."""
 
+import json
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -7,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from terrazzo.io.cells import with_unit
+from terrazzo.io.cells import repeated_cells, with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
 from terrazzo.potts.summaries import aoi, cell_table, estimates
@@ -56,17 +57,29 @@ def facts(result: xr.Dataset) -> dict[str, str]:
     """Return what went into a fit, by heading."""
     settings, attrs = settings_of(result), result.attrs
     shape, spacing = result["tissue"].shape, (attrs["spacing_y"], attrs["spacing_x"])
+    points = np.column_stack([result["cell_y"], result["cell_x"]])
     labels, used = result["cell_label"].values, result["cell_used"].values
     return {
-        "Cells": count_cells(labels, used, result.sizes["cell_class"]),
+        "Cells": count_cells(points, labels, used, result.sizes["cell_class"]),
         "Lattice": describe_lattice(shape, spacing, attrs["unit"]),
         "Model": f"{settings['model']}, {('one region', 'two regions')[settings['regions'] - 1]}",
     }
 
 
-def count_cells(labels: np.ndarray, used: np.ndarray, n_classes: int) -> str:
+def notes(result: xr.Dataset) -> list[str]:
+    """What was assumed in reading the cells."""
+    return list(json.loads(result.attrs.get("notes", "[]")))
+
+
+def count_cells(points: np.ndarray, labels: np.ndarray, used: np.ndarray, n_classes: int) -> str:
     """Say how many cells are used, and why any are not."""
-    left_out = {"unclassified": (labels < 0).sum(), "in scraps": (~used & (labels >= 0)).sum()}
+    lost = ~used & (labels >= 0)
+    repeated = lost & repeated_cells(points, labels)
+    left_out = {
+        "unclassified": (labels < 0).sum(),
+        "listed twice": repeated.sum(),
+        "in scraps": (lost & ~repeated).sum(),
+    }
     omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
     return f"{used.sum():,} in {n_classes} classes" + f" (left out: {omissions})" * bool(omissions)
 
@@ -79,7 +92,7 @@ def describe_lattice(shape: Sequence[int], spacing: Iterable[float], unit: str) 
 def _where(result: xr.Dataset) -> str:
     inside, n_sites = aoi(result).values, int(result["tissue"].sum())
     if inside.sum() < MIN_REGION_SITES:
-        return "No area of interest stands out: one set of interactions fits all the tissue."
+        return "No area of interest stands out, so the tissue is taken as all background."
     low, high = np.quantile(result["aoi_size"].values / n_sites, [0.025, 0.975])
     patches = ndimage.label(inside)[0]
     sizes = np.bincount(patches.ravel())[1:]

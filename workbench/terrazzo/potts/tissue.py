@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
-from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing
+from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing, repeated_cells
 from terrazzo.io.results import input_names
 from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice
 from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings
@@ -26,7 +26,7 @@ class Tissue:
     labels: Integers  # index into `classes`; −1 if unclassified
     used: Mask
     classes: list[str]  # in alphabetical order
-    frame: dict[str, str | float]  # what is known of FRAME_KEYS, and of the files read
+    frame: dict[str, str | float]  # what is known of FRAME_KEYS, and of how the cells were read
     lattice: Lattice
     present: Mask  # (row, column)
     # Chains number the classes from the commonest down, so that names change no number.
@@ -58,10 +58,10 @@ def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
             )
     labels, names = pd.factorize(cells["cell_class"], sort=True)
     classes = [str(name) for name in names]
-    _check_classes(classes, int((labels >= 0).sum()))
-
     points = cells[["y", "x"]].to_numpy(float)
-    used = labels >= 0
+    used = (labels >= 0) & ~repeated_cells(points, labels)
+    _check_classes(classes, int(used.sum()))
+
     lattice, kept = lay_lattice(
         points[used],
         spacing=settings.spacing,
@@ -84,7 +84,7 @@ def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
         labels=labels.astype(np.int64),
         used=used,
         classes=classes,
-        frame=_frame(cells) | input_names(cells.attrs),
+        frame=_frame(cells),
         lattice=lattice,
         present=lattice.sites_near(points[used]),
         spin_classes=order,
@@ -100,7 +100,9 @@ def _frame(cells: pd.DataFrame) -> dict[str, str | float]:
     }
     if cells.attrs.get("pixel_size"):
         frame["pixel_size"] = float(cells.attrs["pixel_size"])
-    return frame
+    if notes := cells.attrs.get("notes"):
+        frame["notes"] = json.dumps(list(notes))
+    return frame | input_names(cells.attrs)
 
 
 def _check_classes(classes: list[str], n_cells: int) -> None:

@@ -8,7 +8,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from terrazzo.errors import InputError, require_positive
-from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing
+from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing, repeated_cells
 from terrazzo.io.images import ImageSource, as_image
 from terrazzo.io.results import input_names
 from terrazzo.potts.lattice import CELLS_PER_SQUARE, choose_spacing
@@ -100,7 +100,10 @@ def tissue_scene(
                 f"The table holds {len(names):,} {column}s ({listing(names)}), and a scan takes "
                 f"one image. Keep the rows of one {column}."
             )
-    used = checked.dropna(subset="cell_class")
+    classified = checked.dropna(subset="cell_class")
+    positions = classified[["y", "x"]].to_numpy(float)
+    repeated = repeated_cells(positions, classified["cell_class"].to_numpy())
+    used, points = classified[~repeated], positions[~repeated]
     classes = sorted(used["cell_class"].unique())
     wanted = [str(name) for name in np.atleast_1d(cell_class).tolist()]
     if unknown := [name for name in wanted if name not in classes]:
@@ -109,7 +112,6 @@ def tissue_scene(
         )
     if not wanted or set(wanted) == set(classes):
         raise InputError(f"Choose some, but not all, of the classes {listing(classes, 40)}.")
-    points = used[["y", "x"]].to_numpy(float)
     if not np.ptp(points, axis=0).any():
         raise InputError("All cells lie at one position. Check the x and y columns.")
     if spacing is None:
@@ -147,8 +149,11 @@ def tissue_scene(
     )
     if cells.attrs.get("pixel_size"):
         frame.attrs["pixel_size"] = float(cells.attrs["pixel_size"])
-    left_out = len(checked) - len(used)
-    notes = [f"{left_out:,} unclassified cells are left out."] * (left_out > 0)
+    left_out = {
+        "unclassified cells": len(checked) - len(classified),
+        "repeated rows": repeated.sum(),
+    }
+    notes = [f"{count:,} {what} are left out." for what, count in left_out.items() if count]
     if settings.score == "auto" and settings.null not in ("poisson", "bell"):
         settings = replace(settings, score="binomial")
     return build_scene(frame, settings, grid_layout, lambda index: f"Square {index}", notes)

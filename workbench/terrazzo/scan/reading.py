@@ -79,6 +79,8 @@ def describe(result: xr.Dataset) -> list[str]:
         return [f"{best}. It is untested."]
     are = f"{_count(found, f'{side} cluster')} {'is' if found == 1 else 'are'}"
     opening = f"{are if found else f'No {side} cluster is'} significant at the 5% level."
+    if (least := 1 / (1 + result.sizes["replicate"])) > LEVEL:
+        opening = f"There are too few replicates for a test: p cannot go below {least:.2g}."
     null = f"Under the null, a map holds {result.attrs['null_description']}."
     if settings["null"] == "auto":
         null += " That null was chosen to suit the map's background."

@@ -104,10 +104,10 @@ class Overview:
     def preview(self, tissue: Tissue) -> None:
         self._result = None
         self.maps.preview(tissue)
-        lattice, unit = tissue.lattice, str(tissue.frame["unit"])
+        lattice, classes, unit = tissue.lattice, len(tissue.classes), str(tissue.frame["unit"])
         self._facts.facts(
             {
-                "Cells": count_cells(tissue.labels, tissue.used, len(tissue.classes)),
+                "Cells": count_cells(tissue.points, tissue.labels, tissue.used, classes),
                 "Lattice": describe_lattice(lattice.shape, lattice.spacing, unit),
             }
         )

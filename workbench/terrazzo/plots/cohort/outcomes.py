@@ -84,7 +84,7 @@ def kaplan_meier(
     curves = cohort.kaplan_meier(table, time=time, event=event, group=group, patient=patient)
     test = cohort.log_rank(table, time=time, event=event, group=group, patient=patient)
     plot = new_figure(
-        title + (f" (log-rank {p_phrase(test.p)})" if test.df else ""),
+        title + (f" (uncorrected log-rank {p_phrase(test.p)})" if test.df else ""),
         x_label=time_label or time,
         y_label="share surviving",
         y_range=Range1d(0, 1.03),

@@ -1,5 +1,6 @@
 """What the report of a Potts fit says and shows."""
 
+import pandas as pd
 import xarray as xr
 from bokeh.plotting import figure
 
@@ -13,7 +14,7 @@ from terrazzo.plots.potts.interactions import matrix
 from terrazzo.potts import cell_table, describe, summary
 from terrazzo.potts.checks import neighbour_check
 from terrazzo.potts.estimability import has_structure
-from terrazzo.potts.reading import SIGN, facts, summary_text
+from terrazzo.potts.reading import SIGN, facts, notes, summary_text
 
 _TRACES = 4
 
@@ -56,6 +57,8 @@ def page(result: xr.Dataset) -> Page:
         sections.append(
             Section("Does the model fit?", advice, [neighbours(neighbour_check(result))])
         )
+    if assumed := notes(result):
+        sections.append(Section("What was assumed", "", table=pd.DataFrame({"Note": assumed})))
     return Page(
         title="Which cell classes mix, and where",
         facts=facts(result),
