@@ -12,7 +12,7 @@ import xarray as xr
 
 from terrazzo.cohort import tables
 from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of
-from terrazzo.cohort.regression import Level, holm, require_level, survival
+from terrazzo.cohort.regression import NO_FINITE_ESTIMATE, Level, holm, require_level, survival
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
 from terrazzo.io.content import file_names
@@ -201,7 +201,9 @@ def hazards(study: xr.Dataset) -> pd.DataFrame:
             continue
         row, counts = model.iloc[0].to_dict(), model.attrs
         remarks = [note for note in counts["notes"] if not note.startswith("Left out")]
-        remarks += ["The effect changes with time."] * bool(row["proportional_p"] < 0.05)
+        if np.isnan(row["coef"]):  # what is wrong with the other terms is then beside the point
+            remarks = [f"θ has {NO_FINITE_ESTIMATE}."]
+        remarks += ["The effect may change with time."] * bool(row["proportional_p"] < 0.05)
         rows.append(names | row | counts | {"note": " ".join(remarks)})
     table = pd.DataFrame(rows, columns=["region", "class_a", "class_b", *_HAZARD_COLUMNS.split()])
     return table.assign(p_adjusted=holm(table["p"]))

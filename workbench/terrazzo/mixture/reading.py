@@ -12,6 +12,7 @@ from terrazzo.mixture.summaries import agreement, summary
 
 SURE = 0.8  # a confidence
 _MAX_GAP = 0.1  # between the agreement within chains and between them
+_MIN_FIRM = 0.5  # the index between a chain's own draws, below which they differ widely
 _MIN_KEPT = 50
 
 
@@ -35,7 +36,8 @@ def verdict(result: xr.Dataset) -> tuple[bool, str]:
     within, between = agreement(result)[["within", "between"]].mean()
     figures = f"adjusted Rand index {between:.2f} between chains, {within:.2f} within"
     if within - between <= _MAX_GAP:
-        return True, f"{opening}, which agree ({figures})."
+        doubt = " that the borders between clusters are uncertain" * bool(within < _MIN_FIRM)
+        return True, f"{opening}, which agree{doubt} ({figures})."
     return False, (
         f"{opening}, which settled on partly different clusters ({figures}). The probabilities "
         "pool them, and so are rough. Broad groups, more chains or a minimum width are steadier."
@@ -78,7 +80,7 @@ def describe(result: xr.Dataset) -> list[str]:
         made = (
             "merge clusters with like profiles"
             if k < len(sizes)
-            else "cut through clusters, so their borders are not natural gaps"
+            else "are cut finer than the data show, so their borders are not natural gaps"
         )
         sentences.append(f"The groups shown, {k:,} in all, {made}.")
     if result["expression"].count("replicate").max() < 2:

@@ -19,6 +19,8 @@ SIGN = (
 )
 REGION_NAMES = {"background": "background", "aoi": "area of interest", "whole": "whole image"}
 _NAMED_PAIRS = 3
+_PRIOR_CAVEAT = "Assuming a smoother or rougher area can move these θ beyond their intervals."
+_TWO_CLASS_CAVEAT = " With only two classes, the area's θ runs about 0.1 too high in simulations."
 
 
 def describe(result: xr.Dataset) -> list[str]:
@@ -43,11 +45,8 @@ def describe(result: xr.Dataset) -> list[str]:
             "This is the published model, in which a rare class reads as one that keeps apart. "
             "The default model allows for abundance."
         )
-    elif result.sizes["cell_class"] == 2 and (known["region"] == "aoi").any():
-        sentences.append(
-            "With only two classes, the area's θ runs about 0.1 too high in simulations, which its "
-            "interval does not allow for."
-        )
+    elif (known["region"] == "aoi").any():
+        sentences.append(_PRIOR_CAVEAT + _TWO_CLASS_CAVEAT * (result.sizes["cell_class"] == 2))
     if not result.attrs["converged"]:
         sentences.insert(0, "The chains have not converged, so all of this is provisional.")
     return sentences

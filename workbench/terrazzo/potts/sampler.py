@@ -109,4 +109,5 @@ class Sampler:
             return Status(f"Iteration {iteration:,}: warming up", iteration, fraction)
         gained = np.nan_to_num(known.ess) / self._settings.target_ess
         fraction = float(np.clip(max(gained, iteration / self._limit), 0.1, 0.95))
-        return Status(f"Iteration {iteration:,}: {known.describe()}", iteration, fraction)
+        aim = f"aiming for {self._settings.target_r_hat:g} and {self._settings.target_ess:,.0f}"
+        return Status(f"Iteration {iteration:,}: {known.describe()} ({aim})", iteration, fraction)

@@ -35,7 +35,7 @@ def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
     p, p_name = (rows["p_adjusted"], "corrected p") if by_pair else (rows["p"], "p")
     plot = new_figure(
         f"Hazard ratio for one unit{' of θ' * by_pair}",
-        x_label="← longer survival · shorter survival →",
+        x_label="below 1: longer survival; above 1: shorter",
         x_axis_type="log",
         x_range=Range1d(min([0.5, *ratios["low"]]) / 1.3, max([2, *ratios["high"]]) * 1.3),
         y_range=Range1d(max(len(rows), 1) - 0.4, -0.6),

@@ -57,7 +57,7 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
         text = (
             f"One Cox regression for each θ, on {rows[settings['level']]}, adjusted for "
             f"{' and '.join(['the shares of its two classes', *settings['covariates']])}. A small "
-            "PH p says that the effect changes with time. The curves split the patients at the "
+            "PH p hints that the effect changes with time. The curves split the patients at the "
             "median of one θ; their test is neither adjusted nor corrected, so quote the table."
         )
         plots = [forest(table)] if table["p"].notna().any() else []

@@ -50,7 +50,7 @@ def densities(study: xr.Dataset, *, pair: Pair = None, height: int = 150) -> fig
     index = find_pair(study, pair)
     plot = new_figure(
         f"{pair_title(study, index)}: θ over the images",
-        x_label="← keep apart · θ · mix →",
+        x_label="θ (below 0: keep apart; above 0: mix)",
         frame_height=height,
     )
     plot.yaxis.visible = plot.ygrid.visible = False

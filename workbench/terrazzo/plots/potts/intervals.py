@@ -37,7 +37,7 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
     rows = rows.assign(place=places)
     plot = new_figure(
         title,
-        x_label="← keep apart · θ · mix →",
+        x_label="θ (below 0: keep apart; above 0: mix)",
         y_range=Range1d(max(len(labels), 1) - 0.5, -0.5),
         frame_height=max(height, 20 * len(labels)),
     )
