@@ -1,4 +1,4 @@
-"""Rewrite docs/validation.md and the two pages under it. It takes about 40 CPU minutes."""
+"""Rewrite docs/validation.md and the two pages under it. It takes about 35 CPU minutes."""
 
 import subprocess
 import sys
