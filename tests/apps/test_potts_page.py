@@ -197,6 +197,32 @@ def test_tables_hold_no_formula_and_follow_the_threshold(page, fitted):
     )
 
 
+def test_the_outline_of_cells_in_microns_needs_no_second_fit(page, simulation):
+    give(page, as_upload(simulation.cells.rename(columns={"x": "x (µm)", "y": "y (µm)"})))
+    assert not page.picker.columns.fields["pixel_size"].field.visible
+    result, size = fit(page), page.keep.scale.fields["pixel_size"]
+    with pytest.raises(tz.InputError, match="QuPath takes pixels"):
+        page.keep.content("aoi.geojson")
+    assert page.keep.scale.layout.visible
+    size.value = 0.5
+    assert page.wait() is result
+    expected = tz.potts.aoi_geojson(result, pixel_size=0.5)
+    assert json.loads(page.keep.content("aoi.geojson")) == expected
+
+    page.picker.classes.value = ["stroma"]
+    page.picker.drop()
+    fit(page)
+    assert size.value is None
+    page.earlier.value = page.runs[0].label
+    assert page.keep.scale.layout.visible
+
+
+def test_a_result_given_as_cells_is_sent_to_its_own_button(page, fitted):
+    page.open(fitted)
+    give(page, Upload("result.nc", page.keep.content("result.nc")))
+    assert page.error == "result.nc is a saved result. Give it to “Open a result”."
+
+
 def test_the_threshold_and_the_player_redraw_the_maps(page, fitted):
     page.open(fitted)
     usual = drawn(page, "aoi outline")["x0"].tolist()

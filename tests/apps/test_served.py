@@ -42,6 +42,10 @@ def server(simulation, fitted, tmp_path_factory):
 def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
     tab = visit(new_page(), server)
     assert source(tab, "lattice", "image")
+    open_tab(tab, "Keep")
+    see(tab, "its files are here")
+    assert not visible(tab.get_by_text("The Python that repeats this run")).count()
+    open_tab(tab, "Maps")
     run_without_end(tab)
     heatmap_changes(tab)
     press(tab, "Stop")

@@ -77,26 +77,30 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     small.patients.to_csv("patients.csv", index=False)
 
     page = CohortPage()
+    page.tabs.active = "Outcomes"
     page.cells.take(*files)
     page.wait()
     assert "“Class”" in page.error
     page.cells.columns["cell_class"].value = "odd"
     page.wait()
     assert not page.error
+    assert page.tabs.active == "Images"
+    assert f"Cells</b> {300 * len(files):,}" in page._facts.pane.object
     assert page.length.value == "converged"
     page.length.value, page.find_aoi.value = "quick", False
     page.run()
     assert "time" not in page.wait()  # the example's patients have the same ids
 
     page.patients.take(Upload("patients.csv", (tmp_path / "patients.csv").read_bytes()))
-    page.wait()
-    page.patients.columns["time"].value, page.patients.columns["event"].value = "days", "died"
     result = page.wait()
     assert b"hazard_ratio" in page.keep.content("survival.csv")
     names = {}
     exec(page.keep.code, names)
     assert cohort.patient_table(names["study"]).equals(cohort.patient_table(result))
 
+    page.patients.columns["event"].value = "(none)"
+    page.wait()
+    assert "choose “Event” for" in page._outcomes[0].object
     page.patients.columns["event"].value = "age"
     assert "time" not in page.wait()
     assert "“Value that means the event”" in page.error
@@ -109,6 +113,23 @@ def test_a_reopened_result_keeps_its_own_outcomes(study):
     page.wait()
     assert not page.error
     assert (page.result.time == study.time + 1).all()
+
+
+def test_a_reopened_result_stands_beside_its_own_settings(study, small):
+    page = CohortPage(small.cells, small.patients)
+    page.patients.columns["group"].value = "sex"
+    patients = cohort.patient_table(study)[["patient", "time", "event"]]
+    page.open(saved := cohort.add_outcomes(study, patients, time="time", event="event"))
+    assert page.result is saved
+    assert not page.patients._choices.visible
+    assert not page._fitting.visible
+    assert "Adjusted for: no other column" in page.patients.about.pane.object
+    page.run()
+    assert "Upload them" in page.error
+    page.cells.take(Upload("cells.csv", small.cells.to_csv().encode()))
+    assert page.wait() is None
+    assert page._fitting.visible
+    assert not page.patients.about.pane.object
 
 
 @pytest.mark.slow

@@ -59,6 +59,13 @@ def test_from_files_to_gene_lists(page, files, small, monkeypatch):
     other.reopen(Upload("result.nc", page.keep.content("result.nc")))
     other.wait()
     assert other.groups.value == 2
+    assert not other._model.visible
+    assert "Simulated" not in other.data._about.pane.object
+    other.run()
+    assert "Upload a gene table" in other.error
+    other.data.table.take(uploaded(files / "genes.csv"))
+    assert other.wait() is None
+    assert other._model.visible
     other.close()
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from readers.tables import notes, text, workbook
 from terrazzo.errors import InputError
-from terrazzo.io.patients import read_patients
+from terrazzo.io.patients import guess_follow_up, read_patients
 
 EXPECTED = pd.DataFrame(
     {
@@ -79,3 +79,18 @@ def test_stray_text_among_numbers_is_pointed_out():
 def test_message_names_the_cause(content, message):
     with pytest.raises(InputError, match=message):
         read_patients(text(content), columns=["time"])
+
+
+@pytest.mark.parametrize(
+    ("columns", "expected"),
+    [
+        ("patient_id time_days event age", {"time": "time_days", "event": "event"}),
+        ("id Follow-up_(months) Died", {"time": "Follow-up_(months)", "event": "Died"}),
+        ("id time status", {}),
+        ("id time event relapse", {}),
+        ("id time os_months event", {}),
+        ("id age_days event", {}),
+    ],
+)
+def test_follow_up_is_guessed_only_without_doubt(columns, expected):
+    assert guess_follow_up(columns.split()) == expected

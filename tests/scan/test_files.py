@@ -207,6 +207,17 @@ def test_the_help_lists_every_choice():
     assert {name: ", ".join(choices) for name, choices in CHOICES.items()} == LISTED
 
 
+def test_the_command_writes_no_outlines_in_microns(command, tmp_path):
+    cells = tz.examples.cervix_biopsy()[::8]
+    cells.rename(columns={"x": "Centroid X µm", "y": "Centroid Y µm"}).to_csv("cells.csv")
+    words = "cells.csv --cell-class inflammatory --replicates 9"
+    code, said = command(f"{words} -o bare")
+    assert (code, "--pixel-size" in said) == (0, True), said
+    assert command(f"{words} --pixel-size 0.5 --no-y-down --image-height 30000 -o sized")[0] == 0
+    bare, sized = ({path.name for path in (tmp_path / out).iterdir()} for out in ("bare", "sized"))
+    assert sized - bare == {"clusters.geojson"}
+
+
 def test_the_command_joins_cells_to_their_labels(command):
     cells = tz.examples.cervix_biopsy()[::8]
     cells = pd.concat([cells, cells], ignore_index=True).rename_axis("cell_id")

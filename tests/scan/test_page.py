@@ -1,10 +1,15 @@
 """The workbench's page, driven from Python and in a browser."""
 
+import json
+
 import numpy as np
 import pytest
 import xarray as xr
 
+import terrazzo as tz
+from apps.conftest import as_upload
 from apps.served import choose, download, open_tab, press, see, server, source, upload, visit  # noqa: F401
+from locations import REPOSITORY
 from scan.test_files import IDS, TABLE, polygons, write_dicom
 from scan.test_results import phantom
 from terrazzo import scan
@@ -60,6 +65,54 @@ def test_uploaded_regions():
     page.inputs.neighbours.take(Upload("map.json", polygons(range(6), id=IDS).encode()))
     page.options["max_share"].value = 0.5
     assert scan.summary(finish(page))["regions"][0] == "01, 02"
+
+
+@pytest.mark.parametrize("name", ["Your image", "Your regions", "Your cells"])
+def test_your_data_is_empty_until_it_is_uploaded(name):
+    page = ScanPage()
+    page.inputs.source.value = "Simulated ring"  # still being read
+    page.inputs.source.value = name
+    page.wait()
+    assert not page._pane.visible
+    assert "Upload" in page.runner.status.pane.object
+    page.run()
+    assert page.wait() is None
+    assert page.error.startswith("Upload")
+
+
+@pytest.mark.slow
+def test_cells_in_microns_with_an_odd_class_column():
+    names = {"x": "Centroid X µm", "y": "Centroid Y µm", "cell_class": "odd"}
+    page = ScanPage(np.eye(5))
+    page.inputs.source.value, page.options["replicates"].value = "Your cells", 19
+    cells = tz.examples.cervix_biopsy()[::8].rename(columns=names)
+    page.inputs.choosers["Your cells"].take(as_upload(cells))
+    page.wait()
+    assert "“Class column”" in page.error
+    assert "=" not in page.error
+    page.inputs.cell_columns.fields["cell_class"].value = "odd"
+    result = finish(page)
+    with pytest.raises(tz.InputError, match="QuPath takes pixels"):
+        page.keep.content("clusters.geojson")
+    page.keep.scale.fields["pixel_size"].value = 0.5
+    assert json.loads(page.keep.content("clusters.geojson")) == scan.geojson(result, pixel_size=0.5)
+    page.inputs.source.value = "Your regions"
+    assert page.wait() is None
+
+
+@pytest.mark.parametrize("name", ["image", "points", "nodules"])
+def test_a_saved_result_stands_beside_no_other_data(name):
+    page = ScanPage(np.eye(5))
+    page.open(saved := tz.load(REPOSITORY / f"tests/scan/format1_{name}.nc"))
+    assert page.inputs.source.value == "Saved result"
+    assert not page._testing.visible
+    page.run()
+    assert page.wait() is saved
+    assert "Choose the data" in page.error
+    page.inputs.source.value = "Simulated ring"
+    assert page.wait() is None
+    assert page._testing.visible
+    assert not page.error
 
 
 @pytest.mark.browser

@@ -239,6 +239,16 @@ def test_a_hot_spot_of_cells_comes_back_in_pixels():
     assert result["p_value"][0] == 0.05
     assert shape.centroid.distance(shapely.Point(2700, 240)) < 20
     assert shape.area == pytest.approx(float(result["members"][0]) * (2 * result.spacing) ** 2)
+    unsized = result.copy()
+    del unsized.attrs["pixel_size"]
+    with pytest.raises(InputError, match="give pixel_size="):
+        scan.geojson(unsized)
+    assert scan.geojson(unsized, pixel_size=0.5) == scan.geojson(result)
+    upwards = result.assign_attrs(y_down=0)
+    with pytest.raises(InputError, match="give image_height="):
+        scan.geojson(upwards)
+    turned = scan.geojson(upwards, image_height=1000)["features"][0]["geometry"]
+    assert shapely.geometry.shape(turned).centroid.distance(shapely.Point(2700, 760)) < 20
     moved = scan.cells(cells.assign(x=3 * x - 7, y=3 * y), cell_class="CD8+", **QUICK)
     np.testing.assert_array_equal(moved["zone"], result["zone"])
     with pytest.raises(InputError, match="No cell has the class 'CD4'"):

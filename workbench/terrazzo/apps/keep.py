@@ -11,6 +11,7 @@ import xarray as xr
 from terrazzo.apps.controls import button, column, grid, row
 from terrazzo.apps.downloads import Download, table_bytes, written
 from terrazzo.apps.figures import Figures
+from terrazzo.apps.qupath import ImageScale
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
 from terrazzo.io.results import save
@@ -43,6 +44,7 @@ class Keep(pn.viewable.Viewer):
         self.code = ""
         self.downloads: dict[str, Download] = {}
         self._figures = Figures(tasks, lambda: self._result)
+        self.scale = ImageScale()
         self._files, self._code = column(), Text()
         self._copy = button("Copy", lambda: None, width=110)
         self._copy.js_on_click(
@@ -50,18 +52,20 @@ class Keep(pn.viewable.Viewer):
             code="navigator.clipboard.writeText(button.tags[0])",
         )
         self._empty = Text("When a run has ended or is stopped, its files are here.")
-        self._full = grid(
-            column(heading("Download"), self._files),
+        halves = grid(
+            column(heading("Download"), self._files, self.scale),
             column(heading("The Python that repeats this run"), self._code, self._copy),
             least=420,
-            visible=False,
         )
+        self._full = column(halves, visible=False)  # a grid's own style would override `visible`
 
     def show(self, result: xr.Dataset, tables: Tables, code: str) -> None:
         same_files = self.downloads and list(tables) == list(self._tables)
         self._result, self._tables = result, tables
         if not same_files:
             self._list_files()
+        for_qupath = any(name.endswith(".geojson") for name in tables)
+        self.scale.ask(result, outlined=for_qupath and result.attrs.get("kind") != "regions")
         self._code.code(code)
         self.code, self._copy.tags = code, [code]
         self._empty.pane.visible, self._full.visible = False, True

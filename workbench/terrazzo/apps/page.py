@@ -28,6 +28,9 @@ calls with no arguments when a visitor first opens the page. A whole page:
             start = partial(scan.start, self._image, replicates=self._replicates.value)
             return Plan(start, inputs='image = read("image.png")')
 
+        def set_aside(self, result):
+            self._image, self._replicates.visible = None, False
+
         def show(self, result, digest):
             self._reading.say(*describe(result))
 
@@ -53,6 +56,7 @@ import panel as pn
 import param
 import xarray as xr
 
+from terrazzo.apps import qupath
 from terrazzo.apps.controls import button, column, row, themed
 from terrazzo.apps.keep import Keep, Tables
 from terrazzo.apps.notebook import load_material
@@ -60,11 +64,12 @@ from terrazzo.apps.runner import Runner
 from terrazzo.apps.tabs import Tabs
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
-from terrazzo.apps.uploads import FileChooser, Source, on_disk
+from terrazzo.apps.uploads import OPEN_RESULT, FileChooser, Source, on_disk
 from terrazzo.io.results import load, require_method
 from terrazzo.plots.style import RULE
 from terrazzo.run import Run
 
+SAVED = "A saved result is shown. Its settings are in its report, on the Keep tab."
 _SIDE_WIDTH = 280
 # The controls scroll by themselves, so that Run and the maps stay in sight.
 _SIDE_STYLES = {
@@ -125,6 +130,14 @@ class MethodPage(pn.viewable.Viewer):
     def digest(self, result: xr.Dataset) -> Any:
         """Work out anything slow that `show` needs. This is on another thread: touch no widget."""
 
+    def digest_saved(self, result: xr.Dataset) -> Any:
+        """Do the same for a result from elsewhere, to which the controls do not apply."""
+        return self.digest(result)
+
+    def set_aside(self, result: xr.Dataset) -> None:
+        """A result from elsewhere is about to show: leave no control that misdescribes it."""
+        raise NotImplementedError
+
     def show(self, result: xr.Dataset, digest: Any) -> None:
         """Draw a result: a live one (status "running"), a final one or a reopened one.
 
@@ -147,7 +160,7 @@ class MethodPage(pn.viewable.Viewer):
     ) -> None:
         """Lay the page out, once. `self.tabs` then holds the views, and Keep after them."""
         self.tabs = Tabs({**views, "Keep": self.keep})
-        self.reopener = FileChooser(self.tasks, "Open a result", self.reopen, suffixes=(".nc",))
+        self.reopener = FileChooser(self.tasks, OPEN_RESULT, self.reopen, suffixes=(".nc",))
         side = pn.Column(
             *controls,
             heading("Earlier work"),
@@ -189,7 +202,7 @@ class MethodPage(pn.viewable.Viewer):
         """Name controls in a message, in place of Python options."""
 
         def label(found: re.Match[str]) -> str:
-            name = self.option_labels.get(found[1])
+            name = {**qupath.LABELS, **self.option_labels}.get(found[1])
             return found[0] if name is None else f"“{name}”"
 
         return re.sub(r"(?<![\w'\"])(\w+)=(?:True|False)?", label, message)
@@ -219,7 +232,7 @@ class MethodPage(pn.viewable.Viewer):
     def open(self, result: xr.Dataset, *, inputs: str | None = None) -> None:
         """Show a result that was made elsewhere."""
         require_method(result, self.method)
-        self._adopt((result, self.digest(result)), inputs)
+        self._adopt((result, self.digest_saved(result)), inputs)
         self.push()
 
     def reopen(self, source: Source) -> None:
@@ -229,7 +242,7 @@ class MethodPage(pn.viewable.Viewer):
             with on_disk(source) as path:
                 result = load(path)
             require_method(result, self.method)
-            return result, self.digest(result)
+            return result, self.digest_saved(result)
 
         self.tasks.submit("Opening the result", read, self._adopt)
 
@@ -249,6 +262,8 @@ class MethodPage(pn.viewable.Viewer):
         return False
 
     def _adopt(self, frame: tuple[xr.Dataset, Any], inputs: str | None = None) -> None:
+        if inputs is None:
+            self.set_aside(frame[0])
         self.runner.rest(frame[0])
         self._frame(inputs, *frame)
         self.offer_files()

@@ -32,6 +32,7 @@ p:last-child {{ margin-bottom: 0; }}
 .scale {{ display: flex; align-items: center; gap: 6px; font-size: 12px; color: {MUTED};
   white-space: nowrap; }}
 .scale i {{ flex: 1; height: 9px; border-radius: 2px; }}
+.rows {{ overflow-wrap: normal; }}
 pre {{ margin: 0; padding: 12px; border-radius: 6px; background: #f4f6f8; font-size: 13px;
   white-space: pre-wrap; }}
 """

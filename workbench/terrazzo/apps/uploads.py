@@ -21,10 +21,11 @@ from terrazzo.apps import hosting
 from terrazzo.apps.controls import FIELD, UNCHOSEN, column
 from terrazzo.apps.tasks import Tasks
 from terrazzo.errors import InputError
-from terrazzo.io.content import Upload, reading
+from terrazzo.io.content import Upload, as_file, reading
 
 Source = Upload | Path
 
+OPEN_RESULT = "Open a result"
 _CHUNK_BYTES = 2**21  # well within the websocket limits of Jupyter and of proxies
 _MAX_LISTED = 500
 _MAX_UNPACKED = 20  # times the upload limit
@@ -89,6 +90,18 @@ def require_self_contained(upload: Upload) -> None:
         raise InputError(f"{upload.name} unpacks to {sum(sizes) / 1e6:,.0f} MB, which is too much.")
 
 
+def _refuse_result(source: Source, label: str) -> None:
+    """Send a result file to the one button that takes it."""
+    import h5py
+
+    with as_file(source).open() as stream:
+        if label == OPEN_RESULT or stream.read(4) != b"\x89HDF":
+            return
+        with reading(source.name), h5py.File(stream) as file:
+            if {"method", "format_version"} <= set(file.attrs):
+                raise InputError(f"{source.name} is a saved result. Give it to “{OPEN_RESULT}”.")
+
+
 class UploadButton(mui.FileInput):
     """Calls `receive(*uploads)` once they are checked, or shows why not.
 
@@ -117,6 +130,7 @@ class UploadButton(mui.FileInput):
         def check() -> None:
             for upload in uploads:
                 require_self_contained(upload)
+                _refuse_result(upload, self.label)
 
         self._tasks.submit(f"Checking {uploads[0].name}", check, lambda _: self._receive(*uploads))
 
@@ -172,7 +186,8 @@ class FileChooser(pn.viewable.Viewer):
     def _pick(self, event: Any) -> None:
         if event.new != UNCHOSEN:
             with self._tasks.guard():
-                self._on_file(shared_file(event.new))
+                _refuse_result(path := shared_file(event.new), self.upload.label)
+                self._on_file(path)
             event.obj.value = UNCHOSEN
 
     def __panel__(self) -> pn.Column:

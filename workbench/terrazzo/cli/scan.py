@@ -34,13 +34,13 @@ CHOICES = {
     "direction": "high, low",
     "validity": "zhou, mse, minimax",
 }
-_FILES = (*RESULT_FILES, "members.csv", "clusters.geojson")
-_LABELS = "labels.tif"
+_GEOJSON, _LABELS = "clusters.geojson", "labels.tif"
+_FILES = (*RESULT_FILES, "members.csv", _GEOJSON)
 _TESTING = {*CHOICES, "max_share", "replicates", "penalty", "max_parts"}
 _TABLE = {"x", "y", "decimal", "sheet"}
 _CELL_TABLE = {
     *("class_column", "labels", "label_id", "markers", "negative"),
-    *("cell_id", "image", "patient", "pixel_size", "y_down"),
+    *("cell_id", "image", "patient", "pixel_size", "y_down", "image_height"),
 }
 # The options that each kind of input can use. Any other would be ignored, so it is refused.
 _USABLE = {
@@ -102,6 +102,7 @@ def scan(
     patient: given.Patient = None,
     only: Annotated[str | None, _cells("The one image to scan, of several.")] = None,
     spacing: Annotated[float | None, _cells("A square's side. By default, 20 cells fit.")] = None,
+    image_height: Annotated[float | None, _cells("In pixels, for GeoJSON if y grows up.")] = None,
     search: Annotated[str | None, _choice("search", "Which zones to try")] = None,
     score: Annotated[str | None, _choice("score", "How to score them")] = None,
     null: Annotated[str | None, _choice("null", "What to test against")] = None,
@@ -132,7 +133,13 @@ def scan(
     claim(out, [*_FILES, *[_LABELS] * on_grid], overwrite=overwrite)
     result = run()
     print_notes(notes(result))
-    tz.scan.write_geojson(result, out / "clusters.geojson", overwrite=overwrite)
+    try:
+        tz.scan.write_geojson(
+            result, out / _GEOJSON, image_height=image_height, overwrite=overwrite
+        )
+    except InputError as error:
+        stale = " The one there is from an earlier run." * (out / _GEOJSON).exists()
+        print_notes([f"{_GEOJSON} is not written.{stale} {error}"])
     if on_grid:
         tz.scan.write_labels(result, out / _LABELS, overwrite=overwrite)
     finish(

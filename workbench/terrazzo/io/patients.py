@@ -1,14 +1,14 @@
 """Tables with one row a patient: follow-up time, outcome and covariates."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells import listing
-from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, named_column
+from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, name_key, named_column
 from terrazzo.io.formats import PATIENT_NAMES
 from terrazzo.io.table import COMMA_NOTE, TableSource, open_table
 from terrazzo.io.values import (
@@ -28,6 +28,27 @@ _USUAL_COLUMNS = ("time", "event", "status", "age", "sex", "stage")
 _EVENT = frozenset({"dead", "died", "death", "deceased", "event", "1:deceased"})
 _NO_EVENT = frozenset({"alive", "living", "censored", "no event", "0:living"})
 _REVERSED_NAME = re.compile(r"cens|cnsr|alive|living|survived", re.IGNORECASE)
+_PLAIN_TIME = re.compile(
+    r"(time|followup(time)?|survivaltime)(in)?(days|months|years)?|days|months"
+)
+_ANY_TIME = re.compile(r"time|followup|days|months")
+_PLAIN_EVENT = re.compile(r"event|died|dead|death")
+_ANY_EVENT = re.compile(r"event|died|dead|death|status|cens|relapse|recur|progress")
+
+
+def guess_follow_up(columns: Sequence[str]) -> dict[str, str]:
+    """Return the time and event columns if both are plainly named and have no rival, or else {}.
+
+    A table with two endpoints must not have the time of one paired with the event of the other.
+    """
+    found = {}
+    roles = {"time": (_ANY_TIME, _PLAIN_TIME), "event": (_ANY_EVENT, _PLAIN_EVENT)}
+    for role, (possible, plain) in roles.items():
+        names = [name for name in columns if possible.search(name_key(name))]
+        if len(names) != 1 or not plain.fullmatch(name_key(names[0])):
+            return {}
+        found[role] = names[0]
+    return found
 
 
 def read_patients(

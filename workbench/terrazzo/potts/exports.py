@@ -1,6 +1,7 @@
 """Take the area of interest back to where the cells came from: QuPath, a table or AnnData."""
 
 import json
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -16,6 +17,12 @@ from terrazzo.potts.summaries import aoi, cell_table
 from terrazzo_kernels.arrays import Doubles
 
 _CLASSIFICATION = {"name": "Area of interest", "color": [213, 94, 0]}
+_NEEDED = {
+    "pixel_size": "The cells are in µm and QuPath takes pixels, so the GeoJSON needs the microns "
+    "a pixel: give pixel_size=.",
+    "image_height": "The cells' y grows upwards and QuPath's grows downwards, so the GeoJSON needs "
+    "the image's height in pixels: give image_height=.",
+}
 
 
 def aoi_geojson(
@@ -39,16 +46,8 @@ def aoi_geojson(
     import shapely
 
     inside = aoi(result, cut=cut, fdr=fdr).values
-    scale = _pixel(result, pixel_size)
-    y, x = (_edges(result[axis].values, result[f"cell_{axis}"].values) / scale for axis in "yx")
-    if not result.attrs["y_down"]:
-        if image_height is None:
-            raise InputError(
-                "The cells' y grows upwards and QuPath's grows downwards, so the GeoJSON needs "
-                "the image's height in pixels: give image_height=."
-            )
-        require_positive("image_height", image_height)
-        y = image_height - y
+    convert = to_pixels(result, pixel_size, image_height)
+    x, y = convert(*(_edges(result[axis].values, result[f"cell_{axis}"].values) for axis in "xy"))
     patches, features = ndimage.label(inside)[0], []
     for number, window in enumerate(ndimage.find_objects(patches), 1):
         assert window is not None
@@ -129,18 +128,32 @@ def to_obs(
     obs[key] = column
 
 
-def _pixel(result: xr.Dataset, pixel_size: float | None) -> float:
-    """The side of a pixel in the cells' unit. As in reading, what is not µm is pixels."""
-    if pixel_size is not None:
-        require_positive("pixel_size", pixel_size)
-    if result.attrs["unit"] != MICRONS:
-        return 1.0
-    if size := pixel_size or result.attrs.get("pixel_size"):
-        return float(size)
-    raise InputError(
-        "The cells are in µm and QuPath takes pixels, so the GeoJSON needs the microns a pixel: "
-        "give pixel_size=."
-    )
+def lacking_for_pixels(result: xr.Dataset) -> list[str]:
+    """The options of `to_pixels` that a result cannot do without."""
+    lacks = {
+        "pixel_size": result.attrs["unit"] == MICRONS and not result.attrs.get("pixel_size"),
+        "image_height": not result.attrs["y_down"],
+    }
+    return [name for name, lacking in lacks.items() if lacking]
+
+
+def to_pixels(
+    result: xr.Dataset, pixel_size: float | None, image_height: float | None
+) -> Callable[[Doubles, Doubles], tuple[Doubles, Doubles]]:
+    """Return the function that takes a result's x and y to QuPath's pixels.
+
+    As in reading, what is not µm is pixels.
+    """
+    given = {"pixel_size": pixel_size, "image_height": image_height}
+    for name, value in given.items():
+        if value is not None:
+            require_positive(name, value)
+        elif name in lacking_for_pixels(result):
+            raise InputError(_NEEDED[name])
+    size = (pixel_size or result.attrs["pixel_size"]) if result.attrs["unit"] == MICRONS else 1.0
+    if result.attrs["y_down"]:
+        return lambda x, y: (x / size, y / size)
+    return lambda x, y: (x / size, image_height - y / size)
 
 
 def _edges(sites: Doubles, cells: Doubles) -> Doubles:

@@ -10,6 +10,7 @@ import xarray as xr
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.results import require_method
+from terrazzo.potts.exports import to_pixels
 from terrazzo.scan.summaries import members, summary
 
 
@@ -40,19 +41,31 @@ def outlines(result: xr.Dataset) -> list[Any]:
     return [shapely.transform(shape, lambda points: corner + spacing * points) for shape in merged]
 
 
-def geojson(result: xr.Dataset) -> dict[str, Any]:
-    """The clusters as a FeatureCollection. Those of an image or of cells open in QuPath."""
+def geojson(
+    result: xr.Dataset, *, pixel_size: float | None = None, image_height: float | None = None
+) -> dict[str, Any]:
+    """The clusters as a FeatureCollection.
+
+    Those of an image or of cells open in QuPath, so they are in pixels from the top left corner.
+    Regions keep their own coordinates.
+
+    Args:
+        result: A scan.
+        pixel_size: Microns a pixel, if the cells are in µm and were read without it.
+        image_height: In pixels, if the cells' y grows upwards.
+    """
     import shapely
 
-    features, pixel = [], result.attrs.get("pixel_size", 1.0)
-    for row, shape in zip(summary(result).to_dict("records"), outlines(result), strict=True):
+    features, shapes = [], outlines(result)
+    if "region" not in result.dims:
+        convert = to_pixels(result, pixel_size, image_height)
+        shapes = [
+            shapely.transform(shape, lambda xy: np.column_stack(convert(*xy.T))) for shape in shapes
+        ]
+    for row, shape in zip(summary(result).to_dict("records"), shapes, strict=True):
         # JSON has no infinity, which is the relative risk when there is no case outside.
         measures = {name: value for name, value in row.items() if value != np.inf}
-        geometry = None
-        if shape is not None:
-            geometry = json.loads(
-                shapely.to_geojson(shapely.transform(shape, lambda xy: xy / pixel))
-            )
+        geometry = None if shape is None else json.loads(shapely.to_geojson(shape))
         properties = {"name": f"Cluster {row['cluster']}"} | measures
         if "region" not in result.dims:
             properties |= {"objectType": "annotation", "measurements": measures}
@@ -60,10 +73,6 @@ def geojson(result: xr.Dataset) -> dict[str, Any]:
             geometry["plane"] = {"c": -1, "z": row["slice"], "t": 0}
         features.append({"type": "Feature", "geometry": geometry, "properties": properties})
     return {"type": "FeatureCollection", "features": features}
-
-
-def geojson_bytes(result: xr.Dataset) -> bytes:
-    return json.dumps(geojson(result)).encode()
 
 
 def label_bytes(result: xr.Dataset) -> bytes:
@@ -84,10 +93,18 @@ def label_bytes(result: xr.Dataset) -> bytes:
     return content.getvalue()
 
 
-def write_geojson(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
-    """Write the clusters' outlines and measures as GeoJSON."""
+def write_geojson(
+    result: xr.Dataset,
+    path: Location,
+    *,
+    pixel_size: float | None = None,
+    image_height: float | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write the clusters' outlines and measures, as `geojson` gives them."""
+    shapes = geojson(result, pixel_size=pixel_size, image_height=image_height)
     with writing(path, overwrite=overwrite) as draft:
-        draft.write_bytes(geojson_bytes(result))
+        draft.write_text(json.dumps(shapes))
 
 
 def write_labels(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:

@@ -12,6 +12,7 @@ from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
 from terrazzo.apps.uploads import FileChooser, Source, UploadButton
 from terrazzo.io.content import Upload
+from terrazzo.io.patients import guess_follow_up
 from terrazzo.io.read import list_columns
 from terrazzo.io.table import open_table
 
@@ -73,6 +74,9 @@ class CellFiles(pn.viewable.Viewer):
             "Opening the files", lambda: list(list_columns(max(files, key=_size))), offer
         )
 
+    def set_aside(self) -> None:
+        self.files, self._sheet, self._reading.visible = [], None, False
+
     def take_sheet(self, file: Source) -> None:
         self._sheet = file
         self._on_change()
@@ -128,11 +132,12 @@ class PatientTable(pn.viewable.Viewer):
             time, event, self.covariates, group, Fold("More", *rare), visible=False
         )
         chooser = FileChooser(tasks, "Upload a table of patients", self.take)
-        self._layout = column(chooser, self._choices)
+        self.about = hint()
+        self._layout = column(chooser, self.about, self._choices)
 
     def take(self, file: Source) -> None:
         def offer(names: list[str]) -> None:
-            self.use(file, names, {})
+            self.use(file, names, guess_follow_up(names))
             self._on_change()
 
         wanted = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
@@ -145,12 +150,35 @@ class PatientTable(pn.viewable.Viewer):
     ) -> None:
         """Offer a table's columns, with some chosen."""
         self.table, self._choices.visible = table, bool(names)
+        self.about.say(table.name if isinstance(table, Source) else "")
         with self._edits.muted():
             for name, widget in self.columns.items():
                 widget.param.update(options=[NONE, *names], value=chosen.get(name, NONE))
             self.covariates.param.update(options=names, value=list(chosen.get("covariates", ())))
             self._id.param.update(options=[AUTOMATIC, *names], value=AUTOMATIC)
             self._event_value.value = ""
+
+    def set_aside(self, saved: Mapping[str, Any]) -> None:
+        """Drop the table, and say which columns a saved result's settings name."""
+        self.use(None, [], {})
+        if "tested" in saved:
+            used = {label: saved[name] for name, label in PATIENT_COLUMNS.items() if saved[name]}
+            if saved["time"]:
+                used["Adjusted for"] = ", ".join(saved["covariates"]) or "no other column"
+            self.about.say("As saved:", *(f"{label}: {name}" for label, name in used.items()))
+
+    @property
+    def lacking(self) -> str:
+        """What the visitor has still to give, for there to be outcomes."""
+        if self.table is None:
+            return "Upload a table of patients, and choose its time and event, or its groups."
+        time, event, group = (f"“{label}”" for label in PATIENT_COLUMNS.values())
+        unchosen = [
+            label
+            for name, label in (("time", time), ("event", event))
+            if self.columns[name].value == NONE
+        ]
+        return f"Under Patients, choose {' and '.join(unchosen)} for survival, or {group}."
 
     def options(self) -> dict[str, Any] | None:
         """The options of `cohort.add_outcomes`, or None until enough columns are chosen."""

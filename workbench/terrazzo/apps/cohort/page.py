@@ -12,7 +12,7 @@ from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CELL_COLUMNS, PATIENT_COLUMNS, CellFiles, PatientTable
 from terrazzo.apps.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
 from terrazzo.apps.keep import Tables, call
-from terrazzo.apps.page import MethodPage, Plan
+from terrazzo.apps.page import SAVED, MethodPage, Plan
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.cohort import reading
 from terrazzo.cohort.exports import table_makers
@@ -87,7 +87,6 @@ class CohortPage(MethodPage):
         self._given, self._choices, self._edits = cells, _Choices(), Edits()
         self._example: pd.DataFrame | None = None
         self._read_with: dict[str, Any] = {}
-        self._planned_hash = ""
         self.cells = CellFiles(self.tasks, self._look_through)
         self.patients = PatientTable(self.tasks, self._redraw)
         self.patient_groups = PatientGroups(self.tasks)
@@ -111,10 +110,14 @@ class CohortPage(MethodPage):
             "The side of a lattice square. Left empty, it is the median of the images' own."
         )
         advanced = self._spacing, about, self._seed
+        self._saved = hint()
+        self._fitting = column(
+            heading("Fit"), self.length, self.find_aoi, Fold("Advanced", *advanced)
+        )
         self.arrange(
             [
-                *(heading("Cells"), self.cells, heading("Patients"), self.patients),
-                *(heading("Fit"), self.length, self.find_aoi, Fold("Advanced", *advanced)),
+                *(heading("Cells"), self.cells, self._saved),
+                *(heading("Patients"), self.patients, self._fitting),
             ],
             {
                 "Images": column(self._facts, self._reading, self._drawn),
@@ -134,6 +137,8 @@ class CohortPage(MethodPage):
         self._note_choices()
 
     def plan(self) -> Plan:
+        if not self._fitting.visible:
+            raise InputError("A saved result does not hold its cells. Upload them to fit again.")
         options = {
             "regions": 1 + self.find_aoi.value,
             "spacing": self._spacing.value,
@@ -146,7 +151,7 @@ class CohortPage(MethodPage):
 
         def start() -> Run:
             cells = cohort.simulate(**_EXAMPLE).cells if source is None else source
-            return cohort.start(cells, check=self._recognize, **options)
+            return cohort.start(cells, **options)
 
         if source is None:
             return Plan(start, f"cells, patients = {call('tz.cohort.simulate', **_EXAMPLE)}")
@@ -154,14 +159,23 @@ class CohortPage(MethodPage):
         return Plan(start, f"cells = {names[0] if len(names) == 1 else names!r}" if names else "")
 
     def digest(self, result: xr.Dataset) -> _Drawing:
-        choices, fault = self._choices, ""
-        # A result from elsewhere keeps its own outcomes, and is never given the example's.
-        foreign = (
-            choices.patients is self._example and result.attrs["input_hash"] != self._planned_hash
-        )
-        foreign = foreign or choices.patients is None
-        result = result if foreign else without_outcomes(result)
-        if choices.outcomes is not None and not foreign:
+        return self._drawing(result, self._choices)
+
+    def digest_saved(self, result: xr.Dataset) -> _Drawing:
+        return self._drawing(result, _Choices())
+
+    def set_aside(self, result: xr.Dataset) -> None:
+        self.cells.set_aside()
+        self.patients.set_aside(settings_of(result))
+        self._saved.say(SAVED)
+        self._fitting.visible = False
+        with self._edits.muted():
+            self.pair.value, self.region.value = _LEADING, _WHOLE
+
+    def _drawing(self, result: xr.Dataset, choices: _Choices) -> _Drawing:
+        # A saved result keeps its own outcomes until it is given a table.
+        result, fault = result if choices.patients is None else without_outcomes(result), ""
+        if choices.outcomes is not None:
             regions = list(result["region"].values)
             tested = ["whole", *({choices.region} & set(regions))]
             try:
@@ -189,7 +203,7 @@ class CohortPage(MethodPage):
         self._explorer.object, self._drawn.visible = digest.explorer, True
         self._table.table(reading.interaction_text(study))
         self._outcomes.objects = self._laid_out(digest.outcomes) or [
-            Text("Upload a table of patients, and choose its time and event, or its groups.")
+            Text(self.in_page_words(digest.fault) or self.patients.lacking)
         ]
         self._accounts.objects = self._laid_out(account_sections(study)) or [
             Text("Nothing was assumed or left out.")
@@ -216,9 +230,6 @@ class CohortPage(MethodPage):
             lines.append(f"study = {call('tz.cohort.add_outcomes', 'study', source, **joining)}")
         return "\n".join([*lines, 'tz.report(study, "report.html")'])
 
-    def _recognize(self, planned: xr.Dataset) -> None:
-        self._planned_hash = planned.attrs["input_hash"]
-
     def _source(self) -> CohortSource | None:
         files = self.cells.files
         return files[0] if len(files) == 1 else files or self._given
@@ -226,11 +237,16 @@ class CohortPage(MethodPage):
     def _look_through(self) -> None:
         if not self.cells.files:
             return
-        if self._example is not None and self.patients.table is self._example:
+        if self.patients.table is None or self.patients.table is self._example:
             self.patients.use(None, [], {})
             self._note_choices()
-        if self._given is None and self._example is not None:
-            self.length.value, self._example = "converged", None
+        if self._example is not None or not self._fitting.visible:
+            # The example or the saved result goes, even if these files cannot be read.
+            self.length.value, self._example, self._fitting.visible = "converged", None, True
+            for text in self._saved, self._facts:
+                text.say()
+            self.clear()
+            self._blank()
         given, options = self._source(), self.cells.options()
 
         def look() -> Survey:
@@ -242,6 +258,7 @@ class CohortPage(MethodPage):
 
     def _describe(self, found: Survey) -> None:
         self.clear()
+        self.tabs.active = "Images"
         total = len(found.entries)
         skipped = [
             f"Will skip {entry.name}: {entry.reason}" for entry in found.entries if entry.reason
@@ -251,6 +268,7 @@ class CohortPage(MethodPage):
             {
                 "Images": f"{total - len(skipped):,} of {total:,} can be fitted",
                 "Patients": f"{len({entry.patient for entry in found.entries} - {''}):,}",
+                "Cells": f"{sum(sum(entry.counts.values()) for entry in found.entries):,}",
                 "Classes": ", ".join(found.classes),
             }
         )

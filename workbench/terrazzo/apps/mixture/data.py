@@ -73,6 +73,7 @@ class DataControls(pn.viewable.Viewer):
             "sheet": mui.TextInput(label="Workbook sheet", **FIELD),
             "layer": mui.TextInput(label="AnnData layer", **FIELD),
         }
+        self._blank = {name: widget.value for name, widget in self.options.items()}
         self._edits = Edits()
         self._edits.watch(self._read, *self.options.values())
         scale, top, *rest = self.options.values()
@@ -83,6 +84,15 @@ class DataControls(pn.viewable.Viewer):
         """What the page calls each option of `read_expression`."""
         named = {name: widget.label for name, widget in self.options.items()}
         return named | {"samples": "Upload a sample sheet"}
+
+    def set_aside(self, about: str) -> None:
+        """Forget the data and the files, without calling `on_change`."""
+        self.data, self._files = None, {}
+        self._forget.visible = self._reading.visible = False
+        self._about.say(about)
+        with self._edits.muted():
+            for name, widget in self.options.items():
+                widget.value = self._blank[name]
 
     def _choose(self, role: str, source: Source) -> None:
         if role == "table" and role in self._files:

@@ -10,7 +10,7 @@ from terrazzo.apps.controls import FIELD, Fold, column
 from terrazzo.apps.keep import Tables, call
 from terrazzo.apps.mixture.data import DataControls
 from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles, grouping
-from terrazzo.apps.page import MethodPage, Plan
+from terrazzo.apps.page import SAVED, MethodPage, Plan
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
@@ -73,7 +73,7 @@ class MixturePage(MethodPage):
         self._explore = column(heading("Explore"), *exploring, visible=False)
         model, width, *sampler = self.settings.values()
         wider = hint("A width such as 0.3 gives fewer, broader clusters.")
-        settings = Fold("Model and sampler", model, width, wider, *sampler)
+        self._model = Fold("Model and sampler", model, width, wider, *sampler).layout
         views = {
             "Maps": self.maps,
             "Profiles": self.profiles,
@@ -82,7 +82,7 @@ class MixturePage(MethodPage):
             "Chains": self._chains,
             "Notes": self._notes,
         }
-        self.arrange([heading("Data"), self.data, settings, self._explore], views)
+        self.arrange([heading("Data"), self.data, self._model, self._explore], views)
         self._data_changed()
 
     @property
@@ -99,6 +99,10 @@ class MixturePage(MethodPage):
 
     def digest(self, result: xr.Dataset) -> Grouping | None:
         return None if result.attrs["status"] == "running" else grouping(result)
+
+    def set_aside(self, result: xr.Dataset) -> None:
+        self.data.set_aside(SAVED)
+        self._model.visible = False
 
     def show(self, result: xr.Dataset, digest: Grouping | None) -> None:
         self._offer_views(final=digest is not None)
@@ -131,6 +135,7 @@ class MixturePage(MethodPage):
 
     def _data_changed(self) -> None:
         self.clear()
+        self._model.visible = True
         self._offer_views(final=False)
         self.tabs.offer("Chains", False)
         done = self._say_notes(

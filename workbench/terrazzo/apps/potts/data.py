@@ -12,7 +12,6 @@ from terrazzo import examples, potts
 from terrazzo.apps.keep import call
 from terrazzo.io.cells import check_cells
 from terrazzo.io.classes import recode_classes
-from terrazzo.io.read import read_cells
 from terrazzo.io.results import settings_of
 
 
@@ -62,12 +61,6 @@ def simulated(**options: Any) -> Data:
     cells.attrs["notes"] = ["Drawn from the model, so a fit can be checked against the truth."]
     code = f"cells, truth = {call('tz.potts.simulate', **options)}"
     return Data("Simulation", cells, code, truth, (truth.sizes["row"], truth.sizes["column"]))
-
-
-def from_file(source: Any, options: Mapping[str, Any]) -> Data:
-    named = {**options, "labels": options["labels"].name} if "labels" in options else options
-    code = f"cells = {call('tz.read_cells', repr(source.name), **named)}"
-    return Data(source.name, read_cells(source, **options), code)
 
 
 def from_table(cells: pd.DataFrame, truth: xr.Dataset | None) -> Data:

@@ -5,6 +5,7 @@ from typing import Any
 
 import panel_material_ui as mui
 import xarray as xr
+from bokeh.models import WheelZoomTool
 
 from terrazzo import potts
 from terrazzo.apps.controls import Edits, column, grid, plot, reveal, row
@@ -16,6 +17,8 @@ from terrazzo.potts.reading import count_cells, describe_lattice, facts
 from terrazzo.potts.tissue import Tissue
 
 MAP_HEIGHT = 280
+# With their axes, the maps take the window's spare height, as far as their width can use it.
+_MAP_ROWS = "clamp(350px, min(100vh - 418px, 34vw), 900px)"
 _RULES = {"Probability": "cut", "FDR": "fdr"}
 _USUAL = {"cut": 0.5, "fdr": 0.05}
 _WELCOME = (
@@ -23,7 +26,7 @@ _WELCOME = (
     "It lays a lattice over the cells, and gives each site a hidden class. From neighbouring sites "
     "it learns an interaction θ for each pair of classes: one inside an area of interest, where "
     "the classes are most intermixed, and one in the background.",
-    "The maps pan and zoom together. Hover for values.",
+    "Drag a map to pan, and hold Ctrl and scroll to zoom: all three follow. Hover for values.",
 )
 
 
@@ -35,7 +38,7 @@ class Overview:
         self._result: xr.Dataset | None = None
         self._edits = Edits()
         self.maps: TissueMaps
-        self._panes = [plot(margin=0) for _ in range(3)]
+        self._panes = [plot(margin=0, sizing_mode="stretch_both") for _ in range(3)]
         self._facts, self._key, self._scale = Text(margin=(0, 10)), Text(), Text()
         self.reading = Text()
         self._trace = Trace(label="", height=74)
@@ -82,9 +85,11 @@ class Overview:
         self._player_row = row(replay, self.player, align="center")
         self._threshold_row = row(self.rule, column(self._outline, self.threshold), align="center")
         self._controls = row(self._player_row, self._threshold_row)
+        maps = grid(*self._panes)
+        maps.styles = maps.styles | {"grid-auto-rows": _MAP_ROWS}
         self.layout = column(
             self._facts,
-            grid(*self._panes),
+            maps,
             row(self._key, column(self._scale, width=330, sizing_mode=None)),
             self._controls,
             row(self.reading, self._trace_pane),
@@ -98,6 +103,9 @@ class Overview:
     def use(self, maps: TissueMaps) -> None:
         self.maps = maps
         for pane, figure in zip(self._panes, maps.figures, strict=True):
+            figure.update(frame_height=None, sizing_mode="stretch_both")
+            # With a key, the wheel zooms at once, and without it still scrolls the page.
+            figure.select(WheelZoomTool).modifiers = {"ctrl": True}
             pane.object = figure
         self._key.key(*maps.key)
 

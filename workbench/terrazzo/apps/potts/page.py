@@ -13,12 +13,12 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
+from terrazzo.apps.columns import LABELS
 from terrazzo.apps.controls import FIELD, UNCHOSEN, Edits, Fold
 from terrazzo.apps.keep import Tables, call
 from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.backdrop import Backdrop
-from terrazzo.apps.potts.columns import LABELS
 from terrazzo.apps.potts.comparisons import Compare, Kept, Truth
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.potts.interactions import Interactions
@@ -134,11 +134,12 @@ class PottsPage(MethodPage):
             self._reading_due = began + max(_READING_SECONDS, 10 * (time.monotonic() - began))
         return self._latest
 
+    def set_aside(self, result: xr.Dataset) -> None:
+        self._run_number += 1
+        self._restore(result, sources.from_result(result))
+
     def show(self, result: xr.Dataset, digest: Reading) -> None:
         self._reading = digest
-        if self.reopened:
-            self._run_number += 1
-            self._restore(result, sources.from_result(result))
         if result.attrs["status"] != "running" and self._kept() is None:
             self._remember(result)
         self._draw_tab()
@@ -158,7 +159,7 @@ class PottsPage(MethodPage):
         if "aoi_probability" in result:
             files["aoi.geojson"] = (
                 "The outline, to drag onto the image in QuPath.",
-                lambda: json.dumps(potts.aoi_geojson(result, **self.overview.cut)).encode(),
+                partial(self._outline, result),
             )
         return files
 
@@ -172,6 +173,10 @@ class PottsPage(MethodPage):
             f"{inputs or self._data.code}\nresult = {call('tz.potts.fit', 'cells', **options)}\n"
             'print(tz.potts.summary(result))\ntz.report(result, "report.html")'
         )
+
+    def _outline(self, result: xr.Dataset) -> bytes:
+        options = self.overview.cut | self.keep.scale.options()
+        return json.dumps(potts.aoi_geojson(result, **options)).encode()
 
     def _lattice_options(self) -> dict[str, Any]:
         return {name: self.settings.fields[name].value for name in _LATTICE_OPTIONS}

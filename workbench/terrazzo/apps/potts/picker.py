@@ -4,21 +4,20 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+import pandas as pd
 import panel_material_ui as mui
 
+from terrazzo.apps.columns import READING, ColumnForm
 from terrazzo.apps.controls import FIELD, Edits, Fold, button, column, many, relist, row
 from terrazzo.apps.potts import data as sources
-from terrazzo.apps.potts.columns import ColumnForm
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.uploads import FileChooser, Source
+from terrazzo.apps.uploads import FileChooser
 from terrazzo.errors import InputError
-from terrazzo.io.read import list_columns
 
 BIOPSY, _OWN = "Cervix biopsy", "own"
 _SCENARIOS = {"Simulated: a disc": 1, "Simulated: four squares": 2}
 _EXAMPLES = {name: name for name in (BIOPSY, *_SCENARIOS)}
-_READING = "Reading the cells"
 _MAX_LISTED = 500
 
 
@@ -31,14 +30,13 @@ class Picker:
 
     def __init__(self, tasks: Tasks, propose: Callable[[Callable[[], Data], bool], None]) -> None:
         self._tasks, self._propose = tasks, propose
-        self._file: Source | None = None
         self._whole: Data  # every image and class of it
         self._mapping: dict[str, str | None] = {}
         self._edits = Edits()
 
         self.example = mui.Select(label="Cells", options=_EXAMPLES, **FIELD)
-        self.chooser = FileChooser(tasks, "Upload a cell table", self._open)
-        self.columns = ColumnForm(tasks, self._read)
+        self.columns = ColumnForm(tasks, self._use_file)
+        self.chooser = FileChooser(tasks, "Upload a cell table", self.columns.open)
         self.image = mui.Select(label="Image", visible=False, **FIELD)
         patterns = {"Even": "poisson", "Patchy": "cox"}
         self._simulation = {
@@ -67,7 +65,7 @@ class Picker:
 
     def restart(self, whole: Data) -> Data:
         """Take cells that came from outside these controls, and return the first image of them."""
-        self._file, self.columns.fold.layout.visible = None, False
+        self.columns.close()
         self._simulating.layout.visible = False
         self._start_from(whole)
         return self._chosen()()
@@ -135,40 +133,16 @@ class Picker:
     def _choose_example(self) -> None:
         if self.example.value == _OWN:
             return
-        self._file, self.columns.fold.layout.visible = None, False
+        self.columns.close()
         scenario = _SCENARIOS.get(self.example.value)
         self._simulating.layout.visible = scenario is not None
         if scenario is None:
-            self._tasks.submit(_READING, sources.biopsy, self._loaded)
+            self._tasks.submit(READING, sources.biopsy, self._loaded)
         else:
             options = {name: field.value for name, field in self._simulation.items()}
             simulate = partial(sources.simulated, scenario=scenario, **options)
             self._tasks.submit("Simulating", simulate, self._loaded)
 
-    def _open(self, source: Source) -> None:
-        self._file = source
-        self.columns.reset()
-        self._read()
-
-    def _read(self) -> None:
-        source, options = self._file, self.columns.options()
-        assert source is not None
-
-        def read() -> tuple[Any, Data | InputError]:
-            guesses: dict[str, str | None] = {}
-            try:
-                guesses = list_columns(source, sheet=options.get("sheet"))
-                return guesses, sources.from_file(source, options)
-            except InputError as error:
-                return guesses, error
-
-        def use(answer: tuple[Any, Data | InputError]) -> None:
-            guesses, found = answer
-            self.columns.offer(source.name, guesses)
-            if isinstance(found, InputError):
-                self.columns.fold.open(len(guesses) > 1 or bool(options))
-                raise found
-            self._simulating.layout.visible = False
-            self._loaded(found)
-
-        self._tasks.submit(_READING, read, use)
+    def _use_file(self, name: str, cells: pd.DataFrame, code: str) -> None:
+        self._simulating.layout.visible = False
+        self._loaded(Data(name, cells, code))

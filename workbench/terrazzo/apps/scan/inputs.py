@@ -12,7 +12,8 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import examples, scan
-from terrazzo.apps.controls import FIELD, Edits, Number, checkbox, column
+from terrazzo.apps.columns import ColumnForm
+from terrazzo.apps.controls import FIELD, Edits, Number, checkbox, column, relist
 from terrazzo.apps.keep import call
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
@@ -21,7 +22,6 @@ from terrazzo.errors import InputError
 from terrazzo.examples.counties import CREDIT
 from terrazzo.io.images import as_image
 from terrazzo.io.neighbours import polygons_in
-from terrazzo.io.read import read_cells
 from terrazzo.io.regions import USUAL_NAMES, read_regions
 from terrazzo.io.table import open_table
 from terrazzo.run import Run
@@ -31,13 +31,16 @@ from terrazzo.scan.settings import Settings
 
 BIOPSY, COUNTIES, RING = "Cervix biopsy", "North Carolina", "Simulated ring"
 IMAGE, REGIONS, CELLS = "Your image", "Your regions", "Your cells"
+_SOURCES = [BIOPSY, COUNTIES, RING, IMAGE, REGIONS, CELLS]
+_WANTED = {IMAGE: "an image", REGIONS: "a table", CELLS: "cells"}
+_SAVED = "Saved result"
 SLIDER: dict[str, Any] = FIELD | {"margin": (0, 18)}
 _GUESS, _NONE = "(guess)", "(none)"
 
 
 @dataclass(frozen=True)
 class Data:
-    kind: str  # "image", "regions" or "cells"
+    kind: str  # "image", "regions", "cells", or "none" while there is nothing to scan
     content: Any
     code: str  # the Python that makes it
     note: str = ""
@@ -75,10 +78,6 @@ def _regions(source: Source, code: str, note: str) -> Data:
 def _read(name: str, source: Source) -> Data:
     if name == REGIONS:
         return _regions(source, f"table = {source.name!r}", source.name)
-    if name == CELLS:
-        return Data(
-            "cells", read_cells(source), f"cells = tz.read_cells({source.name!r})", source.name
-        )
     code = f"image = tz.scan.read_image({source.name!r})"
     return Data("image", scan.read_image(source), code, source.name)
 
@@ -92,12 +91,11 @@ class Inputs(pn.viewable.Viewer):
         super().__init__()
         self._tasks, self._changed, self._edits = tasks, changed, Edits()
         self._edges: Source | None = None
-        self.source = mui.Select(
-            label="Data", options=[BIOPSY, COUNTIES, RING, IMAGE, REGIONS, CELLS], **FIELD
-        )
+        self.source = mui.Select(label="Data", options=_SOURCES, **FIELD)
+        self.cell_columns = ColumnForm(tasks, self._use_cells)
         self.choosers = {
             name: FileChooser(tasks, f"Upload {what}", partial(self._upload, name))
-            for name, what in ((IMAGE, "an image"), (REGIONS, "a table"), (CELLS, "cells"))
+            for name, what in _WANTED.items()
         }
         self.neighbours = FileChooser(tasks, "Upload neighbours", self._use_edges)
         self._uploads = {
@@ -109,7 +107,7 @@ class Inputs(pn.viewable.Viewer):
                 self.neighbours,
                 hint("Neighbours are an edge list, a GAL file or GeoJSON polygons."),
             ),
-            CELLS: column(self.choosers[CELLS]),
+            CELLS: column(self.choosers[CELLS], self.cell_columns.fold),
         }
         self._note = hint()
         self.cell_class = mui.Select(label="Class", **FIELD)
@@ -141,7 +139,7 @@ class Inputs(pn.viewable.Viewer):
             self.source.value = IMAGE
             self._fill(Data("image", as_image(image, "image"), "# image is the page's array."))
         self._show_uploads()
-        self.source.param.watch(self._choose_source, "value")
+        self._edits.watch(self._choose_source, self.source)
         self._edits.watch(changed, self.cell_class, self.picture, self.spacing)
         self._edits.watch(changed, *self.columns.values())
         self._edits.watch(framed, self.across, self.down)
@@ -150,21 +148,55 @@ class Inputs(pn.viewable.Viewer):
         for name, controls in self._uploads.items():
             controls.visible = name == self.source.value
 
-    def _choose_source(self, event: Any) -> None:
+    @property
+    def invitation(self) -> str:
+        """What the visitor should do while there is nothing to scan."""
+        if self.source.value in _WANTED:
+            return f"Upload {_WANTED[self.source.value]} to scan, and then press Run."
+        return "Choose the data to scan, and then press Run."
+
+    def set_aside(self, note: str) -> None:
+        """Make way for a saved result, without calling `changed`."""
+        with self._edits.muted():
+            relist(self.source, [_SAVED, *_SOURCES], _SAVED)
+        self._empty(note)
+
+    def _empty(self, note: str = "") -> None:
+        self._edges = None
+        self.cell_columns.close()
         self._show_uploads()
-        if event.new not in self._uploads:
-            self._edges = None
-            self._tasks.submit("Reading the data", partial(_example, event.new), self._use)
+        with self._edits.muted():
+            self._fill(Data("none", None, "", note))
+
+    def _choose_source(self) -> None:
+        name = self.source.value
+        with self._edits.muted():
+            self.source.options = _SOURCES
+        self._empty()
+        self._changed()
+        if name not in _WANTED:
+            self._tasks.submit(
+                "Reading the data", partial(_example, name), partial(self._use, name)
+            )
 
     def _upload(self, name: str, source: Source) -> None:
-        self._tasks.submit("Reading the data", partial(_read, name, source), self._use)
+        if name == CELLS:
+            self.cell_columns.open(source)
+        else:
+            read = partial(_read, name, source)
+            self._tasks.submit("Reading the data", read, partial(self._use, name))
+
+    def _use_cells(self, name: str, cells: pd.DataFrame, code: str) -> None:
+        self._use(CELLS, Data("cells", cells, code, name))
 
     def _use_edges(self, source: Source) -> None:
         self._edges = source
         if self.data.kind == "regions":
             self._changed()
 
-    def _use(self, data: Data) -> None:
+    def _use(self, name: str, data: Data) -> None:
+        if name != self.source.value:  # something else was chosen meanwhile
+            return
         with self._edits.muted():
             self._fill(data)
         self._changed()
@@ -185,7 +217,7 @@ class Inputs(pn.viewable.Viewer):
             for role, select in self.columns.items():
                 options = [_GUESS, *[_NONE] * (role == "population"), *data.columns]
                 select.param.update(options=options, value=_GUESS)
-        else:
+        elif data.kind == "image":
             for slider, side in zip((self.down, self.across), data.content.shape[-2:], strict=True):
                 slider.param.update(end=side, value=(0, side))
             self.nodules.value = data.content.attrs.get("unit") == "HU"
@@ -209,6 +241,8 @@ class Inputs(pn.viewable.Viewer):
         return top, bottom, left, right
 
     def choice(self) -> Choice:
+        if self.data.kind == "none":
+            raise InputError(self.invitation)
         return {"cells": self._cells, "regions": self._map, "image": self._image}[self.data.kind]()
 
     def _cells(self) -> Choice:

@@ -1,18 +1,20 @@
 """Look for hot spots in an image, a map or tissue."""
 
+import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any
 
 import panel_material_ui as mui
 import xarray as xr
 from bokeh.models import BoxAnnotation
 
 from terrazzo import scan
+from terrazzo.apps import columns
 from terrazzo.apps.controls import FIELD, Fold, Number, column, plot, row
 from terrazzo.apps.keep import Tables
-from terrazzo.apps.page import MethodPage, Plan
-from terrazzo.apps.scan.inputs import SLIDER, Inputs
+from terrazzo.apps.page import SAVED, MethodPage, Plan
+from terrazzo.apps.scan.inputs import CELLS, SLIDER, Inputs
 from terrazzo.apps.scan.searches import Searches
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.errors import InputError
@@ -21,7 +23,7 @@ from terrazzo.plots.scan.maps import ClusterMap, leading_planes
 from terrazzo.plots.scan.report import NULL_READING
 from terrazzo.plots.scan.scores import NullHistogram
 from terrazzo.run import Run
-from terrazzo.scan.exports import geojson_bytes, label_bytes
+from terrazzo.scan.exports import label_bytes
 from terrazzo.scan.reading import SEARCH_NAMES, facts, notes, summary_text
 from terrazzo.scan.settings import CHOICES, MAX_REPLICATES, Settings
 
@@ -32,6 +34,14 @@ _LABELS = {
     "direction": "Look for",
     "validity": "Validity index (trees)",
 }
+_INPUT_LABELS = {
+    "cases": "Cases",
+    "population": "Population",
+    "region": "Ids",
+    "edges": "Upload neighbours",
+    "spacing": "Spacing",
+    "max_share": "Largest share",
+}
 _WORDS = {"auto": "suited to the data", "high": "hot spots", "low": "cold spots", "mse": "MSE-type"}
 
 
@@ -40,14 +50,6 @@ class ScanPage(MethodPage):
 
     method = "scan"
     invitation = "Press Run to scan the data that is shown."
-    option_labels: ClassVar = _LABELS | {
-        "cases": "Cases",
-        "population": "Population",
-        "region": "Ids",
-        "edges": "Upload neighbours",
-        "spacing": "Spacing",
-        "max_share": "Largest share",
-    }
 
     def __init__(self, image: ImageSource | None = None) -> None:
         super().__init__()
@@ -84,6 +86,11 @@ class ScanPage(MethodPage):
         self.inputs.plane.param.watch(self._turn, "value")
         self.contrast.param.watch(self._set_contrast, "value")
 
+    @property
+    def option_labels(self) -> dict[str, str]:  # type: ignore[override]
+        reading = columns.LABELS if self.inputs.source.value == CELLS else {}
+        return reading | _LABELS | _INPUT_LABELS
+
     def _offer_tests(self, *_: object) -> None:
         """Nodule candidates are ranked, not tested."""
         tested = not (self.inputs.data.kind == "image" and self.inputs.nodules.value)
@@ -99,7 +106,11 @@ class ScanPage(MethodPage):
         self._null.clear()
         for text in (self._facts, self._reading, self._table, self._null_words, self._notes):
             text.say()
-        self._pane.visible = keep_contrast
+        self._pane.visible = self.contrast.visible = keep_contrast
+        if self.inputs.data.kind == "none":
+            self.complain()
+            self.runner.rest(None, self.inputs.invitation)
+            return
         with self.tasks.guard():
             draw = partial(self._draw, keep_contrast=keep_contrast)
             self.tasks.submit("Drawing the data", self.inputs.choice().preview, draw)
@@ -122,6 +133,7 @@ class ScanPage(MethodPage):
             self.contrast.param.update(start=low, end=high, step=(high - low) / 200, value=value)
         self._notes.say(*map(self.in_page_words, frame.attrs.get("notes", "").splitlines()))
         self._pane.param.update(object=self._map.figure, visible=True)
+        self.contrast.visible = True
 
     def _draw_window(self) -> None:
         top, bottom, left, right = self.inputs.window or (0, 0, 0, 0)
@@ -158,10 +170,19 @@ class ScanPage(MethodPage):
     def digest(self, result: xr.Dataset) -> Any:
         return scan.outlines(result), scan.describe(result), summary_text(result)
 
+    def set_aside(self, result: xr.Dataset) -> None:
+        self.result = None  # so that moving the slice's slider draws nothing
+        self.inputs.set_aside(SAVED)
+        self.searches.clear()
+        self._testing.visible = False
+        self.tabs.offer("Null distribution", "null_score" in result)
+        self.tabs.offer("Searches", False)
+        self._draw(result)
+
     def show(self, result: xr.Dataset, digest: Any) -> None:
         shapes, sentences, table = digest
         if self._drawn != (result.attrs["input_hash"], result.attrs["kind"]):
-            self._draw(result, keep_contrast=not self.reopened)
+            self._draw(result, keep_contrast=True)
         self._map.show(result, shapes)
         if result.attrs["status"] != "running" and "slice" in result.dims:
             self.inputs.plane.value = leading_planes(result)[0]
@@ -178,14 +199,17 @@ class ScanPage(MethodPage):
             self._table.say()
 
     def tables(self, result: xr.Dataset) -> Tables:
+        def outlines() -> bytes:
+            return json.dumps(scan.geojson(result, **self.keep.scale.options())).encode()
+
+        reader = "a GIS" if "region" in result.dims else "QuPath"
         files: dict[str, Any] = {
             "summary.csv": ("One row for each cluster.", partial(scan.summary, result)),
             "members.csv": ("What is in each cluster.", partial(scan.members, result)),
-            "clusters.geojson": ("Outlines, for QuPath or a GIS.", partial(geojson_bytes, result)),
         }
         if "region" not in result.dims:
             files["labels.tif"] = "Each cluster's rank, as an image.", partial(label_bytes, result)
-        return files
+        return files | {"clusters.geojson": (f"The outlines, for {reader}.", outlines)}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         return inputs or 'result = tz.load("result.nc")'

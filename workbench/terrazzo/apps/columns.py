@@ -1,14 +1,19 @@
-"""The form that corrects how a file of cells is read."""
+"""Read a file of cells, with the form that corrects how."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
 
+import pandas as pd
 import panel_material_ui as mui
 
 from terrazzo.apps.controls import FIELD, Edits, Fold, Number, column, many, relist
+from terrazzo.apps.keep import call
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
 from terrazzo.apps.uploads import FileChooser, Source
+from terrazzo.errors import InputError
+from terrazzo.io.formats import MICRONS
+from terrazzo.io.read import list_columns, read_cells
 
 LABELS = {
     "x": "x column",
@@ -25,15 +30,17 @@ LABELS = {
     "cell_id": "Cell id column",
     "label_id": "Id column of that table",
 }
+READING = "Reading the cells"
 _GUESS, _NONE = " guess", " none"  # no column's name starts with a space
 _MAX_LISTED = 2000
 
 
 class ColumnForm:
-    """`changed()` is called after each edit, and `options()` are then those of `read_cells`."""
+    """Calls `loaded(name, cells, code)` when its file has been read, and again after each edit."""
 
-    def __init__(self, tasks: Tasks, changed: Callable[[], None]) -> None:
-        self._changed, self._edits = changed, Edits()
+    def __init__(self, tasks: Tasks, loaded: Callable[[str, pd.DataFrame, str], None]) -> None:
+        self._tasks, self._loaded, self._edits = tasks, loaded, Edits()
+        self._file: Source | None = None
         self._labels: Source | None = None
         self._roles = {
             role: mui.Select(label=LABELS[role], options={"guess": _GUESS}, **FIELD)
@@ -54,7 +61,7 @@ class ColumnForm:
         self._about = hint()
         self.labels = FileChooser(tasks, LABELS["labels"], self._join)
         self._label_column = mui.TextInput(label="Class column of that table", **FIELD)
-        self._edits.watch(changed, *self.fields.values(), self._label_column)
+        self._edits.watch(self._read, *self.fields.values(), self._label_column)
         self._joining = column(
             *self._pick("cell_id", "label_id"), self._label_column, visible=False
         )
@@ -71,15 +78,50 @@ class ColumnForm:
         )
         self.fold.layout.visible = False
 
-    def reset(self) -> None:
-        """Go back to guessing, for a new file."""
+    def open(self, source: Source) -> None:
+        """Read a new file, going back to guessing."""
+        self._file = source
         with self._edits.muted():
             for name, field in self.fields.items():
                 field.value = self._blank[name]
             self._label_column.value = ""
         self._labels, self._joining.visible = None, False
+        self._read()
 
-    def offer(self, name: str, guesses: Mapping[str, str | None]) -> None:
+    def close(self) -> None:
+        """Forget the file, even if it is still being read."""
+        self._file, self.fold.layout.visible = None, False
+
+    def _read(self) -> None:
+        source, options = self._file, self._options()
+        assert source is not None
+
+        def read() -> tuple[Any, pd.DataFrame | InputError]:
+            guesses: dict[str, str | None] = {}
+            try:
+                guesses = list_columns(source, sheet=options.get("sheet"))
+                return guesses, read_cells(source, **options)
+            except InputError as error:
+                return guesses, error
+
+        def use(answer: tuple[Any, pd.DataFrame | InputError]) -> None:
+            if source is not self._file:
+                return
+            guesses, found = answer
+            self._offer(source.name, guesses)
+            if isinstance(found, InputError):
+                self.fold.open(len(guesses) > 1 or bool(options))
+                raise found
+            # Positions in µm need a pixel size only for export, and the Keep tab asks for that.
+            converts = found.attrs["unit"] != MICRONS or "pixel_size" in options
+            self.fields["pixel_size"].field.visible = converts
+            named = options | ({"labels": options["labels"].name} if "labels" in options else {})
+            code = f"cells = {call('tz.read_cells', repr(source.name), **named)}"
+            self._loaded(source.name, found, code)
+
+        self._tasks.submit(READING, read, use)
+
+    def _offer(self, name: str, guesses: Mapping[str, str | None]) -> None:
         """List a file's columns, as `list_columns` gives them."""
         names = list(guesses)[:_MAX_LISTED]
         with self._edits.muted():
@@ -92,7 +134,7 @@ class ColumnForm:
         self._about.say(f"How to read {name}:")
         self.fold.layout.visible = True
 
-    def options(self) -> dict[str, Any]:
+    def _options(self) -> dict[str, Any]:
         values = {name: field.value for name, field in self.fields.items()}
         options = {name: value for name, value in values.items() if value != self._blank[name]}
         if options.get("image") == _NONE:
@@ -109,4 +151,4 @@ class ColumnForm:
 
     def _join(self, source: Source) -> None:
         self._labels, self._joining.visible = source, True
-        self._changed()
+        self._read()
