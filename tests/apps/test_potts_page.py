@@ -8,6 +8,7 @@ import pandas as pd
 import panel as pn
 import pytest
 import xarray as xr
+from bokeh.models import WheelZoomTool
 from PIL import Image
 
 import terrazzo as tz
@@ -231,6 +232,11 @@ def test_the_threshold_and_the_player_redraw_the_maps(page, fitted):
     page.overview.player.value = 1
     shown, tissue = drawn(page, "hidden classes")["image"][0], fitted["tissue"].values
     np.testing.assert_array_equal(shown[tissue], fitted["spins"].values[0, 1][tissue])
+
+
+def test_the_wheel_zooms_with_a_key(page):
+    for figure in page.overview.maps.figures:
+        assert figure.select_one(WheelZoomTool).modifiers == {"ctrl": True}
 
 
 def test_choosing_a_square_shows_that_pair(page, fitted):

@@ -42,6 +42,11 @@ def server(simulation, fitted, tmp_path_factory):
 def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
     tab = visit(new_page(), server)
     assert source(tab, "lattice", "image")
+    tab.set_viewport_size({"width": 1920, "height": 1080})
+    tab.wait_for_function(
+        "() => [...Bokeh.index.all_views()].some((view) => view.frame?.bbox.height > 500)"
+    )
+    tab.set_viewport_size({"width": 1366, "height": 768})
     open_tab(tab, "Keep")
     see(tab, "its files are here")
     assert not visible(tab.get_by_text("The Python that repeats this run")).count()

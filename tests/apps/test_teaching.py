@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 
 import numpy as np
 import pytest
@@ -71,3 +72,10 @@ def test_theta_sets_how_often_neighbours_differ():
 def test_notebooks_hold_no_output(path):
     cells = json.loads(path.read_text("utf-8"))["cells"]
     assert not any(cell.get("outputs") or cell.get("execution_count") for cell in cells)
+
+
+@pytest.mark.parametrize("path", sorted(REPOSITORY.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
+def test_notebooks_suggest_calls_by_the_name_that_they_import(path):
+    text = path.read_text("utf-8")
+    assert not re.search(r"`terrazzo\.[\w.]+\(", text)
+    assert "`tz." not in text or "import terrazzo as tz" in text

@@ -73,7 +73,7 @@ def test_your_data_is_empty_until_it_is_uploaded(name):
     page.inputs.source.value = "Simulated ring"  # still being read
     page.inputs.source.value = name
     page.wait()
-    assert not page._pane.visible
+    assert page._pane.object is None
     assert "Upload" in page.runner.status.pane.object
     page.run()
     assert page.wait() is None

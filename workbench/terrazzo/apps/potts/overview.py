@@ -18,7 +18,7 @@ from terrazzo.potts.tissue import Tissue
 
 MAP_HEIGHT = 280
 # With their axes, the maps take the window's spare height, as far as their width can use it.
-_MAP_ROWS = "clamp(350px, min(100vh - 418px, 34vw), 900px)"
+_FITTED_HEIGHT = "clamp(350px, min(100vh - 418px, 34vw), 900px)"
 _RULES = {"Probability": "cut", "FDR": "fdr"}
 _USUAL = {"cut": 0.5, "fdr": 0.05}
 _WELCOME = (
@@ -38,10 +38,12 @@ class Overview:
         self._result: xr.Dataset | None = None
         self._edits = Edits()
         self.maps: TissueMaps
-        self._panes = [plot(margin=0, sizing_mode="stretch_both") for _ in range(3)]
+        self._panes = [plot(margin=0, styles={"height": _FITTED_HEIGHT}) for _ in range(3)]
         self._facts, self._key, self._scale = Text(margin=(0, 10)), Text(), Text()
         self.reading = Text()
         self._trace = Trace(label="", height=74)
+        # A clear line stands in for the draws, since Bokeh warns of axes that have no range.
+        self._trace.source.data = {"xs": [[0, 1]], "ys": [[0, 1]], "colour": ["#00000000"]}
         self._trace_pane = plot(self._trace.figure, width=330, sizing_mode=None)
         self._trace.figure.xaxis.axis_label = None
         self._trace.figure.update(sizing_mode=None, width=330, toolbar_location=None)
@@ -85,11 +87,9 @@ class Overview:
         self._player_row = row(replay, self.player, align="center")
         self._threshold_row = row(self.rule, column(self._outline, self.threshold), align="center")
         self._controls = row(self._player_row, self._threshold_row)
-        maps = grid(*self._panes)
-        maps.styles = maps.styles | {"grid-auto-rows": _MAP_ROWS}
         self.layout = column(
             self._facts,
-            maps,
+            grid(*self._panes),
             row(self._key, column(self._scale, width=330, sizing_mode=None)),
             self._controls,
             row(self.reading, self._trace_pane),
@@ -103,7 +103,7 @@ class Overview:
     def use(self, maps: TissueMaps) -> None:
         self.maps = maps
         for pane, figure in zip(self._panes, maps.figures, strict=True):
-            figure.update(frame_height=None, sizing_mode="stretch_both")
+            figure.frame_height = None
             # With a key, the wheel zooms at once, and without it still scrolls the page.
             figure.select(WheelZoomTool).modifiers = {"ctrl": True}
             pane.object = figure

@@ -106,7 +106,8 @@ class ScanPage(MethodPage):
         self._null.clear()
         for text in (self._facts, self._reading, self._table, self._null_words, self._notes):
             text.say()
-        self._pane.visible = self.contrast.visible = keep_contrast
+        if not keep_contrast:
+            self._pane.object, self.contrast.visible = None, False
         if self.inputs.data.kind == "none":
             self.complain()
             self.runner.rest(None, self.inputs.invitation)
@@ -132,8 +133,7 @@ class ScanPage(MethodPage):
             low, high = min(self._map.limits[0], value[0]), max(self._map.limits[1], value[1])
             self.contrast.param.update(start=low, end=high, step=(high - low) / 200, value=value)
         self._notes.say(*map(self.in_page_words, frame.attrs.get("notes", "").splitlines()))
-        self._pane.param.update(object=self._map.figure, visible=True)
-        self.contrast.visible = True
+        self._pane.object, self.contrast.visible = self._map.figure, True
 
     def _draw_window(self) -> None:
         top, bottom, left, right = self.inputs.window or (0, 0, 0, 0)
