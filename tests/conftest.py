@@ -1,4 +1,5 @@
 import shutil
+import signal
 from urllib.parse import urlsplit
 
 import pytest
@@ -10,6 +11,11 @@ QUIET_BROWSER = [
     "--disable-quic",
     "--disable-sync",
 ]
+
+
+def pytest_configure():
+    # A job started in the background ignores Ctrl-C, and passes that on to what it starts.
+    signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="module")

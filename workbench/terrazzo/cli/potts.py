@@ -18,9 +18,9 @@ from terrazzo.cli.output import (
     claim,
     console,
     finish,
+    if_possible,
     print_notes,
 )
-from terrazzo.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -137,11 +137,8 @@ def _fit(
         console.print(f"{potts.estimate(cells, **options)} Ctrl-C keeps the draws so far.")
     result = potts.fit(cells, **options)
     if "aoi_probability" in result:
-        try:
+        with if_possible(out / _GEOJSON):
             potts.save_geojson(result, out / _GEOJSON, image_height=height, overwrite=overwrite)
-        except InputError as error:
-            stale = " The one there is from an earlier run." * (out / _GEOJSON).exists()
-            print_notes([f"{_GEOJSON} is not written.{stale} {error}"])
     summary = potts.summary(result)
     finish(
         result,

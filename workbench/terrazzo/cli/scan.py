@@ -18,6 +18,7 @@ from terrazzo.cli.output import (
     Threads,
     claim,
     finish,
+    if_possible,
     print_notes,
 )
 from terrazzo.errors import InputError
@@ -133,13 +134,10 @@ def scan(
     claim(out, [*_FILES, *[_LABELS] * on_grid], overwrite=overwrite)
     result = run()
     print_notes(notes(result))
-    try:
+    with if_possible(out / _GEOJSON):
         tz.scan.write_geojson(
             result, out / _GEOJSON, image_height=image_height, overwrite=overwrite
         )
-    except InputError as error:
-        stale = " The one there is from an earlier run." * (out / _GEOJSON).exists()
-        print_notes([f"{_GEOJSON} is not written.{stale} {error}"])
     if on_grid:
         tz.scan.write_labels(result, out / _LABELS, overwrite=overwrite)
     finish(

@@ -8,13 +8,15 @@ from scipy import ndimage
 from terrazzo.plots.style import ACCENT, colours, new_figure
 
 _TRACE_POINTS, _BINS = 400, 120
+# A clear line stands in for the draws, since Bokeh warns of axes that have no range.
+_NO_DRAWS = {"xs": [[0, 1]], "ys": [[0, 1]], "colour": ["#00000000"]}
 
 
 class Trace:
     """Each chain's path."""
 
     def __init__(self, *, label: str, height: int = 130) -> None:
-        self.source = ColumnDataSource({"xs": [], "ys": [], "colour": []}, name="trace")
+        self.source = ColumnDataSource(dict(_NO_DRAWS), name="trace")
         self.figure = new_figure("", x_label="iteration", y_label=label, frame_height=height)
         self.figure.multi_line("xs", "ys", color="colour", alpha=0.65, source=self.source)
         self.figure.x_range.range_padding = 0
@@ -36,7 +38,7 @@ class Density:
 
     def __init__(self, *, label: str, height: int = 130) -> None:
         self._pooled = ColumnDataSource({"x": [], "y": []})
-        self._chains = ColumnDataSource({"xs": [], "ys": [], "colour": []})
+        self._chains = ColumnDataSource(dict(_NO_DRAWS))
         self.figure = new_figure("", x_label=label, frame_height=height)
         self.figure.varea("x", 0, "y", source=self._pooled, color=ACCENT, alpha=0.15)
         self.figure.multi_line("xs", "ys", color="colour", alpha=0.8, source=self._chains)

@@ -12,6 +12,7 @@ from bokeh.models import (
     DataRange1d,
     HoverTool,
     LinearColorMapper,
+    WheelZoomTool,
 )
 from bokeh.plotting import figure
 from numpy.typing import NDArray
@@ -41,6 +42,8 @@ def map_figure(
         frame_height=height,
     )
     plot.add_tools(BoxZoomTool(match_aspect=True))
+    # With the key the wheel zooms at once, and without it still scrolls the page.
+    plot.select(WheelZoomTool).modifiers = {"ctrl": True}
     plot.grid.visible = False
     return plot
 

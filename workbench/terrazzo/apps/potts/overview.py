@@ -5,7 +5,6 @@ from typing import Any
 
 import panel_material_ui as mui
 import xarray as xr
-from bokeh.models import WheelZoomTool
 
 from terrazzo import potts
 from terrazzo.apps.controls import Edits, column, grid, plot, reveal, row
@@ -42,8 +41,6 @@ class Overview:
         self._facts, self._key, self._scale = Text(margin=(0, 10)), Text(), Text()
         self.reading = Text()
         self._trace = Trace(label="", height=74)
-        # A clear line stands in for the draws, since Bokeh warns of axes that have no range.
-        self._trace.source.data = {"xs": [[0, 1]], "ys": [[0, 1]], "colour": ["#00000000"]}
         self._trace_pane = plot(self._trace.figure, width=330, sizing_mode=None)
         self._trace.figure.xaxis.axis_label = None
         self._trace.figure.update(sizing_mode=None, width=330, toolbar_location=None)
@@ -104,8 +101,6 @@ class Overview:
         self.maps = maps
         for pane, figure in zip(self._panes, maps.figures, strict=True):
             figure.frame_height = None
-            # With a key, the wheel zooms at once, and without it still scrolls the page.
-            figure.select(WheelZoomTool).modifiers = {"ctrl": True}
             pane.object = figure
         self._key.key(*maps.key)
 

@@ -31,7 +31,7 @@ def page(result: xr.Dataset) -> Page:
         Section(
             "Where",
             "The model smooths the cells into one hidden class for each site of a lattice. "
-            "The maps pan and zoom together.",
+            "Drag a map to pan, and hold Ctrl and scroll to zoom.",
             _maps(result, names),
             columns=3,
         ),
