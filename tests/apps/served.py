@@ -89,7 +89,11 @@ def run_without_end(tab):
 
 def see(tab, words):
     """Wait for some words, or a pattern, to show."""
-    visible(tab.get_by_text(words)).first.wait_for()
+    try:
+        visible(tab.get_by_text(words)).first.wait_for()
+    except Exception as error:
+        error.add_note(f"The page says: {visible(tab.locator('p')).all_inner_texts()}")
+        raise
 
 
 def upload(tab, label, path):

@@ -166,6 +166,7 @@ class MethodPage(pn.viewable.Viewer):
             heading("Earlier work"),
             *earlier,
             self.reopener,
+            self.tasks.beacon,
             width=_SIDE_WIDTH,
             margin=(0, 8, 0, 0),
             styles=_SIDE_STYLES,

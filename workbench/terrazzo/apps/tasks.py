@@ -1,7 +1,7 @@
 """Slow work off the page's thread, so that this page and other visitors' stay responsive.
 
 Widgets and Bokeh sources may be changed only on the page's own thread. So work runs elsewhere,
-and a periodic callback, which lives only while there is work, hands its answer over.
+and a periodic callback, which ends soon after the work, hands its answer over.
 """
 
 import logging
@@ -16,6 +16,9 @@ import panel as pn
 from terrazzo.errors import InputError
 
 _TICK_MILLISECONDS = 40
+# Panel 1.9 can leave a change in its queue for a busy connection until the next one comes, and
+# after a run's last frame none would. So the callback lingers, and sends more at these idle ticks.
+_NUDGES = 8, 25
 _log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
@@ -36,6 +39,8 @@ class Tasks:
         self._pending: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
         self._pollers: list[Callable[[], bool]] = []
         self._ticker: Any = None
+        self._idle_ticks = 0
+        self.beacon = pn.Spacer(width=0, height=0, margin=0)  # for the page to include
 
     @property
     def busy(self) -> bool:
@@ -89,16 +94,21 @@ class Tasks:
         self._pollers.clear()
 
     def _wake(self) -> None:
+        self._idle_ticks = 0
         if self._ticker is None:
             self._ticker = pn.state.add_periodic_callback(self.tick, _TICK_MILLISECONDS)
 
     def tick(self) -> None:
         """Hand over the oldest work if it is done, or else call the pollers."""
-        # Panel sends its changes at once and Bokeh's later. Holding keeps them in order.
-        with pn.io.hold():
-            self._hand_over()
-        self._after()
-        if self._ticker is not None and not (self._pending or self._pollers):
+        self._idle_ticks = 0 if self._pending or self._pollers else self._idle_ticks + 1
+        if self._idle_ticks in _NUDGES:
+            self.beacon.tags = [time.monotonic()]
+        elif not self._idle_ticks:
+            # Panel sends its changes at once and Bokeh's later. Holding keeps them in order.
+            with pn.io.hold():
+                self._hand_over()
+            self._after()
+        if self._ticker is not None and self._idle_ticks >= _NUDGES[-1]:
             self._ticker.stop()
             self._ticker = None
 
