@@ -17,7 +17,7 @@ from sklearn.mixture import BayesianGaussianMixture
 
 import tables
 from terrazzo import mixture
-from terrazzo.io.expression import read_expression
+from terrazzo.io.expression.read import read_expression
 from terrazzo.mixture import adjusted_rand_index, clusters
 
 OPTIONS = tables.options(__doc__)

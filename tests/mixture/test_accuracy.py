@@ -6,7 +6,7 @@ import pytest
 
 from locations import SHARED, needs_shared
 from terrazzo import mixture
-from terrazzo.io.expression import read_expression
+from terrazzo.io.expression.read import read_expression
 from terrazzo.mixture import adjusted_rand_index
 
 FOLDER = SHARED / "expression"

@@ -5,7 +5,7 @@ import xarray as xr
 
 from terrazzo import InputError
 from terrazzo.io.content import Upload
-from terrazzo.io.expression import read_expression
+from terrazzo.io.expression.read import read_expression
 
 WIDE = """gene,wt_1,wt_2,wt_3,ko_1,ko_2
 NA,0.5,1.5,2.5,-1.25,

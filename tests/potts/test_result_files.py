@@ -9,7 +9,7 @@ import xarray as xr
 
 import terrazzo as tz
 from potts.helpers import quick_fit
-from terrazzo.io.exports import write_csv
+from terrazzo.io.tables.write import write_csv
 
 FORMAT_1 = Path(__file__).with_name("format_1.nc")
 

@@ -6,8 +6,8 @@ import pytest
 
 from readers.tables import classes, notes, text
 from terrazzo.errors import InputError
-from terrazzo.io.classes import recode_classes
-from terrazzo.io.read import read_cells
+from terrazzo.io.cells.classes import recode_classes
+from terrazzo.io.cells.read import read_cells
 
 
 def table(**columns):

@@ -5,7 +5,8 @@ import pytest
 
 from readers.tables import classes, document, notes, text
 from terrazzo.errors import InputError
-from terrazzo.io.read import list_columns, read_cells
+from terrazzo.io.cells.read import read_cells
+from terrazzo.io.read import list_columns
 
 SQUARE = [[[0, 0], [2, 0], [4, 0], [4, 2], [0, 2], [0, 0]]]  # its corners' mean is off centre
 

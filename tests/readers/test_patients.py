@@ -6,7 +6,7 @@ import pytest
 
 from readers.tables import notes, text, workbook
 from terrazzo.errors import InputError
-from terrazzo.io.patients import guess_follow_up, read_patients
+from terrazzo.io.patients.read import guess_follow_up, read_patients
 
 EXPECTED = pd.DataFrame(
     {

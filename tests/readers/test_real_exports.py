@@ -10,10 +10,11 @@ import pytest
 from locations import SHARED, needs_shared
 from readers.tables import notes
 from terrazzo.errors import InputError
-from terrazzo.io.classes import recode_classes
+from terrazzo.io.cells.classes import recode_classes
+from terrazzo.io.cells.read import read_cells
 from terrazzo.io.content import Upload
-from terrazzo.io.patients import read_patients
-from terrazzo.io.read import list_columns, read_cells
+from terrazzo.io.patients.read import read_patients
+from terrazzo.io.read import list_columns
 
 pytestmark = needs_shared
 

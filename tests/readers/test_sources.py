@@ -13,9 +13,9 @@ import pytest
 from readers.tables import classes, text, workbook
 from terrazzo.errors import InputError
 from terrazzo.io import content
+from terrazzo.io.cells.read import read_cells
 from terrazzo.io.content import Upload
-from terrazzo.io.read import read_cells
-from terrazzo.io.table import open_table
+from terrazzo.io.tables.table import open_table
 
 ROWS = [["x", "y", "class"], [1.5, 2, "NA"], [3, 4, 1]]
 FRAME = pd.DataFrame({"x": [1.5, 3], "y": [2, 4], "class": ["NA", "1"]})

@@ -11,8 +11,8 @@ import pytest
 
 from readers.tables import classes, notes, text
 from terrazzo.errors import InputError
+from terrazzo.io.cells.read import read_cells
 from terrazzo.io.content import Upload
-from terrazzo.io.read import read_cells
 
 CLASSES = ["NA", "1", "CD8+", "Ki67: CD20", "épithélial", 'so-called "B"', "a,b", "a;b", "0", "nan"]
 HEADERS = [

@@ -1,10 +1,11 @@
 from . import apps, cohort, examples, mixture, plots, potts, scan
 from .errors import ConvergenceWarning, InputError
-from .io.classes import recode_classes
-from .io.expression import read_expression
-from .io.patients import read_patients
-from .io.read import read_cells
-from .io.results import load, save, to_arviz
+from .io.cells.classes import recode_classes
+from .io.cells.read import read_cells
+from .io.expression.read import read_expression
+from .io.patients.read import read_patients
+from .io.posterior import to_arviz
+from .io.results import load, save
 from .plots.reports import report
 
 __version__: str

@@ -1,6 +1,7 @@
 """The errors that a user can put right."""
 
 import math
+from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any, get_args
 
@@ -11,6 +12,12 @@ class InputError(ValueError):
 
 class ConvergenceWarning(UserWarning):
     """A run reached its cap before its chains agreed."""
+
+
+def listing(names: Iterable[object], limit: int = 8) -> str:
+    """Quote the first few of some names, for a message."""
+    texts = [repr(str(name)[:60]) for name in names]
+    return ", ".join(texts[:limit]) + (", …" if len(texts) > limit else "")
 
 
 def require_choice(name: str, value: object, choices: Any) -> None:

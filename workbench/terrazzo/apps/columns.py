@@ -12,8 +12,9 @@ from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
 from terrazzo.apps.uploads import FileChooser, Source
 from terrazzo.errors import InputError
-from terrazzo.io.formats import MICRONS
-from terrazzo.io.read import list_columns, read_cells
+from terrazzo.io.cells.formats import MICRONS
+from terrazzo.io.cells.read import read_cells
+from terrazzo.io.read import list_columns
 
 LABELS = {
     "x": "x column",

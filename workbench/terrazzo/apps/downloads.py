@@ -11,7 +11,7 @@ import pandas as pd
 import panel_material_ui as mui
 
 from terrazzo.apps.tasks import Tasks
-from terrazzo.io.exports import write_csv
+from terrazzo.io.tables.write import write_csv
 
 
 def written(write: Callable[[Path], object]) -> bytes:

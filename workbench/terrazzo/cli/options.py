@@ -76,7 +76,7 @@ def taken_by(function: Callable[..., object], options: Mapping[str, Any]) -> dic
 
 
 def one_image(cells: "pd.DataFrame", only: str | None) -> "pd.DataFrame":
-    from terrazzo.io.cells import listing
+    from terrazzo.errors import listing
 
     names = list(cells["image"].unique()) if "image" in cells else []
     if only is None and len(names) > 1:

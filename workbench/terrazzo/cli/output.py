@@ -142,7 +142,7 @@ def finish(
     overwrite: bool,
 ) -> None:
     """Write a result, its tables by file name and its report, and say what it found."""
-    from terrazzo.io.exports import write_csv
+    from terrazzo.io.tables.write import write_csv
     from terrazzo.plots.reports import report_html
 
     tz.save(result, folder / "result.nc", overwrite=overwrite)

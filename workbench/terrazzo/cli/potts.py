@@ -99,7 +99,7 @@ def simulate(
     seed: Seed = 0,
 ) -> None:
     """Draw an image of cells from the model, and write it with its truth."""
-    from terrazzo.io.exports import write_csv
+    from terrazzo.io.tables.write import write_csv
 
     options = locals() | {"lattice": lattice_shape(lattice)}
     cells, truth = tz.potts.simulate(**taken_by(tz.potts.simulate, options))

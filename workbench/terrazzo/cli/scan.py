@@ -153,7 +153,7 @@ def scan(
 
 def _kind(file: Path, options: dict[str, Any]) -> str:
     from terrazzo.io.content import as_file
-    from terrazzo.io.images import image_format
+    from terrazzo.io.images.read import image_format
 
     if "nodules" in options:
         return "nodules"

@@ -14,11 +14,10 @@ from terrazzo.cohort.outcomes import compare, hazards
 from terrazzo.cohort.sources import CohortSource, Source, field_options
 from terrazzo.cohort.store import file_name, fit_path
 from terrazzo.cohort.tables import image_table, outcome_table, patient_table, summary
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.exports import write_csv
+from terrazzo.errors import InputError, listing
 from terrazzo.io.files import Location
 from terrazzo.io.results import load, require_method, settings_of
+from terrazzo.io.tables.write import write_csv
 from terrazzo.potts.exports import labelled_cells, save_geojson
 
 # By file name: what it holds, the variables that it needs, and the function that makes it.

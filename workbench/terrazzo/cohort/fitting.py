@@ -16,7 +16,7 @@ from terrazzo.cohort.survey import survey
 from terrazzo.cohort.workers import Cluster, Cores, Workers
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location
-from terrazzo.io.table import TableSource
+from terrazzo.io.tables.table import TableSource
 from terrazzo.potts.settings import Model
 from terrazzo.potts.slides import settings_for
 from terrazzo.run import Progress, Run, Status, blocking, choose_seed, choose_threads

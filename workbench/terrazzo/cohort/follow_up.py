@@ -5,9 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.patients import event_flags
+from terrazzo.errors import InputError, listing
+from terrazzo.io.patients.read import event_flags
 
 MAX_LEVELS = 20  # of a text covariate or a grouping
 

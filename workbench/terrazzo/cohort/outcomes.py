@@ -13,12 +13,11 @@ import xarray as xr
 from terrazzo.cohort import tables
 from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of
 from terrazzo.cohort.regression import NO_FINITE_ESTIMATE, Level, holm, require_level, survival
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 from terrazzo.io.content import file_names
-from terrazzo.io.patients import read_patients
+from terrazzo.io.patients.read import read_patients
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.io.table import TableSource
+from terrazzo.io.tables.table import TableSource
 
 MIN_PATIENTS = 10  # with a θ, for its Cox regression
 MIN_GROUP = 3

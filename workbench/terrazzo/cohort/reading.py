@@ -8,7 +8,7 @@ import xarray as xr
 
 from terrazzo.cohort.outcomes import compare, hazards
 from terrazzo.cohort.tables import class_pairs, pooled_theta, ranked_pairs
-from terrazzo.io.cells import with_unit
+from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.reading import REGION_NAMES, signed
 

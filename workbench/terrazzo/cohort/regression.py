@@ -10,8 +10,7 @@ from scipy import special
 from terrazzo.cohort.cox import CoxFit, fit_cox
 from terrazzo.cohort.follow_up import coded, follow_up, require_columns
 from terrazzo.cohort.pooling import pool
-from terrazzo.errors import InputError, require_choice
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing, require_choice
 
 Level = Literal["patient", "image"]
 

@@ -11,13 +11,13 @@ from typing import Any
 import pandas as pd
 
 from terrazzo.cohort.store import is_store
-from terrazzo.errors import InputError, require_count, require_positive
-from terrazzo.io.cells import check_cells, listing
+from terrazzo.errors import InputError, listing, require_count, require_positive
+from terrazzo.io.cells.check import check_cells
+from terrazzo.io.cells.groups import cell_groups
+from terrazzo.io.cells.read import read_cells
+from terrazzo.io.cells.roles import chosen_names
 from terrazzo.io.content import Upload, file_names
-from terrazzo.io.groups import cell_groups
-from terrazzo.io.read import read_cells
-from terrazzo.io.roles import chosen_names
-from terrazzo.io.table import TableSource
+from terrazzo.io.tables.table import TableSource
 from terrazzo.potts.slides import MAX_FIELDS, sample_fields
 
 CohortSource = TableSource | Sequence[str | PathLike[str] | Upload]

@@ -11,14 +11,14 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.cohort.sources import Image, Source, plain_name
-from terrazzo.errors import InputError
-from terrazzo.io.cells import UNKNOWN_UNIT, listing
-from terrazzo.io.columns import columns_found, guessed_column
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.check import UNKNOWN_UNIT
+from terrazzo.io.cells.formats import PATIENT_NAMES
 from terrazzo.io.content import file_names
-from terrazzo.io.formats import PATIENT_NAMES
 from terrazzo.io.results import input_names
-from terrazzo.io.table import TableSource, open_table
-from terrazzo.io.values import identifiers, is_missing
+from terrazzo.io.tables.columns import columns_found, guessed_column
+from terrazzo.io.tables.table import TableSource, open_table
+from terrazzo.io.tables.values import identifiers, is_missing
 from terrazzo.potts.lattice import choose_spacing
 from terrazzo.potts.settings import MAX_CLASSES
 

@@ -9,8 +9,7 @@ import xarray as xr
 from terrazzo.cohort.dataset import THETA_VARIABLES
 from terrazzo.cohort.pooling import pool
 from terrazzo.cohort.regression import Z_95, require_level
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 from terrazzo.io.results import require_method
 from terrazzo_kernels.arrays import Doubles, Integers
 

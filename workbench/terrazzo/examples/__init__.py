@@ -4,7 +4,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from terrazzo.io.read import read_cells
+from terrazzo.io.cells.read import read_cells
 
 FOLDER = Path(__file__).parent
 CERVIX_CREDIT = (

@@ -7,8 +7,7 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort.tables import find_region, outcome_table, patient_codes
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 from terrazzo.io.results import require_method
 from terrazzo.mixture.fitting import fit
 from terrazzo.mixture.profiles import DIMENSIONS

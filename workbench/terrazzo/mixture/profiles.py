@@ -7,8 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 from terrazzo.mixture.settings import MAX_CELLS, MAX_CONDITIONS, MAX_GENES
 from terrazzo_kernels.arrays import Doubles
 from terrazzo_kernels.mixture.state import Data

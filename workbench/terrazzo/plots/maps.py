@@ -17,7 +17,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 from numpy.typing import NDArray
 
-from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, unit_name
+from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, unit_name
 from terrazzo.plots.style import RULE, add_key, channels, colours, new_figure
 from terrazzo.potts.lattice import choose_spacing
 

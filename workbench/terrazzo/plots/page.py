@@ -13,7 +13,7 @@ from bokeh.models import UIElement
 from bokeh.resources import Resources
 
 from terrazzo.io.results import settings_of
-from terrazzo.io.values import as_text
+from terrazzo.io.tables.values import as_text
 
 MAX_TABLE_ROWS = 250
 _NAMED_FILES = 4

@@ -10,9 +10,9 @@ import xarray as xr
 from scipy import ndimage
 
 from terrazzo.errors import InputError, require_positive
+from terrazzo.io.cells.formats import MICRONS
 from terrazzo.io.files import Location, writing
-from terrazzo.io.formats import MICRONS
-from terrazzo.io.h5ad import AnnDataLike
+from terrazzo.io.tables.h5ad import AnnDataLike
 from terrazzo.potts.summaries import aoi, cell_table
 from terrazzo_kernels.arrays import Doubles
 

@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from terrazzo.io.cells import repeated_cells, with_unit
+from terrazzo.io.cells.check import repeated_cells, with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
 from terrazzo.potts.summaries import aoi, cell_table, estimates

@@ -11,7 +11,7 @@ import pandas as pd
 from scipy import ndimage
 
 from terrazzo.errors import InputError, require_count, require_positive
-from terrazzo.io.cells import check_cells
+from terrazzo.io.cells.check import check_cells
 from terrazzo.potts.fitting import start
 from terrazzo.potts.lattice import choose_spacing
 from terrazzo.potts.sampler import Sampler

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing, repeated_cells
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, repeated_cells
 from terrazzo.io.results import input_names
 from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice
 from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings

@@ -1,8 +1,8 @@
 """The scan statistic: is there a hot spot of any shape in this image, map or tissue?"""
 
 from terrazzo.examples.counties import north_carolina
-from terrazzo.io.images import read_image
-from terrazzo.io.satscan import read_satscan
+from terrazzo.io.images.read import read_image
+from terrazzo.io.maps.satscan import read_satscan
 from terrazzo.scan import bell
 from terrazzo.scan.candidates import nodules, start_nodules
 from terrazzo.scan.exports import geojson, outlines, write_geojson, write_labels

@@ -5,9 +5,9 @@ from dataclasses import replace
 import numpy as np
 import xarray as xr
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import UNKNOWN_UNIT, listing
-from terrazzo.io.regions import Regions
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.check import UNKNOWN_UNIT
+from terrazzo.io.maps.regions import Regions
 from terrazzo.scan.layout import Layout, distinct_edges, nearby_edges
 from terrazzo.scan.scene import Scene, build_scene
 from terrazzo.scan.settings import MAX_EDGES, Settings

@@ -8,7 +8,7 @@ import xarray as xr
 from scipy import ndimage
 
 from terrazzo.errors import InputError, require_count, require_number
-from terrazzo.io.images import ImageSource, as_image
+from terrazzo.io.images.read import ImageSource, as_image
 from terrazzo.io.results import provenance
 from terrazzo.run import Progress, Run, Status, blocking
 from terrazzo.scan.grids import image_frame

@@ -7,9 +7,9 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from terrazzo.errors import InputError, require_positive
-from terrazzo.io.cells import UNKNOWN_UNIT, check_cells, listing, repeated_cells
-from terrazzo.io.images import ImageSource, as_image
+from terrazzo.errors import InputError, listing, require_positive
+from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, repeated_cells
+from terrazzo.io.images.read import ImageSource, as_image
 from terrazzo.io.results import input_names
 from terrazzo.potts.lattice import CELLS_PER_SQUARE, choose_spacing
 from terrazzo.scan.layout import Layout, grid_layout

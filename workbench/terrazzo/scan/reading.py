@@ -4,7 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.io.cells import with_unit
+from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.scan.settings import in_words
 from terrazzo.scan.summaries import summary

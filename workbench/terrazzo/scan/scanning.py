@@ -2,10 +2,10 @@
 
 import pandas as pd
 
-from terrazzo.io.images import ImageSource
-from terrazzo.io.neighbours import EdgeSource
-from terrazzo.io.regions import read_regions
-from terrazzo.io.table import TableSource
+from terrazzo.io.images.read import ImageSource
+from terrazzo.io.maps.neighbours import EdgeSource
+from terrazzo.io.maps.regions import read_regions
+from terrazzo.io.tables.table import TableSource
 from terrazzo.run import Progress, Run, blocking, choose_threads
 from terrazzo.scan.areas import region_scene
 from terrazzo.scan.grids import image_scene, tissue_scene

@@ -12,9 +12,9 @@ from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
 from terrazzo.apps.uploads import FileChooser, Source, UploadButton
 from terrazzo.io.content import Upload
-from terrazzo.io.patients import guess_follow_up
+from terrazzo.io.patients.read import guess_follow_up
 from terrazzo.io.read import list_columns
-from terrazzo.io.table import open_table
+from terrazzo.io.tables.table import open_table
 
 AUTOMATIC, NONE = "(automatic)", "(none)"
 CELL_COLUMNS = {

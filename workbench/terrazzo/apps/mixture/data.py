@@ -15,7 +15,7 @@ from terrazzo.apps.keep import call
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
 from terrazzo.apps.uploads import FileChooser, Source
-from terrazzo.io.expression import read_expression
+from terrazzo.io.expression.read import read_expression
 
 _EXAMPLE = "Simulated: 400 genes of six classes in 20 conditions, with two noisy replicates."
 _LISTS = "condition", "ignore"

@@ -10,8 +10,8 @@ import xarray as xr
 
 from terrazzo import examples, potts
 from terrazzo.apps.keep import call
-from terrazzo.io.cells import check_cells
-from terrazzo.io.classes import recode_classes
+from terrazzo.io.cells.check import check_cells
+from terrazzo.io.cells.classes import recode_classes
 from terrazzo.io.results import settings_of
 
 
@@ -46,7 +46,7 @@ class Data:
         return replace(
             self,
             cells=recode_classes(self.cells, changes),
-            code=f"from terrazzo.io.classes import recode_classes\n\n{self.code}\ncells = {step}",
+            code=f"from terrazzo.io.cells.classes import recode_classes\n\n{self.code}\ncells = {step}",
             truth=None,
         )
 

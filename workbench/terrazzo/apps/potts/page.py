@@ -27,7 +27,7 @@ from terrazzo.apps.potts.picker import Picker
 from terrazzo.apps.potts.settings import SettingsForm, as_settings, changed
 from terrazzo.apps.text import heading, hint
 from terrazzo.errors import InputError
-from terrazzo.io.cells import UNKNOWN_UNIT, unit_name
+from terrazzo.io.cells.check import UNKNOWN_UNIT, unit_name
 from terrazzo.io.results import settings_of
 from terrazzo.plots.potts.tissue import TissueMaps
 from terrazzo.potts.exports import labelled_cells

@@ -20,10 +20,10 @@ from terrazzo.apps.text import hint
 from terrazzo.apps.uploads import FileChooser, Source
 from terrazzo.errors import InputError
 from terrazzo.examples.counties import CREDIT
-from terrazzo.io.images import as_image
-from terrazzo.io.neighbours import polygons_in
-from terrazzo.io.regions import USUAL_NAMES, read_regions
-from terrazzo.io.table import open_table
+from terrazzo.io.images.read import as_image
+from terrazzo.io.maps.neighbours import polygons_in
+from terrazzo.io.maps.regions import USUAL_NAMES, read_regions
+from terrazzo.io.tables.table import open_table
 from terrazzo.run import Run
 from terrazzo.scan.areas import region_scene
 from terrazzo.scan.grids import image_frame, tissue_scene

@@ -18,7 +18,7 @@ from terrazzo.apps.scan.inputs import CELLS, SLIDER, Inputs
 from terrazzo.apps.scan.searches import Searches
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.errors import InputError
-from terrazzo.io.images import ImageSource
+from terrazzo.io.images.read import ImageSource
 from terrazzo.plots.scan.maps import ClusterMap, leading_planes
 from terrazzo.plots.scan.report import NULL_READING
 from terrazzo.plots.scan.scores import NullHistogram

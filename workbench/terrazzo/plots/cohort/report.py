@@ -7,7 +7,7 @@ from bokeh.plotting import figure
 from terrazzo import cohort
 from terrazzo.cohort import reading
 from terrazzo.cohort.tables import Pair, find_pair, outcome_table, ranked_pairs
-from terrazzo.io.cells import listing
+from terrazzo.errors import listing
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.outcomes import forest, groups, kaplan_meier
 from terrazzo.plots.cohort.spread import pair_title

@@ -6,11 +6,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.columns import columns_found, guessed_column, matching, named_column
-from terrazzo.io.table import TableSource, open_table
-from terrazzo.io.values import joined_text, texts
+from terrazzo.errors import InputError, listing
+from terrazzo.io.tables.columns import columns_found, guessed_column, matching, named_column
+from terrazzo.io.tables.table import TableSource, open_table
+from terrazzo.io.tables.values import joined_text, texts
 
 SAMPLE_NAMES = ("sample", "sample_id", "sample_name", "library", "run")
 CONDITION_NAMES = ("condition", "conditions"), ("group",)

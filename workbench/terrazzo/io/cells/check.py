@@ -1,22 +1,14 @@
 """The table of cells that every method takes: x, y, cell_class, and perhaps image and patient."""
 
-from collections.abc import Iterable
-
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, listing
 
 UNKNOWN_UNIT = "unknown"
 _UNCLASSIFIED = frozenset({"", "#n/a", "unlabelled", "unlabeled", "unclassified"})
 _LARGEST_COORDINATE = 1e100  # sums of squares must stay finite
 _CHANCE_OVERLAP = 0.01  # the share of positions that two classes may have by accident
-
-
-def listing(names: Iterable[object], limit: int = 8) -> str:
-    """Quote the first few of some names, for a message."""
-    texts = [repr(str(name)[:60]) for name in names]
-    return ", ".join(texts[:limit]) + (", …" if len(texts) > limit else "")
 
 
 def unit_name(unit: str) -> str:

@@ -6,9 +6,10 @@ from typing import Any
 
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.formats import CELL_OBJECTS
+from terrazzo.errors import InputError, listing
+
+# The kinds of QuPath object that are cells, and not outlines of tissue.
+CELL_OBJECTS = frozenset({"cell", "detection"})
 
 # The table, the kind of file as `formats` names it, and notes.
 Segmentation = tuple[pd.DataFrame, str, list[str]]

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence, Set
 
-from terrazzo.io.columns import name_key
+from terrazzo.io.tables.columns import name_key
 
 ROWS_SEARCHED = 100
 ROWS_COMPARED = 9

@@ -6,18 +6,9 @@ from typing import Any, NamedTuple
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.columns import (
-    UNNAMED,
-    columns_found,
-    distinct_names,
-    guessed_column,
-    matching,
-    named_column,
-)
+from terrazzo.errors import InputError, listing
 from terrazzo.io.content import File, Upload, as_file, reading
-from terrazzo.io.expression_samples import (
+from terrazzo.io.expression.samples import (
     CONDITION_NAMES,
     REPLICATE_NAMES,
     SAMPLE_NAMES,
@@ -26,9 +17,17 @@ from terrazzo.io.expression_samples import (
     condition_columns,
     joined_conditions,
 )
-from terrazzo.io.h5ad import Arrays, read_h5ad
-from terrazzo.io.table import Table, TableSource, open_table
-from terrazzo.io.values import is_missing, joined_text, numbers, texts
+from terrazzo.io.tables.columns import (
+    UNNAMED,
+    columns_found,
+    distinct_names,
+    guessed_column,
+    matching,
+    named_column,
+)
+from terrazzo.io.tables.h5ad import Arrays, read_h5ad
+from terrazzo.io.tables.table import Table, TableSource, open_table
+from terrazzo.io.tables.values import is_missing, joined_text, numbers, texts
 
 MAX_MATRIX = 50_000_000
 _GENE_NAMES = (

@@ -5,10 +5,16 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from terrazzo.errors import InputError
-from terrazzo.io.cells import UNKNOWN_UNIT
-from terrazzo.io.columns import columns_found, guessed_column, matching, name_key, named_column
-from terrazzo.io.formats import FORMATS, PATIENT_NAMES, PLAIN, UNIT_WORDS, Format, Position
-from terrazzo.io.table import Table
+from terrazzo.io.cells.check import UNKNOWN_UNIT
+from terrazzo.io.cells.formats import FORMATS, PATIENT_NAMES, PLAIN, UNIT_WORDS, Format, Position
+from terrazzo.io.tables.columns import (
+    columns_found,
+    guessed_column,
+    matching,
+    name_key,
+    named_column,
+)
+from terrazzo.io.tables.table import Table
 
 ROLES = ("x", "y", "cell_class", "image", "patient", "cell_id")
 Choice = str | Sequence[str] | None

@@ -4,13 +4,18 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.classes import column_classes
-from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, matching, named_column
-from terrazzo.io.formats import CLASS_NAMES, ID_NAMES, IMAGE_NAMES, known_names
-from terrazzo.io.table import Table, TableSource, open_table
-from terrazzo.io.values import joined_text, numbers
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.classes import column_classes
+from terrazzo.io.cells.formats import CLASS_NAMES, ID_NAMES, IMAGE_NAMES, known_names
+from terrazzo.io.tables.columns import (
+    UNNAMED,
+    columns_found,
+    guessed_column,
+    matching,
+    named_column,
+)
+from terrazzo.io.tables.table import Table, TableSource, open_table
+from terrazzo.io.tables.values import joined_text, numbers
 
 
 def join_labels(

@@ -3,11 +3,10 @@
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 from terrazzo.io.content import as_file, file_names, read_text, reading, require_rows
-from terrazzo.io.images import FileSource
-from terrazzo.io.values import numbers
+from terrazzo.io.images.read import FileSource
+from terrazzo.io.tables.values import numbers
 
 
 def read_satscan(

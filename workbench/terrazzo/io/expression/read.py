@@ -8,13 +8,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.errors import InputError, require_count, require_number
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing, require_count, require_number
 from terrazzo.io.content import file_names
-from terrazzo.io.expression_samples import Columns, Sheet, conditions_from_names
-from terrazzo.io.expression_tables import read_matrix
-from terrazzo.io.expression_values import log_counts, looks_like_counts, responsiveness
-from terrazzo.io.table import TableSource
+from terrazzo.io.expression.matrix import read_matrix
+from terrazzo.io.expression.samples import Columns, Sheet, conditions_from_names
+from terrazzo.io.expression.values import log_counts, looks_like_counts, responsiveness
+from terrazzo.io.tables.table import TableSource
 
 Duplicates = Literal["refuse", "mean", "sum", "separate"]
 

@@ -7,11 +7,9 @@ from unicodedata import normalize
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, matching, named_column
+from terrazzo.errors import InputError, listing
 from terrazzo.io.content import file_names
-from terrazzo.io.neighbours import (
+from terrazzo.io.maps.neighbours import (
     EdgeSource,
     Links,
     Polygons,
@@ -20,8 +18,15 @@ from terrazzo.io.neighbours import (
     touching,
 )
 from terrazzo.io.results import input_names
-from terrazzo.io.table import TableSource, open_table
-from terrazzo.io.values import texts
+from terrazzo.io.tables.columns import (
+    UNNAMED,
+    columns_found,
+    guessed_column,
+    matching,
+    named_column,
+)
+from terrazzo.io.tables.table import TableSource, open_table
+from terrazzo.io.tables.values import texts
 from terrazzo_kernels.arrays import Integers
 
 MAX_REGIONS = 100_000

@@ -12,10 +12,10 @@ from numpy.typing import ArrayLike
 from scipy import sparse
 
 from terrazzo.errors import InputError
-from terrazzo.io.columns import UNNAMED, columns_found, matching
 from terrazzo.io.content import Upload, as_file, read_text, reading
-from terrazzo.io.table import TableSource, open_table
-from terrazzo.io.values import texts
+from terrazzo.io.tables.columns import UNNAMED, columns_found, matching
+from terrazzo.io.tables.table import TableSource, open_table
+from terrazzo.io.tables.values import texts
 from terrazzo_kernels.arrays import Integers
 
 EdgeSource = TableSource | ArrayLike | sparse.sparray

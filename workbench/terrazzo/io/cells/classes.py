@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import check_cells, listing
-from terrazzo.io.columns import columns_found, name_key, named_column
-from terrazzo.io.values import MISSING, NO, YES, identifiers, numbers, texts
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.check import check_cells
+from terrazzo.io.tables.columns import columns_found, name_key, named_column
+from terrazzo.io.tables.values import MISSING, NO, YES, identifiers, numbers, texts
 
 Markers = Sequence[str] | Mapping[str, str]
 

@@ -8,9 +8,9 @@ from itertools import islice
 import pandas as pd
 
 from terrazzo.errors import InputError
-from terrazzo.io.columns import UNNAMED, columns_found, distinct_names
 from terrazzo.io.content import MAX_COLUMNS, require_rows
-from terrazzo.io.header import (
+from terrazzo.io.tables.columns import UNNAMED, columns_found, distinct_names
+from terrazzo.io.tables.header import (
     ROWS_COMPARED,
     ROWS_SEARCHED,
     TOTALS_NOTE,

@@ -7,10 +7,9 @@ from collections.abc import Sequence, Set
 
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 from terrazzo.io.content import File, require_size
-from terrazzo.io.header import (
+from terrazzo.io.tables.header import (
     ROWS_COMPARED,
     ROWS_SEARCHED,
     TOTALS_NOTE,
@@ -18,7 +17,7 @@ from terrazzo.io.header import (
     is_filled,
     is_totals,
 )
-from terrazzo.io.values import as_text
+from terrazzo.io.tables.values import as_text
 
 MAX_SHEET_CELLS = 50_000_000
 _ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,3})(\d+)["']""")

@@ -17,13 +17,13 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
-from terrazzo.io.columns import columns_found, distinct_names, name_key
 from terrazzo.io.content import File, Upload, as_file, read_text, reading, require_rows
-from terrazzo.io.delimited import DelimitedText
-from terrazzo.io.h5ad import AnnDataLike, anndata_frame, read_h5ad
-from terrazzo.io.outlines import read_json
-from terrazzo.io.values import decimal_mark, is_missing, numbers, texts
-from terrazzo.io.workbook import read_workbook
+from terrazzo.io.tables.columns import columns_found, distinct_names, name_key
+from terrazzo.io.tables.delimited import DelimitedText
+from terrazzo.io.tables.h5ad import AnnDataLike, anndata_frame, read_h5ad
+from terrazzo.io.tables.segmentations import read_json
+from terrazzo.io.tables.values import decimal_mark, is_missing, numbers, texts
+from terrazzo.io.tables.workbook import read_workbook
 
 TableSource = str | PathLike[str] | Upload | pd.DataFrame | AnnDataLike
 

@@ -14,8 +14,7 @@ import numpy as np
 import xarray as xr
 from numpy.typing import ArrayLike
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 from terrazzo.io.content import File, Upload, as_file, reading, require_size
 
 FileSource = str | PathLike[str] | Upload

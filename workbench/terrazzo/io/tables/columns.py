@@ -5,8 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 
 UNNAMED = "(unnamed)"
 _REPEAT = re.compile(r" \(repeat \d+\)$")

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from terrazzo.io.cells import UNKNOWN_UNIT
+from terrazzo.io.cells.check import UNKNOWN_UNIT
 
 MICRONS = "µm"
 PIXELS = "px"
@@ -29,9 +29,6 @@ PATIENT_NAMES: Ranks = (
     ("subject", "subject_id", "case_id", "donor", "donor_id"),
 )
 ID_NAMES: Ranks = (("cell_id",), ("obs_names",), ("object_id",), ("barcode",), ("id",), ("cell",))
-
-# The kinds of QuPath object that are cells, and not outlines of tissue.
-CELL_OBJECTS = frozenset({"cell", "detection"})
 
 # How a unit ends a column's name.
 UNIT_WORDS = {MICRONS: ("µm", "micron", "microns"), PIXELS: ("px", "pixel", "pixels")}

@@ -6,12 +6,17 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.columns import UNNAMED, columns_found, guessed_column, name_key, named_column
-from terrazzo.io.formats import PATIENT_NAMES
-from terrazzo.io.table import COMMA_NOTE, TableSource, open_table
-from terrazzo.io.values import (
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.formats import PATIENT_NAMES
+from terrazzo.io.tables.columns import (
+    UNNAMED,
+    columns_found,
+    guessed_column,
+    name_key,
+    named_column,
+)
+from terrazzo.io.tables.table import COMMA_NOTE, TableSource, open_table
+from terrazzo.io.tables.values import (
     MISSING,
     NO,
     YES,

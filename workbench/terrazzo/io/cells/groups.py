@@ -4,9 +4,8 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
-from terrazzo.io.values import joined_text
+from terrazzo.errors import InputError, listing
+from terrazzo.io.tables.values import joined_text
 
 
 def is_blank(values: pd.Series) -> pd.Series:

@@ -3,8 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
-from terrazzo.io.cells import listing
+from terrazzo.errors import InputError, listing
 
 _LEAST_TOP_COUNT = 50  # smaller whole numbers are more likely scores
 _FEWEST_REFERENCE_GENES = 10

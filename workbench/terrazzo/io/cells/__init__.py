@@ -1,0 +1,1 @@
+"""Tables of cells, as pathology and spatial-omics programs write them."""

@@ -1,0 +1,1 @@
+"""Tables of genes, and their sample sheets."""

@@ -1,0 +1,1 @@
+"""Pictures, microscope stacks and CT series."""

@@ -1,0 +1,1 @@
+"""Regions of a map, with their counts and neighbours."""

@@ -1,0 +1,1 @@
+"""Bytes to a DataFrame, whatever the table is about."""
