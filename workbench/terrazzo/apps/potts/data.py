@@ -46,7 +46,7 @@ class Data:
         return replace(
             self,
             cells=recode_classes(self.cells, changes),
-            code=f"from terrazzo.io.cells.classes import recode_classes\n\n{self.code}\ncells = {step}",
+            code=f"{self.code}\ncells = tz.{step}",
             truth=None,
         )
 
