@@ -105,6 +105,7 @@ def add_outcomes(
     patient_sheet: str | None = None,
     level: Level = "patient",
     tested: Sequence[str] = ("whole",),
+    allow_unmatched: bool = False,
 ) -> xr.Dataset:
     """Return a copy of a cohort's result with its patients' outcomes, joined by id.
 
@@ -124,6 +125,7 @@ def add_outcomes(
         patient_sheet: Its sheet, in a workbook of several.
         level: "patient" pools a patient's images. "image" clusters their rows by patient.
         tested: The regions whose θ are tested. Each one adds to the correction.
+        allow_unmatched: Go on although over half of the imaged patients have no row.
     """
     options = {name: value for name, value in locals().items() if name not in ("study", "patients")}
     joined = join_outcomes(study, patients, **options)
@@ -138,6 +140,7 @@ def join_outcomes(
     *,
     level: Level = "patient",
     tested: Sequence[str] = ("whole",),
+    allow_unmatched: bool = False,
     **columns: Any,
 ) -> xr.Dataset:
     """Do what `add_outcomes` does, for callers that show the notes and so need no warning."""

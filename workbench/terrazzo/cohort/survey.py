@@ -65,7 +65,12 @@ def digest(cells: pd.DataFrame) -> str:
 
 
 def survey(
-    source: Source, images: Iterable[Image], sheet: TableSource | None, spacing: float | None
+    source: Source,
+    images: Iterable[Image],
+    sheet: TableSource | None,
+    spacing: float | None,
+    *,
+    allow_unmatched: bool = False,
 ) -> Survey:
     """Look at each of a source's images once. `sheet` gives the images' patients and slides."""
     entries: list[Entry] = []
