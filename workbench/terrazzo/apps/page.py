@@ -60,6 +60,7 @@ from terrazzo.apps import qupath
 from terrazzo.apps.controls import button, column, row, themed
 from terrazzo.apps.keep import Keep, Tables
 from terrazzo.apps.notebook import load_material
+from terrazzo.apps.record import Held, Record
 from terrazzo.apps.runner import Runner
 from terrazzo.apps.tabs import Tabs
 from terrazzo.apps.tasks import Tasks
@@ -108,8 +109,10 @@ class MethodPage(pn.viewable.Viewer):
         # Over the end of the tab bar, so that nothing moves when it comes and goes.
         corner = {"position": "absolute", "right": "0", "top": "6px", "z-index": "1"}
         self._busy = Text(look="hint", styles=corner, sizing_mode=None)
-        dismiss = button("Dismiss", self.complain, variant="text", width=80, align="center")
-        self._notice = row(self._error, dismiss, visible=False)
+        self.remarks: list[str] = []
+        self._remarks = Text(look="doubt")
+        dismiss = button("Dismiss", self._dismiss, variant="text", width=80, align="center")
+        self._notice = row(column(self._error, self._remarks), dismiss, visible=False)
         self.tasks = Tasks(on_error=self.complain, on_busy=self._busy.say, after=self.push)
         self.keep = Keep(self.tasks)
         self.runner = Runner(
@@ -155,6 +158,10 @@ class MethodPage(pn.viewable.Viewer):
 
     # What a page calls.
 
+    def hold(self, first: Held) -> Record[Held]:
+        """Make the page's record of its input. `terrazzo.apps.record` says how to use it."""
+        return Record(self.tasks, first, self.remark)
+
     def arrange(
         self, controls: Sequence[Any], views: Mapping[str, Any], *, earlier: Sequence[Any] = ()
     ) -> None:
@@ -197,7 +204,13 @@ class MethodPage(pn.viewable.Viewer):
         """Show an error until the next action, or with no message take it away."""
         self.error = self.in_page_words(message)
         self._error.say(self.error)
-        self._notice.visible = bool(message)
+        self._notice.visible = bool(self.error or self.remarks)
+
+    def remark(self, *remarks: str) -> None:
+        """Say what an edit did besides what was asked, until the next edit."""
+        self.remarks = [self.in_page_words(remark) for remark in dict.fromkeys(remarks)]
+        self._remarks.say(*self.remarks)
+        self._notice.visible = bool(self.error or self.remarks)
 
     def in_page_words(self, message: str) -> str:
         """Name controls in a message, in place of Python options."""
@@ -251,6 +264,10 @@ class MethodPage(pn.viewable.Viewer):
         """End the page's run and its other work. Closing a served tab does this."""
         self.runner.close()
         self.tasks.close()
+
+    def _dismiss(self) -> None:
+        self.remark()
+        self.complain()
 
     def _start_unless_busy(self) -> bool:
         """Return whether to try again."""

@@ -9,7 +9,7 @@ import time
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import panel as pn
 
@@ -24,6 +24,13 @@ _log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
 
 
+class _Task(NamedTuple):
+    doing: str
+    future: Future[Any]
+    then: Callable[[Any], object]
+    replaceable: bool
+
+
 class Tasks:
     """One page's work, done in the order in which it was asked for."""
 
@@ -36,7 +43,7 @@ class Tasks:
     ) -> None:
         self._on_error, self._on_busy, self._after = on_error, on_busy, after
         self._pool = ThreadPoolExecutor(1, "terrazzo page")
-        self._pending: dict[str, tuple[Future[Any], Callable[[Any], object]]] = {}
+        self._pending: list[_Task] = []
         self._pollers: list[Callable[[], bool]] = []
         self._ticker: Any = None
         self._idle_ticks = 0
@@ -48,16 +55,24 @@ class Tasks:
         return bool(self._pending)
 
     def submit(
-        self, doing: str, work: Callable[[], Answer], then: Callable[[Answer], object]
+        self,
+        doing: str,
+        work: Callable[[], Answer],
+        then: Callable[[Answer], object],
+        *,
+        replacing: bool = True,
     ) -> None:
         """Call `work()` on another thread, and `then(answer)` on the page's.
 
         `doing`, such as "Reading the file", shows meanwhile; a newer task with the same words
-        replaces an older one. If `work` raises, the page shows why and `then` is not called.
+        replaces an older one, if both are `replacing`. If `work` raises, the page shows why and
+        `then` is not called.
         """
-        if doing in self._pending:
-            self._pending.pop(doing)[0].cancel()
-        self._pending[doing] = self._pool.submit(work), then
+        for task in list(self._pending):
+            if replacing and task.replaceable and task.doing == doing:
+                task.future.cancel()
+                self._pending.remove(task)
+        self._pending.append(_Task(doing, self._pool.submit(work), then, replacing))
         self._on_error("")
         self._on_busy(f"{doing}…")
         self._wake()
@@ -115,11 +130,11 @@ class Tasks:
     def _hand_over(self) -> None:
         # One thing a tick. A figure that came and went within one batch would never be sent, and
         # the browser would fail on the changes to it.
-        if (oldest := next(iter(self._pending), None)) and self._pending[oldest][0].done():
-            future, then = self._pending.pop(oldest)
-            self._on_busy(f"{next(iter(self._pending))}…" if self._pending else "")
+        if self._pending and self._pending[0].future.done():
+            task = self._pending.pop(0)
+            self._on_busy(f"{self._pending[0].doing}…" if self._pending else "")
             with self.guard():
-                then(future.result())
+                task.then(task.future.result())
             return
         for look in list(self._pollers):
             with self.guard():

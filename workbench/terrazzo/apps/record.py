@@ -1,0 +1,138 @@
+"""A page's one record of its input, from which its controls, its run and its Python are drawn.
+
+An edit is a function from the old record to the new. It runs on another thread, does all that
+can fail (reading, joining, checking), and touches no widget. If it raises, the record stays, the
+controls go back to what it says, and the page shows why.
+
+    @dataclass(frozen=True, eq=False)
+    class Picture(Input):
+        source: Source
+        channel: str | None
+        pixels: xr.DataArray
+
+    def with_channel(old, channel):
+        return replace(old, channel=channel, pixels=read(old.source, channel))
+
+    record = page.hold(example())
+    record.bind(channel, with_channel)  # a visitor's change of this control is an edit
+    record.draw(lambda now: setattr(channel, "value", now.channel))
+    record.follow(lambda old, new: page.clear())
+    FileChooser(tasks, "Upload", lambda source: record.edit(lambda old: opened(old, source)))
+
+`plan` reads `record.value`, and never those controls.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any, Generic, Self, TypeVar
+
+from terrazzo.apps.controls import Edits
+from terrazzo.apps.tasks import Tasks
+from terrazzo.errors import InputError
+
+
+@dataclass(frozen=True, eq=False)
+class Input:
+    """What a page's record derives from. Nothing that it holds is ever changed."""
+
+    remarks: tuple[str, ...] = field(default=(), kw_only=True)  # of the edit that made it
+
+    def remarking(self, *remarks: str) -> Self:
+        """Have the page say something once the edit is made, such as which choice had to go."""
+        return replace(self, remarks=(*self.remarks, *remarks))
+
+
+Held = TypeVar("Held", bound=Input)
+
+
+class Unfinished(InputError):
+    """A refusal that more choices may settle, as of a file whose columns must be named.
+
+    `kept` becomes the record: the old one, with the refused file waiting beside it for its form.
+    """
+
+    def __init__(self, message: str, kept: Input) -> None:
+        super().__init__(message)
+        self.kept = kept
+
+
+@dataclass
+class _Batch(Generic[Held]):
+    """Edits that were made faster than they were done. Each starts from the last one's record."""
+
+    value: Held
+    left: int = 0
+    refusal: Exception | None = None
+
+    def apply(self, make: Callable[[Held], Held]) -> None:
+        try:
+            self.value = make(self.value)
+        except Exception as error:
+            self.refusal = error
+            if isinstance(error, Unfinished):
+                self.value = error.kept  # type: ignore[assignment]
+
+
+class Record(Generic[Held]):
+    """Holds `value`, which an edit replaces whole or not at all. `MethodPage.hold` makes one."""
+
+    def __init__(self, tasks: Tasks, value: Held, remark: Callable[..., None]) -> None:
+        self.value = value
+        self._tasks, self._remark, self._edits = tasks, remark, Edits()
+        self._batch: _Batch[Held] | None = None
+        self._drawers: list[Callable[[Held], object]] = []
+        self._followers: list[Callable[[Held, Held], object]] = []
+
+    def bind(self, control: Any, make: Callable[[Held, Any], Held]) -> None:
+        """Make a visitor's change of a control the edit `make(record, control.value)`."""
+
+        def edit() -> None:
+            chosen = control.value
+            self.edit(lambda old: make(old, chosen))
+
+        self._edits.watch(edit, control)
+
+    def draw(self, drawer: Callable[[Held], object]) -> None:
+        """Call `drawer(record)` to set controls: now, and after each edit, made or refused."""
+        self._drawers.append(drawer)
+        with self._edits.muted():
+            drawer(self.value)
+
+    def follow(self, follower: Callable[[Held, Held], object]) -> None:
+        """Call `follower(old, new)` after an edit is made. Compare their parts with `is`."""
+        self._followers.append(follower)
+
+    def edit(self, make: Callable[[Held], Held], doing: str = "Reading the data") -> None:
+        """Replace the record by `make(record)`, after any earlier edits. Run waits for it."""
+        if self._batch is None:
+            self._batch = _Batch(self.value)
+            self._remark()
+        batch = self._batch
+        batch.left += 1
+        self._tasks.submit(
+            doing, partial(batch.apply, make), lambda _: self._finish(batch), replacing=False
+        )
+
+    def put(self, value: Held) -> None:
+        """Replace the record now, as for a saved result, and forget edits that are under way.
+
+        The controls are drawn, but no follower is called.
+        """
+        self._batch, self.value = None, replace(value, remarks=()) if value.remarks else value
+        with self._edits.muted():
+            for drawer in self._drawers:
+                drawer(self.value)
+        self._remark(*value.remarks)
+
+    def _finish(self, batch: _Batch[Held]) -> None:
+        batch.left -= 1
+        if batch.left or batch is not self._batch:
+            return
+        old = self.value
+        self.put(batch.value)
+        if self.value is not old:
+            for follower in self._followers:
+                follower(old, self.value)
+        if batch.refusal is not None:
+            raise batch.refusal
