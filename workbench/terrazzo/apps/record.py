@@ -46,7 +46,7 @@ class Input:
 Held = TypeVar("Held", bound=Input)
 
 
-class Unfinished(InputError):
+class UnfinishedError(InputError):
     """A refusal that more choices may settle, as of a file whose columns must be named.
 
     `kept` becomes the record: the old one, with the refused file waiting beside it for its form.
@@ -70,7 +70,7 @@ class _Batch(Generic[Held]):
             self.value = make(self.value)
         except Exception as error:
             self.refusal = error
-            if isinstance(error, Unfinished):
+            if isinstance(error, UnfinishedError):
                 self.value = error.kept  # type: ignore[assignment]
 
 
