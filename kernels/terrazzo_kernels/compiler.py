@@ -1,14 +1,14 @@
 """The one set of numba options that every kernel is compiled with."""
 
-import hashlib
 from collections.abc import Callable
 from contextlib import AbstractContextManager
-from functools import cache
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
 from numba.core import event
+
+from terrazzo_kernels.caching import compile_with_cache
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
@@ -22,19 +22,10 @@ _OPTIONS: dict[str, Any] = {
 }
 
 
-@cache
-def _digest(folder: Path) -> str:
-    """Hash a method's kernels, and the modules that all methods share."""
-    sources = sorted([*folder.glob("*.py"), *Path(__file__).parent.glob("*.py")])
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sources)).hexdigest()[:10]
-
-
 def kernel(function: Function) -> Function:
-    """Compile an entry point: it is cached on disk, and releases the GIL."""
-    # numba notices a change to a cached function's own file, but not to its callees' files.
-    # It names cache files after the function, so a digest of the sources there covers both.
-    function.__qualname__ += "_" + _digest(Path(function.__code__.co_filename).parent)
-    return cast(Function, numba.njit(cache=True, nogil=True, **_OPTIONS)(function))
+    """Compile an entry point: it is cached on disk where that is safe, and releases the GIL."""
+    folder = Path(function.__code__.co_filename).parent
+    return cast(Function, compile_with_cache(function, folder, nogil=True, **_OPTIONS))
 
 
 def routine(function: Function) -> Function:

@@ -2,19 +2,18 @@
 
 from pathlib import Path
 
-import numba
 import numpy as np
 
 from terrazzo_kernels import potts
-from terrazzo_kernels.compiler import _OPTIONS, _digest
+from terrazzo_kernels.caching import compile_with_cache
+from terrazzo_kernels.compiler import _OPTIONS
 from terrazzo_kernels.potts import cells, chain, field, flag_prior, tables
 from terrazzo_kernels.random import fill_words
 
 
 def probe(function):
     """Compile like a kernel, with a cache that lapses when any Potts kernel changes."""
-    function.__qualname__ += "_" + _digest(Path(potts.__file__).parent)
-    return numba.njit(cache=True, **_OPTIONS)(function)
+    return compile_with_cache(function, Path(potts.__file__).parent, **_OPTIONS)
 
 
 @probe

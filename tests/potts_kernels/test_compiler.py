@@ -1,7 +1,7 @@
 import importlib
 import sys
 
-from terrazzo_kernels.compiler import _digest
+from terrazzo_kernels.caching import _digest
 
 CALLER = """
 from callee import answer
