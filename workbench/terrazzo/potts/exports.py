@@ -1,7 +1,6 @@
 """Take the area of interest back to where the cells came from: QuPath, a table or AnnData."""
 
 import json
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -9,20 +8,14 @@ import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from terrazzo.errors import InputError, require_positive
-from terrazzo.io.cells.formats import MICRONS
+from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.tables.h5ad import AnnDataLike
 from terrazzo.potts.summaries import aoi, cell_table
+from terrazzo.tissue.frame import Origin, to_pixels
 from terrazzo_kernels.arrays import Doubles
 
 _CLASSIFICATION = {"name": "Area of interest", "color": [213, 94, 0]}
-_NEEDED = {
-    "pixel_size": "The cells are in µm and QuPath takes pixels, so the GeoJSON needs the microns "
-    "a pixel: give pixel_size=.",
-    "image_height": "The cells' y grows upwards and QuPath's grows downwards, so the GeoJSON needs "
-    "the image's height in pixels: give image_height=.",
-}
 
 
 def aoi_geojson(
@@ -31,22 +24,37 @@ def aoi_geojson(
     cut: float | None = None,
     fdr: float | None = None,
     pixel_size: float | None = None,
+    origin: Origin | None = None,
     image_height: float | None = None,
+    y_down: bool | None = None,
+    magnification: float | None = None,
 ) -> dict[str, Any]:
     """Outline the area of interest as QuPath annotations, one for each patch.
 
-    Coordinates are the image's full-resolution pixels, from its top left corner.
+    Coordinates are the image's full-resolution pixels, from its top left corner. Where the cells'
+    file leaves open how to reach those, an InputError names the options that settle it.
 
     Args:
         result: A fit with two regions.
         cut, fdr: Which sites to take, as for `aoi`.
-        pixel_size: Microns a pixel, if the cells are in µm and were read without it.
-        image_height: In pixels, if the cells' y grows upwards.
+        pixel_size: Microns a pixel, if the cells are in µm. Cells of unknown unit are then
+            taken to be in µm.
+        origin: The x and y of the image's top left corner, in the file's own coordinates.
+        image_height: In pixels, if y grows upwards from the image's bottom edge.
+        y_down: Whether y grows downwards, in place of what was said or assumed in reading.
+        magnification: The slide's own, if the cells were found at a stated one.
     """
     import shapely
 
     inside = aoi(result, cut=cut, fdr=fdr).values
-    convert = to_pixels(result, pixel_size, image_height)
+    convert = to_pixels(
+        result,
+        pixel_size=pixel_size,
+        origin=origin,
+        image_height=image_height,
+        y_down=y_down,
+        magnification=magnification,
+    )
     x, y = convert(*(_edges(result[axis].values, result[f"cell_{axis}"].values) for axis in "xy"))
     patches, features = ndimage.label(inside)[0], []
     for number, window in enumerate(ndimage.find_objects(patches), 1):
@@ -76,11 +84,23 @@ def save_geojson(
     cut: float | None = None,
     fdr: float | None = None,
     pixel_size: float | None = None,
+    origin: Origin | None = None,
     image_height: float | None = None,
+    y_down: bool | None = None,
+    magnification: float | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write `aoi_geojson` to a file, which can be dragged onto the image in QuPath."""
-    shapes = aoi_geojson(result, cut=cut, fdr=fdr, pixel_size=pixel_size, image_height=image_height)
+    shapes = aoi_geojson(
+        result,
+        cut=cut,
+        fdr=fdr,
+        pixel_size=pixel_size,
+        origin=origin,
+        image_height=image_height,
+        y_down=y_down,
+        magnification=magnification,
+    )
     with writing(path, overwrite=overwrite) as draft:
         draft.write_text(json.dumps(shapes))
 
@@ -126,34 +146,6 @@ def to_obs(
     column = np.array(obs[key], float) if key in obs else np.full(len(obs), np.nan)
     column[rows] = values
     obs[key] = column
-
-
-def lacking_for_pixels(result: xr.Dataset) -> list[str]:
-    """The options of `to_pixels` that a result cannot do without."""
-    lacks = {
-        "pixel_size": result.attrs["unit"] == MICRONS and not result.attrs.get("pixel_size"),
-        "image_height": not result.attrs["y_down"],
-    }
-    return [name for name, lacking in lacks.items() if lacking]
-
-
-def to_pixels(
-    result: xr.Dataset, pixel_size: float | None, image_height: float | None
-) -> Callable[[Doubles, Doubles], tuple[Doubles, Doubles]]:
-    """Return the function that takes a result's x and y to QuPath's pixels.
-
-    As in reading, what is not µm is pixels.
-    """
-    given = {"pixel_size": pixel_size, "image_height": image_height}
-    for name, value in given.items():
-        if value is not None:
-            require_positive(name, value)
-        elif name in lacking_for_pixels(result):
-            raise InputError(_NEEDED[name])
-    size = (pixel_size or result.attrs["pixel_size"]) if result.attrs["unit"] == MICRONS else 1.0
-    if result.attrs["y_down"]:
-        return lambda x, y: (x / size, y / size)
-    return lambda x, y: (x / size, image_height - y / size)
 
 
 def _edges(sites: Doubles, cells: Doubles) -> Doubles:

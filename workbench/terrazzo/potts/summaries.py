@@ -8,7 +8,7 @@ from terrazzo.draws import diagnose
 from terrazzo.errors import InputError, require_number
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.lattice import Lattice
-from terrazzo.potts.tissue import FRAME_KEYS
+from terrazzo.tissue.frame import frame_of_result
 
 
 def summary(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
@@ -105,7 +105,7 @@ def cell_table(result: xr.Dataset) -> pd.DataFrame:
     table = pd.DataFrame({"x": x, "y": y, "cell_class": classes, "used": used})
     if "aoi_probability" in result:
         table["aoi_probability"] = _interpolate(result["aoi_probability"], y, x)
-    table.attrs = {key: result.attrs[key] for key in FRAME_KEYS if key in result.attrs}
+    table.attrs = frame_of_result(result)
     return table
 
 

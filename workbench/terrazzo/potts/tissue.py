@@ -8,14 +8,14 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, listing
-from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, repeated_cells
-from terrazzo.io.results import input_names
+from terrazzo.io.cells.check import check_cells, repeated_cells
 from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice
 from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings
+from terrazzo.tissue.frame import FRAME_KEYS as FRAME_KEYS
+from terrazzo.tissue.frame import frame_of_cells
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 
 MIN_CLUMPING = 4.0
-FRAME_KEYS = "unit", "y_down", "pixel_size"  # how coordinates relate to the image
 
 
 @dataclass(frozen=True)
@@ -94,15 +94,10 @@ def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
 
 
 def _frame(cells: pd.DataFrame) -> dict[str, str | float]:
-    frame: dict[str, str | float] = {
-        "unit": str(cells.attrs.get("unit", UNKNOWN_UNIT)),
-        "y_down": int(cells.attrs.get("y_down", True)),
-    }
-    if cells.attrs.get("pixel_size"):
-        frame["pixel_size"] = float(cells.attrs["pixel_size"])
+    frame = frame_of_cells(cells.attrs)
     if notes := cells.attrs.get("notes"):
         frame["notes"] = json.dumps(list(notes))
-    return frame | input_names(cells.attrs)
+    return frame
 
 
 def _check_classes(classes: list[str], n_cells: int) -> None:

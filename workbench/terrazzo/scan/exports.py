@@ -10,8 +10,8 @@ import xarray as xr
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.results import require_method
-from terrazzo.potts.exports import to_pixels
 from terrazzo.scan.summaries import members, summary
+from terrazzo.tissue.frame import Origin, to_pixels
 
 
 def outlines(result: xr.Dataset) -> list[Any]:
@@ -42,26 +42,36 @@ def outlines(result: xr.Dataset) -> list[Any]:
 
 
 def geojson(
-    result: xr.Dataset, *, pixel_size: float | None = None, image_height: float | None = None
+    result: xr.Dataset,
+    *,
+    pixel_size: float | None = None,
+    origin: Origin | None = None,
+    image_height: float | None = None,
+    y_down: bool | None = None,
+    magnification: float | None = None,
 ) -> dict[str, Any]:
     """The clusters as a FeatureCollection.
 
     Those of an image or of cells open in QuPath, so they are in pixels from the top left corner.
-    Regions keep their own coordinates.
-
-    Args:
-        result: A scan.
-        pixel_size: Microns a pixel, if the cells are in µm and were read without it.
-        image_height: In pixels, if the cells' y grows upwards.
+    The options are those of `potts.aoi_geojson`. Regions keep their own coordinates.
     """
     import shapely
 
     features, shapes = [], outlines(result)
     if "region" not in result.dims:
-        convert = to_pixels(result, pixel_size, image_height)
+        convert = to_pixels(
+            result,
+            pixel_size=pixel_size,
+            origin=origin,
+            image_height=image_height,
+            y_down=y_down,
+            magnification=magnification,
+        )
         shapes = [
             shapely.transform(shape, lambda xy: np.column_stack(convert(*xy.T))) for shape in shapes
         ]
+    elif any(it is not None for it in (pixel_size, origin, image_height, y_down, magnification)):
+        raise InputError("Regions keep their own coordinates, so their GeoJSON takes no options.")
     for row, shape in zip(summary(result).to_dict("records"), shapes, strict=True):
         # JSON has no infinity, which is the relative risk when there is no case outside.
         measures = {name: value for name, value in row.items() if value != np.inf}
@@ -98,11 +108,21 @@ def write_geojson(
     path: Location,
     *,
     pixel_size: float | None = None,
+    origin: Origin | None = None,
     image_height: float | None = None,
+    y_down: bool | None = None,
+    magnification: float | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write the clusters' outlines and measures, as `geojson` gives them."""
-    shapes = geojson(result, pixel_size=pixel_size, image_height=image_height)
+    shapes = geojson(
+        result,
+        pixel_size=pixel_size,
+        origin=origin,
+        image_height=image_height,
+        y_down=y_down,
+        magnification=magnification,
+    )
     with writing(path, overwrite=overwrite) as draft:
         draft.write_text(json.dumps(shapes))
 

@@ -8,13 +8,13 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from terrazzo.errors import InputError, listing, require_positive
-from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, repeated_cells
+from terrazzo.io.cells.check import check_cells, repeated_cells
 from terrazzo.io.images.read import ImageSource, as_image
-from terrazzo.io.results import input_names
 from terrazzo.potts.lattice import CELLS_PER_SQUARE, choose_spacing
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.scene import Scene, build_scene
 from terrazzo.scan.settings import MAX_PIXELS, Settings
+from terrazzo.tissue.frame import frame_of_cells
 from terrazzo_kernels.arrays import Mask
 
 SCAN_CELLS_PER_SQUARE = 20
@@ -140,15 +140,11 @@ def tissue_scene(
         {"y": ("row", y), "x": ("column", x)},
         {
             "kind": "cells",
-            "unit": str(cells.attrs.get("unit", UNKNOWN_UNIT)),
-            "y_down": int(cells.attrs.get("y_down", True)),
             "spacing": float(spacing),
             "value_name": " + ".join(wanted),
-            **input_names(cells.attrs),
+            **frame_of_cells(cells.attrs),
         },
     )
-    if cells.attrs.get("pixel_size"):
-        frame.attrs["pixel_size"] = float(cells.attrs["pixel_size"])
     left_out = {
         "unclassified cells": len(checked) - len(classified),
         "repeated rows": repeated.sum(),

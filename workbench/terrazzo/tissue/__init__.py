@@ -1,0 +1,1 @@
+"""What every method on cells needs, whatever it then does with them."""

@@ -1,0 +1,197 @@
+"""How the cells' coordinates relate to their image, and the way back to its pixels.
+
+docs/exports.md says what is known of each program, and from where.
+"""
+
+import json
+import math
+from collections.abc import Callable, Mapping
+from numbers import Real
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from terrazzo.errors import InputError, require_positive
+from terrazzo.io.cells.check import UNKNOWN_UNIT
+from terrazzo.io.cells.formats import MICRONS, PIXELS
+from terrazzo.io.results import input_names
+from terrazzo_kernels.arrays import Doubles
+
+Origin = tuple[float, float]
+Conversion = Callable[[Doubles, Doubles], tuple[Doubles, Doubles]]
+
+# A result leaves these out where they are unknown, since its file cannot hold None.
+_WHERE_KNOWN = {"pixel_size": float, "source_unit": str, "magnification": float, "format": str}
+FRAME_KEYS = ("unit", "y_down", "y_down_given", "columns", *_WHERE_KNOWN)  # of a table's attrs
+
+_WRITE_PIXELS = frozenset({"HALO", "MCMICRO", "steinbock", "CellProfiler", "CODEX"})
+_WRITE_EITHER_UNIT = frozenset({"AnnData", "inForm"})
+_AT_THE_CORNER = 200.0  # µm. No field of a slide lies this near the slide's own corner.
+
+_CORNER = "give origin=, the x and y of the image's top left corner in the file's coordinates."
+_ASK_MICRONS = "The cells are in µm, so it needs the microns a pixel: give pixel_size=."
+_ASK_UNIT = (
+    "{format} does not say whether positions are µm or pixels: give pixel_size=, "
+    "the microns a pixel if they are µm, or 1 if they are pixels."
+)
+_ASK_MAGNIFICATION = (
+    "The positions are pixels at {magnification:g}×, whatever the slide was scanned at: "
+    "give magnification=, the slide's own."
+)
+_ASK_DIRECTION = (
+    "CosMx's y grows upwards in some exports and downwards in others: "
+    "give y_down=True or y_down=False."
+)
+_ASK_HEIGHT = (
+    "Where the cells' y grows upwards, it needs the image's height in pixels: give image_height=."
+)
+
+
+def frame_of_cells(attrs: Mapping[Any, Any]) -> dict[str, str | float]:
+    """The attributes that a result keeps of the cells' frame, and of where they came from."""
+    frame: dict[str, str | float] = {
+        "unit": str(attrs.get("unit", UNKNOWN_UNIT)),
+        "y_down": int(attrs.get("y_down", True)),
+    }
+    frame |= {key: kind(attrs[key]) for key, kind in _WHERE_KNOWN.items() if attrs.get(key)}
+    if "y_down_given" in attrs:
+        frame["y_down_given"] = int(attrs["y_down_given"])
+    return frame | input_names(attrs)
+
+
+def frame_of_result(result: xr.Dataset) -> dict[str, Any]:
+    """The `attrs` for a table of a result's cells: the reverse of `frame_of_cells`."""
+    frame = {key: result.attrs[key] for key in FRAME_KEYS if key in result.attrs}
+    if "input_columns" in result.attrs:
+        frame["columns"] = json.loads(result.attrs["input_columns"])
+    return frame
+
+
+def lacking_for_pixels(result: xr.Dataset) -> dict[str, str]:
+    """The options of `to_pixels` that a result leaves open, each with the request for it."""
+    frame, lacking = frame_of_result(result), {}
+    if frame["unit"] == MICRONS and not frame.get("pixel_size"):
+        lacking["pixel_size"] = _ASK_MICRONS
+    elif frame["unit"] == UNKNOWN_UNIT and frame.get("format") in _WRITE_EITHER_UNIT:
+        lacking["pixel_size"] = _ASK_UNIT.format_map(frame)
+    if "magnification" in frame:
+        lacking["magnification"] = _ASK_MAGNIFICATION.format_map(frame)
+    if _cosmx_axes(frame) and frame["y_down"] and not frame.get("y_down_given"):
+        lacking["y_down"] = _ASK_DIRECTION
+    if elsewhere := _origin_elsewhere(result, frame):
+        lacking["origin"] = f"{elsewhere}: {_CORNER}"
+    elif "y_down" in lacking or not frame["y_down"]:
+        lacking["image_height"] = _ASK_HEIGHT
+    return lacking
+
+
+def to_pixels(
+    result: xr.Dataset,
+    *,
+    pixel_size: float | None = None,
+    origin: Origin | None = None,
+    image_height: float | None = None,
+    y_down: bool | None = None,
+    magnification: float | None = None,
+) -> Conversion:
+    """Return the function that takes a result's x and y to its image's pixels.
+
+    `potts.aoi_geojson` describes the options. One that is needed is asked for, and one that
+    could have no effect is refused.
+    """
+    frame, lacking = frame_of_result(result), lacking_for_pixels(result)
+    sizes = {"pixel_size": pixel_size, "image_height": image_height, "magnification": magnification}
+    for name, size in sizes.items():
+        if size is not None:
+            require_positive(name, size)
+    if y_down not in (None, True, False):
+        raise InputError(f"y_down must be True or False, not {y_down!r}.")
+    if y_down is None and "y_down" in lacking and image_height is not None:
+        y_down = False
+    down = frame["y_down"] if y_down is None else y_down
+    _refuse_idle(frame, sizes, down=bool(down), has_origin=origin is not None)
+
+    placed = origin is not None or image_height is not None
+    if y_down:
+        lacking.pop("image_height", None)
+    elif not down and "origin" not in lacking:
+        lacking["image_height"] = _ASK_HEIGHT
+    settled = {name: value is not None for name, value in (sizes | {"y_down": y_down}).items()}
+    settled |= {"origin": placed, "image_height": placed}
+    if requests := [request for name, request in lacking.items() if not settled[name]]:
+        raise InputError(" ".join(["The GeoJSON is in the image's pixels.", *requests]))
+
+    step = pixel_size or (frame["pixel_size"] if frame["unit"] == MICRONS else 1.0)
+    if magnification is not None:
+        step *= frame["magnification"] / magnification
+    left, top = _corner(frame, origin)
+    if down:
+        return lambda x, y: ((x - left) / step, (y - top) / step)
+    return lambda x, y: ((x - left) / step, (image_height or 0) + (top - y) / step)
+
+
+def for_image(options: Mapping[str, Any], *names: str) -> dict[str, Any]:
+    """One image's options of `to_pixels`, where each is one value or a mapping by image.
+
+    `names` are those that the image goes by, such as its own and its slide's.
+    """
+
+    def own(values: Mapping[Any, Any]) -> Any:
+        by_name = {str(name): value for name, value in values.items()}
+        return next((by_name[name] for name in names if name in by_name), None)
+
+    return {key: own(it) if isinstance(it, Mapping) else it for key, it in options.items()}
+
+
+def _cosmx_axes(frame: Mapping[str, Any]) -> str:
+    """Which of CosMx's two frames the positions are in, even in another program's file."""
+    column = str(frame.get("columns", {}).get("x", "")).lower()
+    # Results from before formats were recorded export as they did.
+    known = [axes for axes in ("global", "local") if f"x_{axes}_px" in column and "format" in frame]
+    return known[0] if known else ""
+
+
+def _origin_elsewhere(result: xr.Dataset, frame: Mapping[str, Any]) -> str:
+    """Why the positions may not count from the image's corner, if so."""
+    if _cosmx_axes(frame) == "global":
+        return "CosMx's global positions count from a corner of the slide"
+    if frame.get("format") == "MERSCOPE":
+        return "MERSCOPE's positions do not count from the corner of its mosaic"
+    if frame.get("format") == "inForm" and frame.get("source_unit", frame["unit"]) != PIXELS:
+        nearest = max(abs(float(result[axis].min())) for axis in "xy")
+        if nearest > _AT_THE_CORNER:
+            return "inForm's positions in µm may count from a corner of the slide"
+    return ""
+
+
+def _refuse_idle(
+    frame: Mapping[str, Any], sizes: Mapping[str, float | None], *, down: bool, has_origin: bool
+) -> None:
+    in_pixels = frame["unit"] == PIXELS or "magnification" in frame
+    in_pixels |= frame["unit"] == UNKNOWN_UNIT and frame.get("format") in _WRITE_PIXELS
+    if sizes["pixel_size"] is not None and in_pixels:
+        raise InputError("The positions were written in pixels, so leave out pixel_size=.")
+    if sizes["magnification"] is not None and "magnification" not in frame:
+        raise InputError(
+            "The cells' file states no magnification to convert from, so leave out magnification=."
+        )
+    if sizes["image_height"] is not None and down:
+        raise InputError(
+            "image_height= turns a y that grows upwards, but these cells' y is taken to grow "
+            "downwards. Leave it out, or add y_down=False."
+        )
+    if sizes["image_height"] is not None and has_origin:
+        raise InputError("origin= and image_height= both place the image's top edge. Give one.")
+
+
+def _corner(frame: Mapping[str, Any], origin: Origin | None) -> Origin:
+    """The origin in the result's unit. It is given in the file's, which reading may have scaled."""
+    if origin is None:
+        return 0.0, 0.0
+    pair = list(origin) if isinstance(origin, tuple | list | np.ndarray) else []
+    if len(pair) != 2 or not all(isinstance(at, Real) and math.isfinite(at) for at in pair):
+        raise InputError(f"origin must be two numbers, x and y, not {origin!r}.")
+    scaled = frame.get("source_unit", frame["unit"]) != frame["unit"]
+    scale = frame.get("pixel_size", 1.0) if scaled else 1.0
+    return pair[0] * scale, pair[1] * scale
