@@ -17,7 +17,6 @@ from terrazzo.cli.output import (
     Seed,
     Threads,
     console,
-    earlier_result,
     finish,
     print_notes,
     refuse_stale,
@@ -171,7 +170,14 @@ def _check_folder(out: Path, planned: "xr.Dataset", *, overwrite: bool, export_a
     for name in names:
         if name not in replaceable:
             refuse_existing(out / name)
-    refuse_stale(out, earlier, [*names, *unaffected])
+    refuse_stale(out, [*names, *unaffected])
+
+
+def earlier_result(folder: Path) -> "xr.Dataset | None":
+    try:
+        return tz.load(folder / "result.nc")
+    except InputError:
+        return None
 
 
 def _holds_whole_study(out: Path) -> bool:

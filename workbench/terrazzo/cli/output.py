@@ -6,8 +6,9 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
+from itertools import chain, count
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 from rich import box
@@ -16,7 +17,8 @@ from rich.table import Table
 
 import terrazzo as tz
 from terrazzo.errors import InputError
-from terrazzo.io.files import refuse_existing, writing
+from terrazzo.io.files import WriteError, writing
+from terrazzo.io.folders import Maker, recover, refuse_obstacles, require_writable, write_together
 
 if TYPE_CHECKING:
     import pandas as pd
@@ -56,31 +58,46 @@ _SPELLINGS = {
 }
 _MAX_PRINTED_ROWS = 60
 INTERRUPTED = 130
+ON_FAILURE: dict[Path, str] = {}  # what to say of each folder, should the command fail now
 
 
 def claim(folder: Path, names: Collection[str], *, overwrite: bool) -> None:
     """Find out before a long run, and not after it, that its files cannot be written."""
-    if not overwrite:
-        for name in names:
-            refuse_existing(folder / name)
-    elif "result.nc" in names:
-        refuse_stale(folder, earlier_result(folder), names)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot make the folder {folder}: {error.strerror}.") from error
+    put_right(folder)
+    refuse_obstacles(folder, names, overwrite=overwrite)
+    if "result.nc" in names:
+        refuse_stale(folder, names)
+    require_writable(folder)
 
 
-def earlier_result(folder: Path) -> xr.Dataset | None:
+def put_right(folder: Path) -> None:
+    """Begin a command's work on a folder, by finishing or undoing a write that was cut off."""
+    if side := recover(folder):
+        kept = "Its new files are now in place" if side == "new" else "Its files are discarded"
+        print_notes([f"An earlier command was cut off as it wrote to {folder}. {kept}."])
+    ON_FAILURE[folder] = f"No result was written to {folder}, and none was replaced."
+
+
+def _earlier(folder: Path) -> dict[str, Any]:
+    """The attributes of the folder's result, if it has one that opens."""
+    from terrazzo.io.results import attributes
+
     try:
-        return tz.load(folder / "result.nc")
+        return attributes(folder / "result.nc")
     except InputError:
-        return None
+        return {}
 
 
-def refuse_stale(folder: Path, earlier: xr.Dataset | None, names: Collection[str]) -> None:
-    """Refuse to leave an earlier result's files beside a new one. Nothing is ever deleted."""
-    beside = () if earlier is None else SIDE_FILES.get(earlier.attrs["method"], ())
+def holds_finished_result(folder: Path) -> bool:
+    return bool(_earlier(folder).get("status", "stopped") != "stopped")
+
+
+def refuse_stale(folder: Path, names: Collection[str]) -> None:
+    """Refuse to leave an earlier result's files beside a new one, which has these `names`."""
+    if not (folder / "result.nc").exists():
+        return
+    # Beside a damaged result, any method's files may be its own.
+    beside = SIDE_FILES.get(_earlier(folder).get("method", ""), chain(*SIDE_FILES.values()))
     if stale := [name for name in beside if name not in names and (folder / name).exists()]:
         raise InputError(
             f"{folder} holds an earlier result, and this run would not update {', '.join(stale)} "
@@ -115,8 +132,8 @@ def if_possible(path: Path) -> Iterator[None]:
         print_notes([f"{path.name} is not written.{stale} {error}"])
 
 
-def print_table(table: pd.DataFrame) -> None:
-    """Print a table that is formatted already."""
+def print_table(table: pd.DataFrame, file: str) -> None:
+    """Print a table that is formatted already, and whose rows are all in `file`."""
     from terrazzo.plots.page import numeric_columns
 
     drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
@@ -128,7 +145,42 @@ def print_table(table: pd.DataFrame) -> None:
         drawn.add_row(*row)
     console.print(drawn)
     if len(table) > _MAX_PRINTED_ROWS:
-        print_notes([f"{len(table) - _MAX_PRINTED_ROWS:,} more rows are in summary.csv."])
+        print_notes([f"{len(table) - _MAX_PRINTED_ROWS:,} more rows are in {file}."])
+
+
+def optional(make: Maker) -> Maker:
+    """Mark a file that needs more of the input than the rest do. If it lacks that, say so."""
+
+    def attempt(path: Path) -> None:
+        try:
+            make(path)
+        except WriteError:
+            raise
+        except InputError as error:
+            print_notes([f"{path.name} is not written. {error}"])
+
+    return attempt
+
+
+def csv_makers(tables: Mapping[str, pd.DataFrame]) -> dict[str, Maker]:
+    from terrazzo.io.tables.write import write_csv
+
+    return {name: partial(write_csv, table) for name, table in tables.items()}
+
+
+def write_outputs(
+    folder: Path, outputs: Mapping[str, Maker], *, overwrite: bool, outdated: Collection[str] = ()
+) -> None:
+    """Put all of a command's files in its folder, or none."""
+
+    def switched() -> None:
+        ON_FAILURE[folder] = (
+            f"The new result is written whole. The next command on {folder} puts in place any "
+            "file that is not yet."
+        )
+
+    write_together(folder, outputs, overwrite=overwrite, outdated=outdated, on_switch=switched)
+    ON_FAILURE[folder] = f"The new result is whole in {folder}."
 
 
 def finish(
@@ -136,27 +188,43 @@ def finish(
     folder: Path,
     *,
     tables: Mapping[str, pd.DataFrame],
+    files: Mapping[str, Maker] | None = None,
+    outdated: Collection[str] = (),
     facts: Mapping[str, str],
     printed: pd.DataFrame,
+    printed_from: str = "summary.csv",
     reading: Iterable[str],
     overwrite: bool,
 ) -> None:
-    """Write a result, its tables by file name and its report, and say what it found."""
-    from terrazzo.io.tables.write import write_csv
+    """Write a result, its report, `tables` and other `files` as one, and say what it found.
+
+    `printed` is a formatted table, whose rows are all in the file `printed_from`.
+    """
     from terrazzo.plots.reports import report_html
 
-    tz.save(result, folder / "result.nc", overwrite=overwrite)
-    for name, table in tables.items():
-        write_csv(table, folder / name, overwrite=overwrite)
-    with writing(folder / "report.html", overwrite=overwrite) as draft:
-        draft.write_text(report_html(result, wording=with_flags), "utf-8")
+    def write_report(path: Path) -> None:
+        with writing(path, overwrite=False) as draft:
+            draft.write_text(report_html(result, wording=with_flags), "utf-8")
+
+    stopped = result.attrs["status"] == "stopped"
+    if stopped and holds_finished_result(folder):
+        print_notes([f"The finished result in {folder} is left as it was."])
+        folder = _unused(folder / "stopped")
+    outputs: dict[str, Maker] = {"result.nc": partial(tz.save, result), "report.html": write_report}
+    outputs |= {**csv_makers(tables), **(files or {})}
+    write_outputs(folder, outputs, overwrite=overwrite, outdated=outdated)
 
     for name, value in facts.items():
         console.print(f"{name}: {value}")
-    print_table(printed)
+    print_table(printed, printed_from)
     for sentence in reading:
         console.print(with_flags(sentence), end="\n\n")
     console.print(result.attrs["verdict"], style="green" if result.attrs["converged"] else "yellow")
     console.print(f"Open {folder / 'report.html'}. The tables are beside it.", soft_wrap=True)
-    if result.attrs["status"] == "stopped":
+    if stopped:
         raise typer.Exit(INTERRUPTED)
+
+
+def _unused(path: Path) -> Path:
+    numbered = (path.with_name(f"{path.name}-{number}") for number in count(2))
+    return next(choice for choice in chain([path], numbered) if not choice.exists())

@@ -1,6 +1,7 @@
 """The commands on one image: fit, demo and simulate."""
 
 from enum import StrEnum
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -17,9 +18,11 @@ from terrazzo.cli.output import (
     Threads,
     claim,
     console,
+    csv_makers,
     finish,
-    if_possible,
+    optional,
     print_notes,
+    write_outputs,
 )
 
 if TYPE_CHECKING:
@@ -99,8 +102,6 @@ def simulate(
     seed: Seed = 0,
 ) -> None:
     """Draw an image of cells from the model, and write it with its truth."""
-    from terrazzo.io.tables.write import write_csv
-
     options = locals() | {"lattice": lattice_shape(lattice)}
     cells, truth = tz.potts.simulate(**taken_by(tz.potts.simulate, options))
     sites = truth[["aoi", "spins"]].to_dataframe()
@@ -112,8 +113,7 @@ def simulate(
         "true_theta.csv": theta,
     }
     claim(out, tables, overwrite=overwrite)
-    for name, table in tables.items():
-        write_csv(table, out / name, overwrite=overwrite)
+    write_outputs(out, csv_makers(tables), overwrite=overwrite)
     console.print(f"Wrote {len(cells):,} cells and their truth. To fit them on the same lattice:")
     console.print(f"  terrazzo fit {out / 'cells.csv'} --lattice {lattice}", soft_wrap=True)
 
@@ -136,14 +136,13 @@ def _fit(
     if len(cells) >= SLIDE_CELLS:
         console.print(f"{potts.estimate(cells, **options)} Ctrl-C keeps the draws so far.")
     result = potts.fit(cells, **options)
-    if "aoi_probability" in result:
-        with if_possible(out / _GEOJSON):
-            potts.save_geojson(result, out / _GEOJSON, image_height=height, overwrite=overwrite)
+    outline = optional(partial(potts.save_geojson, result, image_height=height))
     summary = potts.summary(result)
     finish(
         result,
         out,
         tables={"summary.csv": summary, "cell_aoi.csv": labelled_cells(result, cells)},
+        files=dict.fromkeys(shapes, outline),
         facts=facts(result),
         printed=summary_text(summary),
         reading=[SIGN, *potts.describe(result)],

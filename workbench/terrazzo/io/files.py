@@ -10,9 +10,33 @@ from terrazzo.errors import InputError
 
 Location = str | os.PathLike[str]
 
+DRAFT_PREFIX = ".terrazzo-"
+
+
+class WriteError(InputError):
+    """The system refused a write, as when the disk is full. No fault of the data."""
+
+    def __init__(self, path: Path, reason: str) -> None:
+        super().__init__(path, reason)
+        self.path, self.reason = path, reason
+
+    def __str__(self) -> str:
+        return f"Cannot write {self.path}: {self.reason}."
+
+
+@contextmanager
+def write_errors(path: Path) -> Iterator[None]:
+    """Blame a failed write on the path that the user knows, and not on a draft of it."""
+    try:
+        yield
+    except WriteError as error:
+        raise WriteError(path, error.reason) from error
+    except OSError as error:
+        raise WriteError(path, error.strerror or str(error)) from error
+
 
 def refuse_existing(path: Path) -> None:
-    if path.exists():
+    if os.path.lexists(path):
         raise InputError(
             f"{path} already exists. Choose another name, or replace it with overwrite=True."
         )
@@ -24,9 +48,9 @@ def writing(location: Location, *, overwrite: bool) -> Iterator[Path]:
     path = Path(location).expanduser()
     if not overwrite:
         refuse_existing(path)
-    try:
+    with write_errors(path):
         path.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix=".terrazzo-", dir=path.parent) as folder:
+        with tempfile.TemporaryDirectory(prefix=DRAFT_PREFIX, dir=path.parent) as folder:
             draft = Path(folder, path.name)
             yield draft
             with draft.open("rb+") as written:
@@ -34,5 +58,3 @@ def writing(location: Location, *, overwrite: bool) -> Iterator[Path]:
             if not overwrite:
                 refuse_existing(path)
             draft.replace(path)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from error

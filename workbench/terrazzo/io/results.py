@@ -1,7 +1,9 @@
 """Result files: one netCDF file each, for every method."""
 
+import io
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
@@ -10,6 +12,7 @@ import xarray as xr
 
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
+from terrazzo.io.folders import SWAP
 
 FORMAT_VERSION = 1
 MAX_LOADED_BYTES = 4 * 2**30  # a small compressed file can claim to hold any amount
@@ -50,34 +53,54 @@ def require_method(result: object, *methods: str) -> None:
 
 def save(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
     """Write a result as one netCDF file, whole or not at all."""
+    with writing(path, overwrite=overwrite) as draft:
+        draft.write_bytes(packed(result))
+
+
+def packed(result: xr.Dataset) -> bytes:
+    """A result file's bytes. HDF5 is kept from the disk, since it crashes if a write fails."""
     require_method(result)
     numeric = (name for name, values in result.items() if values.dtype.kind in "biuf")
     # The checksum lets `load` refuse a damaged file, instead of returning wrong numbers.
     packing = {"zlib": True, "complevel": 1, "fletcher32": True}
     encoding = {name: packing for name in numeric if result[name].ndim and result[name].size}
-    with writing(path, overwrite=overwrite) as draft:
-        result.drop_encoding().to_netcdf(draft, engine="h5netcdf", encoding=encoding)
+    content = io.BytesIO()
+    result.drop_encoding().to_netcdf(content, engine="h5netcdf", encoding=encoding)
+    return content.getvalue()
 
 
 def load(path: Location) -> xr.Dataset:
     """Read a result file into memory. Files from every earlier release open too."""
+    with _opened(path) as opened:
+        result = opened.load().drop_encoding()
+    indexed = {name: result[name].values for name in result.dims if name in result.coords}
+    result = result.assign_coords(indexed)
+    result.attrs = {key: _plain(value) for key, value in result.attrs.items()}
+    return result
+
+
+def attributes(path: Location) -> dict[str, Any]:
+    """Read a result file's attributes alone, which is quick at any size."""
+    with _opened(path) as opened:
+        return {key: _plain(value) for key, value in opened.attrs.items()}
+
+
+@contextmanager
+def _opened(path: Location) -> Iterator[xr.Dataset]:
     file = Path(path).expanduser()
     if not file.is_file():
-        raise InputError(f"There is no file at {file}.")
+        cut_off = " A command was cut off as it wrote there: run it again."
+        raise InputError(f"There is no file at {file}." + cut_off * (file.parent / SWAP).exists())
     try:
         with xr.open_dataset(file, engine="h5netcdf", create_default_indexes=False) as opened:
             _check_header(opened, file.name)
-            result = opened.load().drop_encoding()
+            yield opened
     except InputError:
         raise
     except (OSError, ValueError, KeyError, RuntimeError, TypeError) as error:
         raise InputError(
             f"{file.name} is not a Terrazzo result file, or it is cut off or damaged."
         ) from error
-    indexed = {name: result[name].values for name in result.dims if name in result.coords}
-    result = result.assign_coords(indexed)
-    result.attrs = {key: _plain(value) for key, value in result.attrs.items()}
-    return result
 
 
 def _check_header(opened: xr.Dataset, name: str) -> None:
