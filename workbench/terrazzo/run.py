@@ -110,6 +110,12 @@ class Run:
             if not self._stepped.is_set():
                 raise
             return self.stop()
+        except SystemExit:
+            # Python waits at exit for a job's pool of threads, which only stopping releases.
+            self._stopping.set()
+            if self._stepped.is_set():
+                self.stop()
+            raise
         return self.snapshot()
 
     @contextmanager

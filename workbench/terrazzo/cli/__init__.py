@@ -4,18 +4,44 @@ Its modules import the methods inside their functions, so that help, or word of 
 comes at once.
 """
 
+import signal
 import sys
 import warnings
+from collections.abc import Callable
+from functools import wraps
 from importlib import import_module
 from inspect import signature
 from pkgutil import iter_modules
-from typing import Annotated
+from typing import Annotated, Any, NoReturn
 
 import typer
 
 import terrazzo
-from terrazzo.cli.output import OPTION_NAMES, errors, with_flags
+from terrazzo.cli.output import INTERRUPTED, ON_FAILURE, OPTION_NAMES, errors, with_flags
+from terrazzo.cli.terminal import tolerate_any_text
 from terrazzo.errors import ConvergenceWarning, InputError
+
+
+class _Ended(SystemExit):
+    """A signal ended the command."""
+
+    def __init__(self, how: str, status: int) -> None:
+        super().__init__(status)
+        self.how, self.status = how, status
+
+
+def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
+    """Keep Ctrl-C from Typer, which would end without a word."""
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        try:
+            command(**options)
+        except KeyboardInterrupt:
+            raise _Ended("Interrupted", INTERRUPTED) from None
+
+    return run
+
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -26,7 +52,7 @@ app = typer.Typer(
 # A module adds its commands by listing them in COMMANDS.
 for module in iter_modules(__path__):
     for command in vars(import_module(f"{__name__}.{module.name}")).get("COMMANDS", ()):
-        app.command()(command)
+        app.command()(_interruptible(command))
         OPTION_NAMES.update(signature(command).parameters)
 
 
@@ -45,14 +71,39 @@ def _options(
     """Find hidden structure in biomedical data, and say how sure it is."""
 
 
+def _terminate(number: int, _: object) -> None:
+    raise _Ended("Terminated", 128 + number)
+
+
 def main() -> None:
     # Every command prints how its run ended.
     warnings.simplefilter("ignore", ConvergenceWarning)
+    tolerate_any_text()
+    ON_FAILURE.clear()
+    before = signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="terrazzo")
+    except _Ended as ending:
+        _fail(f"{ending.how}.", ending.status)
     except InputError as error:
-        errors.print(f"Error: {with_flags(str(error))}", soft_wrap=True)
-        sys.exit(2)
+        _fail(f"Error: {with_flags(str(error))}")
     except MemoryError:
-        errors.print("Error: there is not enough memory for input of this size.")
-        sys.exit(2)
+        _fail("Error: there is not enough memory for input of this size.")
+    except OSError as error:
+        where = f"{error.filename}: " if error.filename else ""
+        _fail(f"Error: {where}{error.strerror or error}.")
+    except Exception:  # a fault of ours, whose traceback is worth having
+        _say(*ON_FAILURE.values())
+        raise
+    finally:
+        signal.signal(signal.SIGTERM, before)
+
+
+def _fail(message: str, status: int = 2) -> NoReturn:
+    _say(message, *ON_FAILURE.values())
+    sys.exit(status)
+
+
+def _say(*lines: str) -> None:
+    for line in lines:
+        errors.print(line, soft_wrap=True)

@@ -11,18 +11,20 @@ from terrazzo.cli import options as given
 from terrazzo.cli.options import modelling, reading, sampling, taken_by
 from terrazzo.cli.output import (
     INTERRUPTED,
-    RESULT_FILES,
+    ON_FAILURE,
     Out,
     Overwrite,
     Seed,
     Threads,
     console,
     finish,
+    holds_finished_result,
     print_notes,
-    refuse_stale,
+    put_right,
 )
+from terrazzo.cli.study_folder import check_folder
 from terrazzo.errors import InputError
-from terrazzo.io.files import refuse_existing
+from terrazzo.io.folders import Maker, require_writable
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -82,6 +84,11 @@ def cohort(
     negative: given.Negative = None,
     decimal: given.Decimal = None,
     sheet: given.Sheet = None,
+    allow_unmatched: given.AllowUnmatched = False,
+    origin: given.Origin = None,
+    image_height: given.ImageHeight = None,
+    magnification: given.Magnification = None,
+    geojson_pixel_size: given.GeojsonPixelSize = None,
     model: given.Model = given.ModelName.DEFAULT,
     regions: Annotated[int, modelling("1 fits whole images only, which is quicker.")] = 2,
     spacing: given.Spacing = None,
@@ -96,39 +103,51 @@ def cohort(
     scheduler: Annotated[str | None, typer.Option(help="A Dask scheduler to run on.")] = None,
 ) -> None:
     """Fit many images, and relate them to survival. Run it again to resume."""
+    from terrazzo.cohort.exports import AOI, write_aoi
     from terrazzo.cohort.outcomes import join_outcomes
 
     options = locals() | {"recode": _recoding(recode or [])}
     cell_reading = taken_by(tz.read_cells, options)
     joining = taken_by(tz.cohort.add_outcomes, options)
-    if patients is None and (stray := set(joining) - {"level"}):
+    if patients is None and (stray := set(joining) - {"level", "allow_unmatched"}):
         flag = min(stray).replace("covariates", "covariate").replace("_", "-")
         raise InputError(f"--{flag} needs a table of patients: give it with --patients.")
     if export_aoi and regions == 1:
         raise InputError("--export-aoi needs --regions 2.")
+    if (placing := given.placement(options)) and not export_aoi:
+        flag = min(placing).replace("pixel", "geojson_pixel").replace("_", "-")
+        raise InputError(f"--{flag} places the GeoJSON, which needs --export-aoi.")
     source = cells[0] if len(cells) == 1 else cells
 
     def joined(study: "xr.Dataset") -> "xr.Dataset":
         return study if patients is None else join_outcomes(study, patients, **joining)
 
-    def check(planned: "xr.Dataset") -> None:
-        planned = joined(planned)
-        _check_folder(out, planned, overwrite=overwrite, export_aoi=export_aoi)
-        print_notes(tz.cohort.notes(planned))
+    def check_files(study: "xr.Dataset") -> list[str]:
+        return check_folder(out, study, overwrite=overwrite, export_aoi=export_aoi)
 
+    def check(planned: "xr.Dataset") -> None:
+        check_files(planned := joined(planned))
+        print_notes(tz.cohort.notes(planned))
+        require_writable(out)
+        ON_FAILURE[out] += " The finished images are saved: run again to resume."
+
+    put_right(out)
     options |= {"reading": cell_reading, "check": check, "exclude": [patients] if patients else []}
     run = tz.cohort.start(source, **taken_by(tz.cohort.start, options))
     study = joined(run.wait())
     console.print(f"{run.status.message}.")
     _print_skipped(study)
-    if study.attrs["status"] == "stopped" and not overwrite and _holds_whole_study(out):
-        console.print(f"The finished study in {out} is left as it was. Run this again to resume.")
+    stopped = study.attrs["status"] == "stopped"
+    if stopped and holds_finished_result(out):
+        console.print(f"The finished result in {out} is left as it was. Run this again to resume.")
         raise typer.Exit(INTERRUPTED)
-    _write(study, out)
-    if export_aoi:
-        print_notes(
-            tz.cohort.export_aoi(study, source, out=out, reading=cell_reading, overwrite=True)
-        )
+
+    def make_aoi(path: Path) -> None:
+        for fault in write_aoi(study, source, path, out=out, reading=cell_reading, placing=placing):
+            print_notes([given.placement_wording(fault, study.attrs["unit"], placing)])
+
+    # The folder is checked again, since it may have changed in the hours of the run.
+    _write(study, out, {AOI: make_aoi} if export_aoi and not stopped else {}, check_files(study))
 
 
 def _recoding(rules: list[str]) -> dict[str, str | None]:
@@ -138,78 +157,29 @@ def _recoding(rules: list[str]) -> dict[str, str | None]:
     return {old.strip(): new.strip() or None for old, _, new in parts}
 
 
-def _check_folder(out: Path, planned: "xr.Dataset", *, overwrite: bool, export_aoi: bool) -> None:
-    """Find out before a long run, and not after it, that its files cannot be written.
-
-    A run on the same images resumes the earlier one, and so may replace its files.
-    """
-    from terrazzo.cohort.exports import TABLE_FILES, table_makers
-
-    earlier = earlier_result(out)
-    if earlier is None and not overwrite and (out / "result.nc").exists():
-        raise InputError(
-            f"{out / 'result.nc'} is damaged, or is not a result. Replace it with --overwrite; "
-            "the images' fits are kept."
-        )
-    names = [*RESULT_FILES, *table_makers(planned), *["aoi"] * export_aoi]
-    replaceable, unaffected = names if overwrite else [], []
-    if (
-        earlier is not None
-        and earlier.attrs["method"] == "cohort"
-        and set(earlier["image"].values) & set(planned["image"].values)
-    ):
-        if not overwrite and {"time", "group"} & set(earlier) - set(planned):
-            raise InputError(
-                f"The study in {out} has outcomes that this run would drop. Give them again with "
-                "--patients, or delete their tables and give --overwrite."
-            )
-        replaceable = [*replaceable, *RESULT_FILES, *table_makers(earlier), "aoi"]
-        # A table that the earlier run did not make is the user's own.
-        unaffected = [name for name in TABLE_FILES if name not in table_makers(earlier)]
-        unaffected += ["aoi"] * (_fitted_from(earlier) == _fitted_from(planned))
-    for name in names:
-        if name not in replaceable:
-            refuse_existing(out / name)
-    refuse_stale(out, [*names, *unaffected])
-
-
-def earlier_result(folder: Path) -> "xr.Dataset | None":
-    try:
-        return tz.load(folder / "result.nc")
-    except InputError:
-        return None
-
-
-def _holds_whole_study(out: Path) -> bool:
-    earlier = earlier_result(out)
-    return earlier is not None and earlier.attrs["status"] != "stopped"
-
-
-def _fitted_from(study: "xr.Dataset") -> tuple[str, dict[str, Any]]:
-    from terrazzo.cohort.outcomes import without_outcomes
-    from terrazzo.io.results import settings_of
-
-    return study.attrs["input_hash"], settings_of(without_outcomes(study))
-
-
-def _write(study: "xr.Dataset", out: Path) -> None:
+def _write(study: "xr.Dataset", out: Path, files: dict[str, Maker], outdated: list[str]) -> None:
     from terrazzo.cohort.exports import table_makers
     from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text
     from terrazzo.potts.reading import SIGN
 
     tables = {name: make() for name, (_, make) in table_makers(study).items()}
-    if "survival.csv" in tables:
-        printed = hazard_text(tables["survival.csv"]).drop(columns=["PH p", "Patients"])
-    elif "groups.csv" in tables:
-        printed = group_text(tables["groups.csv"])
+    shown = next(name for name in ("survival.csv", "groups.csv", "summary.csv") if name in tables)
+    if shown == "survival.csv":
+        printed = hazard_text(tables[shown]).drop(columns=["PH p", "Patients"])
+    elif shown == "groups.csv":
+        printed = group_text(tables[shown])
     else:
-        printed = interaction_text(study)
+        # No table has these medians: summary.csv has a row for each image.
+        printed, shown = interaction_text(study), "report.html"
     finish(
         study,
         out,
         tables=tables,
+        files=files,
+        outdated=outdated,
         facts=facts(study),
         printed=printed,
+        printed_from=shown,
         reading=[SIGN, *tz.cohort.describe(study)],
         overwrite=True,
     )

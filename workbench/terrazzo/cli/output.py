@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import partial
 from itertools import chain, count
@@ -11,11 +11,10 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
-from rich import box
 from rich.console import Console
-from rich.table import Table
 
 import terrazzo as tz
+from terrazzo.cli.terminal import table_lines
 from terrazzo.errors import InputError
 from terrazzo.io.files import WriteError, writing
 from terrazzo.io.folders import Maker, recover, refuse_obstacles, require_writable, write_together
@@ -134,21 +133,19 @@ def if_possible(path: Path) -> Iterator[None]:
 
 def print_table(table: pd.DataFrame, file: str) -> None:
     """Print a table that is formatted already, and whose rows are all in `file`."""
-    from terrazzo.plots.page import numeric_columns
+    from terrazzo.plots.page import MAX_TABLE_ROWS
 
-    drawn = Table(box=box.SIMPLE_HEAD, pad_edge=False, collapse_padding=True)
-    for name, numeric in zip(table.columns, numeric_columns(table), strict=True):
-        drawn.add_column(
-            name, justify="right" if numeric else "left", no_wrap=numeric, overflow="fold"
-        )
-    for row in table.head(_MAX_PRINTED_ROWS).astype(str).to_numpy():
-        drawn.add_row(*row)
-    console.print(drawn)
-    if len(table) > _MAX_PRINTED_ROWS:
+    console.print()
+    for line in table_lines(table.head(_MAX_PRINTED_ROWS), console.width, console.encoding):
+        console.print(line, soft_wrap=True)
+    console.print()
+    if file == "report.html" and len(table) > MAX_TABLE_ROWS:
+        print_notes([f"Of {len(table):,} rows, the first {MAX_TABLE_ROWS} are in {file}."])
+    elif len(table) > _MAX_PRINTED_ROWS:
         print_notes([f"{len(table) - _MAX_PRINTED_ROWS:,} more rows are in {file}."])
 
 
-def optional(make: Maker) -> Maker:
+def optional(make: Maker, wording: Callable[[str], str] = str) -> Maker:
     """Mark a file that needs more of the input than the rest do. If it lacks that, say so."""
 
     def attempt(path: Path) -> None:
@@ -157,7 +154,7 @@ def optional(make: Maker) -> Maker:
         except WriteError:
             raise
         except InputError as error:
-            print_notes([f"{path.name} is not written. {error}"])
+            print_notes([f"{path.name} is not written. {wording(str(error))}"])
 
     return attempt
 

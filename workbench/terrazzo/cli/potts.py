@@ -49,15 +49,17 @@ def fit(
     cell_id: given.CellId = None,
     pixel_size: given.PixelSize = None,
     y_down: given.YDown = None,
-    image_height: Annotated[
-        float | None, given.reading("In pixels, for GeoJSON if y grows up.")
-    ] = None,
     labels: given.Labels = None,
     label_id: given.LabelId = None,
     markers: given.Markers = None,
     negative: given.Negative = None,
     decimal: given.Decimal = None,
     sheet: given.Sheet = None,
+    allow_unmatched: given.AllowUnmatched = False,
+    origin: given.Origin = None,
+    image_height: given.ImageHeight = None,
+    magnification: given.Magnification = None,
+    geojson_pixel_size: given.GeojsonPixelSize = None,
     model: given.Model = given.ModelName.DEFAULT,
     regions: Annotated[int, modelling("2 to look for an area of interest; 1 for one θ.")] = 2,
     spacing: given.Spacing = None,
@@ -77,8 +79,9 @@ def fit(
 ) -> None:
     """Learn which cell classes mix in one image, and where."""
     options = locals() | {"lattice": lattice_shape(lattice)}
+    placing = given.placement(options)
     cells = tz.read_cells(file, **taken_by(tz.read_cells, options))
-    _fit(one_image(cells, only), out, overwrite, taken_by(tz.potts.fit, options), image_height)
+    _fit(one_image(cells, only), out, overwrite, taken_by(tz.potts.fit, options), placing)
 
 
 def demo(
@@ -88,7 +91,7 @@ def demo(
     seed: Seed = 0,
 ) -> None:
     """Fit the bundled cervix biopsy, and write its report."""
-    _fit(tz.examples.cervix_biopsy(), out, overwrite, {"iterations": iterations, "seed": seed})
+    _fit(tz.examples.cervix_biopsy(), out, overwrite, {"iterations": iterations, "seed": seed}, {})
 
 
 def simulate(
@@ -123,7 +126,7 @@ def _fit(
     out: Path,
     overwrite: bool,
     options: dict[str, Any],
-    height: float | None = None,
+    placing: dict[str, Any],
 ) -> None:
     from terrazzo import potts
     from terrazzo.potts.exports import labelled_cells
@@ -136,7 +139,8 @@ def _fit(
     if len(cells) >= SLIDE_CELLS:
         console.print(f"{potts.estimate(cells, **options)} Ctrl-C keeps the draws so far.")
     result = potts.fit(cells, **options)
-    outline = optional(partial(potts.save_geojson, result, image_height=height))
+    wording = partial(given.placement_wording, unit=result.attrs["unit"], placing=placing)
+    outline = optional(partial(potts.save_geojson, result, **placing), wording)
     summary = potts.summary(result)
     finish(
         result,

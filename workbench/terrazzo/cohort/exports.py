@@ -15,11 +15,15 @@ from terrazzo.cohort.sources import CohortSource, Source, field_options
 from terrazzo.cohort.store import file_name, fit_path
 from terrazzo.cohort.tables import image_table, outcome_table, patient_table, summary
 from terrazzo.errors import InputError, listing
-from terrazzo.io.files import Location
+from terrazzo.io.files import Location, WriteError
+from terrazzo.io.folders import recover, refuse_obstacles, write_together
 from terrazzo.io.results import load, require_method, settings_of
 from terrazzo.io.tables.write import write_csv
 from terrazzo.potts.exports import labelled_cells, save_geojson
+from terrazzo.tissue.frame import Origin, for_image, frame_of_cells
 
+AOI = "aoi"
+_AOI_SUFFIXES = ".csv", ".geojson"
 # By file name: what it holds, the variables that it needs, and the function that makes it.
 TABLE_FILES: dict[str, tuple[str, set[str], Callable[[xr.Dataset], pd.DataFrame]]] = {
     "summary.csv": ("θ for each image, region and pair.", set(), summary),
@@ -60,31 +64,97 @@ def export_aoi(
     *,
     out: Location,
     reading: Mapping[str, Any] | None = None,
+    pixel_size: float | Mapping[str, float] | None = None,
+    origin: Origin | Mapping[str, Origin] | None = None,
+    image_height: float | Mapping[str, float] | None = None,
+    y_down: bool | Mapping[str, bool] | None = None,
+    magnification: float | Mapping[str, float] | None = None,
     overwrite: bool = False,
 ) -> list[str]:
     """Write each fitted image's AOI as GeoJSON, and its cells' probabilities, to `out`/aoi.
 
-    `cells` and `reading` are as they were for the fit. Returns why any GeoJSON was not written.
+    `cells` and `reading` are as they were for the fit. The options of `potts.aoi_geojson` that
+    place an outline are each one value, or a mapping by image or by slide. All the files are
+    written, or none. Returns why any GeoJSON was left out.
     """
     require_method(study, "cohort")
-    fitted = list(map(str, study["image"].values[study["state"].values == "fitted"]))
-    uses = Counter(file_name(name).casefold() for name in fitted)
-    stems = {
-        name: file_name(name) + f"-{number}" * (uses[file_name(name).casefold()] > 1)
-        for number, name in enumerate(fitted, 1)
+    folder, faults = Path(out).expanduser(), list[str]()
+    placing = {
+        "pixel_size": pixel_size,
+        "origin": origin,
+        "image_height": image_height,
+        "y_down": y_down,
+        "magnification": magnification,
     }
-    folder = Path(out).expanduser() / "aoi"
+
+    def make(path: Path) -> None:
+        faults.extend(
+            write_aoi(study, cells, path, out=out, reading=reading or {}, placing=placing)
+        )
+
+    recover(folder)
+    refuse_obstacles(folder, names := aoi_names(study), overwrite=overwrite)
+    write_together(folder, {AOI: make}, overwrite=overwrite, outdated=names)
+    return faults
+
+
+def write_aoi(
+    study: xr.Dataset,
+    cells: CohortSource,
+    folder: Path,
+    *,
+    out: Location,
+    reading: Mapping[str, Any],
+    placing: Mapping[str, Any],
+) -> list[str]:
+    """Make the files of `export_aoi` in a new folder."""
+    stems = _stems(study)
+    slides = dict(zip(study["image"].values, study["image_slide"].values, strict=True))
     faults: dict[str, None] = {}
-    for image in Source(cells, reading or {}, fields=field_options(settings_of(study))):
+    for image in Source(cells, reading, fields=field_options(settings_of(study))):
         if image.cells is None or image.name not in stems:
             continue
         result, stem = load_image(study, image.name, out=out), stems.pop(image.name)
         table = labelled_cells(result, image.cells).assign(image=image.name)
-        write_csv(table, folder / f"{stem}.csv", overwrite=overwrite)
+        write_csv(table, folder / f"{stem}.csv")
+        # The fit may be reused from a run that knew less of the cells' frame.
+        result.attrs |= frame_of_cells(image.cells.attrs)
+        own = for_image(placing, image.name, slides[image.name])
         try:
-            save_geojson(result, folder / f"{stem}.geojson", overwrite=overwrite)
+            save_geojson(result, folder / f"{stem}.geojson", **own)
+        except WriteError:
+            raise
         except InputError as error:
             faults[str(error)] = None
     if stems:
         raise InputError(f"These are not the cohort's cells: they lack {listing(stems)}.")
     return list(faults)
+
+
+def aoi_names(study: xr.Dataset) -> list[str]:
+    """The files that `export_aoi` writes, once no image is waiting."""
+    stems = _stems(study, ("fitted", "waiting")).values()
+    return [f"{AOI}/{stem}{suffix}" for stem in stems for suffix in _AOI_SUFFIXES]
+
+
+def exported_aoi(study: xr.Dataset, out: Path) -> list[str]:
+    """The files that `export_aoi` has written. A user's own outline has no such table beside it."""
+    stems = [stem for stem in _stems(study).values() if _is_export(out / AOI / f"{stem}.csv")]
+    return [f"{AOI}/{stem}{suffix}" for stem in stems for suffix in _AOI_SUFFIXES]
+
+
+def _is_export(path: Path) -> bool:
+    try:
+        with path.open("rb") as table:
+            return b"aoi_probability" in table.readline(1000)
+    except OSError:
+        return False
+
+
+def _stems(study: xr.Dataset, states: tuple[str, ...] = ("fitted",)) -> dict[str, str]:
+    names = list(map(str, study["image"].values[study["state"].isin(states).values]))
+    uses = Counter(file_name(name).casefold() for name in names)
+    return {
+        name: file_name(name) + f"-{number}" * (uses[file_name(name).casefold()] > 1)
+        for number, name in enumerate(names, 1)
+    }

@@ -35,6 +35,7 @@ def start(
     fields: int | None = None,
     field_side: float | None = None,
     exclude: Sequence[Location] = (),
+    allow_unmatched: bool = False,
     model: Model = "default",
     regions: int = 2,
     spacing: float | None = None,
@@ -63,7 +64,7 @@ def start(
     Args:
         cells: A table with an image column, its file, a folder of files, or a list of files.
         out: The folder in which each fit is saved as it finishes. A rerun resumes from it, and
-            refits only what changed in data or settings. None keeps only the cohort's result.
+            refits only what changed in data, settings or sampler. None keeps only the result.
         reading: Options of `terrazzo.read_cells`, for every file.
         recode: Classes to rename or merge. Those mapped to None are dropped.
         images: A table of each image's patient and slide, where the cells do not say.
@@ -71,6 +72,7 @@ def start(
         fields: Take each image as a whole slide, and fit this many square fields of it.
         field_side: In the cells' unit. By default, enough for about 10,000 cells.
         exclude: Files in the folder that hold no cells, such as the table of patients.
+        allow_unmatched: Go on although over half find no row in `images`, or in the labels.
         regions: 2 fits each image twice: with a background and an area of interest, and as a
             whole. 1 fits it only as a whole, which is much quicker.
         spacing: The side of a lattice square. By default, the median of the images' own.
@@ -88,11 +90,13 @@ def start(
         raise InputError("The results would mix with the cells. Choose another folder with out=.")
     changes = {str(old): new for old, new in (recode or {}).items()}
     source = Source(cells, reading or {}, changes, slide, [images, *exclude], field_options(given))
-    found = survey(source, _announced(source, progress), images, spacing)
+    announced = _announced(source, progress)
+    found = survey(source, announced, images, spacing, allow_unmatched=allow_unmatched)
 
     store, shared = None if out is None else Store(out), found.spacing
+    digests = [entry.digest for entry in found.entries if not entry.reason]
     if store and spacing is None:
-        shared = store.settle_spacing(found.spacing, found.unit)
+        shared = store.settle_spacing(found.spacing, found.unit, digests)
         if shared != found.spacing:
             found.notes.append(
                 f"The spacing stays at the earlier run's {shared:.4g}, so that its fits still "
@@ -115,7 +119,11 @@ def start(
     if check:
         check(job.result(stopped=False))
     if store:
-        store.open(shared if spacing is None else None, found.unit)
+        store.open(shared if spacing is None else None, found.unit, digests)
+    if job.refits and callable(progress):
+        progress(Status(job.refits))
+    elif job.refits and progress:
+        Console(stderr=True).print(job.refits, highlight=False)
     return Run(job, progress=progress)
 
 
@@ -132,7 +140,7 @@ def _same(first: Location, second: Location) -> bool:
 
 def _announced(source: Source, progress: Progress) -> Iterator[Image]:
     console = Console(stderr=True, quiet=progress is not True)
-    with console.status("Reading") as spinner:
+    with console.status("Reading", spinner="line") as spinner:
         for count, image in enumerate(source, 1):
             spinner.update(message := f"Reading image {count:,}")
             if callable(progress):

@@ -3,22 +3,26 @@
 import hashlib
 import json
 import time
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
 from dataclasses import asdict
 from importlib.metadata import version
 from typing import Any, NamedTuple
 
+import numpy as np
 import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort.dataset import to_dataset
 from terrazzo.cohort.records import Record
+from terrazzo.cohort.sampler_version import SAMPLER_VERSION
 from terrazzo.cohort.sources import Source
 from terrazzo.cohort.store import Store
 from terrazzo.cohort.survey import Entry, Survey, digest, require_some_image
-from terrazzo.cohort.workers import Outcome, Workers
+from terrazzo.cohort.workers import OtherCodeError, Outcome, Workers
 from terrazzo.errors import InputError
+from terrazzo.io.files import WriteError
 from terrazzo.potts.settings import Settings
 from terrazzo.potts.slides import duration
 from terrazzo.potts.tissue import FRAME_KEYS
@@ -57,6 +61,7 @@ class CohortJob:
                 if store and (record := store.get(_key(entry, settings))):
                     self._records[entry.name, settings.regions] = record
         self._waiting = {entry.name: entry for entry in wanted if self._missing(entry)}
+        self.refits = self._explain_refits()
         self._n_wanted, self._reused = len(wanted), len(wanted) - len(self._waiting)
         # Work is counted in cells, since images differ in size.
         self._work, self._work_left = _cells(wanted), _cells(self._waiting.values())
@@ -80,7 +85,28 @@ class CohortJob:
     def result(self, *, stopped: bool) -> xr.Dataset:
         if stopped:
             self._release()
-        return to_dataset(self._survey, self._records, self._options, stopped=stopped)
+        study = to_dataset(self._survey, self._records, self._options, stopped=stopped)
+        digests = {entry.name: entry.digest for entry in self._survey.entries}
+        study["cells_hash"] = "image", np.array([*map(digests.get, study["image"].values)], object)
+        return study.assign_attrs(sampler_version=SAMPLER_VERSION)
+
+    def _explain_refits(self) -> str:
+        """Say why images that the store has fits of are to be fitted again."""
+        reasons: Counter[str] = Counter()
+        for entry in self._waiting.values():
+            found = (
+                self._store.why_missing(_key(entry, fit), entry.name, fit.regions)
+                for fit in self._missing(entry)
+                if self._store
+            )
+            if reason := next(filter(None, found), None):
+                reasons[reason] += 1
+        return " ".join(
+            f"Fitting 1 image again: its saved fit is {reason}."
+            if count == 1
+            else f"Fitting {count:,} images again: their saved fits are {reason}."
+            for reason, count in reasons.items()
+        )
 
     def _missing(self, entry: Entry) -> list[Settings]:
         return [fit for fit in self._fits if (entry.name, fit.regions) not in self._records]
@@ -116,6 +142,8 @@ class CohortJob:
         entry, settings = task.entry, task.settings
         try:
             returned = outcome.result()
+        except (OtherCodeError, WriteError):  # no fault of the image's
+            raise
         except InputError as error:
             self._settle(entry, str(error))
             return
@@ -124,7 +152,7 @@ class CohortJob:
                 "The cluster cancelled a fit. The finished images are saved: run again to resume."
             ) from None
         except Exception as error:
-            if isinstance(error, ImportError) or "deserializ" in str(error):
+            if isinstance(error, ImportError) or "deserializ" in str(error).lower():
                 raise InputError(
                     f"A fit could not start ({error}). On a cluster, install the same Terrazzo on "
                     "the scheduler and on every worker."

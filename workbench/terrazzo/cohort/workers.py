@@ -9,12 +9,29 @@ from typing import Any, Protocol
 import pandas as pd
 
 from terrazzo.cohort.records import Fitted, fit_image
+from terrazzo.cohort.sampler_version import SAMPLER_VERSION
 from terrazzo.errors import InputError
 from terrazzo.potts.settings import Settings
 
 Outcome = Future[Fitted | None]
 
 _CONNECT_SECONDS = 10
+
+
+class OtherCodeError(InputError):
+    """A worker would not give the numbers that this process would."""
+
+
+def fit_on_worker(
+    sampler: str, cells: pd.DataFrame, settings: Settings, keep: bool
+) -> Fitted | None:
+    """Each fit checks its own worker, since one may join at any time."""
+    if sampler != SAMPLER_VERSION:
+        raise OtherCodeError(
+            f"A worker has version {SAMPLER_VERSION} of the sampler, and this is {sampler}. "
+            "Install the same Terrazzo everywhere, restart the workers, and run again to resume."
+        )
+    return fit_image(cells, settings, keep)
 
 
 class Workers(Protocol):
@@ -75,7 +92,9 @@ class Cluster:
 
     def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome:
         with self._connected():
-            outcome: Outcome = self._executor.submit(fit_image, cells, settings, keep)
+            outcome: Outcome = self._executor.submit(
+                fit_on_worker, SAMPLER_VERSION, cells, settings, keep
+            )
         return outcome
 
     @contextmanager

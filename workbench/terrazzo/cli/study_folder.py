@@ -1,0 +1,82 @@
+"""What the cohort command may replace in its folder."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import terrazzo as tz
+from terrazzo.cli.output import RESULT_FILES, refuse_stale
+from terrazzo.errors import InputError
+from terrazzo.io.folders import refuse_obstacles
+
+if TYPE_CHECKING:
+    import xarray as xr
+
+
+def check_folder(out: Path, study: xr.Dataset, *, overwrite: bool, export_aoi: bool) -> list[str]:
+    """Check that a study, fitted or planned, can be written. Return the files that it outdates.
+
+    A run of the same study resumes the earlier one, and so may replace its files.
+    """
+    from terrazzo.cohort.exports import AOI, TABLE_FILES, aoi_names, exported_aoi, table_makers
+
+    earlier = _earlier_study(out, overwrite=overwrite)
+    names = [*RESULT_FILES, *table_makers(study)]
+    exports = aoi_names(study) if export_aoi else []
+    theirs, exported, harmless = set[str](), [], [AOI] * export_aoi
+    if earlier is not None:
+        if not overwrite:
+            _require_same_study(out, earlier, study)
+        exported = exported_aoi(earlier, out)
+        theirs = {*RESULT_FILES, *table_makers(earlier), *exported}
+        # What the earlier run did not make is the user's own.
+        harmless += [name for name in TABLE_FILES if name not in theirs]
+        harmless += [AOI] * (not exported or _fitted_from(earlier) == _fitted_from(study))
+    elif (out / "result.nc").exists():
+        # No one can say whose exports these are, unless this run replaces them all.
+        others = {f"{AOI}/{path.name}" for path in out.glob(f"{AOI}/[!.]*")} - set(exports)
+        harmless = [AOI] * (not others)
+    refuse_obstacles(out, theirs.intersection([*names, *exports]), overwrite=True)
+    fresh = [name for name in (*names, *exports) if name not in theirs]
+    refuse_obstacles(out, fresh, overwrite=overwrite)
+    refuse_stale(out, [*names, *harmless])
+    return exported if export_aoi else []
+
+
+def _earlier_study(out: Path, *, overwrite: bool) -> xr.Dataset | None:
+    if not (path := out / "result.nc").exists():
+        return None
+    try:
+        earlier = tz.load(path)
+    except InputError as error:
+        if overwrite:
+            return None
+        raise InputError(
+            f"{path} is damaged, or is not a result. Replace it with --overwrite; "
+            "the images' fits are kept."
+        ) from error
+    return earlier if earlier.attrs["method"] == "cohort" else None
+
+
+def _require_same_study(out: Path, earlier: xr.Dataset, study: xr.Dataset) -> None:
+    from terrazzo.cohort.identity import difference
+
+    if how := difference(earlier, study):
+        raise InputError(
+            f"{out / 'result.nc'} already exists, and holds another study: {how}. Choose another "
+            "folder with --out, or replace it with --overwrite. Fits that still apply are reused."
+        )
+    if {"time", "group"} & set(earlier) - set(study):
+        raise InputError(
+            f"The study in {out} has outcomes that this run would drop. Give them again with "
+            "--patients, or delete their tables and give --overwrite."
+        )
+
+
+def _fitted_from(study: xr.Dataset) -> tuple[Any, ...]:
+    from terrazzo.cohort.outcomes import without_outcomes
+    from terrazzo.io.results import settings_of
+
+    settings = settings_of(without_outcomes(study))
+    return study.attrs["input_hash"], study.attrs.get("sampler_version"), settings
