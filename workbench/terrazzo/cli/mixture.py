@@ -47,14 +47,16 @@ def cluster(
     gene: Annotated[str | None, reading("The column of gene ids.")] = None,
     sample: Annotated[str | None, reading("The column of sample names.")] = None,
     condition: Annotated[list[str] | None, reading("A column that replicates share.")] = None,
-    value: Annotated[str | None, reading("A long table's column of values.")] = None,
+    value: Annotated[str | None, reading("The column, or the measure, of the values.")] = None,
     ignore: Annotated[list[str] | None, reading("A sample or column to leave out.")] = None,
+    allow_unmatched: Annotated[bool, reading("Leave out samples that the sheet lacks.")] = False,
+    header: Annotated[bool | None, reading("Whether the first row names the columns.")] = None,
     replicates: Annotated[bool, reading("Whether wt_1 and wt_2 are replicates.")] = True,
     duplicates: Annotated[Duplicates, reading("For rows with one gene id.")] = Duplicates.REFUSE,
     counts: Annotated[bool | None, reading("Whether to normalise and log the values.")] = None,
     min_count: Annotated[float | None, reading("A gene needs this mean count somewhere.")] = None,
     top: Annotated[int | None, reading("Keep this many of the most responsive genes.")] = None,
-    scale: Annotated[bool, reading("Scale each gene, to cluster by shape alone.")] = False,
+    scale: Annotated[bool | None, reading("Cluster by shape alone. By default, counts do.")] = None,
     layer: Annotated[str | None, reading("The AnnData layer to read instead of X.")] = None,
     decimal: given.Decimal = None,
     sheet: given.Sheet = None,
@@ -70,14 +72,16 @@ def cluster(
     options = dict(locals())
 
     from terrazzo.mixture import exports
-    from terrazzo.mixture.reading import facts, summary_text
+    from terrazzo.mixture.reading import facts, notes, summary_text
 
     data = tz.read_expression(file, **taken_by(tz.read_expression, options))
     if k is not None:
         require_count("--k", k, 1, len(data))
     print_notes(data.attrs["notes"])
     claim(out, {*RESULT_FILES, *exports.FILES}, overwrite=overwrite)
+    del options["scale"]  # the data carry that choice
     result = exports.with_groups(tz.mixture.fit(data, **taken_by(tz.mixture.fit, options)), k)
+    print_notes(notes(result)[len(data.attrs["notes"]) :])
     finish(
         result,
         out,

@@ -7,6 +7,7 @@ import pandas as pd
 
 from terrazzo.errors import InputError, require_choice, require_count
 from terrazzo.mixture.profiles import Profiles, as_profiles, replicate_statistics
+from terrazzo.mixture.scaling import as_clustered
 from terrazzo.mixture.trees import build_tree, by_size, cut_tree
 from terrazzo_kernels.arrays import Doubles, Integers
 from terrazzo_kernels.mixture.summaries import AVERAGE, COMPLETE
@@ -25,6 +26,7 @@ def baseline(
     method: Method = "average",
     metric: Metric = "correlation",
     sd_adjusted: bool = False,
+    scale: bool | None = None,
 ) -> pd.Series:
     """Make `k` clusters of the replicates' means, and label the genes from 1.
 
@@ -35,10 +37,11 @@ def baseline(
         method: Average or complete linkage, or k-means started from average linkage.
         metric: Compare profiles by correlation, or by Euclidean distance.
         sd_adjusted: Give less weight to a condition whose replicates disagree.
+        scale: As in `fit`.
     """
     require_choice("method", method, Method)
     require_choice("metric", metric, Metric)
-    profiles = as_profiles(data)
+    profiles, _ = as_clustered(as_profiles(data), scale)
     require_count("k", k, 1, len(profiles))
     counts, means, squares = replicate_statistics(profiles.values)
     averages = means.sum(axis=1) / (counts > 0).sum(axis=1)

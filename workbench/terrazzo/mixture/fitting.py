@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from terrazzo.mixture.profiles import Profiles, as_profiles
 from terrazzo.mixture.sampler import Sampler
+from terrazzo.mixture.scaling import as_clustered
 from terrazzo.mixture.settings import Model, Settings
 from terrazzo.run import Progress, Run, blocking, choose_seed, choose_threads
 
@@ -11,6 +12,7 @@ from terrazzo.run import Progress, Run, blocking, choose_seed, choose_threads
 def start(
     data: Profiles,
     *,
+    scale: bool | None = None,
     model: Model = "moderated",
     components: int | None = None,
     alpha: float = 1.0,
@@ -31,6 +33,9 @@ def start(
     Args:
         data: (gene, condition, replicate) values with NaN where missing, as `read_expression`
             returns. A table of genes by conditions counts as one replicate.
+        scale: Cluster by shape alone, with each gene shifted and scaled to mean 0 and SD 1. By
+            default counts and other unlogged abundances are, and log ratios are not. Raw counts
+            in a plain array are first normalised and logged, unless this is False.
         model: The replicates' variance is one for each gene ("spherical"), one for each gene and
             condition ("elliptical"), the same but drawn towards the gene's own level
             ("moderated"), or ignored ("averaged"). Without replicates it is always "averaged".
@@ -60,7 +65,8 @@ def start(
         split_merge,
         choose_seed(seed),
     )
-    profiles = as_profiles(data)
+    profiles, scaled = as_clustered(as_profiles(data), scale)
+    settings = replace(settings, scale=scaled)
     if profiles.count("replicate").max() < 2:
         settings = replace(settings, model="averaged")
     return Run(Sampler(profiles, settings, min(choose_threads(threads), chains)), progress=progress)

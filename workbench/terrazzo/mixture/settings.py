@@ -29,6 +29,7 @@ class Settings:
     annealing: bool = True
     split_merge: bool = True
     seed: int = 0
+    scale: bool = False  # what was done, whoever decided it
 
     def __post_init__(self) -> None:
         require_choice("model", self.model, Model)

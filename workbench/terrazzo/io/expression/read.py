@@ -10,17 +10,23 @@ import xarray as xr
 
 from terrazzo.errors import InputError, listing, require_count, require_number
 from terrazzo.io.content import file_names
-from terrazzo.io.expression.matrix import read_matrix
-from terrazzo.io.expression.samples import Columns, Sheet, conditions_from_names
-from terrazzo.io.expression.values import log_counts, looks_like_counts, responsiveness
+from terrazzo.io.expression.layouts import read_matrix
+from terrazzo.io.expression.names import conditions_from_names
+from terrazzo.io.expression.samples import Columns, Sheet
+from terrazzo.io.expression.values import (
+    is_unlogged,
+    log_counts,
+    looks_like_counts,
+    require_even_depth,
+    responsiveness,
+)
+from terrazzo.io.expression.wide import TALLIES
 from terrazzo.io.tables.table import TableSource
 
 Duplicates = Literal["refuse", "mean", "sum", "separate"]
 
 MAX_VALUES = 50_000_000  # genes times conditions times the most replicates
-_TALLIES = re.compile(r"__[a-z_]+|N_(unmapped|multimapping|noFeature|ambiguous)")  # HTSeq, STAR
 _DATE = re.compile(r"\d{4}-\d\d-\d\d([ T]00:00:00)?|\d\d?-(Mar|Sep|Oct|Dec)")
-_UNLOGGED = 1000  # no logarithm of a measurement is this large
 
 
 def read_expression(
@@ -32,12 +38,14 @@ def read_expression(
     condition: str | Sequence[str] | None = None,
     value: str | None = None,
     ignore: str | Sequence[str] = (),
+    allow_unmatched: bool = False,
+    header: bool | None = None,
     replicates: bool = True,
     duplicates: Duplicates = "refuse",
     counts: bool | None = None,
     min_count: float = 5.0,
     top: int | None = None,
-    scale: bool = False,
+    scale: bool | None = None,
     layer: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
@@ -47,31 +55,39 @@ def read_expression(
     Args:
         samples: A sample sheet: a row for each sample, in any order, with its condition. Without
             one, conditions come from a long table's column, AnnData's obs, or the samples' names.
-        gene, sample, value: Column names, where the guess fails or is wrong.
+        gene, sample, value: Column names, where the guess fails or is wrong. In a wide table
+            with several columns for each sample, `value` is the word in those to read: "count".
         condition: The column, or the columns together, whose value replicates have in common.
         ignore: Samples, or other columns, to leave out.
+        allow_unmatched: Leave out the samples that the sheet gives no condition, however many.
+        header: Whether the first row names the columns, where it holds numbers.
         replicates: False if names such as `wt_1` and `wt_2` are conditions, not replicates.
         duplicates: What to do with rows that share a gene id: "refuse", "mean", "sum", or keep
             them "separate".
-        counts: Whether the values are raw counts, to normalise and log. By default they are if
-            all are whole numbers, none is negative, and some pass 50.
+        counts: Whether the values are raw counts, to normalise and log. By default whole
+            numbers and estimated counts are, if none is negative and some pass 50.
         min_count: Leave out a gene whose mean normalised count is under this in every condition.
         top: Keep this many genes: those that vary most between conditions, beyond their noise.
         scale: Shift and scale each gene's profile to mean 0 and SD 1, to cluster by shape alone.
+            By default `mixture.fit` does so for counts and other unlogged abundances. False has
+            it keep their levels.
         layer: The AnnData layer to read instead of X.
         decimal: "." or ",", where the numbers leave it open.
         sheet: The sheet of a workbook, where several could be the table.
 
     Returns:
         Values by (gene, condition, replicate), with NaN where missing. `attrs["notes"]` says what
-        was done, and `attrs["quantity"]` what the values are.
+        was done, `attrs["quantity"]` what the values are, and `attrs["level"]` whether the genes'
+        levels are "kept", "removed" or "to be removed" by the fit.
     """
     if top is not None:
         require_count("top", top, 2)
     require_number("min_count", min_count, 0, 1e9)
-    columns = Columns(gene, sample, _several(condition), value, _several(ignore))
+    columns = Columns(gene, sample, _several(condition), value, _several(ignore), allow_unmatched)
     listed = None if samples is None else Sheet(samples, columns)
-    matrix = read_matrix(source, columns, listed, layer=layer, decimal=decimal, sheet=sheet)
+    matrix = read_matrix(
+        source, columns, listed, header=header, layer=layer, decimal=decimal, sheet=sheet
+    )
     frame, notes = matrix.values, matrix.notes
     if listed is not None:
         conditions = listed.conditions(list(frame.columns), notes)
@@ -87,14 +103,20 @@ def read_expression(
     if frame.empty:
         raise InputError("No sample has both values and a condition.")
 
-    tallies = np.array([bool(_TALLIES.fullmatch(name)) for name in frame.index])
+    tallies = np.array([bool(TALLIES.fullmatch(name)) for name in frame.index])
     frame = _without(frame, tallies, "that count unassigned reads", notes)
     if dates := [name for name in frame.index if _DATE.fullmatch(name)]:
         notes.append(
             f"Some gene ids look like dates ({len(dates):,}): {listing(dates, 5)}. Spreadsheets "
             "do that to names such as MARCH1 and SEPT2."
         )
-    counts = looks_like_counts(frame) if counts is None else counts
+    guessed = counts is None
+    if counts is None:
+        whole = (frame.fillna(0) % 1 == 0).all(axis=None)
+        counts = bool(whole or not matrix.processed) and looks_like_counts(frame.to_numpy())
+        if not (counts or matrix.processed):
+            require_even_depth(frame)
+    abundances = counts or (guessed and is_unlogged(frame.to_numpy()))
     frame = _one_row_a_gene(frame, duplicates, notes)
     frame = _without(frame, frame.isna().all(axis=1), "with no value", notes)
     frame = _without(
@@ -108,7 +130,7 @@ def read_expression(
         highest = (2**frame - 1).T.groupby(conditions).mean().max()
         reason = f"with a mean count under {min_count:g} in every condition"
         frame = _without(frame, highest < min_count, reason, notes)
-    elif np.nanmin(frame) >= 0 and np.nanmax(frame) > _UNLOGGED:
+    elif is_unlogged(frame.to_numpy()):
         notes.append("The values are used as they are. The counts option normalises and logs them.")
     if top is not None and top < len(frame):
         notes.append(f"The {top:,} most responsive of {len(frame):,} genes are kept.")
@@ -118,9 +140,9 @@ def read_expression(
     quantity = "log2 normalised count" if counts else "expression"
     if scale:
         frame, quantity = _scaled(frame, conditions, notes), f"scaled {quantity}"
-    elif counts:
-        notes.append("Clusters will follow level as well as shape. The scale option removes level.")
-    attrs = {"quantity": quantity, "notes": notes, "files": file_names(source, samples)}
+    level = "removed" if scale else "to be removed" if abundances and scale is None else "kept"
+    files = file_names(source, samples)
+    attrs = {"quantity": quantity, "level": level, "notes": notes, "files": files}
     return _stack(frame, conditions, notes).assign_attrs(attrs)
 
 

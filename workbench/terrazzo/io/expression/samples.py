@@ -1,29 +1,20 @@
-"""Which condition each sample belongs to: from a sample sheet, or from the samples' names."""
+"""Which condition each sample belongs to, by a sample sheet."""
 
-import re
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, listing
+from terrazzo.io.expression.design import REPLICATE_NAMES, only_factor, require_whole_condition
+from terrazzo.io.expression.names import find_samples
 from terrazzo.io.tables.columns import columns_found, guessed_column, matching, named_column
 from terrazzo.io.tables.table import TableSource, open_table
-from terrazzo.io.tables.values import joined_text, texts
+from terrazzo.io.tables.values import joined_text, numbers, texts
 
 SAMPLE_NAMES = ("sample", "sample_id", "sample_name", "library", "run")
 CONDITION_NAMES = ("condition", "conditions"), ("group",)
-REPLICATE_NAMES = ("replicate", "rep", "replicate_id", "biological_replicate")
-
-_REPEATED = re.compile(r"(.+) \(repeat \d+\)")  # a column name that the table has twice
-_MARKED = re.compile(
-    r"(.+?)(?:[\W_]+r|[\W_]*rep(?:licate)?)[\W_]*(?:\d+|(?<=[\W_])[a-z])", re.IGNORECASE
-)
-_NUMBERED = re.compile(r"(.+?)(?: - |[\s_.-])?(?<!\d)(\d{1,3})")
-_DOSE = re.compile(r"[\W_]0\.\d+$")
-_A_SERIES = re.compile(
-    r"(?:^|[\W_])(?:t|tp|time|d|day|h|hr|hour|w|wk|week|month|dose|stage)$", re.IGNORECASE
-)
 
 
 class Columns(NamedTuple):
@@ -34,6 +25,7 @@ class Columns(NamedTuple):
     condition: list[str]
     value: str | None
     ignore: list[str]
+    allow_unmatched: bool
 
 
 def condition_columns(columns: Sequence[str], named: Sequence[str]) -> list[str]:
@@ -53,128 +45,113 @@ def joined_conditions(frame: pd.DataFrame, columns: Sequence[str]) -> pd.Series:
 class Sheet:
     """A table with a row for each sample."""
 
-    def __init__(self, source: TableSource, columns: Columns) -> None:
+    def __init__(
+        self, source: TableSource, columns: Columns, unnamed: str = "The sample sheet"
+    ) -> None:
         wanted = [*SAMPLE_NAMES, *CONDITION_NAMES[0], *REPLICATE_NAMES, *columns.condition]
         table = open_table(source, wanted=wanted)
-        self._name = table.name if table.name != "The table" else "The sample sheet"
+        self._name = table.name if table.name != "The table" else unnamed
         self._frame, self._columns = table.load().apply(texts), columns
+        self.columns = table.columns
         self.words = set(self._frame.to_numpy().ravel()) - {""}
 
     def conditions(self, samples: Sequence[str], notes: list[str]) -> pd.Series:
         """Return the conditions by sample, in the samples' order."""
-        frame, key = self._frame, self._sample_column(samples)
-        frame = frame[frame[key] != ""]
-        columns = condition_columns(
-            list(frame.columns), self._columns.condition
-        ) or self._only_other(key)
-        conditions = joined_conditions(frame, columns).set_axis(_as_spelled(frame[key], samples))
-        conditions = conditions[
-            ~pd.MultiIndex.from_arrays([conditions.index, conditions]).duplicated()
-        ]
-        if (torn := conditions.index.duplicated()).any():
+        key, ids = self._join(samples)
+        self._report_unmatched(samples, key, ids, notes)
+        rows = self._frame[self._frame[key].isin(ids)]
+        columns = condition_columns(self.columns, self._columns.condition)
+        columns = columns or [only_factor(self._name, self._frame, key)]
+        listed = joined_conditions(rows, columns).set_axis(pd.Index(rows[key]))
+        if (torn := listed.groupby(level=0).nunique() > 1).any():
             raise InputError(
-                f"{self._name} gives several conditions for {listing(conditions.index[torn])}."
+                f"{self._name} gives several conditions for {listing(torn.index[torn])}."
             )
-        extra = [
-            name
-            for name in conditions.index.difference(list(samples))
-            if name not in self._columns.ignore
-        ]
-        if absent := [name for name in samples if name not in conditions.index]:
-            unmatched = f" It lists {listing(extra)}, which the table lacks." if extra else ""
-            raise InputError(
-                f"{self._name} lacks these samples ({len(absent):,}): "
-                f"{listing(absent)}.{unmatched} Add them, or leave them out with ignore=."
-            )
-        if extra:
-            notes.append(f"{self._name} lists samples that the table lacks: {listing(extra)}.")
-        conditions = conditions[list(samples)]
-        if (blank := conditions == "").any():
-            notes.append(
-                f"Samples with a blank condition are left out: {listing(conditions.index[blank])}."
-            )
-        numbering = matching(list(frame.columns), REPLICATE_NAMES)[:1]
-        if numbering and not self._columns.condition:
-            numbered = frame[(frame[[*columns, *numbering]] != "").all(axis=1)].drop_duplicates(key)
-            if (twice := numbered.duplicated([*columns, *numbering])).any():
-                raise InputError(
-                    f"In {self._name}, {numbered[key][twice].iloc[0]!r} has the same "
-                    f"{columns[0]!r} and {numbering[0]!r} as another sample. Name all the columns "
-                    f"that make a condition with condition=. {columns_found(list(frame.columns))}"
-                )
+        conditions = ids.map(listed[~listed.index.duplicated()])
+        blank = conditions == ""
+        if blank.any():
+            self._report_blank(conditions, notes)
+        if not self._columns.condition:
+            kept = rows[rows[key].isin(ids[~blank])].drop_duplicates(key)
+            require_whole_condition(self._name, kept, key, columns[0])
         notes.append(f"Samples with the same {' and '.join(map(repr, columns))} are replicates.")
         return conditions[~blank]
 
-    def _sample_column(self, samples: Sequence[str]) -> str:
-        columns = list(self._frame.columns)
-        if self._columns.sample and matching(columns, [self._columns.sample]):
-            return named_column(columns, self._columns.sample, "sample")
-        found = {
-            name: len({*_as_spelled(self._frame[name], samples)} & {*samples}) for name in columns
-        }
-        best = max(columns, key=lambda name: (found[name], bool(matching([name], SAMPLE_NAMES))))
-        if not found[best]:
+    def _join(self, samples: Sequence[str]) -> tuple[str, pd.Series]:
+        """Return the column that names the samples, and the id there of each that it names."""
+        usual = matching(self.columns, SAMPLE_NAMES)
+        if self._columns.sample and matching(self.columns, [self._columns.sample]):
+            keys = [named_column(self.columns, self._columns.sample, "sample")]
+        else:
+            keys = [
+                name
+                for name in self.columns
+                if name in usual or not (usual and _counts_rows(self._frame[name]))
+            ]
+        found = {}
+        for name in keys:
+            ids = self._frame[name].unique()
+            places = find_samples(samples, list(ids))
+            found[name] = pd.Series(ids[places], list(samples), object)[places >= 0]
+        most = max(map(len, found.values()))
+        if not most:
             raise InputError(
                 f"No column of {self._name} names the table's samples, which are "
-                f"{listing(samples)}. Genes must be in the table's rows. {columns_found(columns)}"
+                f"{listing(samples)}. Genes must be in the table's rows, and sample= names the "
+                f"sheet's column. {columns_found(self.columns)}"
             )
-        return best
-
-    def _only_other(self, key: str) -> list[str]:
-        columns = [name for name in self._frame.columns if self._frame[name].ne("").any()]
-        others = [name for name in columns if name != key and not matching([name], REPLICATE_NAMES)]
-        if len(others) != 1:
+        best = [name for name in keys if len(found[name]) == most]
+        best = [name for name in best if name in usual] or best
+        rows = {
+            tuple(found[name].map({v: row for row, v in self._frame[name].items()}).items())
+            for name in best
+        }
+        if len(rows) > 1:
             raise InputError(
-                f"{self._name} has no column called 'condition'. Name the column, or the columns, "
-                f"that replicates have in common with condition=. {columns_found(columns)}"
+                f"In {self._name}, {listing(best)} each name the table's samples, in different "
+                "rows. Choose one with sample=."
             )
-        return others
+        return best[0], found[best[0]]
+
+    def _report_unmatched(
+        self, samples: Sequence[str], key: str, ids: pd.Series, notes: list[str]
+    ) -> None:
+        taken = {"", *ids, *self._columns.ignore}
+        spare = [name for name in self._frame[key].unique() if name not in taken]
+        absent = [name for name in samples if name not in ids.index]
+        lacks = f"{self._name} lacks these samples ({len(absent):,}): {listing(absent)}."
+        if absent and not self._columns.allow_unmatched:
+            unmatched = f" Its {key!r} has {listing(spare)}, which the table lacks." * bool(spare)
+            raise InputError(
+                f"{lacks}{unmatched} Add them, or name another column with sample=. To leave them "
+                "out, name them with ignore=, or give allow_unmatched=True."
+            )
+        if absent:
+            notes.append(f"{lacks} They are left out.")
+        if spare:
+            notes.append(f"{self._name} lists samples that the table lacks: {listing(spare)}.")
+        if len(changed := ids[ids != ids.index]):
+            notes.append(
+                f"Some samples are spelled otherwise in the sheet ({len(changed):,}), such as "
+                f"{changed.index[0]!r}, which is {changed.iloc[0]!r} there."
+            )
+
+    def _report_blank(self, conditions: pd.Series, notes: list[str]) -> None:
+        blank = conditions == ""
+        # Merged cells leave a condition in the first row of its replicates alone.
+        merged = 2 * blank.sum() == len(blank) and conditions[~blank].is_unique
+        if (merged or 2 * blank.sum() > len(blank)) and not self._columns.allow_unmatched:
+            raise InputError(
+                f"{self._name} gives no condition for {blank.sum():,} of {len(blank):,} samples: "
+                f"{listing(conditions.index[blank])}. Fill in every row, without merged cells. To "
+                "leave those samples out, give allow_unmatched=True."
+            )
+        notes.append(
+            f"Samples with a blank condition are left out: {listing(conditions.index[blank])}."
+        )
 
 
-def _as_spelled(listed: pd.Series, samples: Sequence[str]) -> list[str]:
-    """Respell names as the table does, since R writes `wt-1` as `wt.1`, and `1h` as `X1h`."""
-
-    def key(name: str) -> str:
-        return re.sub(r"^x(?=\d)", "", re.sub(r"[\s_.-]+", ".", name.casefold()))
-
-    exact, free = set(samples), pd.Series(sorted(set(samples) - set(listed)), dtype=object)
-    keys = free.map(key)
-    loose = dict(
-        zip(keys[~keys.duplicated(keep=False)], free[~keys.duplicated(keep=False)], strict=True)
-    )
-    return [name if name in exact else loose.get(key(name), name) for name in listed]
-
-
-def conditions_from_names(samples: Sequence[str], replicates: bool, notes: list[str]) -> pd.Series:
-    """Strip each name of its replicate's number, where the names as a whole show that it is one."""
-    stems = list(samples)
-    if replicates:
-        marked = [_REPEATED.fullmatch(name) or _MARKED.fullmatch(name) for name in samples]
-        if any(marked):
-            stems = [
-                found[1] if found else name for found, name in zip(marked, samples, strict=True)
-            ]
-        if len(set(stems)) == len(stems):
-            stems = _without_numbers(samples)
-    conditions = pd.Series(stems, list(samples), object)
-    if conditions.is_unique:
-        if replicates:
-            notes.append("The samples' names show no replicates. A sample sheet can declare some.")
-        return pd.Series(list(samples), list(samples), object)
-    first = conditions[conditions.duplicated()].iloc[0]
-    notes.append(
-        f"Replicates come from the names: {listing(conditions.index[conditions == first], 4)} are "
-        f"{first!r}. If that is wrong, give a sample sheet or turn off the replicates option."
-    )
-    return conditions
-
-
-def _without_numbers(samples: Sequence[str]) -> list[str]:
-    """Numbers in `wt_1, wt_2, ko_1` count replicates; not so in `t1, t2` or `wt_day1, ko_day1`."""
-    parts = [_NUMBERED.fullmatch(name) for name in samples]
-    stems = [found[1] if found else name for found, name in zip(parts, samples, strict=True)]
-    numbers = {int(found[2]) for found in parts if found}
-    timed = all(_A_SERIES.search(found[1]) for found in parts if found)
-    counted = numbers == set(range(1, len(numbers) + 1))
-    dosed = any(map(_DOSE.search, samples)) and all(parts)
-    return stems if counted and len(set(stems)) > 1 and not (timed or dosed) else list(samples)
+def _counts_rows(column: pd.Series) -> bool:
+    """Row numbers would match any samples that are numbered, in whatever order."""
+    values = numbers(column).to_numpy()
+    return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
