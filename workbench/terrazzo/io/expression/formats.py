@@ -31,7 +31,6 @@ class Wrapped(NamedTuple):
 
 def unwrap(name: str, text: str) -> Wrapped | None:
     """Return the parts of a GCT or GEO file, and None for any other text."""
-    text = text.removeprefix("\N{BYTE ORDER MARK}")
     if opening := _GCT.match(text):
         sizes = [int(size) for size in re.findall(r"\d+", opening[2])]
         return _gct(name, text[opening.end() :], sizes if opening[1] == "3" else [*sizes[:2], 1, 0])
