@@ -158,7 +158,7 @@ WRAPPED = {
 @pytest.mark.parametrize("kind", WRAPPED)
 def test_gct_and_geo(kind):
     text = WRAPPED[kind]
-    packed = Upload("genes.gz", gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig")))
+    packed = Upload("genes.gz", gzip.compress(text.replace("\n", "\r\n").encode("utf-16")))
     for data in (read(text), read_expression(packed)):
         assert flat(data).tolist() == VALUES
         assert list(data["gene"]) == ["p0", "p1", "p2"]
