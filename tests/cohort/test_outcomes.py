@@ -82,7 +82,8 @@ def test_a_spreadsheets_table_joins_by_id(study, patients):
     )
     upload = Upload("patients.csv", text.encode("utf-16"))
     joined = cohort.add_outcomes(study, upload, **SURVIVAL, covariates=["age"])
-    pd.testing.assert_frame_equal(cohort.hazards(joined), cohort.hazards(study))
+    expected = cohort.hazards(study).assign(event_value="died = DEAD")
+    pd.testing.assert_frame_equal(cohort.hazards(joined), expected)
 
 
 def test_unmatched_ids_are_reported(study, patients):

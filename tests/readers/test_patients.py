@@ -50,9 +50,10 @@ def test_doubtful_events_are_asked_about(name, values, event_value):
 
 
 def test_what_counts_as_censored_is_said():
-    table = text("patient,status\np,DOD\nq,NED\nr,unknown\ns,\n")
+    table = text("patient,status\np,DOD\nq,NED\nr,unknown\ns,\nt,AWD\n")
     patients = read_patients(table, event="status", event_value="DOD")
-    assert "count as censored: 'NED', 'unknown'." in notes(patients)
+    assert "count as censored: 'AWD', 'NED'." in notes(patients)
+    assert patients.status.fillna(-1).tolist() == [1, 0, -1, -1, 0]
 
 
 def test_a_markdown_fence_is_no_patient():

@@ -17,12 +17,23 @@ from terrazzo.cohort.regression import Z_95
 from terrazzo.errors import InputError
 
 
-class LogRank(NamedTuple):
-    """The test that groups have the same survival. It is NaN where there is nothing to compare."""
-
+class _Test(NamedTuple):
     chi_square: float
     df: int
     p: float
+
+
+class LogRank(_Test):
+    """The test that groups have the same survival. It is NaN where there is nothing to compare.
+
+    It unpacks as chi_square, df and p. It also has `events`, and `event_value`: what meant one.
+    """
+
+    events = 0
+    event_value = ""
+
+    def __repr__(self) -> str:
+        return f"{super().__repr__()[:-1]}, events={self.events}, event_value={self.event_value!r})"
 
 
 def kaplan_meier(
@@ -32,14 +43,17 @@ def kaplan_meier(
     event: str = "event",
     group: str = "group",
     patient: str | None = "patient",
+    event_value: object = None,
+    decimal: str | None = None,
 ) -> pd.DataFrame:
     """Estimate each group's survival. A patient counts once, however many rows it has.
 
     Returns a row for each group and time: group, time, at_risk, events, censored, survival, and
-    low and high (Greenwood's 95% interval, on the log-log scale). `attrs["left_out"]` names the
-    patients with no time, event or group.
+    low and high (Greenwood's 95% interval, on the log-log scale). Every row also has events_read,
+    in all the groups, and event_value, which says what meant one. `attrs` has notes, and left_out:
+    the patients with no time, event or group. The options are those of `survival`.
     """
-    rows, left_out = _patients(table, time, event, group, patient)
+    rows = _patients(table, time, event, group, patient, event_value, decimal)
     curves = []
     for name, members in rows.groupby("group", observed=True):
         counts = members.groupby("time")["event"].agg(["size", "sum"]).astype(int)
@@ -56,7 +70,8 @@ def kaplan_meier(
             )
         )
     result = pd.concat(curves, ignore_index=True)
-    result.attrs = {"left_out": left_out}
+    result["events_read"], result["event_value"] = result["events"].sum(), rows.attrs["event_value"]
+    result.attrs = rows.attrs
     return result
 
 
@@ -67,9 +82,11 @@ def log_rank(
     event: str = "event",
     group: str = "group",
     patient: str | None = "patient",
+    event_value: object = None,
+    decimal: str | None = None,
 ) -> LogRank:
     """Test whether groups differ in survival. The table is as for `kaplan_meier`."""
-    rows = _patients(table, time, event, group, patient)[0]
+    rows = _patients(table, time, event, group, patient, event_value, decimal)
     moments, moment = np.unique(rows["time"], return_inverse=True)
     groups, names = pd.factorize(rows["group"])
     leaving, events = np.zeros((2, moments.size, len(names)))
@@ -84,17 +101,27 @@ def log_rank(
     # A group that is never at risk at an event adds no degree of freedom.
     sizes, directions = np.linalg.eigh(covariance)
     kept = sizes > 1e-9
-    if not kept.any():
-        return LogRank(np.nan, 0, np.nan)
-    statistic = float(((excess @ directions[:, kept]) ** 2 / sizes[kept]).sum())
-    return LogRank(statistic, int(kept.sum()), float(special.chdtrc(kept.sum(), statistic)))
+    df = int(kept.sum())
+    statistic = float(((excess @ directions[:, kept]) ** 2 / sizes[kept]).sum()) if df else np.nan
+    test = LogRank(statistic, df, float(special.chdtrc(df, statistic)))
+    test.events, test.event_value = int(deaths.sum()), rows.attrs["event_value"]
+    return test
 
 
 def _patients(
-    table: pd.DataFrame, time: str, event: str, group: str, patient: str | None
-) -> tuple[pd.DataFrame, list[str]]:
+    table: pd.DataFrame,
+    time: str,
+    event: str,
+    group: str,
+    patient: str | None,
+    event_value: object,
+    decimal: str | None,
+) -> pd.DataFrame:
     require_columns(table, [group])
-    rows, groups = follow_up(table, time, event, patient), table[group].reset_index(drop=True)
+    rows, others = follow_up(
+        table, time, event, patient, event_value=event_value, decimal=decimal, group=group
+    )
+    groups, read = others[group], rows.attrs
     require_constant(groups, rows["patient"])
     levels = levels_of(groups)
     codes = pd.Index(levels).get_indexer(pd.Index(groups))
@@ -103,4 +130,6 @@ def _patients(
     complete = rows.notna().all(axis=1)
     if not complete.any():
         raise InputError(f"No patient has a value for each of {time!r}, {event!r} and {group!r}.")
-    return rows[complete], list(rows.index[~complete])
+    kept = rows[complete]
+    kept.attrs = {**read, "left_out": list(rows.index[~complete])}
+    return kept

@@ -6,9 +6,12 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, listing
-from terrazzo.io.patients.read import event_flags
+from terrazzo.io.patients.columns import ColumnReader, stray_text
+from terrazzo.io.patients.events import read_events
+from terrazzo.io.patients.missing import is_unknown
 
 MAX_LEVELS = 20  # of a text covariate or a grouping
+_MOST_NUMBERED_LEVELS = 5  # text with more different numbers is a measurement
 
 
 def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
@@ -21,8 +24,22 @@ def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
             )
 
 
-def follow_up(table: pd.DataFrame, time: str, event: str, patient: str | None) -> pd.DataFrame:
-    """Return the columns patient, time and event (0 or 1), with rows numbered from 0."""
+def follow_up(
+    table: pd.DataFrame,
+    time: str,
+    event: str,
+    patient: str | None,
+    *,
+    event_value: object = None,
+    decimal: str | None = None,
+    terms: Sequence[str] = (),
+    group: str | None = None,
+) -> tuple[pd.DataFrame, pd.DataFrame]:
+    """Return the columns patient, time and event (0 or 1), and a table of the terms or the group.
+
+    Both are read as `read_patients` would, unless `attrs["checked"]` says that they have been.
+    Rows are numbered from 0. The first table's `attrs` has event_value and notes.
+    """
     require_columns(table, [time, event])
     if patient and patient not in table:
         raise InputError(
@@ -31,21 +48,60 @@ def follow_up(table: pd.DataFrame, time: str, event: str, patient: str | None) -
         )
     require_columns(table, [patient] if patient else [])
     table = table.reset_index(drop=True)
-    times = pd.to_numeric(table[time], errors="coerce").astype(float)
-    bad = table[time].notna() & ~times.between(0, np.inf, inclusive="left")
-    if table[time].dtype.kind in "mM" or bad.any():
-        found = table[time][bad] if bad.any() else table[time]
-        raise InputError(
-            f"{time!r} must hold follow-up times, as numbers from 0 up, not {listing(found, 3)}."
-        )
     ids = table[patient] if patient else table.index.to_series()
     if ids.isna().any():
         raise InputError(f"{patient!r} is missing in {ids.isna().sum():,} rows.")
-    events = event_flags(table[event]).astype(float)
-    rows = pd.DataFrame({"patient": ids.astype(str), "time": times, "event": events})
+    reader = ColumnReader(decimal, patients=ids)
+    checked = table.attrs.get("checked")
+    times = table[time] if checked and table[time].dtype == float else reader.numbers(table[time])
+    others = table[[group] if group else list(terms)].copy()
+    if not checked:
+        for name in others.columns:
+            others[name] = reader.levels(table[name]) if group else _term(table[name], reader)
+    if times is None or (times < 0).any():
+        found = stray_text(table[time]) if times is None else times[times < 0].map(level_name)
+        raise InputError(
+            f"{time!r} must hold follow-up times, as numbers from 0 up, not "
+            f"{listing((found if len(found) else table[time]).unique(), 3)}. Mend those or leave "
+            "them blank, or name another column with time=."
+        )
+    events = read_events(table[event], event_value, table.attrs.get("event"))
+    rows = pd.DataFrame({"patient": ids.astype(str), "time": times, "event": events.flags})
     require_constant(rows["time"].rename(time), rows["patient"])
     require_constant(rows["event"].rename(event), rows["patient"])
-    return rows
+    if not checked:
+        require_times_of_both(rows, time)
+    rows.attrs = {"event_value": events.meaning, "notes": [*reader.notes, *events.notes]}
+    return rows, others
+
+
+def events_text(events: int, event_value: str) -> str:
+    """Say how many events were read, and what meant one."""
+    return f"{events:,} event{'s' * bool(events != 1)} ({event_value})"
+
+
+def _term(column: pd.Series, reader: ColumnReader) -> pd.Series:
+    column = column.infer_objects()
+    if not pd.api.types.is_numeric_dtype(column):
+        count = column[~is_unknown(column)].nunique() - len(stray_text(column))
+        if column.dtype == "category" or count <= _MOST_NUMBERED_LEVELS:
+            return reader.levels(column)
+    values = reader.numbers(column)
+    return column.mask(is_unknown(column)) if values is None else values
+
+
+def require_times_of_both(rows: pd.DataFrame, time: str) -> None:
+    """TCGA and GDC give the dead and the living their times in different columns."""
+    patients = rows.groupby("patient").first()
+    lacking = patients["time"].isna().groupby(patients["event"]).agg(["mean", "sum", "size"])
+    if len(lacking) == 2 and np.ptp(lacking["mean"]) > 0.5 and lacking["sum"].max() >= 3:
+        worst = lacking.sort_values("mean").iloc[-1]
+        raise InputError(
+            f"{time!r} is missing for {worst['sum']:,.0f} of the {worst['size']:,.0f} patients "
+            f"{'with' if worst.name else 'without'} an event, and leaving them out would bias the "
+            "result. Make one column of the times to the event or else to the last follow-up, "
+            "and name it with time=."
+        )
 
 
 def require_constant(values: pd.Series, patients: pd.Series) -> None:
@@ -84,7 +140,7 @@ def coded(table: pd.DataFrame) -> pd.DataFrame:
             continue
         levels = levels_of(values)
         is_number = pd.to_numeric(pd.Series(levels, dtype=object), errors="coerce").notna()
-        if is_number.sum() > 5 and values.dtype != "category":
+        if is_number.sum() > _MOST_NUMBERED_LEVELS and values.dtype != "category":
             text = [level for level, number in zip(levels, is_number, strict=True) if not number]
             raise InputError(
                 f"{name!r} looks like a measurement, but is text: {listing(text or levels, 3)}. "

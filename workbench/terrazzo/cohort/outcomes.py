@@ -11,17 +11,19 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort import tables
-from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of
+from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of, require_times_of_both
 from terrazzo.cohort.regression import NO_FINITE_ESTIMATE, Level, holm, require_level, survival
 from terrazzo.errors import InputError, listing
 from terrazzo.io.content import file_names
-from terrazzo.io.patients.read import read_patients
+from terrazzo.io.patients.read import read_clinical
 from terrazzo.io.results import require_method, settings_of
+from terrazzo.io.tables.keys import match_ids, require_most_matched
 from terrazzo.io.tables.table import TableSource
 
 MIN_PATIENTS = 10  # with a θ, for its Cox regression
 MIN_GROUP = 3
 _IN_TABLE = "in the table of patients"  # marks the notes on unmatched ids
+_NO_ROW = f"have images but no row {_IN_TABLE}"
 _COLUMNS = (
     "time",
     "event",
@@ -37,7 +39,7 @@ _HAZARD_COLUMNS = "coef se hazard_ratio low high p p_adjusted proportional_p pat
 
 
 class UnmatchedWarning(UserWarning):
-    """Some patients are in only one of the cohort and its table of patients."""
+    """Some of a cohort's patients have no row in its table of patients."""
 
 
 def _names(given: Sequence[str]) -> list[str]:
@@ -46,6 +48,7 @@ def _names(given: Sequence[str]) -> list[str]:
 
 def _read_outcomes(
     patients: TableSource,
+    imaged: pd.Series,
     *,
     time: str | None,
     event: str | None,
@@ -64,30 +67,37 @@ def _read_outcomes(
     if taken := [name for name in covariates if name in (time, event, "patient", "time", "event")]:
         raise InputError(f"{listing(taken)} cannot be a covariate.")
     columns = [name for name in (time, *covariates, group) if name]
-    reading: dict[str, Any] = {
-        "decimal": patient_decimal,
-        "sheet": patient_sheet,
-        "patient": patient_id,
-    }
     try:
-        table = read_patients(
-            patients, event=event, event_value=event_value, columns=columns, **reading
+        table = read_clinical(
+            patients,
+            patient_id,
+            event,
+            event_value,
+            columns,
+            patient_decimal,
+            patient_sheet,
+            imaged,
         )
     except InputError as error:
         # The reader's own options have other names here, where the cells have them too.
         message = re.sub(r"\b(decimal|sheet)=", r"patient_\1=", str(error))
         message = message.replace("patient=", "patient_id=").replace("columns=", "")
         raise InputError(message) from error
+    read = {"notes": table.attrs["notes"], "id": table.attrs["columns"]["patient"]}
     result = table[["patient"]]
     if time and event:
+        table.attrs["checked"] = True
+        rows = follow_up(table, time, event, "patient")[0]
+        require_times_of_both(rows, time)
+        read["meaning"] = rows.attrs["event_value"]
         # A covariate may itself be called group.
         named = table[covariates].rename(columns={"group": "group (covariate)"})
-        result = pd.concat([follow_up(table, time, event, "patient"), named], axis=1)
+        result = pd.concat([rows, named], axis=1)
     if group:
         names = {level: level_name(level) for level in levels_of(table[group])}
         result = result.assign(group=table[group].map(names))
     result = result.set_index("patient")
-    result.attrs = {"notes": table.attrs["notes"]}
+    result.attrs = read
     return result
 
 
@@ -109,8 +119,8 @@ def add_outcomes(
 ) -> xr.Dataset:
     """Return a copy of a cohort's result with its patients' outcomes, joined by id.
 
-    `hazards`, `compare` and the report then use them. Ids on only one side give an
-    `UnmatchedWarning`, and are named in `notes`.
+    `hazards`, `compare` and the report then use them. Imaged patients with no row give an
+    `UnmatchedWarning`. `notes` names them, and the rows with no image.
 
     Args:
         study: A cohort's result.
@@ -129,7 +139,8 @@ def add_outcomes(
     """
     options = {name: value for name, value in locals().items() if name not in ("study", "patients")}
     joined = join_outcomes(study, patients, **options)
-    if unmatched := [note for note in tables.notes(joined) if _IN_TABLE in note]:
+    unmatched = [note for note in tables.notes(joined) if _IN_TABLE in note]
+    if any(_NO_ROW in note for note in unmatched):
         warnings.warn(" ".join(unmatched), UnmatchedWarning, stacklevel=2)
     return joined
 
@@ -151,22 +162,26 @@ def join_outcomes(
         tables.find_region(study, region)
     named: dict[str, Any] = dict.fromkeys(_COLUMNS) | columns
     named["covariates"] = _names(columns.get("covariates", ()))
-    table = _read_outcomes(patients, **named)
-    ids = pd.Index(study["patient"].values.astype(object))
-    unmatched = _unmatched(ids, table.index)
-    notes = [*table.attrs["notes"], *unmatched]
-    if lacking := list(ids.intersection(table.index[table.isna().any(axis=1)])):
+    ids = pd.Series(study["patient"].values.astype(object))
+    ids.name = "image" if ids.isin(study["image"].values).all() else "patient"
+    table = _read_outcomes(patients, ids, **named)
+    read, listed = table.attrs, table.index.to_series()
+    places = match_ids(ids, listed)
+    _require_match(places, ids, listed, read["id"], allow_unmatched)
+    notes = [*read["notes"], *_unmatched(places, ids, listed)]
+    table = table.reset_index(drop=True).reindex(places).reset_index(drop=True)
+    if lacking := list(ids[table.isna().any(axis=1) & (places >= 0)]):
         notes.append(
             f"{len(lacking):,} patients have missing values, and are left out of the tests that "
             f"need them: {listing(lacking, 50)}."
         )
-    table = table.reindex(ids)
     study = without_outcomes(study)
     if named["group"]:
         study["group"] = "patient", table.pop("group").fillna("").to_numpy(object)
     if named["time"]:
         for name in ("time", "event"):
             study[name] = "patient", table.pop(name).to_numpy(float)
+        study["event"].attrs["meaning"] = read["meaning"]
         design = coded(table)
         study["covariate"] = np.array(design.columns, str)
         study["covariates"] = ("patient", "covariate"), design.to_numpy(float)
@@ -190,7 +205,8 @@ def hazards(study: xr.Dataset) -> pd.DataFrame:
     """Regress survival on each pair's θ, adjusted for its classes' shares and the covariates.
 
     One row for each tested region and pair: the columns of `survival` for one unit of θ,
-    p_adjusted (Holm's correction for all the rows), patients, events and note.
+    p_adjusted (Holm's correction for all the rows), patients, events and note. Every row also
+    has events_read, in the whole cohort, and event_value, which says what meant one.
     """
     require_outcome(study, "time")
     rows: list[dict[Any, Any]] = []
@@ -208,7 +224,8 @@ def hazards(study: xr.Dataset) -> pd.DataFrame:
         remarks += ["The effect may change with time."] * bool(row["proportional_p"] < 0.05)
         rows.append(names | row | counts | {"note": " ".join(remarks)})
     table = pd.DataFrame(rows, columns=["region", "class_a", "class_b", *_HAZARD_COLUMNS.split()])
-    return table.assign(p_adjusted=holm(table["p"]))
+    events, meaning = tables.events_read(study)
+    return table.assign(p_adjusted=holm(table["p"]), events_read=events, event_value=meaning)
 
 
 def hazard_model(
@@ -313,19 +330,37 @@ def _independent(table: pd.DataFrame) -> list[str]:
     return kept
 
 
-def _unmatched(imaged: pd.Index, listed: pd.Index) -> list[str]:
-    if imaged.intersection(listed).empty:
+def _require_match(
+    places: np.ndarray, imaged: pd.Series, listed: pd.Series, column: str, allow_unmatched: bool
+) -> None:
+    advice = (
+        "Name the table's column of ids with patient_id=, or give each image's patient with "
+        "images=."
+    )
+    if (places < 0).all():
         raise InputError(
-            f"No patient of the table ({listing(listed, 3)}) is in the cohort "
-            f"({listing(imaged, 3)}). Name the table's column of ids with patient_id=, or give "
-            "each image's patient with images=."
+            f"No patient of the table ({column!r}: {listing(listed[:4], 3)}) is in the cohort "
+            f"({listing(imaged, 3)}). {advice}"
         )
-    sides = {
-        f"have images but no row {_IN_TABLE}": imaged.difference(listed),
-        f"have a row {_IN_TABLE} but no image": listed.difference(imaged),
-    }
+    require_most_matched(
+        places,
+        imaged,
+        listed,
+        what="imaged patients",
+        table=f"the table's {column!r}",
+        advice=advice,
+        allow_unmatched=allow_unmatched,
+    )
+
+
+def _unmatched(places: np.ndarray, imaged: pd.Series, listed: pd.Series) -> list[str]:
+    spare = listed[~np.isin(np.arange(len(listed)), places)]
+    sides = [
+        (_NO_ROW, imaged[places < 0], len(imaged)),
+        (f"have a row {_IN_TABLE} but no image", spare, 50),
+    ]
     return [
-        f"{len(ids):,} patients {fault}: {listing(ids, len(ids))}."
-        for fault, ids in sides.items()
+        f"{len(ids):,} patients {fault}: {listing(ids, limit)}."
+        for fault, ids, limit in sides
         if len(ids)
     ]

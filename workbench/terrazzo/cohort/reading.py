@@ -6,8 +6,9 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from terrazzo.cohort.follow_up import events_text
 from terrazzo.cohort.outcomes import compare, hazards
-from terrazzo.cohort.tables import class_pairs, pooled_theta, ranked_pairs
+from terrazzo.cohort.tables import class_pairs, events_read, pooled_theta, ranked_pairs
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.reading import REGION_NAMES, signed
@@ -27,7 +28,7 @@ def facts(study: xr.Dataset) -> dict[str, str]:
         "Model": settings_of(study)["model"],
     }
     if "event" in study:
-        found["Patients"] += f", {np.nansum(study['event'].values):,.0f} with an event"
+        found["Follow-up"] = events_text(*events_read(study))
     if patients := settings_of(study).get("patients"):
         found["Outcomes"] = patients
     return found
@@ -48,7 +49,7 @@ def describe(study: xr.Dataset) -> list[str]:
         else "No interaction could be estimated for any patient."
     ]
     if "time" in study:
-        sentences.append(_survival(study))
+        sentences += [_survival(study), events_sentence(study)]
     if "group" in study:
         sentences.append(_groups(study))
     if study.attrs["status"] in ("running", "stopped"):
@@ -56,6 +57,10 @@ def describe(study: xr.Dataset) -> list[str]:
     elif (fitted & ~study["converged"].values).sum() > _MOST_UNCONVERGED * fitted.sum():
         sentences.insert(0, "Many fits have not converged, so all of this is provisional.")
     return sentences
+
+
+def events_sentence(study: xr.Dataset) -> str:
+    return f"The follow-up has {events_text(*events_read(study))}."
 
 
 def p_text(p: float) -> str:

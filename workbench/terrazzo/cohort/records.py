@@ -12,6 +12,7 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from terrazzo.io.results import save
+from terrazzo.potts.estimability import MIN_CLASS_COUNT
 from terrazzo.potts.sampler import Sampler
 from terrazzo.potts.settings import Settings
 from terrazzo.potts.summaries import cell_table, summary
@@ -22,6 +23,8 @@ Record = dict[str, NDArray[Any]]
 
 STATISTICS = "mean", "sd", "low", "high", "r_hat", "ess"
 MAP_SIDE = 64  # the most sites a side in an image's small maps
+MIN_MIXING_PAIRS = 5  # of unlike neighbours, as shuffling would give: the usual rule for a count
+_TIE = 1e-6  # of the radius. Cells exactly that far apart are neighbours, however they round.
 _PACKING = threading.Lock()
 
 
@@ -82,16 +85,18 @@ def mixing_scores(cells: pd.DataFrame, classes: NDArray[np.str_], radius: float)
     """Score each pair of classes without a model: 0 is wholly apart, 1 is mixed at random.
 
     Of the neighbours among the two classes' cells, this is the share that are unlike, over the
-    share that shuffling those two classes would give.
+    share that shuffling those two classes would give. It is NaN where cells or neighbours are few.
     """
     from scipy.spatial import KDTree
 
-    points = cells[["y", "x"]].to_numpy()
+    points, radius = cells[["y", "x"]].to_numpy(), radius * (1 + _TIE)
     trees = [KDTree(points[(cells["cell_class"] == name).to_numpy()]) for name in classes]
     alike = [(tree.count_neighbors(tree, radius) - tree.n) / 2 for tree in trees]
     scores = []
     for a, b in itertools.combinations(range(len(trees)), 2):
         unlike, both = trees[a].count_neighbors(trees[b], radius), trees[a].n + trees[b].n
-        expected = 2 * trees[a].n * trees[b].n * (unlike + alike[a] + alike[b])
-        scores.append(unlike * both * (both - 1) / expected if expected else np.nan)
+        neighbours = unlike + alike[a] + alike[b]
+        expected = neighbours * 2 * trees[a].n * trees[b].n / max(both * (both - 1), 1)
+        enough = min(trees[a].n, trees[b].n) >= MIN_CLASS_COUNT and expected >= MIN_MIXING_PAIRS
+        scores.append(unlike / expected if enough else np.nan)
     return np.array(scores)

@@ -27,6 +27,8 @@ def survival(
     terms: Sequence[str],
     patient: str | None = "patient",
     level: Level = "patient",
+    event_value: object = None,
+    decimal: str | None = None,
 ) -> pd.DataFrame:
     """Fit a Cox regression, with Efron's method for tied times.
 
@@ -38,26 +40,31 @@ def survival(
         patient: The column of patient ids. None if every row is another patient.
         level: "patient" averages a patient's rows, weighing them by a column `<term>_sd` if there
             is one. "image" keeps the rows, and clusters the errors by patient.
+        event_value: The value that means the event, for any other coding.
+        decimal: The decimal mark, where numbers such as 1.060 leave it open.
 
     Returns:
         By term: coef, se, hazard_ratio, low and high (its 95% interval), p (Wald), and
         proportional_p, which is small where the effect changes with time. `attrs` has patients,
-        events, rows and notes, which name the patients left out for missing values.
+        events, event_value (what meant one), rows and notes, which name the patients left out.
     """
     require_level(level)
     terms = list(dict.fromkeys([terms] if isinstance(terms, str) else terms))
     if not terms:
         raise InputError("terms= names no column.")
     require_columns(table, terms)
-    rows, table = follow_up(table, time, event, patient), table.reset_index(drop=True)
+    rows, values = follow_up(
+        table, time, event, patient, event_value=event_value, decimal=decimal, terms=terms
+    )
+    table = table.reset_index(drop=True)
     codes, ids = pd.factorize(rows["patient"])
     outcomes = rows.groupby(codes)[["time", "event"]].first()
     # A level that only the patients left out have must not become a term.
-    known = outcomes.notna().all(axis=1) & table[terms].groupby(codes).count().all(axis=1)
+    known = outcomes.notna().all(axis=1) & values.groupby(codes).count().all(axis=1)
     usable = known.to_numpy(bool)
     if not usable.any():
         raise InputError(f"No patient has a value for each of {listing([time, event, *terms])}.")
-    by_row = coded(table.loc[usable[codes], terms]).reindex(table.index)
+    by_row = coded(values[usable[codes]]).reindex(table.index)
     by_patient = by_row.groupby(codes).mean()
     for name in by_row:
         if f"{name}_sd" in table:
@@ -84,7 +91,8 @@ def survival(
         notes.append(f"{n_events} events are few for {by_row.shape[1]} terms.")
     notes += [f"{name!r} has {NO_FINITE_ESTIMATE}." for name in by_row.columns[np.isnan(fit.coef)]]
     result = _tabulate(fit).set_axis(pd.Index(by_row.columns, name="term"))
-    result.attrs = {"patients": used.size, "events": n_events, "rows": n_rows, "notes": notes}
+    result.attrs = {"patients": used.size, "events": n_events, "rows": n_rows, **rows.attrs}
+    result.attrs["notes"] = [*notes, *rows.attrs["notes"]]
     return result
 
 

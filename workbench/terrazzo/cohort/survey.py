@@ -2,7 +2,6 @@
 
 import hashlib
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -13,10 +12,12 @@ import pandas as pd
 from terrazzo.cohort.sources import Image, Source, plain_name
 from terrazzo.errors import InputError, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT
-from terrazzo.io.cells.formats import PATIENT_NAMES
 from terrazzo.io.content import file_names
+from terrazzo.io.patients.ids import PATIENT_ID_NAMES
+from terrazzo.io.patients.missing import is_unknown
 from terrazzo.io.results import input_names
 from terrazzo.io.tables.columns import columns_found, guessed_column
+from terrazzo.io.tables.keys import match_ids, require_most_matched
 from terrazzo.io.tables.table import TableSource, open_table
 from terrazzo.io.tables.values import identifiers, is_missing
 from terrazzo.potts.lattice import choose_spacing
@@ -27,7 +28,7 @@ MAX_IMAGES = 20_000
 MAX_IMAGE_PAIRS = 2_000_000  # images x pairs of classes
 _SHEET_NAMES = {
     "image": (("image", "image_id", "image_name"), ("file", "file_name", "filename")),
-    "patient": PATIENT_NAMES,
+    "patient": PATIENT_ID_NAMES,
     "slide": (("slide", "slide_id"),),
 }
 
@@ -98,7 +99,10 @@ def survey(
             f"The images' units differ ({examples}), so they cannot share a spacing. "
             "Convert pixels to µm with pixel_size=."
         )
-    notes = [*_reader_notes(source), *_assign_groups(entries, sheet), *_twins(entries)]
+    notes = _reader_notes(source)
+    if sheet is not None:
+        notes += _apply_sheet(entries, sheet, allow_unmatched)
+    notes += [*_assign_orphans(entries), *_twins(entries)]
     read = input_names({"files": [*source.files, *file_names(sheet)], "columns": source.columns})
     unit, median = next(iter(units)), float(np.median(spacings))
     return Survey(entries, classes, unit, y_down, median, notes, read)
@@ -147,8 +151,8 @@ def _reader_notes(source: Source) -> list[str]:
     ]
 
 
-def _assign_groups(entries: list[Entry], sheet: TableSource | None) -> list[str]:
-    notes = [] if sheet is None else _apply_sheet(entries, sheet)
+def _assign_orphans(entries: list[Entry]) -> list[str]:
+    notes = []
     orphans = [entry for entry in entries if not entry.patient and not entry.reason]
     if orphans and any(entry.patient for entry in entries):
         # As patients of their own, they would pass for independent evidence.
@@ -167,15 +171,17 @@ def _assign_groups(entries: list[Entry], sheet: TableSource | None) -> list[str]
     return notes
 
 
-def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
+def _apply_sheet(entries: list[Entry], sheet: TableSource, allow_unmatched: bool) -> list[str]:
     name, rows = _read_sheet(sheet)
     # A row may name a whole slide, and then holds for all its fields.
-    by_name = {_spelling(entry.name): [entry] for entry in entries}
+    by_name = {entry.name: [entry] for entry in entries}
     for entry in entries:
         if entry.slide and entry.name.startswith(f"{entry.slide} field "):
-            by_name.setdefault(_spelling(entry.slide), []).append(entry)
-    images = map(_spelling, rows["image"])
-    rows["image"] = [image if image in by_name else plain_name(image) for image in images]
+            by_name.setdefault(entry.slide, []).append(entry)
+    names = pd.Series(list(by_name))
+    places = match_ids(rows["image"], names)
+    places = np.where(places < 0, match_ids(rows["image"].map(plain_name), names), places)
+    rows["image"] = rows["image"].where(places < 0, names.to_numpy()[places])
     rows = rows.drop_duplicates()
     if (repeated := rows["image"].duplicated()).any():
         raise InputError(f"{name} has rows that disagree on {listing(rows['image'][repeated])}.")
@@ -185,6 +191,17 @@ def _apply_sheet(entries: list[Entry], sheet: TableSource) -> list[str]:
             f"No image of {name} ({listing(rows['image'], 3) or 'all are blank'}) is in the "
             f"cohort ({listing(by_name, 3)})."
         )
+    listed = {entry.name for image in rows["image"][known] for entry in by_name[image]}
+    images = pd.Series([entry.name for entry in entries if entry.counts])
+    require_most_matched(
+        np.where(images.isin(listed), 0, -1),
+        images,
+        rows["image"],
+        what="images",
+        table=name,
+        advice="Give each image a row, under the name that it has here.",
+        allow_unmatched=allow_unmatched,
+    )
     for row in rows[known].to_dict("records"):
         for entry in by_name[row["image"]]:
             entry.patient = row.get("patient") or entry.patient
@@ -215,15 +232,11 @@ def _read_sheet(sheet: TableSource) -> tuple[str, pd.DataFrame]:
             f"{columns_found(table.columns)}"
         )
     frame = table.load(columns.values())
-    rows = pd.DataFrame(
-        {role: identifiers(frame[name]).mask(is_missing, "") for role, name in columns.items()}
-    )
+    rows = pd.DataFrame({role: identifiers(frame[name]) for role, name in columns.items()})
+    for role in columns:
+        # Or else all the images of unknown patients would be pooled as one patient's.
+        rows[role] = rows[role].mask(is_missing if role == "image" else is_unknown, "")
     return table.name, rows[rows["image"] != ""].copy()
-
-
-def _spelling(name: str) -> str:
-    """macOS stores a file name's accents apart, and pasted text has no-break spaces."""
-    return unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ")
 
 
 def _twins(entries: list[Entry]) -> list[str]:

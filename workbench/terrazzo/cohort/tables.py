@@ -10,7 +10,7 @@ from terrazzo.cohort.dataset import THETA_VARIABLES
 from terrazzo.cohort.pooling import pool
 from terrazzo.cohort.regression import Z_95, require_level
 from terrazzo.errors import InputError, listing
-from terrazzo.io.results import require_method
+from terrazzo.io.results import require_method, settings_of
 from terrazzo_kernels.arrays import Doubles, Integers
 
 Pair = tuple[str, str] | int | None
@@ -102,7 +102,10 @@ def patient_table(study: xr.Dataset) -> pd.DataFrame:
         for index, region in enumerate(study["region"].values):
             mean, sd, _ = pooled_theta(study, index, pair)
             columns |= {f"{region}[{name}]": mean, f"{region}[{name}]_sd": sd}
-    return pd.concat([outcome_table(study), pd.DataFrame(columns)], axis=1)
+    table = pd.concat([outcomes := outcome_table(study), pd.DataFrame(columns)], axis=1)
+    # Users add columns of their own to this table, which then need checking.
+    table.attrs = {name: value for name, value in outcomes.attrs.items() if name != "checked"}
+    return table
 
 
 def outcome_table(study: xr.Dataset) -> pd.DataFrame:
@@ -111,10 +114,22 @@ def outcome_table(study: xr.Dataset) -> pd.DataFrame:
     if "time" in study:
         table = table.assign(time=study["time"].values, event=study["event"].values)
         table[list(study["covariate"].values)] = study["covariates"].values
+        meaning = events_read(study)[1]
+        table.attrs = {"checked": True, "event": {"column": "event", "meaning": meaning}}
     if "group" in study:
         groups = pd.Series(study["group"].values.astype(object))
         table["group"] = groups.where(groups != "")
     return table
+
+
+def events_read(study: xr.Dataset) -> tuple[int, str]:
+    """Count the events of the patients who have a time, and say what meant one."""
+    events = study["event"].values[study["time"].notnull()]
+    # Results of the first release know only the options that were given.
+    settings = settings_of(study)
+    value = "1, yes or dead" if settings.get("event_value") is None else settings["event_value"]
+    meaning = study["event"].attrs.get("meaning", f"{settings.get('event', 'event')} = {value}")
+    return int(np.nansum(events)), str(meaning)
 
 
 def notes(study: xr.Dataset) -> list[str]:

@@ -3,36 +3,18 @@
 import re
 from collections.abc import Iterable, Sequence
 
-import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, listing
-from terrazzo.io.cells.formats import PATIENT_NAMES
-from terrazzo.io.tables.columns import (
-    UNNAMED,
-    columns_found,
-    guessed_column,
-    name_key,
-    named_column,
-)
-from terrazzo.io.tables.table import COMMA_NOTE, TableSource, open_table
-from terrazzo.io.tables.values import (
-    MISSING,
-    NO,
-    YES,
-    as_text,
-    decimal_mark,
-    identifiers,
-    is_missing,
-    numbers,
-    texts,
-)
+from terrazzo.io.patients.columns import ColumnReader, proven_marks
+from terrazzo.io.patients.events import event_keys, read_events
+from terrazzo.io.patients.ids import ID_NAMES, guess_id_column
+from terrazzo.io.tables.columns import UNNAMED, distinct_names, matching, name_key, named_column
+from terrazzo.io.tables.table import Table, TableSource, open_table
+from terrazzo.io.tables.values import identifiers, is_missing, texts
 
-_ID_NAMES = (*PATIENT_NAMES, ("id", "pid", "case", "patient_number", "patient_no"))
 _USUAL_COLUMNS = ("time", "event", "status", "age", "sex", "stage")
-_EVENT = frozenset({"dead", "died", "death", "deceased", "event", "1:deceased"})
-_NO_EVENT = frozenset({"alive", "living", "censored", "no event", "0:living"})
-_REVERSED_NAME = re.compile(r"cens|cnsr|alive|living|survived", re.IGNORECASE)
+_HEADER_ROWS = 5
 _PLAIN_TIME = re.compile(
     r"(time|followup(time)?|survivaltime)(in)?(days|months|years)?|days|months"
 )
@@ -70,103 +52,108 @@ def read_patients(
 
     Columns of numbers become floats; the others stay text. Missing values are NaN. Each name in
     `columns` must be there, in any spelling, and the result spells it as given. So must `event`,
-    which becomes 1 for an event and 0 for a censored time: see `event_flags`.
-    `attrs` has columns (the file's name of the id column) and notes.
+    which becomes 1 for an event and 0 for a censored time. See docs/cohort.md.
+    `attrs` has columns (the file's name of the id column), notes, and event (what meant one).
     """
-    needed = [*([columns] if isinstance(columns, str) else columns), *([event] if event else [])]
-    ids = [name for rank in _ID_NAMES for name in rank] + ([str(patient)] if patient else [])
-    table = open_table(source, wanted=[*ids, *_USUAL_COLUMNS, *needed], sheet=sheet)
+    names = [columns] if isinstance(columns, str) else list(columns)
+    return read_clinical(source, patient, event, event_value, names, decimal, sheet)
+
+
+def read_clinical(
+    source: TableSource,
+    patient: str | None,
+    event: str | None,
+    event_value: object,
+    columns: list[str],
+    decimal: str | None,
+    sheet: str | None,
+    imaged: pd.Series | None = None,
+) -> pd.DataFrame:
+    """Do what `read_patients` does. To join the `imaged` patients, read only the named columns."""
+    needed = [*columns, *([event] if event else [])]
+    table, frame = _load(source, [*needed, *([str(patient)] if patient else [])], sheet)
     if patient:
-        id_column: str | None = named_column(table.columns, patient, "patient")
+        id_column = named_column(list(frame.columns), patient, "patient")
     else:
-        id_column = guessed_column(table.columns, _ID_NAMES, "patient")
-    if id_column is None:
-        raise InputError(
-            f"{table.name} has no column known to hold patient ids. Name it with patient=. "
-            f"{columns_found(table.columns)}"
-        )
+        id_column = guess_id_column(table.name, frame, imaged)
     names = {"patient": "patient (other)"}
     for name in needed:
-        names[named_column(table.columns, name, "event" if name == event else "columns")] = name
-    frame = table.load()
+        option = "event" if name == event else "columns"
+        names[named_column(list(frame.columns), name, option)] = name
     patients = _ids(table.name, frame.pop(id_column))
-    frame = frame[[name for name in frame.columns if not _is_padding(frame[name])]]
+    shown = proven_marks(column for _, column in frame.items())
+    reader = ColumnReader(decimal, shown, table.decimal_point, patients, list(table.notes))
+    frame = frame.rename(columns=names)
+    if absent := [name for name in needed if name not in frame]:
+        raise InputError(f"{listing(absent)} is named twice, or holds the ids (patient=).")
 
-    numeric = [name for name in frame.columns if _share_of_numbers(frame[name]) == 1]
-    mark = decimal_mark(frame[numeric], decimal, point=table.decimal_point)
-    notes = [*table.notes, *([COMMA_NOTE] * (mark == ","))]
-    parsed = {"patient": patients}
-    for name in frame.columns:
-        column = frame[name].mask(is_missing(frame[name]))
-        values = numbers(column, mark).where(np.isfinite)
-        stray = column[values.isna() & column.notna()]
-        if name not in numeric or len(stray):
-            if len(stray) and _share_of_numbers(column) > 0.5:
-                notes.append(f"{name!r} is kept as text, since it holds {listing(stray, 3)}.")
-            values = texts(column).astype(str).where(column.notna())
-        parsed[names.get(name, name)] = values
-    if event:
-        if event not in parsed or event == "patient":
-            raise InputError(f"event={event!r} names the column of patient ids.")
-        flags = event_flags(parsed[event].rename(event), event_value=event_value)
-        if event_value is not None:
-            others = listing(sorted(set(texts(parsed[event][~flags.fillna(True)]))), 20)
-            notes += [f"These values of {event!r} count as censored: {others}."] * bool(others)
-        parsed[event] = flags.astype(float)
-    result = pd.DataFrame(parsed)
-    result.attrs = {"columns": {"patient": id_column}, "notes": notes}
+    parsed, attrs = {"patient": patients}, {}
+    for name in map(str, frame.columns):
+        if name == event:
+            earlier = source.attrs.get("event") if isinstance(source, pd.DataFrame) else None
+            parsed[name], meaning, notes = read_events(frame[name], event_value, earlier)
+            attrs["event"] = {"column": name, "meaning": meaning, "given": event_keys(event_value)}
+            reader.notes += notes
+        elif name in needed or (imaged is None and not _is_padding(frame[name])):
+            parsed[name] = reader.read(frame[name])
+    result = _one_row_each(
+        table.name, pd.DataFrame(parsed), needed if columns else [], reader.notes
+    )
+    result.attrs = {"columns": {"patient": id_column}, "notes": reader.notes, **attrs}
     return result
+
+
+def _load(source: TableSource, needed: list[str], sheet: str | None) -> tuple[Table, pd.DataFrame]:
+    """Load the rows below a header, which may itself have several."""
+    ids = [name for rank in ID_NAMES for name in rank]
+    table = open_table(source, wanted=[*ids, *_USUAL_COLUMNS, *needed], sheet=sheet)
+    frame = table.load()
+    top = frame.head(_HEADER_ROWS).apply(texts)
+    remarks = int(top.iloc[:, 0].str.startswith("#").cumprod().sum())
+    if table.columns[0].startswith("#") and 0 < remarks < len(top):
+        # cBioPortal's titles stand above its names. A column that is asked for by title keeps it.
+        names = distinct_names(top.iloc[remarks])
+        titles = [name for name in needed if not matching(names, [name])]
+        pairs = zip(table.columns, names, strict=True)
+        frame = frame.set_axis([old if old in titles else new for old, new in pairs], axis=1)
+        return table, frame[remarks + 1 :].reset_index(drop=True)
+    # TCGA's biotab files have other names, and then the ids of their data elements, below theirs.
+    elements = top.index[top.map(lambda text: str(text).startswith("CDE_ID:")).any(axis=1)]
+    return table, frame[max(elements, default=-1) + 1 :].reset_index(drop=True)
 
 
 def _ids(name: str, column: pd.Series) -> pd.Series:
     ids = identifiers(column)
+    if ids.empty:
+        raise InputError(f"{name} has no rows below its header.")
     if (ids == "").any():
         raise InputError(
             f"{name}: {column.name!r} is blank in row {(ids == '').argmax() + 1:,} below the "
             "header. Fill it in, remove the row, or name another column with patient=."
         )
-    if ids.duplicated().any():
-        raise InputError(
-            f"{name} has several rows for {listing(ids[ids.duplicated()].unique())}. Keep one row "
-            "a patient, or name another column with patient=."
-        )
     return ids.astype(str)
+
+
+def _one_row_each(
+    name: str, table: pd.DataFrame, needed: list[str], notes: list[str]
+) -> pd.DataFrame:
+    """GDC repeats a patient for each treatment, and cBioPortal for each sample."""
+    if table["patient"].is_unique:
+        return table
+    differ = table.groupby("patient", sort=False).nunique(dropna=False) > 1
+    vital = differ[needed or differ.columns]
+    if vital.any(axis=None):
+        raise InputError(
+            f"{name} has several rows for {listing(vital.index[vital.any(axis=1)])}, which differ "
+            f"in {listing(vital.columns[vital.any()])}. Keep one row a patient, or name another "
+            "column with patient=." + " Or name the columns you need with columns=." * (not needed)
+        )
+    varying = differ.columns[differ.any()]
+    notes.append("A patient's rows count as one.")
+    if len(varying):
+        notes.append(f"Columns in which they differ are left out: {listing(varying)}.")
+    return table.drop(columns=varying).drop_duplicates("patient", ignore_index=True)
 
 
 def _is_padding(column: pd.Series) -> bool:
     return str(column.name).startswith(UNNAMED) and bool(is_missing(column).all())
-
-
-def _share_of_numbers(column: pd.Series) -> float:
-    """Return the share of a column's values that are numbers with one decimal mark or the other."""
-    present = column[~is_missing(column)]
-    return float((numbers(present).notna() | numbers(present, ",").notna()).mean())
-
-
-def event_flags(column: pd.Series, *, event_value: object = None) -> pd.Series:
-    """Return True where the event happened, False where censored, and NA where missing.
-
-    Reads 0/1, TRUE/FALSE, yes/no and dead/alive. For any other coding, `event_value` is the value,
-    or the list of values, that means the event.
-    """
-    words = texts(column).map(_word)
-    missing = words.isin(MISSING)
-    present = set(words[~missing])
-    found = f"The event column {column.name!r} holds {listing(sorted(present)) or 'nothing'}"
-    advice = "Give the value that means the event with event_value=."
-    if event_value is not None:
-        values = event_value if isinstance(event_value, list | tuple | set) else [event_value]
-        events = {_word(as_text(value)) for value in values}
-        if not events <= present:
-            raise InputError(f"{found}, but not {listing(sorted(events - present))}. {advice}")
-    else:
-        events = set(YES | _EVENT)
-        if not present or present - events - NO - _NO_EVENT:
-            raise InputError(f"{found}, which does not say who had the event. {advice}")
-        if present & (YES | NO) and _REVERSED_NAME.search(str(column.name)):
-            raise InputError(f"{found}, and by its name a 1 or a yes may mean no event. {advice}")
-    return words.isin(events).astype("boolean").mask(missing)
-
-
-def _word(text: str) -> str:
-    return re.sub(r"(?<=\d)[.,]0+$", "", text.lower())

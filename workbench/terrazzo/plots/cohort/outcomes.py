@@ -1,5 +1,7 @@
 """θ against the patients' outcomes: a forest plot, Kaplan-Meier curves, and groups."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,11 +9,22 @@ from bokeh.models import ColumnDataSource, CustomJSTickFormatter, HoverTool, Ran
 from bokeh.plotting import figure
 
 from terrazzo import cohort
+from terrazzo.cohort.follow_up import events_text
 from terrazzo.cohort.outcomes import require_outcome
 from terrazzo.cohort.reading import p_phrase, p_text, ratio_text
 from terrazzo.cohort.tables import Pair, find_pair, find_region, pooled_theta
 from terrazzo.plots.cohort.spread import add_reference, draw_boxes, label_ticks, pair_title
-from terrazzo.plots.style import ACCENT, INK, WARM, add_key, colours, new_figure, shorten
+from terrazzo.plots.style import (
+    ACCENT,
+    INK,
+    MUTED,
+    WARM,
+    add_key,
+    colours,
+    heading,
+    new_figure,
+    shorten,
+)
 from terrazzo.potts.reading import REGION_NAMES
 
 _MAX_ROWS = 20
@@ -64,6 +77,10 @@ def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
         "hazard_ratio", "y", marker="square", size=10, color="colour", source=source
     )
     add_key(plot, [f"{p_name} < 0.05", "not significant"], [WARM, ACCENT])
+    if by_pair and "events_read" in table and len(table):
+        _state_events(plot, table["events_read"].iloc[0], table["event_value"].iloc[0])
+    elif "event_value" in table.attrs:
+        _state_events(plot, table.attrs["events"], table.attrs["event_value"])
     tooltips = [("term", "@name"), ("hazard ratio", "@reading"), (p_name, "@p")]
     plot.add_tools(HoverTool(renderers=[marks], tooltips=tooltips))
     return plot
@@ -76,13 +93,16 @@ def kaplan_meier(
     event: str = "event",
     group: str = "group",
     patient: str | None = "patient",
+    event_value: object = None,
+    decimal: str | None = None,
     title: str = "Survival",
     time_label: str | None = None,
     height: int = 240,
 ) -> figure:
     """Draw the survival of any grouping of patients, with 95% bands and the log-rank test."""
-    curves = cohort.kaplan_meier(table, time=time, event=event, group=group, patient=patient)
-    test = cohort.log_rank(table, time=time, event=event, group=group, patient=patient)
+    columns: dict[str, Any] = {"time": time, "event": event, "group": group, "patient": patient}
+    curves = cohort.kaplan_meier(table, **columns, event_value=event_value, decimal=decimal)
+    test = cohort.log_rank(table, **columns, event_value=event_value, decimal=decimal)
     plot = new_figure(
         title + (f" (uncorrected log-rank {p_phrase(test.p)})" if test.df else ""),
         x_label=time_label or time,
@@ -115,7 +135,14 @@ def kaplan_meier(
     ]
     plot.add_tools(HoverTool(renderers=lines, tooltips=tooltips, limit=1))
     add_key(plot, names, inks)
+    _state_events(plot, test.events, test.event_value)
     return plot
+
+
+def _state_events(plot: figure, events: int, event_value: str) -> None:
+    caption = heading(events_text(events, shorten(event_value, 48)))
+    caption.update(text_font_size="12px", text_font_style="normal", text_color=MUTED)
+    plot.add_layout(caption, "below")
 
 
 def groups(

@@ -55,6 +55,7 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
         table = cohort.hazards(study)
         rows = {"patient": "one row a patient", "image": "image rows clustered by patient"}
         text = (
+            f"{reading.events_sentence(study)} "
             f"One Cox regression for each θ, on {rows[settings['level']]}, adjusted for "
             f"{' and '.join(['the shares of its two classes', *settings['covariates']])}. A small "
             "PH p hints that the effect changes with time. The curves split the patients at the "
