@@ -114,6 +114,20 @@ def test_a_table_without_a_header(tally, first):
     np.testing.assert_allclose(flat(data), flat(read(frame)))
 
 
+def test_a_bad_value_does_not_make_the_first_gene_a_header():
+    frame = table().astype(object)
+    frame.iloc[0, 0] = "#DIV/0!"
+    with pytest.raises(InputError, match="in place of a number, for 'G000'"):
+        read(frame.to_csv(header=False))
+
+
+def test_counts_with_points_between_thousands():
+    frame = table().map(lambda count: f"{count:,}".replace(",", "."))
+    with pytest.raises(InputError, match=r"thousands.*decimal="):
+        read(frame)
+    xr.testing.assert_equal(read(frame, decimal=","), read(table()))
+
+
 def test_a_first_row_that_could_be_either():
     rows = "\nTSPAN6,1,5,2\nDPM1,4,2,8\n"
     for heading in ("gene,0,15,30", "Time,30,0,15", "Locus,0,15,30", ",101,102,103"):
@@ -158,7 +172,7 @@ WRAPPED = {
 @pytest.mark.parametrize("kind", WRAPPED)
 def test_gct_and_geo(kind):
     text = WRAPPED[kind]
-    packed = Upload("genes.gz", gzip.compress(text.replace("\n", "\r\n").encode("utf-16")))
+    packed = Upload("genes.gz", gzip.compress(text.replace("\n", "\r\n").encode("utf-8-sig")))
     for data in (read(text), read_expression(packed)):
         assert flat(data).tolist() == VALUES
         assert list(data["gene"]) == ["p0", "p1", "p2"]

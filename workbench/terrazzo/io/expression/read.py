@@ -18,6 +18,7 @@ from terrazzo.io.expression.values import (
     log_counts,
     looks_like_counts,
     require_even_depth,
+    require_no_thousands,
     responsiveness,
 )
 from terrazzo.io.expression.wide import TALLIES
@@ -110,6 +111,8 @@ def read_expression(
             f"Some gene ids look like dates ({len(dates):,}): {listing(dates, 5)}. Spreadsheets "
             "do that to names such as MARCH1 and SEPT2."
         )
+    if decimal is None:
+        require_no_thousands(frame)
     guessed = counts is None
     if counts is None:
         whole = (frame.fillna(0) % 1 == 0).all(axis=None)

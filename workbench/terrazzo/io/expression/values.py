@@ -50,6 +50,19 @@ def is_unlogged(values: np.ndarray) -> bool:
     return bool(not (values < 0).any() and (values > _UNLOGGED).any())
 
 
+def require_no_thousands(frame: pd.DataFrame) -> None:
+    """Ask about counts in which a gene's 987 stands beside its 1.013."""
+    if not _LEAST_TOP_COUNT < frame.max().max() < 1000:
+        return
+    whole = frame % 1 == 0
+    ratios = (frame.where(whole).max(axis=1) / frame.mask(whole).min(axis=1)).dropna()
+    if len(ratios) and ratios.median() > 100 and frame.mask(whole).min().min() > 1:
+        raise InputError(
+            f"The values of {listing(ratios.index, 3)} seem to have points that set off thousands. "
+            "If so, give decimal=',', or else decimal='.'."
+        )
+
+
 def require_even_depth(frame: pd.DataFrame) -> None:
     """Ask about abundances that may be counts, if the answer would change the profiles."""
     totals = frame.sum()

@@ -67,14 +67,15 @@ def lacks_header(table: Table, frame: pd.DataFrame) -> bool:
     if not first or not _is_number(rest).any():
         return False
     measured = rest[[holds_numbers(frame[name].head(_SNIFFED_ROWS)) for name in rest.index]]
-    if measured.empty or not (_is_number(measured) | is_missing(measured)).all():
+    if measured.empty or not holds_numbers(measured):
         return False
     ids = texts(frame.iloc[:, 0])
     shapes = ids.head(_SNIFFED_ROWS).str.replace(r"\d+", "0", regex=True)
     numbered = bool(re.search(r"\d", first))
     if TALLIES.fullmatch(first) or (numbered and shapes.eq(re.sub(r"\d+", "0", first)).any()):
         return True
-    if not numbered and _HEADING.search(name_key(first)):
+    worded = not (_is_number(measured) | is_missing(measured)).all()
+    if worded or (not numbered and _HEADING.search(name_key(first))):
         return False
     rising = len(measured) > 2 and bool((np.diff(numbers(measured)) > 0).all())
     if not rising and any(map(TALLIES.fullmatch, ids)):
