@@ -18,6 +18,7 @@ from terrazzo.scan.lungs import lung_mask
 from terrazzo.scan.scene import digest
 from terrazzo.scan.search import Searcher
 from terrazzo.scan.settings import MAX_CLUSTERS, MAX_PIXELS, Settings
+from terrazzo.scan.summaries import rates
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 CAUTION = "These are research candidates, never a diagnosis. Vessels look much like nodules."
@@ -34,6 +35,8 @@ def start_nodules(
     *,
     mask: ImageSource | None = None,
     within: ImageSource | None = None,
+    channel: int | str | None = None,
+    series: int | str | None = None,
     pixel_size: float | None = None,
     max_diameter: float = 30.0,
     max_clusters: int = 10,
@@ -48,12 +51,14 @@ def start_nodules(
             Hounsfield units or grey values.
         mask: Where to search. By default, the lungs are found.
         within: Search only the part of the lungs, or of the mask, that lies in this one.
+        channel: Which of a file's channels, by its number from 0 or its name.
+        series: Which of the files' series, acquisitions, echoes or volumes, from 0.
         pixel_size: Millimetres a pixel. By default the file's, or else 0.7.
         max_diameter: Of a candidate, in millimetres.
         max_clusters: The most candidates in each slice.
         progress: True for a bar, False for silence, or a function that takes each `Status`.
     """
-    image = as_image(array, "image")
+    image = as_image(array, "image", channel=channel, series=series)
     if (pixels := image.shape[-1] * image.shape[-2]) > MAX_PIXELS:
         raise InputError(f"A slice has {pixels:,} pixels, past the limit of {MAX_PIXELS:,}.")
     notes = list(image.attrs.get("notes", ()))
@@ -86,10 +91,10 @@ class _Candidates:
 
     def __init__(self, frame: xr.Dataset, settings: dict[str, Any]) -> None:
         self._frame, self._settings, self._hash = frame, settings, digest(frame)
-        self._planes = frame["value"].values.reshape(-1, *frame["value"].shape[-2:])
+        self._planes = rates(frame).values.reshape(-1, *frame["value"].shape[-2:])
         self._given = frame["scanned"].values.reshape(self._planes.shape)
         self._masks = np.zeros(self._planes.shape, bool)
-        self._hounsfield = bool(self._planes.min() < -700)
+        self._hounsfield = bool(np.nanmin(self._planes) < -700)
         self._found: list[dict[str, Any]] = []
         self._done = 0
 
@@ -99,7 +104,7 @@ class _Candidates:
 
     def step(self) -> Status:
         plane, mask = self._planes[self._done].astype(float), self._given[self._done]
-        if self._settings["mask"] == "lungs":
+        if self._settings["mask"] == "lungs" and mask.any():
             size = self._settings["pixel_size"]
             mask = mask & lung_mask(plane, hounsfield=self._hounsfield, pixel_size=size)
         if mask.sum() > 1:

@@ -24,7 +24,7 @@ _SLICE_GAP = 2  # blank rows between slices, which no zone or halo crosses
 def image_frame(image: xr.DataArray, mask: ImageSource | None) -> xr.Dataset:
     """An image's values, and which to scan: those in the mask that are not missing."""
     values = image.values
-    scanned = ~np.isnan(values)
+    scanned = ~(missing := np.isnan(values))
     if mask is not None:
         scanned &= np.nan_to_num(matched(mask, image, "mask")) != 0
     if not scanned.any():
@@ -33,7 +33,8 @@ def image_frame(image: xr.DataArray, mask: ImageSource | None) -> xr.Dataset:
         values = np.where(scanned | np.isfinite(values), values, 0)
     rows, columns = (np.arange(side) + 0.5 for side in image.shape[-2:])
     return xr.Dataset(
-        {"value": (image.dims, values.copy()), "scanned": (image.dims, scanned)},
+        {"value": (image.dims, values.copy()), "scanned": (image.dims, scanned)}
+        | ({"missing": (image.dims, missing)} if missing.any() else {}),
         {"y": ("row", rows), "x": ("column", columns)},
         {"kind": "image", "unit": "px", "y_down": 1, "spacing": 1.0}
         | {"value_name": image.attrs.get("unit", "value")},

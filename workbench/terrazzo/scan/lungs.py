@@ -13,7 +13,7 @@ _RIM_MM = 1.4  # where the wall blurs into the lung
 
 def lung_mask(plane: Doubles, *, hounsfield: bool, pixel_size: float) -> Mask:
     """Mark the dark regions within the body, and close them over what they surround."""
-    smooth = ndimage.gaussian_filter(plane, 0.7 / pixel_size)
+    smooth = ndimage.gaussian_filter(_filled(plane, hounsfield), 0.7 / pixel_size)
     dark = smooth < (AIR_HU if hounsfield else _threshold(smooth))
     # A crop's lung touches its edge. In a whole slice, what touches the edge is the room's air.
     enclosed = _large(dark & ndimage.binary_fill_holes(_largest(~dark)), pixel_size)
@@ -33,6 +33,18 @@ def lung_mask(plane: Doubles, *, hounsfield: bool, pixel_size: float) -> Mask:
         closed = ndimage.binary_fill_holes(depth > radius + _RIM_MM / pixel_size)
         lungs |= closed[margin:-margin, margin:-margin]
     return lungs
+
+
+def _filled(plane: Doubles, hounsfield: bool) -> Doubles:
+    """Put the room's air in the padding, and in any other gap the nearest value."""
+    known = ~np.isnan(plane)
+    if known.all():
+        return plane
+    if hounsfield and known.mean() < 0.5 and (plane[known] < AIR_HU).mean() > 0.75:
+        return np.where(known, plane, 0.0)  # the lungs were cut out, so the rest was tissue
+    nearest = ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True)
+    air = min(plane[known].min(), -1000) if hounsfield else plane[known].min()
+    return np.where(ndimage.binary_fill_holes(known), plane[tuple(nearest)], air)
 
 
 def _threshold(plane: Doubles) -> float:

@@ -51,7 +51,7 @@ def summary(result: xr.Dataset) -> pd.DataFrame:
 def rates(result: xr.Dataset) -> xr.DataArray:
     """What a map shows: observed over expected for regions, shares for cells, or else values."""
     if "population" not in result:
-        return result["value"]
+        return result["value"].where(~result["missing"]) if "missing" in result else result["value"]
     scanned = result[["value", "population"]].where(result["scanned"])
     rate = scanned["value"] / scanned["population"]
     if result.attrs["kind"] != "regions":

@@ -1,0 +1,111 @@
+"""What every format's reader does: choose a series and a channel, and check the pixels."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from importlib import import_module
+from typing import Any
+
+import numpy as np
+import xarray as xr
+
+from terrazzo.errors import InputError
+
+MAX_VOXELS = 512**3
+GREY = "grey value"
+COLOURS = "red", "green", "blue"
+_LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
+_DIMS = "slice", "row", "column"
+_BELOW_AIR_HU = -1200
+_LISTED = 60
+
+
+@dataclass(frozen=True)
+class Reading:
+    """One image as it is being read: the parts that the user chose, and what to say of it."""
+
+    name: str
+    channel: int | str | None = None
+    series: int | str | None = None
+    notes: list[str] = field(default_factory=list)
+
+    def choose(self, option: str, labels: Sequence[str], default: int | None = None) -> int:
+        """Find the channel or the series that was asked for, by its number or its label."""
+        wanted = getattr(self, option)
+        if wanted is None and (default is not None or len(labels) == 1):
+            return default or 0
+        text = str(wanted).strip().casefold()
+        names = [str(at) if text.isdecimal() else own.casefold() for at, own in enumerate(labels)]
+        if wanted is None or names.count(text) != 1:
+            listed = [f"{at} ({own[:80]})" if own else str(at) for at, own in enumerate(labels)]
+            kind = "channels" if option == "channel" and len(labels) > 1 else option
+            raise InputError(
+                f"{option}={wanted!r} does not name one {option}. " * (wanted is not None)
+                + f"{self.name} has {len(labels):,} {kind}: {', '.join(listed[:_LISTED])}"
+                + f"{', …' * (len(labels) > _LISTED)}. Choose one with {option}=, by its number."
+            )
+        if len(labels) > 1:
+            self.note(f"This is {option} {names.index(text)} of {len(labels):,}, counted from 0.")
+        return names.index(text)
+
+    def note(self, text: str) -> None:
+        if text not in self.notes:
+            self.notes.append(text)
+
+    def grey(self, values: np.ndarray) -> np.ndarray:
+        """Take one value a pixel from a last axis of grey, or of red, green and blue."""
+        if values.shape[-1] == 1 or self.channel is not None:
+            return values[..., self.choose("channel", COLOURS if values.shape[-1] > 1 else [""])]
+        if (values == values[..., :1]).all():
+            return values[..., 0]
+        self.note("The colour image is read as its brightness.")
+        return np.asarray(values @ _LUMINANCE)
+
+    def without(self, values: np.ndarray, missing: np.ndarray, what: str) -> np.ndarray:
+        """Put NaN in the pixels that hold no measurement."""
+        if not missing.any():
+            return values
+        self.note(f"{what} pixels are left out.")
+        return np.where(missing, np.float32(np.nan), values)
+
+    def image(self, values: np.ndarray, /, **attrs: Any) -> xr.DataArray:
+        """Check rows and columns, or a stack of those, and name their axes."""
+        if values.dtype.kind not in "biuf":
+            raise InputError(
+                f"{self.name} must hold real numbers, not values of type {values.dtype}."
+            )
+        while values.ndim > 2 and len(values) == 1:
+            values = values[0]
+        if values.ndim not in (2, 3) or not values.size:
+            raise InputError(
+                f"{self.name} has shape {values.shape}. It must be rows and columns, or a stack "
+                "of those."
+            )
+        require_voxels(self.name, values.shape)
+        # Result files hold neither half floats nor another byte order.
+        kind = np.promote_types(values.dtype, np.uint8).newbyteorder("=")
+        values = values.astype(np.float32 if kind == np.float16 else kind, copy=False)
+        attrs["notes"] = [*attrs.get("notes", ()), *self.notes]
+        return xr.DataArray(values, dims=_DIMS[-values.ndim :], attrs=attrs)
+
+
+def ct_padding(hu: np.ndarray) -> np.ndarray:
+    """Mark what a scanner put around its field of view: one value, far below that of air."""
+    rim = np.concatenate([hu[..., [0, -1], :].ravel(), hu[..., [0, -1]].ravel()])
+    least = np.fmin.reduce(rim)
+    # A corner is in the rim twice, and noise does not repeat itself.
+    return np.asarray((hu == least) & (least < _BELOW_AIR_HU) & ((rim == least).sum() > 2))
+
+
+def imaging(module: str) -> Any:
+    try:
+        return import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'This file needs {module}. In a clone of Terrazzo, run: pip install ".[imaging]"'
+        ) from error
+
+
+def require_voxels(name: str, shape: Sequence[int]) -> None:
+    if (count := math.prod(map(int, shape))) > MAX_VOXELS:
+        raise InputError(f"{name} has {count:,} values, past the limit of {MAX_VOXELS:,}. Crop it.")
