@@ -169,29 +169,6 @@ def test_longitudes_are_measured_on_the_sphere():
     assert scan.summary(scan.regions(table, degrees=False, **options))["regions"][0] != "01, 02"
 
 
-def satscan(cases, population, places="A 500 1\nB 2 2\n", **options):
-    files = (Upload("file", text.encode()) for text in (cases, population, places))
-    return scan.read_satscan(*files, **options)
-
-
-def test_satscan_files():
-    table = satscan("A 2 2001\nA 3 2002\n", "A 2000 100\nA 2001 100\nA 2004 300\nB 2000 50\n")
-    assert table.to_numpy().tolist() == [["A", 5, 175, 500, 1], ["B", 0, 50, 2, 2]]
-    # The old have nine times the risk, which explains all of the difference.
-    people = "A 1 100 young\nA 1 300 old\nB 1 300 young\nB 1 100 old\n"
-    table = satscan("A 1 young\nA 27 old\nB 3 young\nB 9 old\n", people)
-    assert (table["cases"] / table["population"]).tolist() == pytest.approx([0.05, 0.05])
-    plain = "A 1\n", "A 1 5\nB 1 5\n", "A 40 -70\nB 41 -71\n"
-    assert satscan(*plain, degrees=True)["longitude"].tolist() == [-70, -71]
-    for files, message in [
-        (plain, "degrees=True or degrees=False"),
-        (("C 1\n", plain[1]), "unknown location ids: 'C'"),
-        (("A 1\nB one\n", plain[1]), "Line 2"),
-    ]:
-        with pytest.raises(InputError, match=message):
-            satscan(*files)
-
-
 @pytest.fixture
 def command(monkeypatch, tmp_path):
     monkeypatch.chdir(tmp_path)

@@ -38,6 +38,8 @@ CHOICES = {
 _GEOJSON, _LABELS = "clusters.geojson", "labels.tif"
 _FILES = (*RESULT_FILES, "members.csv", _GEOJSON)
 _TESTING = {*CHOICES, "max_share", "replicates", "penalty", "max_parts"}
+_IMAGE = {"mask", "slice", "channel", "series"}
+_MAP = {"edges", "degrees", "allow_unmatched"}
 _TABLE = {"x", "y", "decimal", "sheet"}
 _CELL_TABLE = {
     *("class_column", "labels", "label_id", "markers", "negative"),
@@ -45,10 +47,10 @@ _CELL_TABLE = {
 }
 # The options that each kind of input can use. Any other would be ignored, so it is refused.
 _USABLE = {
-    "an image": {"population", "mask", "slice", *_TESTING},
-    "nodules": {"nodules", "mask", "slice", "pixel_size", "max_diameter"},
-    "regions": {"edges", "cases", "population", "region", "degrees", *_TABLE, *_TESTING},
-    "SaTScan files": {"population", "coordinates", "edges", "degrees", *_TESTING},
+    "an image": {"population", *_IMAGE, *_TESTING},
+    "nodules": {"nodules", *_IMAGE, "pixel_size", "max_diameter"},
+    "regions": {"cases", "population", "region", *_MAP, *_TABLE, *_TESTING},
+    "SaTScan files": {"population", "coordinates", "study_period", *_MAP, *_TESTING},
     "cells": {"cell_class", "only", "spacing", *_CELL_TABLE, *_TABLE, *_TESTING},
 }
 
@@ -85,13 +87,23 @@ def scan(
     sheet: given.Sheet = None,
     mask: Annotated[Path | None, _images("An image that is not 0 where to scan.")] = None,
     slice: Annotated[int | None, _images("One slice of a stack, from 0.")] = None,
+    channel: Annotated[str | None, _images("One of several: its name, or number from 0.")] = None,
+    series: Annotated[int | None, _images("One series, phase or echo of several, from 0.")] = None,
     nodules: Annotated[bool | None, _images("Rank lung nodule candidates.", "--nodules")] = None,
     max_diameter: Annotated[float | None, _images("Of a nodule, in mm.")] = None,
     edges: Annotated[Path | None, _regions("An edge list, GAL file or GeoJSON.")] = None,
     cases: Annotated[str | None, _regions("The column of counts.")] = None,
-    region: Annotated[str | None, _regions("The column of ids.")] = None,
+    region: Annotated[
+        str | None, _regions("The column of ids; '' for the order of the rows.")
+    ] = None,
     coordinates: Annotated[Path | None, _regions("SaTScan's coordinates file.")] = None,
     degrees: Annotated[bool | None, _regions("Positions are latitude and longitude.")] = None,
+    study_period: Annotated[
+        tuple[str, str] | None, _regions("Of SaTScan files: the first and last year, month or day.")
+    ] = None,
+    allow_unmatched: Annotated[
+        bool | None, reading("Go on although many ids find no match.")
+    ] = None,
     cell_class: Annotated[list[str] | None, _cells("The class to scan. Repeat to pool.")] = None,
     class_column: Annotated[str | None, _cells("The column of classes.")] = None,
     labels: given.Labels = None,
@@ -171,14 +183,16 @@ def _prepare(kind: str, file: Path, options: dict[str, Any]) -> "Callable[[], xr
         print_notes(cells.attrs["notes"])
         return partial(tz.scan.cells, cells, **taken_by(tz.scan.cells, options))
     if kind in ("an image", "nodules"):
-        image, method = (
-            tz.scan.read_image(file),
-            tz.scan.nodules if kind == "nodules" else tz.scan.image,
+        from terrazzo.io.images.read import as_image
+
+        method = tz.scan.nodules if kind == "nodules" else tz.scan.image
+        image = tz.scan.read_image(
+            file, channel=options.pop("channel", None), series=options.pop("series", None)
         )
         if "slice" in options:
             image = _one_slice(image, options["slice"], "image")
             for name in {"mask", "population"} & set(options):
-                other = tz.scan.read_image(options[name])
+                other = as_image(options[name], name)
                 options[name] = (
                     other if other.ndim == 2 else _one_slice(other, options["slice"], name)
                 )
@@ -189,7 +203,7 @@ def _prepare(kind: str, file: Path, options: dict[str, Any]) -> "Callable[[], xr
             file,
             options.pop("population", file.with_suffix(".pop")),
             options.get("coordinates", file.with_suffix(".geo")),
-            degrees=options.get("degrees"),
+            **taken_by(tz.scan.read_satscan, options),
         )
     return partial(
         tz.scan.regions, table, options.get("edges"), **taken_by(tz.scan.regions, options)

@@ -70,7 +70,7 @@ def nearby_edges(points: Doubles) -> Integers:
 
     This is the Gabriel graph. It is connected, and on a lattice it gives four neighbours.
     """
-    from scipy.spatial import Delaunay
+    from scipy.spatial import ConvexHull, Delaunay
 
     distinct, first, twin = np.unique(points, axis=0, return_index=True, return_inverse=True)
     centred = distinct - distinct.mean(axis=0)
@@ -80,10 +80,20 @@ def nearby_edges(points: Doubles) -> Integers:
         along = np.argsort(flat[:, 0])
         pairs = np.column_stack([along[:-1], along[1:]])
     else:
-        triangles = Delaunay(flat, qhull_options="QJ" if len(flat) > 3 else None).simplices
+        # Points all round the globe would fold onto each other in any one plane.
+        if (
+            points.shape[1] == 3
+            and len(flat) > 3
+            and (distinct @ distinct.mean(axis=0)).min() < 0.4
+        ):
+            flat, triangles = distinct, ConvexHull(distinct, qhull_options="QJ").simplices
+        else:
+            triangles = Delaunay(flat, qhull_options="QJ" if len(flat) > 3 else None).simplices
         corners = np.concatenate([np.roll(triangles, turn, axis=1) for turn in range(3)])
         arms = flat[corners[:, :2]] - flat[corners[:, 2:]]
-        acute = (arms[:, 0] * arms[:, 1]).sum(axis=1) > 1e-9 * np.hypot(*arms.T).prod(axis=0)
+        acute = (arms[:, 0] * arms[:, 1]).sum(axis=1) > 1e-9 * np.linalg.norm(arms, axis=2).prod(
+            axis=1
+        )
         keys = np.sort(corners[:, :2], axis=1) @ np.array([len(flat), 1])
         pairs = np.column_stack(np.divmod(np.setdiff1d(keys, keys[~acute]), len(flat)))
     repeats = np.column_stack([np.arange(len(points)), first[twin]])

@@ -2,7 +2,7 @@
 
 import pandas as pd
 
-from terrazzo.io.images.read import ImageSource
+from terrazzo.io.images.read import ImageSource, as_image
 from terrazzo.io.maps.neighbours import EdgeSource
 from terrazzo.io.maps.regions import read_regions
 from terrazzo.io.tables.table import TableSource
@@ -18,6 +18,8 @@ def start_image(
     *,
     population: ImageSource | float | None = None,
     mask: ImageSource | None = None,
+    channel: int | str | None = None,
+    series: int | str | None = None,
     search: Search = "multiscale",
     score: Score = "auto",
     null: Null = "auto",
@@ -41,6 +43,8 @@ def start_image(
             A stack's slices share one test, and no cluster spans two.
         population: Each pixel's population or expected count.
         mask: True, or not 0, where to scan.
+        channel: Which of a file's channels, by its number from 0 or its name.
+        series: Which of the files' series, acquisitions, echoes or volumes, from 0.
         search: "multiscale", "circular", "uls" (upper level sets), "tree" or "connected-tree".
         score: "poisson", "binomial", "bell" or "gaussian". "auto" tells counts from grey values.
         null: "auto" fits the map's dispersion and correlation. The textbook nulls are "poisson",
@@ -60,7 +64,9 @@ def start_image(
     Raises:
         InputError: The data or an option cannot be used.
     """
-    scene = image_scene(array, population, mask, Settings.among(locals()))
+    settings = Settings.among(locals())
+    read = as_image(array, "image", channel=channel, series=series)
+    scene = image_scene(read, population, mask, settings)
     return Run(Scan(scene, choose_threads(threads)), progress=progress)
 
 
@@ -76,6 +82,7 @@ def start_regions(
     degrees: bool | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    allow_unmatched: bool = False,
     search: Search = "multiscale",
     score: Score = "auto",
     null: Null = "auto",
@@ -100,17 +107,26 @@ def start_regions(
             matrix in the table's order. Without it, neighbours follow from the positions.
         cases: The column of counts. This and the next four are guessed from their usual names.
         population: The column of populations or expected counts; "" for none.
-        region: The column of ids.
+        region: The column of ids; "" if the neighbours go by the table's order.
         x: The column of x or of longitude, for circles; "" for none.
         y: The column of y or of latitude.
         degrees: Whether positions are longitude and latitude, with great-circle distances. By
             default they are, if they were found under those names or in GeoJSON.
         decimal: "." or ",", where the numbers leave it open.
         sheet: The sheet of a workbook.
+        allow_unmatched: Go on although the neighbours name other regions, or lack many of these.
     """
     settings = Settings.among(locals())
     columns = {"cases": cases, "population": population, "region": region, "x": x, "y": y}
-    read = read_regions(table, edges, columns, degrees=degrees, decimal=decimal, sheet=sheet)
+    read = read_regions(
+        table,
+        edges,
+        columns,
+        degrees=degrees,
+        decimal=decimal,
+        sheet=sheet,
+        allow_unmatched=allow_unmatched,
+    )
     return Run(Scan(region_scene(read, settings), choose_threads(threads)), progress=progress)
 
 

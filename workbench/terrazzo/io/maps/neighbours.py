@@ -28,7 +28,8 @@ _END_NAMES = (
     ("region", "neighbour"),
     ("region", "neighbor"),
 )
-_GAL_HEADER = re.compile(r"\s*(\d+|0 +\d+ +[^\d\s].*?) *[\r\n]")
+_GAL_HEADER = re.compile(r"\s*(\d+|0 +\d+ +[^\d\s].*?|0 +\d+ +\S+ +[^\d\s].*?) *[\r\n]")
+_NO_KEY = "unknown", "na", "null", "none"
 _PACKED = b"PK\x03\x04", b"PAR1", b"\x89HDF"
 
 
@@ -38,6 +39,9 @@ class Links:
 
     pairs: np.ndarray  # (edge, end), as text
     header: list[str] = field(default_factory=list)  # the first pair, if the file has no header
+    from_file: bool = False
+    lists_all: bool = False  # whether each region has an entry, even one with no neighbour
+    key: str | None = None  # the column that the file says its ids are from
 
 
 @dataclass(frozen=True)
@@ -75,15 +79,6 @@ def polygons_in(source: TableSource) -> Polygons | None:
         return None
     name, text = as_file(source).name, _text(source)
     return _polygons(name, text) if _is_json(name, text) else None
-
-
-def touching(shapes: np.ndarray) -> Integers:
-    """Pair the polygons that share a side or a corner, despite slivers left by rounding."""
-    import shapely
-
-    typical = np.median(np.sqrt(shapely.area(shapes)))
-    near = shapely.STRtree(shapes).query(shapes, "dwithin", distance=1e-3 * typical)
-    return np.asarray(near.T, np.int64)
 
 
 def _text(source: str | PathLike[str] | Upload) -> str:
@@ -146,7 +141,10 @@ def _gal(name: str, text: str) -> Links:
         seen += 1
     if str(seen) not in header.split()[:2]:
         raise InputError(f"{name} lists {seen:,} regions, but its header is {header[:60]!r}.")
-    return Links(np.array(pairs, object).reshape(-1, 2))
+    # GeoDa's header is 0, the count, the layer and its key. R and PySAL have words for no key.
+    key = [word.strip('"') for word in re.findall(r'"[^"]*"|\S+', header)[3:][-1:]]
+    named = key[0] if key and key[0].lower() not in _NO_KEY else None
+    return Links(np.array(pairs, object).reshape(-1, 2), from_file=True, lists_all=True, key=named)
 
 
 def _edge_list(source: TableSource, *, headed: bool) -> Links:
@@ -163,4 +161,5 @@ def _edge_list(source: TableSource, *, headed: bool) -> Links:
         )
     frame = table.load(ends)
     pairs = np.column_stack([texts(frame[end]) for end in ends])
-    return Links(pairs, [] if headed else ends)
+    # Beside a column of row numbers, 0 and 1 are what pandas calls an array's columns.
+    return Links(pairs, [] if headed or UNNAMED in table.columns else ends, from_file=not headed)

@@ -2,21 +2,15 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from unicodedata import normalize
 
 import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, listing
 from terrazzo.io.content import file_names
-from terrazzo.io.maps.neighbours import (
-    EdgeSource,
-    Links,
-    Polygons,
-    polygons_in,
-    read_neighbours,
-    touching,
-)
+from terrazzo.io.maps import globe
+from terrazzo.io.maps.joins import Key, Keys, join_links, join_polygons
+from terrazzo.io.maps.neighbours import EdgeSource, Links, Polygons, polygons_in, read_neighbours
 from terrazzo.io.results import input_names
 from terrazzo.io.tables.columns import (
     UNNAMED,
@@ -26,7 +20,7 @@ from terrazzo.io.tables.columns import (
     named_column,
 )
 from terrazzo.io.tables.table import TableSource, open_table
-from terrazzo.io.tables.values import texts
+from terrazzo.io.tables.values import identifiers, texts
 from terrazzo_kernels.arrays import Integers
 
 MAX_REGIONS = 100_000
@@ -60,6 +54,7 @@ def read_regions(
     degrees: bool | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    allow_unmatched: bool = False,
 ) -> Regions:
     """`chosen` names the columns of cases, population, region, x and y, or leaves them to guess."""
     polygons = polygons_in(source)
@@ -80,53 +75,56 @@ def read_regions(
     others = [column for column in table.columns if column not in roles.values()]
     usual = [column for name in (*_IDS, *_NAMES) for column in matching(others, [name])]
     if region := chosen["region"]:
-        usual = others = [named_column(table.columns, region, "region")]
-    candidates = {column: texts(loaded[column]) for column in dict.fromkeys([*usual, *others])}
+        usual = [region := named_column(table.columns, region, "region")]
+    columns = {name: identifiers(loaded[name]) for name in dict.fromkeys([*others, *usual])}
     numbers = table.index if table.index is not None and table.index.is_unique else loaded.index
-    rows = texts(pd.Series(numbers))
-    key = next((column for column in usual if candidates[column].is_unique), None)
-    key = key or next(iter(usual), None) or (UNNAMED if UNNAMED in others else None)
+    keys = Keys(columns, usual, region, texts(pd.Series(numbers)))
+    key = _own_key(keys)
 
+    shapes = polygons.shapes[numbers] if polygons else None
     found = None if edges is None else read_neighbours(edges, len(frame))
     pairs = found if isinstance(found, np.ndarray) else None
-    shapes = polygons.shapes[numbers] if polygons else None
+    points = frame[["x", "y"]].to_numpy() if "x" in frame else None
     if isinstance(found, Links):
-        key, pairs = _link(found, candidates, usual, None if region else rows, notes)
+        near = globe.centres(shapes, degrees=False) if shapes is not None else points
+        key, pairs = join_links(found, keys, near, notes, allow_unmatched=allow_unmatched)
     elif isinstance(found, Polygons):
-        key, shapes = _join(found, candidates)
-    ids = rows if key is None else candidates[key]
-    _require_ids(ids, key)
+        key, shapes = join_polygons(found, keys)
+    if region and key.column != region:
+        _require_ids(key)
+        notes.append(f"The neighbours are joined on {key}.")
+        key = _own_key(keys)
+    _require_ids(key)
 
-    if degrees is None:
-        guessed = not chosen["x"] and "x" in roles
-        degrees = guessed and bool(matching([roles["x"]], _LONGITUDE))
+    if degrees is None and points is not None:
+        degrees = not chosen["x"] and bool(matching([roles["x"]], _LONGITUDE))
     if shapes is not None:
         import shapely
 
-        pairs = touching(shapes) if pairs is None else pairs
+        if degrees is None:
+            degrees = chosen["x"] != "" and globe.fit_degrees(globe.centres(shapes, degrees=False))
+        # Beside columns of longitude and latitude, outlines may still be projected.
+        curved = degrees and globe.fit_degrees(shapely.get_coordinates(shapes).round(3))
+        shapes = globe.cut_at_antimeridian(shapes) if curved else shapes
+        pairs = globe.touching(shapes, degrees=curved) if pairs is None else pairs
         frame["outline"] = shapely.to_wkt(shapes, rounding_precision=-1)
-        if "x" not in frame and chosen["x"] != "":
-            frame[["x", "y"]] = shapely.get_coordinates(shapely.centroid(shapes))
-            degrees = _fit_degrees(frame)
-    if degrees and not ("x" in frame and _fit_degrees(frame)):
+        if points is None and chosen["x"] != "":
+            frame[["x", "y"]] = points = globe.centres(shapes, degrees=curved)
+    if degrees and (points is None or not globe.fit_degrees(points)):
         raise InputError(
             "The positions are not longitudes (x) and latitudes (y) in degrees. Swap the columns. "
-            "If they are positions in a plane, call them x and y, and leave the degrees option off."
+            "If they are positions in a plane, give degrees=False."
         )
     names = [column for name in (*_NAMES, *_IDS) for column in matching(table.columns, [name])]
-    if names and names[0] != key:
+    if names and names[0] != key.column:
         given = texts(loaded[names[0]])
-        frame["name"] = np.where(given == "", ids, given)
+        frame["name"] = np.where(given == "", key.ids, given)
     read = ", ".join(f"{role} from {column!r}" for role, column in roles.items())
-    notes.append(f"Read {read}, and ids from {repr(key) if key else 'the row numbers'}.")
+    notes.append(f"Read {read}, and ids from {key}.")
     earlier = source.attrs.get("files", ()) if isinstance(source, pd.DataFrame) else ()
     named = input_names({"files": [*earlier, *file_names(source, edges)], "columns": roles})
-    frame = frame.set_axis(pd.Index(ids.to_numpy(object)))
-    return Regions(frame, pairs, degrees, roles["cases"], notes, named)
-
-
-def _fit_degrees(frame: pd.DataFrame) -> bool:
-    return bool(frame["x"].between(-180, 360).all() and frame["y"].between(-90, 90).all())
+    frame = frame.set_axis(pd.Index(key.ids.to_numpy(object)))
+    return Regions(frame, pairs, bool(degrees), roles["cases"], notes, named)
 
 
 def _roles(columns: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str, str]:
@@ -159,88 +157,18 @@ def _roles(columns: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str
     return roles
 
 
-def _require_ids(ids: pd.Series, key: str | None) -> None:
-    if (ids == "").any():
-        raise InputError(f"Data row {int(np.argmax(ids == '')) + 1:,} has no id in {key!r}.")
-    if not ids.is_unique:
+def _own_key(keys: Keys) -> Key:
+    """The table's ids, where there is nothing to join them to."""
+    unique = [name for name in keys.usual if keys.columns[name].is_unique]
+    names = [*unique, *keys.usual, *{UNNAMED} & set(keys.columns)] * (keys.chosen != "")
+    return Key(names[0], keys.columns[names[0]]) if names else Key(None, keys.rows)
+
+
+def _require_ids(key: Key) -> None:
+    if (blank := key.ids == "").any():
+        raise InputError(f"Data row {int(np.argmax(blank)) + 1:,} has no id in {key}.")
+    if not key.ids.is_unique:
         raise InputError(
-            f"Ids in {key!r} are repeated ({listing(ids[ids.duplicated()].unique())}). Give each "
-            "region one row, or name the column of ids with region=."
+            f"Ids in {key} are repeated ({listing(key.ids[key.ids.duplicated()].unique())}). Give "
+            "each region one row, or name the column of ids with region=."
         )
-
-
-def _places(ids: pd.Series, wanted: np.ndarray) -> Integers:
-    """Find each wanted id, or −1. Spreadsheets drop leading zeros, so 01001 is 1001 too."""
-    # A Mac may store an accent apart from its letter.
-    exact = {normalize("NFC", name): place for place, name in enumerate(ids)}
-    loose = {name.lstrip("0"): place for name, place in exact.items() if name.isdecimal()}
-    codes, distinct = pd.factorize(wanted.ravel())
-    names = (normalize("NFC", name) for name in distinct)
-    found = [exact.get(name, loose.get(name.lstrip("0"), -1) if name else -1) for name in names]
-    return np.array(found, np.int64)[codes].reshape(wanted.shape)
-
-
-def _link(
-    links: Links,
-    candidates: Mapping[str, pd.Series],
-    usual: Sequence[str],
-    rows: pd.Series | None,
-    notes: list[str],
-) -> tuple[str | None, Integers]:
-    """Find the column that the pairs refer to: the likeliest that holds most of their ids."""
-    wanted = pd.unique(links.pairs.ravel())
-    options: dict[str | None, pd.Series] = {
-        name: ids for name, ids in candidates.items() if name in usual or ids.is_unique
-    }
-    options |= {} if rows is None else {None: rows}
-    matches = {name: int((_places(ids, wanted) >= 0).sum()) for name, ids in options.items()}
-    # An id column that nearly fits is the one meant, even if some other column happens to fit.
-    meant = [name for name in usual if 2 * matches[name] > wanted.size]
-    key = max(meant or matches, key=matches.__getitem__)
-    pairs = _places(options[key], links.pairs)
-    if (pairs < 0).any():
-        unknown = pd.unique(links.pairs[pairs < 0])
-        where = repr(key) if key else "its row numbers, from 0"
-        raise InputError(
-            f"The neighbours name unknown region ids ({unknown.size:,} in all): {listing(unknown)}."
-            f" The table's ids, in {where}, are {listing(options[key], 4)}. Mend the ids, or name "
-            "their column with region=."
-        )
-    if (
-        links.header
-        and (first := _places(options[key], np.array([links.header], object))).min() >= 0
-    ):
-        notes.append("The edge list has no header: its first line is read as a pair of regions.")
-        pairs = np.concatenate([first, pairs])
-    return key, pairs
-
-
-def _join(polygons: Polygons, candidates: Mapping[str, pd.Series]) -> tuple[str, np.ndarray]:
-    """Find a polygon for each row, by the column and the property that agree best."""
-    properties = {str(name): texts(column) for name, column in polygons.properties.items()}
-    joins = {
-        (key, name): _places(own, ids.to_numpy())
-        for key, ids in candidates.items()
-        for name, own in properties.items()
-        if ids.is_unique and own.is_unique
-    }
-    if not joins:
-        raise InputError("The table and the polygons each need a column of distinct region ids.")
-    key, name = max(
-        joins, key=lambda pair: ((joins[pair] >= 0).sum(), bool(matching(pair[:1], pair[1:])))
-    )
-    places = joins[key, name]
-    if (places < 0).any():
-        raise InputError(
-            f"No polygon has the region ids {listing(candidates[key][places < 0])} "
-            f"({(places < 0).sum():,} in all). The best match was the table's {key!r} with the "
-            f"polygons' {name!r}."
-        )
-    if any(
-        (other >= 0).all() and (other != places).any() for other in joins.values()
-    ) and not matching([key], [name]):
-        raise InputError(
-            "The table's rows match the polygons in more than one way. Name the column of ids "
-            "with region=, and give the polygons' property the same name."
-        )
-    return key, polygons.shapes[places]

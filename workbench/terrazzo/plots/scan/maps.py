@@ -9,6 +9,7 @@ from bokeh.palettes import Greys256, interp_palette
 from bokeh.plotting import figure
 
 from terrazzo.errors import require_count
+from terrazzo.io.maps.globe import east_of, seam_of
 from terrazzo.plots.maps import map_figure
 from terrazzo.plots.scan.labels import place_labels
 from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_scale, new_figure
@@ -38,7 +39,8 @@ class ClusterMap:
         key: bool = True,
         cropped: bool = False,
     ) -> None:
-        self._frame, self._plane, self._values = frame, plane, rates(frame)
+        self._seam, self._plane, self._values = _seam(frame), plane, rates(frame)
+        self._frame = frame
         self._result: xr.Dataset | None = None
         self._shapes: list[Any] = []
         kind, name = frame.attrs["kind"], frame.attrs["value_name"]
@@ -113,9 +115,8 @@ class ClusterMap:
         )
         style = {"fill_color": {"field": "rate", "transform": self.mapper}, "line_width": 0.5}
         if "outline" in frame:
-            parts = [
-                shapely.get_parts(shape) for shape in shapely.from_wkt(frame["outline"].values)
-            ]
+            shapes = _together(shapely.from_wkt(frame["outline"].values), self._seam)
+            parts = [shapely.get_parts(shape) for shape in shapes]
             for axis, column in enumerate(("xs", "ys")):
                 source.data[column] = [
                     [[ring[:, axis] for ring in _rings(part)] for part in own] for own in parts
@@ -161,7 +162,8 @@ class ClusterMap:
         values = self._values.isel(slice=plane, missing_dims="ignore").astype(np.float32)
         step = -(-max(values.shape) // _LONGEST_SIDE)
         if step > 1:
-            values = values.coarsen(row=step, column=step, boundary="pad").reduce(np.mean)
+            blocks: Any = values.coarsen(row=step, column=step, boundary="pad")
+            values = blocks.mean()  # of the pixels that are not missing
         self._image.data = {
             "image": [values.values],
             "x": [float(self._frame["x"][0]) - spacing / 2],
@@ -188,8 +190,9 @@ class ClusterMap:
                 for x, y in edges[-1]:
                     _prepend(marks, x, y, *_pen(result, rank))
             else:
-                edges.append(shapely.get_coordinates(self._shapes[rank - 1]))
-                for ring in shapely.get_rings(shapely.get_parts(self._shapes[rank - 1])):
+                shape = _together(self._shapes[rank - 1], self._seam)
+                edges.append(shapely.get_coordinates(shape))
+                for ring in shapely.get_rings(shapely.get_parts(shape)):
                     _prepend(lines, *shapely.get_coordinates(ring).T.copy(), *_pen(result, rank))
         places = place_labels([self._zoom * points for points in edges], self._zoom * self._view)
         for rank, points, (at, offset) in zip(ranks, edges, places, strict=True):
@@ -212,7 +215,8 @@ def view_of(frame: xr.Dataset, *, cropped: bool) -> Doubles:
     import shapely
 
     if "outline" in frame:
-        return np.reshape(shapely.total_bounds(shapely.from_wkt(frame["outline"].values)), (2, 2))
+        shapes = _together(shapely.from_wkt(frame["outline"].values), _seam(frame))
+        return np.reshape(shapely.total_bounds(shapes), (2, 2))
     if "region" in frame.dims:
         points = _region_points(frame)
         margin = _MARGIN * (np.ptp(points, axis=1) + (np.ptp(points, axis=1) == 0))
@@ -227,10 +231,28 @@ def view_of(frame: xr.Dataset, *, cropped: bool) -> Doubles:
     return np.asarray(np.clip(ends + np.array([[-margin], [margin]]), *whole))
 
 
+def _seam(frame: xr.Dataset) -> float:
+    """A map across the antimeridian is drawn in one piece, with longitudes past 180."""
+    import shapely
+
+    if frame.attrs["unit"] != "degrees":
+        return -np.inf
+    if "outline" not in frame:
+        return seam_of(frame["x"].values, frame["x"].values)
+    bounds = shapely.bounds(shapely.get_parts(shapely.from_wkt(frame["outline"].values)))
+    return seam_of(bounds[:, 0], bounds[:, 2]) if np.abs(bounds).max() < 361 else -np.inf
+
+
+def _together(shapes: Any, seam: float) -> Any:
+    import shapely
+
+    return shapely.transform(shapes, lambda points: east_of(seam, points))
+
+
 def _region_points(frame: xr.Dataset) -> Doubles:
     """Rows of x and y. Regions with no position are drawn by population and value."""
     if "x" in frame:
-        return np.array([frame["x"], frame["y"]])
+        return east_of(_seam(frame), np.column_stack([frame["x"], frame["y"]])).T.copy()
     return np.array([frame.get("population", xr.ones_like(frame["value"])), frame["value"]])
 
 
