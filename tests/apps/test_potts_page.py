@@ -102,8 +102,8 @@ def test_the_python_repeats_a_stopped_run_on_merged_classes(
     assert "“Class column”" in page.error
     page.picker.columns.fields["cell_class"].value = "odd name"
     page.wait()
-    page.picker.classes.value = ["it's rare", "stroma"]
-    page.picker.merge()
+    page.picker.editor.classes.value = ["it's rare", "stroma"]
+    page.picker.editor.merge()
     page.wait()
     assert set(page.cells["cell_class"]) == {MARKUP, FORMULA, "it's rare + stroma"}
 
@@ -114,11 +114,11 @@ def test_the_python_repeats_a_stopped_run_on_merged_classes(
 
 
 def test_dropping_a_class_and_undoing_it(page):
-    page.picker.classes.value = ["stroma"]
-    page.picker.drop()
+    page.picker.editor.classes.value = ["stroma"]
+    page.picker.editor.drop()
     page.wait()
     assert list(fit(page)["cell_class"].values) == [MARKUP, FORMULA]
-    page.picker.undo()
+    page.picker.editor.undo()
     page.wait()
     assert page.cells["cell_class"].nunique() == 3
 
@@ -162,7 +162,9 @@ def test_each_image_of_a_table_is_fitted_alone(page, simulation):
 def test_classes_join_from_a_second_file(page, simulation):
     cells = simulation.cells.assign(cell_id=[f"c{n}" for n in simulation.cells.index])
     give(page, as_upload(cells.drop(columns="cell_class")))
-    page.picker.columns.labels.take(as_upload(cells[["cell_id", "cell_class"]][::-1], "types.csv"))
+    page.picker.columns.fields["labels"].take(
+        as_upload(cells[["cell_id", "cell_class"]][::-1], "types.csv")
+    )
     page.wait()
     assert not page.error
     assert list(page.cells["cell_class"]) == list(cells["cell_class"])
@@ -202,7 +204,7 @@ def test_the_outline_of_cells_in_microns_needs_no_second_fit(page, simulation):
     give(page, as_upload(simulation.cells.rename(columns={"x": "x (µm)", "y": "y (µm)"})))
     assert not page.picker.columns.fields["pixel_size"].field.visible
     result, size = fit(page), page.keep.scale.fields["pixel_size"]
-    with pytest.raises(tz.InputError, match="QuPath takes pixels"):
+    with pytest.raises(tz.InputError, match="microns a pixel"):
         page.keep.content("aoi.geojson")
     assert page.keep.scale.layout.visible
     size.value = 0.5
@@ -210,8 +212,8 @@ def test_the_outline_of_cells_in_microns_needs_no_second_fit(page, simulation):
     expected = tz.potts.aoi_geojson(result, pixel_size=0.5)
     assert json.loads(page.keep.content("aoi.geojson")) == expected
 
-    page.picker.classes.value = ["stroma"]
-    page.picker.drop()
+    page.picker.editor.classes.value = ["stroma"]
+    page.picker.editor.drop()
     fit(page)
     assert size.value is None
     page.earlier.value = page.runs[0].label

@@ -62,6 +62,14 @@ def relist(select: mui.Select, options: Any, value: Any) -> None:
     select.param.trigger("value")
 
 
+def offer(select: mui.Select, options: Any, value: Any) -> None:
+    """Set a list's options and value, and send the browser only what has changed."""
+    if select.options == options:
+        select.value = value
+    else:
+        relist(select, options, value)
+
+
 def column(*objects: Any, **options: Any) -> pn.Column:
     return pn.Column(*objects, **{"sizing_mode": "stretch_width"} | options)
 

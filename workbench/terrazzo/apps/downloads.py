@@ -54,7 +54,7 @@ class SaveButton(mui.FileDownload):
         self._tasks.submit(f"Making {self.filename}", lambda: base64.b64encode(make()), deliver)
 
     def _handle_click(self, event: object = None) -> None:
-        self._action()
+        self._tasks.when_idle(self._action)  # so that the file shows the last change of a control
 
     def _transfer(self) -> None:
         """The stock widget would send whichever file its `file` parameter names."""

@@ -6,12 +6,9 @@ import json
 import re
 import zipfile
 from collections.abc import Callable
-from importlib import import_module
 from pathlib import Path
-from typing import Any
 
 import panel as pn
-import xarray as xr
 from bokeh.embed import json_item
 from bokeh.models import Column, Plot
 from panel.custom import JSComponent
@@ -19,6 +16,7 @@ from panel.custom import JSComponent
 from terrazzo.apps.downloads import SaveButton
 from terrazzo.apps.tasks import Tasks
 from terrazzo.errors import InputError
+from terrazzo.plots.page import Page
 
 _PAGE_WIDTH, _WIDEST = 1260, 900
 
@@ -42,17 +40,16 @@ class Painter(JSComponent):
 class Figures(pn.viewable.Viewer):
     """The button for figures.zip."""
 
-    def __init__(self, tasks: Tasks, result: Callable[[], Any]) -> None:
+    def __init__(self, tasks: Tasks, report: Callable[[], Page]) -> None:
         super().__init__()
-        self._tasks, self._result = tasks, result
+        self._tasks, self._report = tasks, report
         self._names: list[str] = []
         self._pictures: list[bytes] = []
         self._painter = Painter(self._receive)
         self._button = SaveButton(tasks, "figures.zip", self._ask, width=190)
 
     def _ask(self) -> None:
-        result = self._result()
-        self._tasks.submit("Drawing the figures", lambda: _laid_out(result), self._paint)
+        self._tasks.submit("Drawing the figures", lambda: _laid_out(self._report()), self._paint)
 
     def _paint(self, figures: tuple[list[str], str]) -> None:
         self._names, self._pictures = figures[0], []
@@ -69,9 +66,8 @@ class Figures(pn.viewable.Viewer):
         return pn.Row(self._button, self._painter)
 
 
-def _laid_out(result: xr.Dataset) -> tuple[list[str], str]:
+def _laid_out(page: Page) -> tuple[list[str], str]:
     """The file names of the report's figures, and the figures as JSON."""
-    page = import_module(f"terrazzo.plots.{result.attrs['method']}.report").page(result)
     names: list[str] = []
     for section in page.sections:
         for figure in section.figures:

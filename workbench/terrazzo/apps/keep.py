@@ -15,7 +15,7 @@ from terrazzo.apps.qupath import ImageScale
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
 from terrazzo.io.results import save
-from terrazzo.plots.reports import report_html
+from terrazzo.plots.page import Page, render
 
 # By file name: a line that says what the file holds, and a function that makes it.
 Tables = Mapping[str, tuple[str, Callable[[], pd.DataFrame | bytes]]]
@@ -41,9 +41,11 @@ class Keep(pn.viewable.Viewer):
         self._tasks = tasks
         self._result: xr.Dataset | None = None
         self._tables: Tables = {}
+        self._report: Callable[[], Page]
+        self._abouts: dict[str, Text] = {}
         self.code = ""
         self.downloads: dict[str, Download] = {}
-        self._figures = Figures(tasks, lambda: self._result)
+        self._figures = Figures(tasks, lambda: self._report())
         self.scale = ImageScale()
         self._files, self._code = column(), Text()
         self._copy = button("Copy", lambda: None, width=110)
@@ -59,11 +61,15 @@ class Keep(pn.viewable.Viewer):
         )
         self._full = column(halves, visible=False)  # a grid's own style would override `visible`
 
-    def show(self, result: xr.Dataset, tables: Tables, code: str) -> None:
+    def show(
+        self, result: xr.Dataset, tables: Tables, report: Callable[[], Page], code: str
+    ) -> None:
         same_files = self.downloads and list(tables) == list(self._tables)
-        self._result, self._tables = result, tables
+        self._result, self._tables, self._report = result, tables, report
         if not same_files:
             self._list_files()
+        for name, (about, _) in tables.items():
+            self._abouts[name].say(about)
         for_qupath = any(name.endswith(".geojson") for name in tables)
         self.scale.ask(result, outlined=for_qupath and result.attrs.get("kind") != "regions")
         self._code.code(code)
@@ -83,19 +89,19 @@ class Keep(pn.viewable.Viewer):
             name: Download(self._tasks, name, partial(self.content, name), width=190)
             for name in files
         }
-        entries = [(self.downloads[name], about) for name, about in files.items()]
-        entries.insert(
-            1, (self._figures, "The report's figures, as PNG files at print resolution.")
-        )
-        self._files.objects = [
-            row(control, Text(about, look="hint", align="center")) for control, about in entries
-        ]
+        self._abouts = {
+            name: Text(about, look="hint", align="center") for name, about in files.items()
+        }
+        rows = [row(self.downloads[name], self._abouts[name]) for name in files]
+        about = "The report's figures, as PNG files at print resolution."
+        rows.insert(1, row(self._figures, Text(about, look="hint", align="center")))
+        self._files.objects = rows
 
     def content(self, name: str) -> bytes:
         """Make one of the files."""
         assert self._result is not None
         if name == "report.html":
-            return report_html(self._result).encode()
+            return render(self._report(), self._result, str).encode()
         if name == "result.nc":
             return written(partial(save, self._result))
         return table_bytes(self._tables[name][1])

@@ -8,28 +8,26 @@ calls with no arguments when a visitor first opens the page. A whole page:
 
         def __init__(self):
             super().__init__()
-            self._image = example()
+            self.record = self.hold(example())  # see `terrazzo.apps.record`
             self._replicates = mui.IntInput(label="Replicates", value=999, **FIELD)
-            self._map, self._reading = plot(draw(self._image)), Text()
+            self._map, self._reading = plot(draw(self.record.value.pixels)), Text()
             chooser = FileChooser(self.tasks, "Upload an image", self._choose)
+            self.record.follow(lambda old, new: self.clear())
             self.arrange(
                 [heading("Data"), chooser, Fold("Advanced", self._replicates, hint("More..."))],
                 {"Map": column(self._map, self._reading)},
             )
 
-        def _choose(self, source):
-            self.tasks.submit("Reading the file", lambda: read(source), self._use)
-
-        def _use(self, image):  # not called if `read` raised, so the last result stays
-            self._image = image
-            self.clear()
+        def _choose(self, source):  # if `read` raises, the record and the result stay
+            self.record.edit(lambda old: Picture(source, read(source)))
 
         def plan(self):
-            start = partial(scan.start, self._image, replicates=self._replicates.value)
-            return Plan(start, inputs='image = read("image.png")')
+            now = self.record.value
+            start = partial(scan.start, now.pixels, replicates=self._replicates.value)
+            return Plan(start, inputs=f"image = read({now.source.name!r})")
 
         def set_aside(self, result):
-            self._image, self._replicates.visible = None, False
+            self.record.put(Picture(None, None))
 
         def show(self, result, digest):
             self._reading.say(*describe(result))
@@ -41,9 +39,10 @@ calls with no arguments when a visitor first opens the page. A whole page:
             return f"{inputs or 'image = ...'}\\nresult = {call('tz.scan.image', 'image', seed=0)}"
 
 Build from `controls` (layouts, FIELD, Number), `text` (the only safe way to show users' words),
-`uploads`, `downloads` and `keep.call`. Keep all state on the page, never in a module: visitors
-share the process. Figures for download are those of the method's report. In tests, `page.run()`
-and `page.wait()` drive a page without a browser, and `page.error` is its complaint.
+`uploads`, `slot` (a file with its form), `downloads` and `keep.call`. Keep all state on the page,
+never in a module: visitors share the process. Figures for download are those of `report`. In
+tests, `page.run()` and `page.wait()` drive a page without a browser, `page.error` is its
+complaint, and `page.remarks` say what else an edit did.
 """
 
 import re
@@ -67,6 +66,8 @@ from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import Text, heading
 from terrazzo.apps.uploads import OPEN_RESULT, FileChooser, Source, on_disk
 from terrazzo.io.results import load, require_method
+from terrazzo.plots.page import Page
+from terrazzo.plots.reports import report_page
 from terrazzo.plots.style import RULE
 from terrazzo.run import Run
 
@@ -152,6 +153,13 @@ class MethodPage(pn.viewable.Viewer):
         """Files to download: {name: (what it holds, function giving a DataFrame or bytes)}."""
         return {}
 
+    def report(self, result: xr.Dataset) -> Callable[[], Page]:
+        """Read the view's controls, for a function that makes the report on another thread.
+
+        Call `offer_files` when one of them changes.
+        """
+        return partial(report_page, result)
+
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         """The Python, after the import, that repeats a run. `inputs` is None if it was reopened."""
         raise NotImplementedError
@@ -193,7 +201,7 @@ class MethodPage(pn.viewable.Viewer):
         """Fill the Keep tab. Call this after replacing `result`."""
         if self.result is not None:
             code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
-            self.keep.show(self.result, self.tables(self.result), code)
+            self.keep.show(self.result, self.tables(self.result), self.report(self.result), code)
 
     @property
     def reopened(self) -> bool:
@@ -217,9 +225,12 @@ class MethodPage(pn.viewable.Viewer):
 
         def label(found: re.Match[str]) -> str:
             name = {**qupath.LABELS, **self.option_labels}.get(found[1])
-            return found[0] if name is None else f"“{name}”"
+            if name is None:
+                return found[0]
+            after = {"''": " set to none", '""': " set to none", "False": " off"}
+            return f"“{name}”{after.get(found[2], ' set to ' * (found[3] is not None))}"
 
-        return re.sub(r"(?<![\w'\"])(\w+)=(?:True|False)?", label, message)
+        return re.sub(r"""(?<![\w'"])(\w+)=(?:(True|False|''|"")|(?=(['"[\d])))?""", label, message)
 
     def push(self) -> None:
         """Send changed Bokeh sources to a notebook. Runs and tasks do this themselves."""

@@ -28,7 +28,7 @@ from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
 from terrazzo.apps.controls import Edits
-from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.tasks import Task, Tasks
 from terrazzo.errors import InputError
 
 
@@ -62,16 +62,17 @@ class _Batch(Generic[Held]):
     """Edits that were made faster than they were done. Each starts from the last one's record."""
 
     value: Held
-    left: int = 0
+    tasks: list[Task] = field(default_factory=list)  # that are still to be handed over
     refusal: Exception | None = None
+    unfinished: UnfinishedError | None = None  # of the last edit, since a later one may settle it
 
     def apply(self, make: Callable[[Held], Held]) -> None:
         try:
-            self.value = make(self.value)
+            self.value, self.unfinished = make(self.value), None
+        except UnfinishedError as error:
+            self.value, self.unfinished = error.kept, error  # type: ignore[assignment]
         except Exception as error:
             self.refusal = error
-            if isinstance(error, UnfinishedError):
-                self.value = error.kept  # type: ignore[assignment]
 
 
 class Record(Generic[Held]):
@@ -109,30 +110,40 @@ class Record(Generic[Held]):
             self._batch = _Batch(self.value)
             self._remark()
         batch = self._batch
-        batch.left += 1
-        self._tasks.submit(
-            doing, partial(batch.apply, make), lambda _: self._finish(batch), replacing=False
-        )
+        work = partial(batch.apply, make)
+        task = self._tasks.submit(doing, work, lambda _: self._finish(batch), replacing=False)
+        batch.tasks.append(task)
+
+    def amend(self, make: Callable[[Held], Held]) -> None:
+        """Make a quick change of the page's own, now. A visitor's edit that is under way wins."""
+        if self._batch is None:
+            self.value = make(self.value)
+            self._draw()
 
     def put(self, value: Held) -> None:
         """Replace the record now, as for a saved result, and forget edits that are under way.
 
         The controls are drawn, but no follower is called.
         """
+        for task in self._batch.tasks if self._batch else ():
+            self._tasks.cancel(task)
         self._batch, self.value = None, replace(value, remarks=()) if value.remarks else value
+        self._draw()
+        self._remark(*value.remarks)
+
+    def _draw(self) -> None:
         with self._edits.muted():
             for drawer in self._drawers:
                 drawer(self.value)
-        self._remark(*value.remarks)
 
     def _finish(self, batch: _Batch[Held]) -> None:
-        batch.left -= 1
-        if batch.left or batch is not self._batch:
+        batch.tasks.pop(0)
+        if batch.tasks:
             return
         old = self.value
         self.put(batch.value)
         if self.value is not old:
             for follower in self._followers:
                 follower(old, self.value)
-        if batch.refusal is not None:
-            raise batch.refusal
+        if (error := batch.refusal or batch.unfinished) is not None:
+            raise error

@@ -24,7 +24,7 @@ _log = logging.getLogger(__name__)
 Answer = TypeVar("Answer")
 
 
-class _Task(NamedTuple):
+class Task(NamedTuple):
     doing: str
     future: Future[Any]
     then: Callable[[Any], object]
@@ -43,7 +43,7 @@ class Tasks:
     ) -> None:
         self._on_error, self._on_busy, self._after = on_error, on_busy, after
         self._pool = ThreadPoolExecutor(1, "terrazzo page")
-        self._pending: list[_Task] = []
+        self._pending: list[Task] = []
         self._pollers: list[Callable[[], bool]] = []
         self._ticker: Any = None
         self._idle_ticks = 0
@@ -61,7 +61,7 @@ class Tasks:
         then: Callable[[Answer], object],
         *,
         replacing: bool = True,
-    ) -> None:
+    ) -> Task:
         """Call `work()` on another thread, and `then(answer)` on the page's.
 
         `doing`, such as "Reading the file", shows meanwhile; a newer task with the same words
@@ -70,18 +70,36 @@ class Tasks:
         """
         for task in list(self._pending):
             if replacing and task.replaceable and task.doing == doing:
-                task.future.cancel()
-                self._pending.remove(task)
-        self._pending.append(_Task(doing, self._pool.submit(work), then, replacing))
+                self.cancel(task)
+        self._pending.append(task := Task(doing, self._pool.submit(work), then, replacing))
         self._on_error("")
         self._on_busy(f"{doing}…")
         self._wake()
+        return task
+
+    def cancel(self, task: Task) -> None:
+        task.future.cancel()
+        self._pending.remove(task)
+        self._say_busy()
 
     def poll(self, look: Callable[[], bool]) -> None:
         """Call a function on the page's thread, again and again, until it returns False."""
         if look not in self._pollers:
             self._pollers.append(look)
         self._wake()
+
+    def when_idle(self, action: Callable[[], object]) -> None:
+        """Call a function on the page's thread, once all submitted work is handed over."""
+
+        def look() -> bool:
+            if self.busy:
+                return True
+            with self.guard():
+                action()
+            return False
+
+        if look():
+            self.poll(look)
 
     @contextmanager
     def guard(self) -> Iterator[None]:
@@ -108,6 +126,9 @@ class Tasks:
         self._pending.clear()
         self._pollers.clear()
 
+    def _say_busy(self) -> None:
+        self._on_busy(f"{self._pending[0].doing}…" if self._pending else "")
+
     def _wake(self) -> None:
         self._idle_ticks = 0
         if self._ticker is None:
@@ -132,7 +153,7 @@ class Tasks:
         # the browser would fail on the changes to it.
         if self._pending and self._pending[0].future.done():
             task = self._pending.pop(0)
-            self._on_busy(f"{self._pending[0].doing}…" if self._pending else "")
+            self._say_busy()
             with self.guard():
                 task.then(task.future.result())
             return

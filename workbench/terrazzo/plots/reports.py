@@ -9,21 +9,45 @@ import xarray as xr
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.results import require_method
-from terrazzo.plots.page import render
+from terrazzo.plots.page import Page, render
 
 
-def report_html(result: xr.Dataset, *, wording: Callable[[str], str] = str) -> str:
-    """Return a result's report as text. `wording` can respell the options that it names."""
+def report_page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> Page:
+    """Return what a result's report says and shows."""
     require_method(result)
     method = str(result.attrs["method"])
     if not (method.isidentifier() and (files("terrazzo.plots") / method / "report.py").is_file()):
         raise InputError(f"There is no report for a {method} result.")
-    page = import_module(f"terrazzo.plots.{method}.report").page(result)
-    return render(page, result, wording)
+    outline = {name: value for name, value in (("cut", cut), ("fdr", fdr)) if value is not None}
+    if outline and not (method == "potts" and "aoi_probability" in result):
+        raise InputError("cut= and fdr= outline an area of interest, and this result has none.")
+    page: Page = import_module(f"terrazzo.plots.{method}.report").page(result, **outline)
+    return page
 
 
-def report(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
-    """Write one HTML file that explains and draws a result. It opens without a network."""
-    html = report_html(result)
+def report_html(
+    result: xr.Dataset,
+    *,
+    wording: Callable[[str], str] = str,
+    cut: float | None = None,
+    fdr: float | None = None,
+) -> str:
+    """Return a result's report as text. `wording` can respell the options that it names."""
+    return render(report_page(result, cut=cut, fdr=fdr), result, wording)
+
+
+def report(
+    result: xr.Dataset,
+    path: Location,
+    *,
+    cut: float | None = None,
+    fdr: float | None = None,
+    overwrite: bool = False,
+) -> None:
+    """Write one HTML file that explains and draws a result. It opens without a network.
+
+    For a Potts fit, `cut` or `fdr` sets the outline of the area of interest, as in `potts.aoi`.
+    """
+    html = report_html(result, cut=cut, fdr=fdr)
     with writing(path, overwrite=overwrite) as draft:
         draft.write_text(html, "utf-8")

@@ -1,57 +1,63 @@
 """The cohort page: fit many images, then explore them and their patients' outcomes."""
 
+from collections.abc import Callable
 from functools import partial
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, NamedTuple
 
 import pandas as pd
 import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import cohort
+from terrazzo.apps.cohort.choice import CELLS, PATIENTS, Choice, start_options
 from terrazzo.apps.cohort.groups import PatientGroups
-from terrazzo.apps.cohort.inputs import CELL_COLUMNS, PATIENT_COLUMNS, CellFiles, PatientTable
+from terrazzo.apps.cohort.inputs import CellFiles, PatientTable
+from terrazzo.apps.cohort.patients import given_patients, lacking, outcome_options
+from terrazzo.apps.cohort.report import report_as_shown
 from terrazzo.apps.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
+from terrazzo.apps.files import Files, by_name
 from terrazzo.apps.keep import Tables, call
-from terrazzo.apps.page import SAVED, MethodPage, Plan
+from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.cohort import reading
 from terrazzo.cohort.exports import table_makers
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
 from terrazzo.cohort.simulation import draw_patients
-from terrazzo.cohort.sources import CohortSource, Source
-from terrazzo.cohort.survey import Survey, survey
+from terrazzo.cohort.sources import CohortSource
+from terrazzo.cohort.survey import Survey
 from terrazzo.cohort.tables import ranked_pairs
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.report import account_sections, leading_pairs, outcome_sections
 from terrazzo.plots.cohort.viewer import explorer
-from terrazzo.plots.page import Section
+from terrazzo.plots.page import Page, Section
 from terrazzo.potts.reading import REGION_NAMES, SIGN
-from terrazzo.run import Run
 
 _EXAMPLE: dict[str, Any] = {"patients": 40, "effect": -4.0}
 _EXAMPLE_OUTCOMES = {"time": "days", "event": "died", "covariates": ["age"]}
 _ABOUT_EXAMPLE = (
-    "A simulated cohort is ready: 40 patients with two images each. Those whose stroma and "
-    "tumour mix more were made to live longer. Press Run to see whether the fit finds that, or "
-    "upload your own cells."
+    "This is a simulated cohort: 40 patients with two images each. Those whose stroma and "
+    "tumour mix more were made to live longer, and a fit should find that."
 )
 _QUICK = {"iterations": 300, "chains": 2}
 _LENGTHS = {"Until converged": "converged", "A quick look": "quick"}
 _LEADING, _WHOLE = "The leading pair", REGION_NAMES["whole"]
 _OPTIONS = "model regions spacing chains iterations max_iterations recode fields field_side seed"
+_SAVED_OUTCOMES = (
+    "time event covariates group patient_id event_value patient_decimal patient_sheet level"
+)
 
 
 class _Choices(NamedTuple):
     """What the controls say, for use on another thread."""
 
-    patients: Any = None
-    outcomes: dict[str, Any] | None = None
+    patients: Files | None = None
     pair: str = _LEADING
     region: str = "whole"
 
 
 class _Drawing(NamedTuple):
+    choices: _Choices
     study: xr.Dataset
     fault: str
     sentences: list[str]
@@ -64,31 +70,28 @@ def _pairs(study: xr.Dataset) -> dict[str, int]:
     return {f"{names[0][pair]} | {names[1][pair]}": int(pair) for pair in ranked_pairs(study)}
 
 
+def _place(study: xr.Dataset, choices: _Choices) -> tuple[int | None, str]:
+    """The pair and the region to draw."""
+    region = choices.region if choices.region in study["region"].values else "whole"
+    return _pairs(study).get(choices.pair), region
+
+
 class CohortPage(MethodPage):
     """Give `cells` as for `terrazzo.cohort.fit`, and a DataFrame of `patients`; or upload them."""
 
     method = "cohort"
     invitation = "Press Run to fit every image."
     live = False
-    option_labels: ClassVar[dict[str, str]] = {
-        **CELL_COLUMNS,
-        **PATIENT_COLUMNS,
-        "markers": "Marker columns",
-        "pixel_size": "µm a pixel",
-        "images": "Upload the images’ patients",
-        "patient_id": "Patient id",
-        "event_value": "Value that means the event",
-    }
 
     def __init__(
         self, cells: CohortSource | None = None, patients: pd.DataFrame | None = None
     ) -> None:
         super().__init__()
-        self._given, self._choices, self._edits = cells, _Choices(), Edits()
-        self._example: pd.DataFrame | None = None
+        self.record, self._edits = self.hold(_first_choice(cells, patients)), Edits()
+        self._choices = _Choices()
         self._read_with: dict[str, Any] = {}
-        self.cells = CellFiles(self.tasks, self._look_through)
-        self.patients = PatientTable(self.tasks, self._redraw)
+        self.cells = CellFiles(self.tasks, self.record)
+        self.patients = PatientTable(self.tasks, self.record, lambda: self.result)
         self.patient_groups = PatientGroups(self.tasks)
         length = "quick" if cells is None else "converged"
         self.length = mui.Select(
@@ -110,13 +113,12 @@ class CohortPage(MethodPage):
             "The side of a lattice square. Left empty, it is the median of the images' own."
         )
         advanced = self._spacing, about, self._seed
-        self._saved = hint()
         self._fitting = column(
             heading("Fit"), self.length, self.find_aoi, Fold("Advanced", *advanced)
         )
         self.arrange(
             [
-                *(heading("Cells"), self.cells, self._saved),
+                *(heading("Cells"), self.cells),
                 *(heading("Patients"), self.patients, self._fitting),
             ],
             {
@@ -129,34 +131,35 @@ class CohortPage(MethodPage):
         self.tabs.body.insert(0, self._pickers)
         self.tabs.param.watch(lambda _: self._place_pickers(), "active")
         self._blank(_ABOUT_EXAMPLE if cells is None else "")
-        if patients is not None:
-            self.patients.use(patients, list(map(str, patients.columns)), {})
-        elif cells is None:
-            self._example = draw_patients(**_EXAMPLE)
-            self.patients.use(self._example, list(self._example.columns), _EXAMPLE_OUTCOMES)
         self._note_choices()
+        self.record.follow(self._follow)
+
+    @property
+    def option_labels(self) -> dict[str, str]:  # type: ignore[override]
+        return self.cells.slot.labels | self.patients.slot.labels
 
     def plan(self) -> Plan:
-        if not self._fitting.visible:
+        now = self.record.value
+        if now.saved is not None:
             raise InputError("A saved result does not hold its cells. Upload them to fit again.")
-        options = {
+        self.remark(*now.unused)
+        files = now.files.get(CELLS)
+        self._read_with = {} if files is None else start_options(files)
+        options = self._read_with | {
             "regions": 1 + self.find_aoi.value,
             "spacing": self._spacing.value,
             "seed": self._seed.value,
             "progress": False,
             **(_QUICK if self.length.value == "quick" else {}),
         }
-        self._read_with = self.cells.options() if self.cells.files else {}
-        source, options = self._source(), options | self._read_with
-
-        def start() -> Run:
-            cells = cohort.simulate(**_EXAMPLE).cells if source is None else source
-            return cohort.start(cells, **options)
-
-        if source is None:
-            return Plan(start, f"cells, patients = {call('tz.cohort.simulate', **_EXAMPLE)}")
-        names = [file.name for file in self.cells.files]
-        return Plan(start, f"cells = {names[0] if len(names) == 1 else names!r}" if names else "")
+        if files is not None:
+            return Plan(partial(cohort.start, files.source, **options), f"cells = {files.code}")
+        if now.given is not None:
+            return Plan(partial(cohort.start, now.given, **options), "")
+        return Plan(
+            lambda: cohort.start(cohort.simulate(**_EXAMPLE).cells, **options),
+            f"cells, patients = {call('tz.cohort.simulate', **_EXAMPLE)}",
+        )
 
     def digest(self, result: xr.Dataset) -> _Drawing:
         return self._drawing(result, self._choices)
@@ -165,26 +168,25 @@ class CohortPage(MethodPage):
         return self._drawing(result, _Choices())
 
     def set_aside(self, result: xr.Dataset) -> None:
-        self.cells.set_aside()
-        self.patients.set_aside(settings_of(result))
-        self._saved.say(SAVED)
+        self.record.put(Choice(saved=settings_of(result)))
         self._fitting.visible = False
         with self._edits.muted():
             self.pair.value, self.region.value = _LEADING, _WHOLE
+        self._note_choices()
 
     def _drawing(self, result: xr.Dataset, choices: _Choices) -> _Drawing:
         # A saved result keeps its own outcomes until it is given a table.
         result, fault = result if choices.patients is None else without_outcomes(result), ""
-        if choices.outcomes is not None:
+        if choices.patients is not None and (outcomes := outcome_options(choices.patients)):
             regions = list(result["region"].values)
             tested = ["whole", *({choices.region} & set(regions))]
             try:
-                result = join_outcomes(result, choices.patients, tested=tested, **choices.outcomes)
+                result = join_outcomes(result, choices.patients.source, tested=tested, **outcomes)
             except InputError as error:
                 fault = str(error)
-        pair = _pairs(result).get(choices.pair)
-        region = choices.region if choices.region in result["region"].values else "whole"
+        pair, region = _place(result, choices)
         return _Drawing(
+            choices,
             result,
             fault,
             cohort.describe(result),
@@ -196,6 +198,8 @@ class CohortPage(MethodPage):
 
     def show(self, result: xr.Dataset, digest: _Drawing) -> None:
         self.result = study = digest.study
+        if digest.choices != self._choices:  # changed as the run ended
+            self._redraw()
         self._offer_choices(study)
         self.patient_groups.show(study)
         self._facts.facts(reading.facts(study))
@@ -203,7 +207,7 @@ class CohortPage(MethodPage):
         self._explorer.object, self._drawn.visible = digest.explorer, True
         self._table.table(reading.interaction_text(study))
         self._outcomes.objects = self._laid_out(digest.outcomes) or [
-            Text(self.in_page_words(digest.fault) or self.patients.lacking)
+            Text(self.in_page_words(digest.fault) or lacking(self._choices.patients))
         ]
         self._accounts.objects = self._laid_out(account_sections(study)) or [
             Text("Nothing was assumed or left out.")
@@ -215,46 +219,33 @@ class CohortPage(MethodPage):
     def tables(self, result: xr.Dataset) -> Tables:
         return table_makers(result)
 
+    def report(self, result: xr.Dataset) -> Callable[[], Page]:
+        return partial(report_as_shown, result, *_place(result, self._choices))
+
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
-        settings = settings_of(result)
+        settings, table = settings_of(result), self._choices.patients
         options = {name: settings[name] for name in _OPTIONS.split()}
         if inputs is not None:
-            options |= {name: getattr(v, "name", v) for name, v in self._read_with.items()}
+            options |= by_name(self._read_with)
+            options["reading"] = by_name(options.get("reading", {})) or None
         fit = call("tz.cohort.fit", "cells", out="cohort", **options)
         lines = [inputs or "cells = ...", f"study = {fit}"]
         if "tested" in settings:
-            names = "time", "event", "covariates", "group", "patient_id", "event_value", "level"
-            joining = {name: settings[name] or None for name in (*names, "tested")}
-            table = self.patients.table
-            source = "patients" if isinstance(table, pd.DataFrame | None) else repr(table.name)
+            saved = {name: settings.get(name) or None for name in _SAVED_OUTCOMES.split()}
+            saved["allow_unmatched"] = settings.get("allow_unmatched_patients") or None
+            joining = (outcome_options(table) or saved) | {"tested": settings["tested"]}
+            source = "patients" if table is None else table.code
             lines.append(f"study = {call('tz.cohort.add_outcomes', 'study', source, **joining)}")
         return "\n".join([*lines, 'tz.report(study, "report.html")'])
 
-    def _source(self) -> CohortSource | None:
-        files = self.cells.files
-        return files[0] if len(files) == 1 else files or self._given
-
-    def _look_through(self) -> None:
-        if not self.cells.files:
-            return
-        if self.patients.table is None or self.patients.table is self._example:
-            self.patients.use(None, [], {})
-            self._note_choices()
-        if self._example is not None or not self._fitting.visible:
-            # The example or the saved result goes, even if these files cannot be read.
-            self.length.value, self._example, self._fitting.visible = "converged", None, True
-            for text in self._saved, self._facts:
-                text.say()
-            self.clear()
-            self._blank()
-        given, options = self._source(), self.cells.options()
-
-        def look() -> Survey:
-            assert given is not None
-            source = Source(given, options["reading"] or {}, slide=options["slide"])
-            return survey(source, source, options["images"], 1.0)
-
-        self.tasks.submit("Reading the cells", look, self._describe)
+    def _follow(self, old: Choice, new: Choice) -> None:
+        if new.survey is not None and new.survey is not old.survey:
+            if old.is_example or old.saved is not None:
+                self.length.value, self._fitting.visible = "converged", True
+            self._describe(new.survey)
+        if new.files.get(PATIENTS) is not old.files.get(PATIENTS):
+            self._redraw()
+            self.complain(new.fault)
 
     def _describe(self, found: Survey) -> None:
         self.clear()
@@ -285,9 +276,8 @@ class CohortPage(MethodPage):
         self._pickers.visible = self._drawn.visible and self.tabs.active in ("Images", "Outcomes")
 
     def _note_choices(self) -> None:
-        table, options = self.patients.table, self.patients.options()
         region = next(key for key, name in REGION_NAMES.items() if name == self.region.value)
-        self._choices = _Choices(table, options, self.pair.value, region)
+        self._choices = _Choices(self.record.value.files.get(PATIENTS), self.pair.value, region)
 
     def _redraw(self) -> None:
         self._note_choices()
@@ -320,3 +310,12 @@ class CohortPage(MethodPage):
             if section.table is not None:
                 parts.append(Text().table(section.table.map(lambda v: self.in_page_words(str(v)))))
         return parts
+
+
+def _first_choice(cells: CohortSource | None, patients: pd.DataFrame | None) -> Choice:
+    if patients is not None:
+        return Choice(given=cells).using(PATIENTS, given_patients(patients, "your table"))
+    if cells is not None:
+        return Choice(given=cells)
+    example = given_patients(draw_patients(**_EXAMPLE), "simulated patients", **_EXAMPLE_OUTCOMES)
+    return Choice(example_patients=example).using(PATIENTS, example)

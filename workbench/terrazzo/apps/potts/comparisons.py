@@ -11,7 +11,7 @@ from bokeh.models import ColumnDataSource
 
 from terrazzo import potts
 from terrazzo.apps.controls import FIELD, Edits, button, column, grid, plot, row
-from terrazzo.apps.potts.data import Data
+from terrazzo.apps.potts.choice import Choice
 from terrazzo.apps.text import Text, hint
 from terrazzo.plots.maps import outline
 from terrazzo.plots.potts.fields import AoiMap, ClassMap
@@ -37,13 +37,13 @@ class Kept:
     number: int
     result: xr.Dataset
     table: pd.DataFrame
-    data: Data
+    choice: Choice
 
     @property
     def label(self) -> str:
         model = "default" if "structure" in self.result else "published"
         spacing = self.result.attrs["spacing_x"]
-        return f"Run {self.number}: {model}, spacing {spacing:.3g}, {self.data.name}"
+        return f"Run {self.number}: {model}, spacing {spacing:.3g}, {self.choice.data.name}"
 
 
 def _map(result: xr.Dataset, title: str, like: Any = None) -> Any:
@@ -110,14 +110,14 @@ class Truth:
         self.layout = column(self.scores, self._figures, self._about)
 
     def show(self, run: Kept | None) -> None:
-        if run is None or run.data.truth is None:
+        if run is None or run.choice.data.truth is None:
             self.scores.say(
                 "When a run has ended or is stopped, it is scored against the truth here."
             )
             self._figures.objects = []
             self._about.say()
         elif run is not self._drawn:
-            self._score(run.result, run.data.truth)
+            self._score(run.result, run.choice.data.truth)
         self._drawn = run
 
     def _score(self, result: xr.Dataset, truth: xr.Dataset) -> None:

@@ -2,13 +2,14 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import Any
 
 import pandas as pd
 import xarray as xr
 
 from terrazzo import examples, potts
+from terrazzo.apps.columns import class_counts, image_names
 from terrazzo.apps.keep import call
 from terrazzo.io.cells.check import check_cells
 from terrazzo.io.cells.classes import recode_classes
@@ -25,9 +26,13 @@ class Data:
     truth: xr.Dataset | None = None
     lattice: tuple[int, int] | None = None  # to use unless a spacing is given
 
-    @property
+    @cached_property
     def images(self) -> list[str]:
-        return list(self.cells["image"].dropna().unique()) if "image" in self.cells else []
+        return image_names(self.cells)
+
+    @cached_property
+    def classes(self) -> dict[str, int]:
+        return class_counts(self.cells)
 
     def of_image(self, image: str) -> "Data":
         return replace(
@@ -39,8 +44,7 @@ class Data:
 
     def recoded(self, mapping: Mapping[str, str | None]) -> "Data":
         """Merge or drop classes. A simulation's truth does not hold for the new ones."""
-        present = set(self.cells["cell_class"].dropna())
-        if not (changes := {old: new for old, new in mapping.items() if old in present}):
+        if not (changes := {old: new for old, new in mapping.items() if old in self.classes}):
             return self
         step = call("recode_classes", "cells", repr(changes))
         return replace(

@@ -10,6 +10,7 @@ from terrazzo import potts
 from terrazzo.apps.controls import Edits, column, grid, plot, reveal, row
 from terrazzo.apps.text import Text
 from terrazzo.plots.draws import Trace
+from terrazzo.plots.potts.report import outline_rule
 from terrazzo.plots.potts.tissue import CROWDING, MOST_CROWDED, TissueMaps
 from terrazzo.plots.style import PROBABILITY
 from terrazzo.potts.reading import count_cells, describe_lattice, facts
@@ -144,8 +145,7 @@ class Overview:
         replaying = not self.player.disabled and self.player.value < result.sizes["snapshot"]
         options: Mapping[str, Any] = self.cut
         self.maps.show(result, snapshot=self.player.value if replaying else None, **options)
-        rule = "probability above" if self.rule.value == "cut" else "false discovery rate"
-        label = f"Outline: {rule} {self.threshold.value:.2f}"
+        label = f"Outline: {outline_rule(**options)}"
         if "aoi_probability" in result and result.attrs["status"] != "running":
             share = float(potts.aoi(result, **options).sum() / result["tissue"].sum())
             label += f", {share:.0%} of the tissue"

@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -13,12 +13,12 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.columns import LABELS
-from terrazzo.apps.controls import FIELD, UNCHOSEN, Edits, Fold
+from terrazzo.apps.controls import FIELD, UNCHOSEN, Fold
 from terrazzo.apps.keep import Tables, call
 from terrazzo.apps.page import MethodPage, Plan
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.backdrop import Backdrop
+from terrazzo.apps.potts.choice import BIOPSY, Choice, at_first_image, laid
 from terrazzo.apps.potts.comparisons import Compare, Kept, Truth
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.potts.interactions import Interactions
@@ -28,10 +28,12 @@ from terrazzo.apps.potts.settings import SettingsForm, as_settings, changed
 from terrazzo.apps.text import heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.cells.check import UNKNOWN_UNIT, unit_name
-from terrazzo.io.results import settings_of
+from terrazzo.io.results import require_method, settings_of
+from terrazzo.plots.page import Page
+from terrazzo.plots.potts.report import outline_rule
 from terrazzo.plots.potts.tissue import TissueMaps
+from terrazzo.plots.reports import report_page
 from terrazzo.potts.exports import labelled_cells
-from terrazzo.potts.tissue import Tissue, prepare
 
 _KEPT_RUNS = 4
 _FIRST_READING = 60  # iterations
@@ -59,7 +61,6 @@ class PottsPage(MethodPage):
 
     method = "potts"
     invitation = "Press Run to find which classes mix, and where."
-    option_labels = LABELS
 
     def __init__(
         self,
@@ -68,9 +69,15 @@ class PottsPage(MethodPage):
         **options: Any,
     ) -> None:
         super().__init__()
-        self.picker, self.settings = Picker(self.tasks, self._propose), SettingsForm()
-        self.backdrop = Backdrop(self.tasks, self.push)
-        self.overview, self.interactions = Overview(self.push), Interactions(self.push)
+        self.settings = SettingsForm()
+        if unknown := set(options) - set(self.settings.fields):
+            raise InputError(f"The page has no control for {', '.join(sorted(unknown))}.")
+        as_settings(options)
+        self.settings.fill(options)
+        self.record = self.hold(_first_choice(cells, truth, options))
+        self.picker = Picker(self.tasks, self.record)
+        self.backdrop = Backdrop(self.tasks, self.record)
+        self.overview, self.interactions = Overview(self._steered), Interactions(self.push)
         self.truth = Truth()
         self.compare = Compare(
             {"Run the other model": self._other_model, "Run at a wider spacing": self._wider}
@@ -80,11 +87,6 @@ class PottsPage(MethodPage):
         self._notes = hint()
         self._reading, self._latest = Reading(), Reading()  # as shown; as worked out
         self._reading_due, self._run_number = 0.0, 0
-        self._edits = Edits()
-        if unknown := set(options) - set(self.settings.fields):
-            raise InputError(f"The page has no control for {', '.join(sorted(unknown))}.")
-        as_settings(options)
-        self.settings.fill(options)
         self.arrange(
             [
                 heading("Data"),
@@ -104,27 +106,35 @@ class PottsPage(MethodPage):
         )
         self.tabs.param.watch(self._draw_tab, "active")
         self.earlier.param.watch(self._go_back, "value")
-        self._edits.watch(self._lay_again, *map(self.settings.fields.get, _LATTICE_OPTIONS))
-        self._data: Data = sources.biopsy()
+        for name in _LATTICE_OPTIONS:
+            self.record.bind(self.settings.fields[name], partial(_with_setting, name))
+        self.record.draw(self._draw_controls)
+        self.record.follow(self._follow)
+        self._mapped: Data | None = None  # the cells that the maps show
         if isinstance(cells, xr.Dataset):
             self.open(cells)
         else:
-            whole = sources.biopsy() if cells is None else sources.from_table(cells, truth)
-            data = self.picker.restart(whole)
-            self._accept(_laid(lambda: data, self._lattice_options()), fresh=False)
+            self._preview(self.record.value, _maps(self.record.value))
+
+    @property
+    def option_labels(self) -> dict[str, str]:  # type: ignore[override]
+        return self.picker.columns.labels
 
     @property
     def cells(self) -> pd.DataFrame:
         """The cells that Run fits, after any merging of classes."""
-        return self._data.cells.copy()
+        return self.record.value.data.cells.copy()
 
     def plan(self) -> Plan:
-        options = self.settings.options(self._data.lattice)
+        now = self.record.value
+        lattice = now.data.lattice if now.spacing is None else None
+        options = self.settings.options(model=now.model, spacing=now.spacing, lattice=lattice)
         as_settings(options)
+        self.remark(*now.unused)
         self._latest, self._reading_due = Reading(), 0.0
         self._run_number += 1
-        start = partial(potts.start, self._data.cells, progress=False, **options)
-        return Plan(start, self._data.code)
+        start = partial(potts.start, now.data.cells, progress=False, **options)
+        return Plan(start, now.data.code)
 
     def digest(self, result: xr.Dataset) -> Reading:
         began = time.monotonic()
@@ -136,7 +146,7 @@ class PottsPage(MethodPage):
 
     def set_aside(self, result: xr.Dataset) -> None:
         self._run_number += 1
-        self._restore(result, sources.from_result(result))
+        self._restore(result, _saved(result))
 
     def show(self, result: xr.Dataset, digest: Reading) -> None:
         self._reading = digest
@@ -145,20 +155,20 @@ class PottsPage(MethodPage):
         self._draw_tab()
 
     def tables(self, result: xr.Dataset) -> Tables:
+        cells, cut = self.record.value.data.cells, self.overview.cut
+        within = f", and whether it is within the outline ({outline_rule(**cut)})"
+        within *= "aoi_probability" in result
         files: dict[str, Any] = {
             "summary.csv": ("θ for each region and pair.", partial(potts.summary, result)),
             "cell_aoi.csv": (
                 "Each cell, with its probability of being in the area of interest.",
-                partial(labelled_cells, result, self._data.cells),
+                partial(labelled_cells, result, cells),
             ),
-            "sites.csv": (
-                "Each site's hidden class, and whether it is within the outline.",
-                lambda: _by_site(result, self.overview.cut),
-            ),
+            "sites.csv": (f"Each site's hidden class{within}.", partial(_by_site, result, cut)),
         }
         if "aoi_probability" in result:
             files["aoi.geojson"] = (
-                "The outline, to drag onto the image in QuPath.",
+                f"The outline ({outline_rule(**cut)}), to drag onto the image in QuPath.",
                 partial(self._outline, result),
             )
         return files
@@ -169,71 +179,79 @@ class PottsPage(MethodPage):
             options["lattice"] = tuple(options["lattice"])
         if result.attrs["status"] == "stopped":
             options["iterations"] = int(result.attrs["iterations"])
-        return (
-            f"{inputs or self._data.code}\nresult = {call('tz.potts.fit', 'cells', **options)}\n"
-            'print(tz.potts.summary(result))\ntz.report(result, "report.html")'
+        lines = (
+            inputs or self.record.value.data.code,
+            f"result = {call('tz.potts.fit', 'cells', **options)}",
+            "print(tz.potts.summary(result))",
+            call("tz.report", "result", '"report.html"', **self._cut(result)),
         )
+        return "\n".join(lines)
+
+    def report(self, result: xr.Dataset) -> Callable[[], Page]:
+        return partial(report_page, result, **self._cut(result))
+
+    def _cut(self, result: xr.Dataset) -> dict[str, float]:
+        return self.overview.cut if "aoi_probability" in result else {}
 
     def _outline(self, result: xr.Dataset) -> bytes:
         options = self.overview.cut | self.keep.scale.options()
         return json.dumps(potts.aoi_geojson(result, **options)).encode()
 
-    def _lattice_options(self) -> dict[str, Any]:
-        return {name: self.settings.fields[name].value for name in _LATTICE_OPTIONS}
+    def _steered(self) -> None:
+        if not self.runner.active:
+            self.offer_files()
+        self.push()
 
-    def _propose(self, make: Callable[[], Data], fresh: bool) -> None:
-        # Other cells may be in another unit, so a spacing does not carry over to them.
-        options = self._lattice_options() | ({"spacing": None} if fresh else {})
-        laying = partial(_laid, make, options)
-        self.tasks.submit("Drawing the cells", laying, partial(self._accept, fresh=fresh))
-
-    def _accept(self, laid: tuple[Data, Tissue, TissueMaps], *, fresh: bool) -> None:
-        data, tissue, maps = laid
-        if fresh:
-            self._fill({"spacing": None})
-        self._use(data, maps)
-        self._preview(tissue)
-
-    def _use(self, data: Data, maps: TissueMaps) -> None:
-        frame = data.cells.attrs
-        same_tissue = data.cells[["x", "y"]].equals(self._data.cells[["x", "y"]])
-        self._data = data
-        self.picker.accept(data)
-        self.overview.use(maps)
-        self.backdrop.attach(maps, pixel_size=frame.get("pixel_size"), same_tissue=same_tissue)
-        self.tabs.offer("Truth", data.truth is not None)
+    def _draw_controls(self, now: Choice) -> None:
+        frame = now.data.cells.attrs
+        self.settings.fill({"model": now.model, "spacing": now.spacing})
+        self.tabs.offer("Truth", now.data.truth is not None)
         notes = [self.in_page_words(note) for note in frame.get("notes", [])]
         self._notes.say(*notes or ["Nothing had to be assumed."])
         unit = unit_name(frame.get("unit", UNKNOWN_UNIT))
         self.settings.fields["spacing"].field.label = f"Spacing ({unit})"
 
-    def _lay_again(self) -> None:
-        """Show the lattice for a new spacing, unless a run is being watched."""
+    def _follow(self, old: Choice, new: Choice) -> None:
+        if new.data is not old.data:
+            self.clear()
+            self.tasks.submit("Drawing the cells", partial(_maps, new), partial(self._preview, new))
+        elif new.data is self._mapped:
+            # A run that is being watched goes on, whatever the spacing of the next.
+            if new.tissue is not old.tissue and not self.runner.active:
+                self._show_lattice()
+            self._underlay()
 
-        def show(tissue: Tissue) -> None:
-            if not self.runner.active and data is self._data:
-                self._preview(tissue)
+    def _preview(self, drawn: Choice, maps: TissueMaps) -> None:
+        if drawn.data is self.record.value.data and drawn.data is not self._mapped:
+            self._use(maps)
+            self._show_lattice()
 
-        if not self.runner.active:
-            data, options = self._data, self._lattice_options()
-            self.tasks.submit("Laying the lattice", partial(_tissue, data, options), show)
+    def _use(self, maps: TissueMaps) -> None:
+        self._mapped = self.record.value.data
+        self.overview.use(maps)
+        self._underlay()
 
-    def _preview(self, tissue: Tissue) -> None:
+    def _underlay(self) -> None:
+        now = self.record.value
+        if (picture := now.picture) is not None:
+            side = now.side or now.usual_side
+            self.overview.maps.underlay(picture.pixels, picture.width * side, picture.height * side)
+
+    def _show_lattice(self) -> None:
+        assert self.record.value.tissue is not None
         self.clear()
-        self._reading, self._spacing = Reading(), float(tissue.lattice.spacing[1])
-        self.overview.preview(tissue)
+        self._reading = Reading()
+        self.overview.preview(self.record.value.tissue)
         self._list_runs()
         self._draw_tab()
 
-    def _restore(self, result: xr.Dataset, data: Data) -> None:
+    def _restore(self, result: xr.Dataset, made_from: Choice) -> None:
         """Make the controls say how a result was made."""
-        self._fill(settings_of(result))
-        maps = TissueMaps(data.cells, height=MAP_HEIGHT)
-        self._use(self.picker.restart(data), maps)
-
-    def _fill(self, options: dict[str, Any]) -> None:
-        with self._edits.muted():
-            self.settings.fill(options)
+        settings = settings_of(result)
+        recorded = {name: settings[name] for name in _LATTICE_OPTIONS}
+        self.record.put(replace(made_from, tissue=None, **recorded))
+        self.settings.fill(settings)
+        self._use(_maps(made_from))
 
     def _kept(self) -> Kept | None:
         return next((run for run in self.runs if run.result is self.result), None)
@@ -242,7 +260,7 @@ class PottsPage(MethodPage):
         assert self._reading.table is not None
         # A run that was continued takes the place of its stopped self.
         others = [run for run in self.runs if run.number != self._run_number]
-        kept = Kept(self._run_number, result, self._reading.table, self._data)
+        kept = Kept(self._run_number, result, self._reading.table, self.record.value)
         self.runs = [*others, kept][-_KEPT_RUNS:]
         self.compare.offer(self.runs)
         self._list_runs()
@@ -254,8 +272,8 @@ class PottsPage(MethodPage):
     def _go_back(self, event: Any) -> None:
         for run in self.runs:
             if run.label == event.new:
-                self._restore(run.result, run.data)
-                self.open(run.result, inputs=run.data.code)
+                self._restore(run.result, run.choice)
+                self.open(run.result, inputs=run.choice.data.code)
                 self._list_runs()
 
     def _draw_tab(self, event: object = None) -> None:
@@ -275,26 +293,44 @@ class PottsPage(MethodPage):
             self.push()
 
     def _other_model(self) -> None:
-        published = self.settings.fields["model"].value == "published"
-        self._fill(
+        published = self.record.value.model == "published"
+        self.settings.fill(
             {"model": "default", "d": None, "tau": 0.0} if published else {"model": "published"}
         )
         self.run()
 
     def _wider(self) -> None:
-        spacing = self._spacing if self.result is None else self.result.attrs["spacing_x"]
-        self._fill({"spacing": float(f"{_COARSER * spacing:.3g}")})
+        if self.result is not None:
+            spacing = self.result.attrs["spacing_x"]
+        else:
+            assert self.record.value.tissue is not None
+            spacing = self.record.value.tissue.lattice.spacing[1]
+        self.settings.fill({"spacing": float(f"{_COARSER * spacing:.3g}")})
         self.run()
 
 
-def _tissue(data: Data, options: dict[str, Any]) -> Tissue:
-    lattice = data.lattice if options["spacing"] is None else None
-    return prepare(data.cells, as_settings(options | {"lattice": lattice}))
+def _first_choice(
+    cells: pd.DataFrame | xr.Dataset | None, truth: xr.Dataset | None, options: dict[str, Any]
+) -> Choice:
+    if isinstance(cells, xr.Dataset):
+        require_method(cells, "potts")
+        return _saved(cells)
+    whole = sources.biopsy() if cells is None else sources.from_table(cells, truth)
+    recorded = {name: options[name] for name in _LATTICE_OPTIONS if name in options}
+    return at_first_image(Choice(whole, whole, BIOPSY if cells is None else None, **recorded))
 
 
-def _laid(make: Callable[[], Data], options: dict[str, Any]) -> tuple[Data, Tissue, TissueMaps]:
-    data = make()
-    return data, _tissue(data, options), TissueMaps(data.cells, height=MAP_HEIGHT)
+def _saved(result: xr.Dataset) -> Choice:
+    data = sources.from_result(result)
+    return Choice(data, data)
+
+
+def _with_setting(name: str, old: Choice, value: Any) -> Choice:
+    return laid(old, **{name: value})
+
+
+def _maps(choice: Choice) -> TissueMaps:
+    return TissueMaps(choice.data.cells, height=MAP_HEIGHT)
 
 
 def _by_site(result: xr.Dataset, cut: dict[str, float]) -> pd.DataFrame:
@@ -302,4 +338,5 @@ def _by_site(result: xr.Dataset, cut: dict[str, float]) -> pd.DataFrame:
     if "aoi_probability" in result:
         maps |= {"aoi_probability": result["aoi_probability"], "in_aoi": potts.aoi(result, **cut)}
     sites = xr.Dataset(maps).to_dataframe()
-    return sites.loc[sites["tissue"], ["x", "y", *(name for name in maps if name != "tissue")]]
+    table = sites.loc[sites["tissue"], ["x", "y", *(name for name in maps if name != "tissue")]]
+    return table.assign(outline=outline_rule(**cut)) if "in_aoi" in table else table

@@ -52,12 +52,9 @@ class SettingsForm:
             Fold("Advanced", *advanced),
         )
 
-    def options(self, lattice: tuple[int, int] | None) -> dict[str, Any]:
-        """The options that differ from the defaults. `lattice` serves if there is no spacing."""
-        values = {name: field.value for name, field in self.fields.items()}
-        if values["spacing"] is None:
-            values["lattice"] = lattice
-        return changed(values)
+    def options(self, **recorded: Any) -> dict[str, Any]:
+        """The options that differ from the defaults, with those that the page's record holds."""
+        return changed({name: field.value for name, field in self.fields.items()} | recorded)
 
     def fill(self, options: Mapping[str, Any]) -> None:
         for name, value in options.items():

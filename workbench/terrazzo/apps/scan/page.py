@@ -10,15 +10,19 @@ import xarray as xr
 from bokeh.models import BoxAnnotation
 
 from terrazzo import scan
-from terrazzo.apps import columns
 from terrazzo.apps.controls import FIELD, Fold, Number, column, plot, row
 from terrazzo.apps.keep import Tables
 from terrazzo.apps.page import SAVED, MethodPage, Plan
-from terrazzo.apps.scan.inputs import CELLS, SLIDER, Inputs
+from terrazzo.apps.scan import choice
+from terrazzo.apps.scan.calls import call_of
+from terrazzo.apps.scan.choice import BIOPSY, IMAGE, REGIONS, Choice, of_image, with_source
+from terrazzo.apps.scan.inputs import SLIDER, Inputs
+from terrazzo.apps.scan.report import report_as_shown
 from terrazzo.apps.scan.searches import Searches
 from terrazzo.apps.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.images.read import ImageSource
+from terrazzo.plots.page import Page
 from terrazzo.plots.scan.maps import ClusterMap, leading_planes
 from terrazzo.plots.scan.report import NULL_READING
 from terrazzo.plots.scan.scores import NullHistogram
@@ -34,14 +38,8 @@ _LABELS = {
     "direction": "Look for",
     "validity": "Validity index (trees)",
 }
-_INPUT_LABELS = {
-    "cases": "Cases",
-    "population": "Population",
-    "region": "Ids",
-    "edges": "Upload neighbours",
-    "spacing": "Spacing",
-    "max_share": "Largest share",
-}
+_OTHER_LABELS = {"spacing": "Spacing", "max_share": "Largest share"}
+_PARTS = "plane", "window", "nodules", "stack"
 _WORDS = {"auto": "suited to the data", "high": "hot spots", "low": "cold spots", "mse": "MSE-type"}
 
 
@@ -53,7 +51,12 @@ class ScanPage(MethodPage):
 
     def __init__(self, image: ImageSource | None = None) -> None:
         super().__init__()
-        self.inputs = Inputs(self.tasks, self._preview, self._draw_window, image)
+        if image is None:
+            first = with_source(BIOPSY)
+        else:
+            first = of_image(Choice(IMAGE), image, "# image is the page's array.")
+        self.record = self.hold(first)
+        self.inputs = Inputs(self.tasks, self.record)
         self.options = {name: _select(name) for name in _LABELS} | {
             "max_share": Number("Largest share"),
             "replicates": mui.IntInput(
@@ -66,7 +69,8 @@ class ScanPage(MethodPage):
         self._pane, self._null = plot(), NullHistogram()
         self._facts, self._reading, self._table, self._notes = Text(), Text(), Text(), hint()
         self._null_words = Text()
-        self._draw(self.inputs.choice().preview())
+        assert first.frame is not None
+        self._draw(first.frame)
 
         search, score, null, *rest = self.options.values()
         self._testing = column(heading("Scan"), search, null, Fold("Advanced", score, *rest))
@@ -82,46 +86,54 @@ class ScanPage(MethodPage):
         }
         self.arrange([heading("Data"), self.inputs, self._testing], views)
         self._offer_tests()
-        self.inputs.nodules.param.watch(self._offer_tests, "value")
-        self.inputs.plane.param.watch(self._turn, "value")
+        self.record.follow(self._follow)
         self.contrast.param.watch(self._set_contrast, "value")
 
     @property
     def option_labels(self) -> dict[str, str]:  # type: ignore[override]
-        reading = columns.LABELS if self.inputs.source.value == CELLS else {}
-        return reading | _LABELS | _INPUT_LABELS
+        slot = self.inputs.slots.get(self.record.value.source, self.inputs.slots[REGIONS])
+        return slot.labels | _LABELS | _OTHER_LABELS
 
-    def _offer_tests(self, *_: object) -> None:
+    def _offer_tests(self) -> None:
         """Nodule candidates are ranked, not tested."""
-        tested = not (self.inputs.data.kind == "image" and self.inputs.nodules.value)
+        tested = not self.record.value.nodules
         self._testing.visible = tested
         for title in "Null distribution", "Searches":
             self.tabs.offer(title, tested)
 
-    def _preview(self, *, keep_contrast: bool = False) -> None:
-        """Forget the result, and draw the data that the controls now choose."""
+    def _follow(self, old: Choice, new: Choice) -> None:
+        same_image = new.content is old.content and new.kind == "image"
+        changed = {name for name in _PARTS if getattr(old, name) != getattr(new, name)}
+        if new.source == old.source and new.frame is old.frame and not changed:
+            return  # only a file that waits has changed
+        turned = changed == {"plane"} and new.content is old.content and new.source == old.source
+        if turned and self.result is not None and "slice" in self.result.dims:
+            self._map.turn_to(new.plane)
+            self._steered()
+            return
+        fresh_map = not same_image or self.result is not None or "plane" in changed
+        self._forget()
+        if new.frame is None:
+            self._pane.object, self.contrast.visible = None, False
+            self.runner.rest(None, new.invitation)
+        elif fresh_map:
+            self._draw(new.frame, keep_contrast=same_image)
+        else:
+            self._draw_window()
+
+    def _forget(self) -> None:
         self.clear()
         self.searches.clear()
         self._offer_tests()
         self._null.clear()
-        for text in (self._facts, self._reading, self._table, self._null_words, self._notes):
+        for text in (self._facts, self._reading, self._table, self._null_words):
             text.say()
-        if not keep_contrast:
-            self._pane.object, self.contrast.visible = None, False
-        if self.inputs.data.kind == "none":
-            self.complain()
-            self.runner.rest(None, self.inputs.invitation)
-            return
-        with self.tasks.guard():
-            draw = partial(self._draw, keep_contrast=keep_contrast)
-            self.tasks.submit("Drawing the data", self.inputs.choice().preview, draw)
+        if self.record.value.frame is None:
+            self._notes.say()
 
     def _draw(self, frame: xr.Dataset, *, keep_contrast: bool = False) -> None:
-        slices = frame.sizes.get("slice", self.inputs.slices)
-        plane = min(self.inputs.plane.value, slices - 1)
-        self._map = ClusterMap(frame, title="", plane=plane, height=330)
+        self._map = ClusterMap(frame, title="", plane=self.record.value.plane, height=330)
         self._drawn = frame.attrs.get("input_hash"), frame.attrs["kind"]
-        self.inputs.plane.param.update(end=max(slices - 1, 1), value=plane, visible=slices > 1)
         self._box = BoxAnnotation(fill_alpha=0, line_color="#56b4e9", line_alpha=1, line_width=2)
         if frame.attrs["kind"] in ("image", "nodules"):
             self._map.figure.add_layout(self._box)
@@ -136,20 +148,18 @@ class ScanPage(MethodPage):
         self._pane.object, self.contrast.visible = self._map.figure, True
 
     def _draw_window(self) -> None:
-        top, bottom, left, right = self.inputs.window or (0, 0, 0, 0)
+        top, bottom, left, right = self.record.value.window or (0, 0, 0, 0)
         self._box.update(top=top, bottom=bottom, left=left, right=right, visible=bottom > 0)
         self.push()
 
     def _set_contrast(self, *_: object) -> None:
         self._map.mapper.low, self._map.mapper.high = self.contrast.value
-        self.push()
+        self._steered()
 
-    def _turn(self, event: Any) -> None:
-        if self.result is not None and "slice" in self.result.dims:
-            self._map.turn_to(min(event.new, self.result.sizes["slice"] - 1))
-            self.push()
-        elif self.inputs.slices > 1:
-            self._preview(keep_contrast=True)
+    def _steered(self) -> None:
+        if not self.runner.active:
+            self.offer_files()
+        self.push()
 
     def _chosen(self) -> dict[str, Any]:
         """The options that differ from their defaults."""
@@ -157,22 +167,23 @@ class ScanPage(MethodPage):
         return {name: value for name, value in values.items() if value != getattr(Settings, name)}
 
     def _starter(self) -> Callable[..., Run]:
-        if (choice := self.inputs.choice()).nodules:
+        if self.record.value.nodules:
             raise InputError("Nodule candidates have one search, so there is nothing to compare.")
-        return partial(choice.start, progress=False, **self._chosen())
+        return partial(call_of(self.record.value).start, progress=False, **self._chosen())
 
     def plan(self) -> Plan:
-        choice = self.inputs.choice()
-        options = {} if choice.nodules else self._chosen()
-        code = f"{choice.setup}\nresult = {choice.code(**options)}"
-        return Plan(partial(choice.start, progress=False, **options), code)
+        now = self.record.value
+        scanning, options = call_of(now), {} if now.nodules else self._chosen()
+        self.remark(*now.unused)
+        code = f"{scanning.setup}\nresult = {scanning.code(**options)}"
+        return Plan(partial(scanning.start, progress=False, **options), code)
 
     def digest(self, result: xr.Dataset) -> Any:
         return scan.outlines(result), scan.describe(result), summary_text(result)
 
     def set_aside(self, result: xr.Dataset) -> None:
-        self.result = None  # so that moving the slice's slider draws nothing
-        self.inputs.set_aside(SAVED)
+        self.result = None
+        self.record.put(Choice(choice.SAVED, SAVED, slices=result.sizes.get("slice", 1)))
         self.searches.clear()
         self._testing.visible = False
         self.tabs.offer("Null distribution", "null_score" in result)
@@ -185,7 +196,8 @@ class ScanPage(MethodPage):
             self._draw(result, keep_contrast=True)
         self._map.show(result, shapes)
         if result.attrs["status"] != "running" and "slice" in result.dims:
-            self.inputs.plane.value = leading_planes(result)[0]
+            self.record.amend(lambda old: choice.with_part(old, plane=leading_planes(result)[0]))
+            self._map.turn_to(self.record.value.plane)
         self._facts.facts(facts(result))
         self._reading.say(*sentences)
         self._notes.say(*map(self.in_page_words, notes(result)))
@@ -210,6 +222,9 @@ class ScanPage(MethodPage):
         if "region" not in result.dims:
             files["labels.tif"] = "Each cluster's rank, as an image.", partial(label_bytes, result)
         return files | {"clusters.geojson": (f"The outlines, for {reader}.", outlines)}
+
+    def report(self, result: xr.Dataset) -> Callable[[], Page]:
+        return partial(report_as_shown, result, self.record.value.plane, self.contrast.value)
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         return inputs or 'result = tz.load("result.nc")'

@@ -2,6 +2,7 @@
 
 import pandas as pd
 import xarray as xr
+from bokeh.models import Title
 from bokeh.plotting import figure
 
 from terrazzo.plots.draws import Density, Trace
@@ -11,7 +12,8 @@ from terrazzo.plots.potts.chains import slowest, theta_draws
 from terrazzo.plots.potts.check import neighbours
 from terrazzo.plots.potts.fields import AoiMap, ClassMap
 from terrazzo.plots.potts.interactions import matrix
-from terrazzo.potts import cell_table, describe, summary
+from terrazzo.plots.style import FONT, MUTED
+from terrazzo.potts import aoi, cell_table, describe, summary
 from terrazzo.potts.checks import neighbour_check
 from terrazzo.potts.estimability import has_structure
 from terrazzo.potts.reading import SIGN, facts, notes, summary_text
@@ -19,7 +21,19 @@ from terrazzo.potts.reading import SIGN, facts, notes, summary_text
 _TRACES = 4
 
 
-def page(result: xr.Dataset) -> Page:
+def outline_rule(cut: float | None = None, fdr: float | None = None) -> str:
+    """Say which sites `potts.aoi` takes with these options."""
+    value = fdr if fdr is not None else 0.5 if cut is None else cut
+    rule = "probability above" if fdr is None else "false discovery rate"
+    return f"{rule} {value:{'.2f' if round(value, 2) == value else 'g'}}"
+
+
+def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> Page:
+    outlined, about_outline = {}, ""
+    if "aoi_probability" in result and has_structure(result):
+        share = float(aoi(result, cut=cut, fdr=fdr).sum() / result["tissue"].sum())
+        outlined = {"Outline": f"{outline_rule(cut, fdr)}, {share:.0%} of the tissue"}
+        about_outline = "The outline's value changes neither θ nor the sentences above. "
     table, names = summary(result), [str(name) for name in result["cell_class"].values]
     regions = [rows for _, rows in table.groupby("region", sort=False) if rows["estimable"].any()]
     chains: list[figure] = []
@@ -31,8 +45,8 @@ def page(result: xr.Dataset) -> Page:
         Section(
             "Where",
             "The model smooths the cells into one hidden class for each site of a lattice. "
-            "Drag a map to pan, and hold Ctrl and scroll to zoom.",
-            _maps(result, names),
+            f"{about_outline}Drag a map to pan, and hold Ctrl and scroll to zoom.",
+            _maps(result, names, cut, fdr),
             columns=3,
         ),
         Section(
@@ -61,7 +75,7 @@ def page(result: xr.Dataset) -> Page:
         sections.append(Section("What was assumed", "", table=pd.DataFrame({"Note": assumed})))
     return Page(
         title="Which cell classes mix, and where",
-        facts=facts(result),
+        facts=facts(result) | outlined,
         reading=describe(result),
         sections=sections,
         source="Hidden Potts mixture of Li et al., Biostatistics 20:565 (2019). Terrazzo's "
@@ -70,13 +84,22 @@ def page(result: xr.Dataset) -> Page:
     )
 
 
-def _maps(result: xr.Dataset, names: list[str]) -> list[figure]:
+def _maps(
+    result: xr.Dataset, names: list[str], cut: float | None, fdr: float | None
+) -> list[figure]:
     cells = cell_map(cell_table(result), classes=names)
     if not has_structure(result):
         return [cells]
     maps = [cells, ClassMap(result, like=cells).figure]
     if "aoi_probability" in result:
-        aoi = AoiMap(result, like=cells)
-        aoi.outline_on(cells)
-        maps.append(aoi.figure)
+        area = AoiMap(result, like=cells)
+        area.show(result, cut=cut, fdr=fdr)
+        area.outline_on(cells)
+        maps.append(area.figure)
+        # Within the figure, since it may be saved and shown alone.
+        for plot in cells, area.figure:
+            style = {"text_font": FONT, "text_font_style": "normal", "text_color": MUTED}
+            caption = Title(text=f"Outline: {outline_rule(cut, fdr)}", text_font_size="12px")
+            caption.update(**style)
+            plot.add_layout(caption, "below")
     return maps

@@ -1,0 +1,97 @@
+"""The Cohort page's record of its input, and the edits of its cells."""
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+from terrazzo.apps import columns
+from terrazzo.apps.files import Files, WithFiles
+from terrazzo.apps.merges import surviving
+from terrazzo.apps.record import UnfinishedError
+from terrazzo.cohort.sources import CohortSource, Source
+from terrazzo.cohort.survey import Survey, survey
+from terrazzo.errors import InputError
+from terrazzo.potts.settings import MAX_CLASSES
+
+CELLS, PATIENTS = "cells", "patients"  # the slots
+_NOT_FOR_READER = "slide", "images", "recode", "allow_unmatched"
+
+
+@dataclass(frozen=True, eq=False)
+class Choice(WithFiles):
+    """With no files of cells, there are the `given` ones, a `saved` result, or the example."""
+
+    given: CohortSource | None = None
+    saved: Mapping[str, Any] | None = None  # the result's settings
+    survey: Survey | None = None  # of the files
+    example_patients: Files | None = None
+    fault: str = ""  # what the patients' options must still settle
+
+    @property
+    def is_example(self) -> bool:
+        return self.given is None and self.saved is None and CELLS not in self.files
+
+    @property
+    def own_patients(self) -> Files | None:
+        files = self.files.get(PATIENTS)
+        return None if files is None or files.is_from(self.example_patients) else files
+
+
+def start_options(files: Files) -> dict[str, Any]:
+    """The options of `cohort.start` that say how to read the files."""
+    own = files.pick(_NOT_FOR_READER)
+    reading = {name: value for name, value in files.options.items() if name not in own}
+    if "labels" in reading:
+        reading |= files.pick(["allow_unmatched"])
+    return own | ({"reading": reading} if reading else {})
+
+
+def with_cells(old: Choice, files: Files) -> Choice:
+    """Look through files of cells, or through the same ones in another way."""
+    options = start_options(files)
+    source = Source(files.source, options.get("reading", {}), slide=options.get("slide"))
+    classes: Counter[str] = Counter()
+
+    def counted(image: Any) -> Any:
+        classes.update({} if image.cells is None else columns.class_counts(image.cells))
+        return image
+
+    images, undone = map(counted, source), []
+    if "recode" in options:  # the classes must be known first, and the files read again
+        for _ in images:
+            pass
+        merges, undone = surviving(options["recode"], classes)
+        files, source = files.given(recode=merges or None), replace(source, recode=merges)
+    try:
+        found = survey(
+            source,
+            source if "recode" in options else images,
+            options.get("images"),
+            1.0,
+            allow_unmatched=options.get("allow_unmatched", False),
+        )
+    except InputError as error:
+        if len({source.recode.get(name, name) for name in classes} - {None}) <= MAX_CLASSES:
+            raise
+        waiting = old.awaiting(CELLS, replace(files, classes=classes))
+        raise UnfinishedError(str(error), waiting) from error
+    taken = json.loads(found.input_names.get("input_columns", "{}"))
+    new = old if files.is_from(old.files.get(CELLS)) else _for_other_cells(old)
+    new = new.using(CELLS, replace(files, classes=classes, guesses=taken))
+    return replace(new, given=None, saved=None, survey=found).remarking(*undone)
+
+
+def _for_other_cells(old: Choice) -> Choice:
+    """Ids such as P1 recur among studies, so a table of patients goes with its cells."""
+    own = old.own_patients
+    if own is not None and old.is_example:  # it was uploaded ahead of its cells
+        return old.remarking(f"The patients of these cells are taken from {own.name}.")
+    new = replace(old, fault="").using(PATIENTS, None)
+    if own is None:
+        return new
+    return new.remarking(
+        f"The patients ({own.name}) went with the earlier cells. Upload them again if they hold "
+        "for these."
+    )

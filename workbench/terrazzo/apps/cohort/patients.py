@@ -1,0 +1,118 @@
+"""A cohort's table of patients: its form, and the edits of it."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import pandas as pd
+import xarray as xr
+
+from terrazzo.apps import fields
+from terrazzo.apps.cohort.choice import PATIENTS, Choice
+from terrazzo.apps.controls import Fold
+from terrazzo.apps.fields import Column, Columns
+from terrazzo.apps.files import Files
+from terrazzo.apps.slot import Add, names_option
+from terrazzo.cohort.outcomes import join_outcomes
+from terrazzo.errors import InputError
+from terrazzo.io.patients.read import guess_follow_up, read_patients
+from terrazzo.io.tables.table import open_table
+
+LABELS = {"time": "Follow-up time", "event": "Event", "group": "Groups to compare"}
+_WANTED = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
+_FOR_SURVIVAL = "time", "event", "covariates", "level", "event_value"
+# A column that is refused for want of one of these stays chosen, so that it can be given.
+_SETTLING = "event_value", "patient_decimal", "patient_id", "allow_unmatched"
+
+
+def patient_form(add: Add) -> list[Any]:
+    levels = {"One a patient": "patient", "Images, clustered": "image"}
+    return [
+        add(Column("time", LABELS["time"], guessed=False)),
+        add(Column("event", LABELS["event"], guessed=False, ousts=("event_value",))),
+        add(fields.words("event_value", "Value that means the event", needs=("event",))),
+        add(Columns("covariates", "Adjust for")),
+        add(Column("group", LABELS["group"], guessed=False)),
+        Fold(
+            "More",
+            add(Column("patient_id", "Patient id")),
+            add(fields.tick("allow_unmatched", fields.UNMATCHED)),
+            add(fields.choice("level", "Rows of the regression", levels)),
+            add(fields.decimal_mark("patient_decimal")),
+            add(fields.words("patient_sheet", "Sheet", opens=True)),
+        ),
+    ]
+
+
+def given_patients(table: pd.DataFrame, name: str, **options: Any) -> Files:
+    return Files((table,), name, "patients", options, columns=tuple(map(str, table.columns)))
+
+
+def with_patient_columns(files: Files) -> Files:
+    """A table's first opening chooses its time and event, if they are plain."""
+    table = open_table(files.source, wanted=_WANTED, sheet=files.options.get("patient_sheet"))
+    if not files.columns:
+        files = files.given(**guess_follow_up(table.columns))
+    return replace(files, columns=tuple(table.columns))
+
+
+def outcome_options(files: Files | None) -> dict[str, Any] | None:
+    """The options of `cohort.add_outcomes`, or None until enough columns are chosen."""
+    if files is None:
+        return None
+    if "time" in files.options and "event" in files.options:
+        return dict(files.options)
+    others = {name: value for name, value in files.options.items() if name not in _FOR_SURVIVAL}
+    return others if "group" in others else None
+
+
+def lacking(files: Files | None) -> str:
+    """What the visitor has still to give, for there to be outcomes."""
+    if files is None:
+        return "Upload a table of patients, and choose its time and event, or its groups."
+    unchosen = [f"“{LABELS[name]}”" for name in ("time", "event") if name not in files.options]
+    return f"Under Patients, choose {' and '.join(unchosen)} for survival, or “{LABELS['group']}”."
+
+
+def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice:
+    """Use a table. One that gives outcomes makes way only for another that does.
+
+    `study` is the result that the page shows, if any.
+    """
+    before, options = old.files.get(PATIENTS), outcome_options(files)
+    same = files.is_from(before)
+    at_stake = not same and not old.fault and outcome_options(old.own_patients) is not None
+    new = replace(old, fault="").using(PATIENTS, files)
+    if options is None:
+        if at_stake:
+            raise InputError(f"{files.name} gives no outcome yet. {lacking(files)}")
+        return new
+    try:
+        _try_join(_imaged(old, study), files, options)
+    except InputError as error:
+        settled = same and before is not None and before.pick(_SETTLING) != files.pick(_SETTLING)
+        spoilt = settled and not old.fault and before.options.get("event") == options.get("event")
+        if at_stake or spoilt or not names_option(str(error), _SETTLING):
+            raise
+        return replace(new, fault=str(error))
+    return new
+
+
+def _imaged(old: Choice, study: xr.Dataset | None) -> list[str]:
+    """The patients that a table must match. None, where its cells may be still to come."""
+    if old.survey is not None:
+        return sorted({entry.patient for entry in old.survey.entries} - {""})
+    return [] if study is None or old.is_example else list(study["patient"].values)
+
+
+def _try_join(imaged: list[str], files: Files, options: Mapping[str, Any]) -> None:
+    """Join the table to a cohort that has only its patients, so that a fault shows before Run."""
+    if not imaged:
+        reading = {"patient": options.get("patient_id"), "sheet": options.get("patient_sheet")}
+        try:
+            imaged = list(read_patients(files.source, **reading)["patient"])
+        except InputError as error:
+            raise InputError(str(error).replace("patient=", "patient_id=")) from error
+    attrs = {"method": "cohort", "format_version": 1, "settings": "{}"}
+    bare = xr.Dataset(coords={"patient": imaged, "region": ["whole"]}, attrs=attrs)
+    join_outcomes(bare, files.source, **options)

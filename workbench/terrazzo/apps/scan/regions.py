@@ -1,0 +1,63 @@
+"""Read a table of regions and their neighbours, with the form that corrects how."""
+
+import json
+from contextlib import suppress
+from dataclasses import replace
+from typing import Any
+
+import xarray as xr
+
+from terrazzo.apps import fields
+from terrazzo.apps.controls import Fold
+from terrazzo.apps.fields import GUESS, Column, Companion
+from terrazzo.apps.files import Files
+from terrazzo.apps.slot import Add
+from terrazzo.apps.tasks import Tasks
+from terrazzo.errors import InputError
+from terrazzo.io.maps.neighbours import polygons_in
+from terrazzo.io.maps.regions import USUAL_NAMES, read_regions
+from terrazzo.io.tables.table import open_table
+from terrazzo.scan.areas import region_scene
+from terrazzo.scan.settings import Settings
+
+NEIGHBOURS = "Upload neighbours"
+_ROLES = "cases", "population", "region", "x", "y"
+
+
+def region_form(tasks: Tasks, add: Add) -> list[Any]:
+    degrees = {"guess": GUESS, "longitude and latitude": True, "in a plane": False}
+    return [
+        add(Companion("edges", NEIGHBOURS, tasks, button_here=False)),
+        add(Column("cases", "Cases")),
+        add(Column("population", "Population", none="(none)")),
+        add(Column("region", "Ids")),
+        Fold(
+            "Positions and format",
+            add(Column("x", "x column", partner="y", opens=True)),
+            add(Column("y", "y column", partner="x", opens=True)),
+            add(fields.choice("degrees", "Positions are", degrees)),
+            add(fields.decimal_mark()),
+            add(fields.words("sheet", "Sheet", opens=True)),
+        ),
+    ]
+
+
+def with_region_columns(files: Files) -> Files:
+    polygons = polygons_in(files.source)
+    source = polygons.properties if polygons else files.source
+    table = open_table(source, wanted=USUAL_NAMES, sheet=files.options.get("sheet"))
+    return replace(files, columns=tuple(table.columns))
+
+
+def read_map(files: Files) -> tuple[Files, xr.Dataset]:
+    """Return the files with the columns that were taken, and the map to draw."""
+    options = dict(files.options)
+    edges, chosen = options.pop("edges", None), {role: options.pop(role, None) for role in _ROLES}
+    regions = read_regions(files.source, edges, chosen, **options)
+    files = replace(files, guesses=json.loads(regions.input_names["input_columns"]))
+    try:
+        return files, region_scene(regions, Settings()).frame
+    except InputError:
+        with suppress(InputError):  # measurements, whose score is chosen once they are shown
+            return files, region_scene(regions, Settings(score="gaussian")).frame
+        raise
