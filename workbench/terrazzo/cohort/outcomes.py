@@ -97,7 +97,7 @@ def _read_outcomes(
         names = {level: level_name(level) for level in levels_of(table[group])}
         result = result.assign(group=table[group].map(names))
     result = result.set_index("patient")
-    result.attrs = read
+    result.attrs = dict(read.items())
     return result
 
 
@@ -186,6 +186,7 @@ def join_outcomes(
         study["covariate"] = np.array(design.columns, str)
         study["covariates"] = ("patient", "covariate"), design.to_numpy(float)
     settings = settings_of(study) | named | {"level": level, "tested": tested}
+    settings["allow_unmatched_patients"] = bool(allow_unmatched)
     settings["patients"] = next(iter(file_names(patients)), None)
     return study.assign_attrs(
         settings=json.dumps(settings, default=str), outcome_notes=json.dumps(notes)
@@ -194,7 +195,7 @@ def join_outcomes(
 
 def without_outcomes(study: xr.Dataset) -> xr.Dataset:
     """Undo `add_outcomes`."""
-    added = {*_COLUMNS, "level", "tested", "patients"}
+    added = {*_COLUMNS, "level", "tested", "patients", "allow_unmatched_patients"}
     settings = {name: value for name, value in settings_of(study).items() if name not in added}
     bare = study.drop_vars(_OUTCOMES, errors="ignore").assign_attrs(settings=json.dumps(settings))
     bare.attrs.pop("outcome_notes", None)

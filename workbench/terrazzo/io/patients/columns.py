@@ -98,7 +98,7 @@ class ColumnReader:
             return proven.pop() if proven else "."
         if self.decimal:
             return self.decimal
-        seen, name = doubtful.iloc[0][-4], str(column.name)
+        seen, name = str(doubtful.iloc[0])[-4], str(column.name)
         if (doubtful.str[-4] == seen).all():
             if _NEVER_THOUSANDS.search(name) and not _DAYS.search(name):
                 return seen
@@ -124,8 +124,8 @@ def stray_text(column: pd.Series) -> pd.Series:
     if pd.api.types.is_numeric_dtype(column):
         return texts(column[np.isinf(numbers(column))])
     is_number = np.isfinite(numbers(column)) | np.isfinite(numbers(column, ","))
-    rest = texts(column)[~is_number]
-    return rest[~(is_unknown(rest) | is_no_number(rest))]
+    rest: pd.Series = texts(column)[~is_number]
+    return rest.loc[~(is_unknown(rest) | is_no_number(rest))]
 
 
 def proven_marks(columns: Iterable[pd.Series]) -> set[str]:

@@ -1,7 +1,7 @@
 """Tables with one row a patient: follow-up time, outcome and covariates."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
 
 import pandas as pd
 
@@ -87,7 +87,8 @@ def read_clinical(
     if absent := [name for name in needed if name not in frame]:
         raise InputError(f"{listing(absent)} is named twice, or holds the ids (patient=).")
 
-    parsed, attrs = {"patient": patients}, {}
+    parsed = {"patient": patients}
+    attrs: dict[Hashable, object] = {}
     for name in map(str, frame.columns):
         if name == event:
             earlier = source.attrs.get("event") if isinstance(source, pd.DataFrame) else None
