@@ -87,7 +87,7 @@ def test_labels_may_be_indexed_by_id():
         ({"id": [1, 2]}, "key,class\n1,a\n", "label_id="),
         ({"id": [1, 2]}, ",class\n1,a\n2,b\n", "row numbers"),
         ({"id": [1, 2]}, "id,class\n1,a\n1,b\n", "more than one class"),
-        ({"id": [1, 2]}, "id,class\n8,a\n", "No id in"),
+        ({"id": [1, 2]}, "id,class\n8,a\n", "2 of 2 cells .* have no match"),
         ({"id": [1, 2]}, "id,coarse,fine\n1,a,b\n", "cell_class="),
     ],
 )

@@ -14,7 +14,18 @@ from terrazzo.errors import InputError
 from terrazzo.io.cells.read import read_cells
 from terrazzo.io.content import Upload
 
-CLASSES = ["NA", "1", "CD8+", "Ki67: CD20", "épithélial", 'so-called "B"', "a,b", "a;b", "0", "nan"]
+CLASSES = [
+    "NA",
+    "1",
+    "CD8+",
+    "Ki67: CD20",
+    "épithélial",
+    'so-called "B"',
+    "a,b",
+    "a;b",
+    "0",
+    "None",
+]
 HEADERS = [
     ("x", "y", "cell_type"),
     ("Centroid X µm", "Centroid Y µm", "Classification"),
@@ -154,7 +165,9 @@ def test_assumptions_are_noted():
         ("x;y;class\n1.5;2,5;a\n", "both decimal points"),
         ("x,y,x,class\n1,2,3,a\n", "Choose one with x="),
         ("x,y,class,phenotype\n1,2,a,b\n", "Choose one with cell_class="),
-        ("x,y,class,roi,slide\n1,2,a,b,c\n", "Choose one with image="),
+        ("x,y,class\n1,2,a\n-999,4,b\n", "cell 2 is -999, a code for a missing value"),
+        ("x y z\n1 2 260\n3 4 -140\n", "depth.*cell_class="),
+        ("x y z\n1 2 0\n3 4 5\n5 6 10\n", "depth.*cell_class="),
         ("x,y,class,image\n1,2,a,i\n3,4,b,\n", "blank.*row 2.*image=''"),
     ],
 )

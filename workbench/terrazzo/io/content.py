@@ -7,17 +7,20 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from os import PathLike
 from pathlib import Path, PureWindowsPath
-from typing import BinaryIO
+from typing import IO, BinaryIO, TextIO, cast
 
 from terrazzo.errors import InputError
 
-MAX_BYTES = 1_000_000_000
+MAX_BYTES = 1_000_000_000  # of a file that is held whole
+MAX_JSON_BYTES = 5_000_000_000
+MAX_TEXT_BYTES = 50_000_000_000  # of a table that is read a row at a time
 MAX_ROWS = 20_000_000
 MAX_COLUMNS = 50_000
 # Real tables shrink up to about 30 times. Far more than that is a decompression bomb.
 _MAX_EXPANSION = 200
 _ALWAYS_ALLOWED = 10_000_000
 _GZIP = b"\x1f\x8b"
+_BLOCK = 2**20
 
 
 @dataclass(frozen=True)
@@ -40,11 +43,6 @@ class File:
         """Return the start of the file, which tells its kind better than its name does."""
         with self.open() as stream:
             return stream.read(8)
-
-    @property
-    def size_limit(self) -> int:
-        """The most bytes that this file may hold once unpacked."""
-        return min(MAX_BYTES, max(_ALWAYS_ALLOWED, _MAX_EXPANSION * self.size))
 
 
 def as_file(source: str | PathLike[str] | Upload) -> File:
@@ -90,11 +88,12 @@ def reading(name: str) -> Iterator[None]:
         ) from error
 
 
-def require_size(file: File, unpacked: int) -> None:
-    """Refuse a file that would fill the memory."""
-    if unpacked > file.size_limit:
+def require_size(file: File, unpacked: int, limit: int | None = None) -> None:
+    """Refuse a file that would fill the memory, or never end."""
+    limit = limit or MAX_BYTES
+    if unpacked > min(limit, max(_ALWAYS_ALLOWED, _MAX_EXPANSION * file.size)):
         raise InputError(
-            f"{file.name} is too large. The limit is {MAX_BYTES / 1e9:g} GB, and a compressed file "
+            f"{file.name} is too large. The limit is {limit / 1e9:g} GB, and a compressed file "
             f"may unpack to {_MAX_EXPANSION} times its size. Export fewer columns, or use Parquet."
         )
 
@@ -105,28 +104,63 @@ def require_rows(name: str, rows: int) -> None:
         raise InputError(f"{name} has more than the limit of {MAX_ROWS:,} rows. Split it.")
 
 
-def read_text(file: File) -> str:
-    """Return a file's text, from UTF-8, UTF-16 or Windows-1252, gzipped or not."""
-    import charset_normalizer
+class Text:
+    """A file in UTF-8, UTF-16 or Windows-1252, gzipped or not, which need not fit in memory."""
 
+    def __init__(self, file: File) -> None:
+        import charset_normalizer
+
+        self.file, self.size, self.lines = file, 0, 0
+        require_size(file, file.size, MAX_TEXT_BYTES)
+        sample = b""
+        with self._unpacked() as stream:
+            while block := stream.read(_BLOCK):
+                block += _rest_of_letter(stream, block)
+                self.size += len(block)
+                self.lines += block.count(b"\n") or block.count(b"\r")
+                require_size(file, self.size, MAX_TEXT_BYTES)
+                if not sample or (sample.isascii() and not block.isascii()):
+                    sample = block
+        # Judging one character leaves the choice to which encoding is valid. Judged as prose, a
+        # table with Greek letters in its marker names passes for Windows-1252.
+        match = charset_normalizer.from_bytes(
+            sample, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+        ).best()
+        if match is None or "\0" in str(match):
+            raise InputError(
+                f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252, nor an xlsx, Parquet "
+                "or h5ad file. Save the table as CSV in UTF-8."
+            )
+        self._encoding = "utf_8_sig" if match.encoding == "utf_8" else match.encoding
+
+    @contextmanager
+    def open(self) -> Iterator[TextIO]:
+        with (
+            self._unpacked() as stream,
+            io.TextIOWrapper(stream, self._encoding, newline="") as text,
+        ):
+            yield text
+
+    def read(self, limit: int | None = None) -> str:
+        require_size(self.file, self.size, limit)
+        with self.open() as text:
+            return text.read()
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[IO[bytes]]:
+        packed = self.file.first_bytes().startswith(_GZIP)
+        with self.file.open() as stream:
+            yield cast(IO[bytes], gzip.GzipFile(fileobj=stream)) if packed else stream
+
+
+def _rest_of_letter(stream: IO[bytes], block: bytes) -> bytes:
+    rest = b""
+    while (rest or block)[-1] > 127 and len(rest) < 1000 and (more := stream.read(2)):
+        rest += more
+    return rest
+
+
+def read_text(file: File) -> str:
+    """Return the whole of a file's text."""
     require_size(file, file.size)
-    with file.open() as stream:
-        if file.first_bytes().startswith(_GZIP):
-            unpacked = gzip.GzipFile(fileobj=stream)
-            # Seeking measures it without holding it.
-            require_size(file, unpacked.seek(file.size_limit + 1))
-            unpacked.seek(0)
-            raw = unpacked.read()
-        else:
-            raw = stream.read()
-    # A sample of one character leaves the choice to which encoding is valid. Judged as prose, a
-    # table with Greek letters in its marker names passes for Windows-1252.
-    match = charset_normalizer.from_bytes(
-        raw, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
-    if match is None or "\0" in str(match):
-        raise InputError(
-            f"{file.name} is not text in UTF-8, UTF-16 or Windows-1252, nor an xlsx, Parquet or "
-            "h5ad file. Save the table as CSV in UTF-8."
-        )
-    return str(match)
+    return Text(file).read()

@@ -6,7 +6,12 @@ import pandas as pd
 from terrazzo.errors import InputError, listing
 
 UNKNOWN_UNIT = "unknown"
-_UNCLASSIFIED = frozenset({"", "#n/a", "unlabelled", "unlabeled", "unclassified"})
+# NA and None are not among them: both are in use as names of classes.
+_UNCLASSIFIED = frozenset(
+    {"", "unlabelled", "unlabeled", "unclassified", "n/a", "n.a.", "<na>", "nan", "null"}
+    | {"#n/a", "#na", "#nv", "#ref!", "#value!", "#name?", "#div/0!", "[not available]"}
+)
+_MISSING_CODES = -99.0, -999.0, -9999.0, -99999.0, 9999.0, 99999.0, 999999.0
 _LARGEST_COORDINATE = 1e100  # sums of squares must stay finite
 _CHANCE_OVERLAP = 0.01  # the share of positions that two classes may have by accident
 
@@ -34,11 +39,24 @@ def check_cells(cells: pd.DataFrame) -> pd.DataFrame:
             )
     if cells.empty:
         raise InputError("The table has no cells.")
-    return cells.assign(
-        x=_coordinates(cells["x"]),
-        y=_coordinates(cells["y"]),
-        cell_class=_classes(cells["cell_class"]),
-    )
+    x, y = _coordinates(cells["x"]), _coordinates(cells["y"])
+    refuse_missing_codes(x, y)
+    return cells.assign(x=x, y=y, cell_class=_classes(cells["cell_class"]))
+
+
+def refuse_missing_codes(x: np.ndarray, y: np.ndarray) -> None:
+    """Refuse positions such as −999 that stand for a missing one: they lie far from the rest."""
+    for axis, values in (("x", x), ("y", y)):
+        coded = np.isin(values, _MISSING_CODES)
+        if coded.any() and not coded.all():
+            rest = values[~coded]
+            coded &= (values < min(0, 2 * rest.min())) | (values > max(0, 2 * rest.max()))
+            if coded.any():
+                raise InputError(
+                    f"The {axis} coordinate of cell {coded.argmax() + 1:,} is "
+                    f"{values[coded][0]:g}, a code for a missing value. In all, {coded.sum():,} of "
+                    f"{coded.size:,} cells have no usable {axis}. Mend or remove those rows."
+                )
 
 
 def repeated_cells(points: np.ndarray, labels: np.ndarray) -> np.ndarray:

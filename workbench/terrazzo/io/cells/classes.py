@@ -14,6 +14,7 @@ from terrazzo.io.tables.values import MISSING, NO, YES, identifiers, numbers, te
 Markers = Sequence[str] | Mapping[str, str]
 
 _MOST_NUMBERED_CLASSES = 50
+_CLUSTER_NAME = re.compile(r"clust|leiden|louvain|kmeans|type|class|group", re.IGNORECASE)
 _MARKER_COLUMN = re.compile(
     r"phenotype[\W_]+(.+)|(.+?)[\W_]+positive(?:[\W_]+classification)?", re.IGNORECASE
 )
@@ -33,13 +34,27 @@ def column_classes(column: pd.Series, columns: Sequence[str], *, guessed: bool) 
     fractional = (values.dropna() % 1 != 0).any() if np.isfinite(values.dropna()).all() else True
     many = len(values) > _MOST_NUMBERED_CLASSES
     all_different = len(values) == len(classes) > 5
-    if (fractional and many) or (guessed and (fractional or many or all_different)):
+    clusters = _CLUSTER_NAME.search(str(column.name)) and 2 * len(values) <= len(classes)
+    if guessed and name_key(str(column.name)) == "z" and not _counts_up(values.dropna()):
+        raise InputError(
+            f"The column {column.name!r} holds {listing(names, 3)}, so it looks like a depth and "
+            f"not like classes. {CLASS_ADVICE} {columns_found(columns)}"
+        )
+    if (fractional and many) or (
+        guessed and (fractional or all_different or (many and not clusters))
+    ):
         raise InputError(
             f"The column {column.name!r} holds {len(values):,} different numbers, such as "
             f"{listing(names, 3)}, so it looks like a measurement and not like classes. "
             f"{CLASS_ADVICE} {columns_found(columns)}"
         )
     return classes
+
+
+def _counts_up(values: pd.Series) -> bool:
+    """Tell whether these are small whole numbers from 0 or 1, with a few left out at most."""
+    small = values.isin(range(min(2 * len(values), _MOST_NUMBERED_CLASSES) + 1)).all()
+    return bool(small and np.gcd.reduce(values.astype(int)) <= 1 and values.min() <= 1)
 
 
 def marker_columns(columns: Sequence[str]) -> dict[str, str]:

@@ -28,7 +28,12 @@ PATIENT_NAMES: Ranks = (
     ("patient_id",),
     ("subject", "subject_id", "case_id", "donor", "donor_id"),
 )
-ID_NAMES: Ranks = (("cell_id",), ("obs_names",), ("object_id",), ("barcode",), ("id",), ("cell",))
+ID_NAMES: Ranks = (
+    *(("cell_id",), ("obs_names",), ("object_id",), ("barcode",), ("id",), ("cell",)),
+    *(("EntityID",), ("ObjectNumber",), ("Object",), ("instance_id",), ("cell_number",)),
+)
+# Each core is a specimen of its own, even where they all lie on one image.
+CORE_NAMES = ("core", "core_id", "core_name", "TMA Core", "TMA core ID", "TMA core name")
 
 # How a unit ends a column's name.
 UNIT_WORDS = {MICRONS: ("µm", "micron", "microns"), PIXELS: ("px", "pixel", "pixels")}
@@ -41,10 +46,11 @@ class Position:
     columns: tuple[str, ...]
     unit: str = UNKNOWN_UNIT
     restarts_in: str | None = None  # the column of fields, where each has its own origin
+    axes: str = "xy"  # how the names spell x and y
 
     def names(self, axis: str) -> list[str]:
         """Return the column names of one axis."""
-        return [column.format(axis) for column in self.columns]
+        return [column.format(self.axes["xy".index(axis)]) for column in self.columns]
 
 
 def _with_units(*stems: str) -> tuple[Position, ...]:
@@ -62,17 +68,19 @@ _USUAL_POSITIONS = _with_units(
 
 @dataclass(frozen=True)
 class Format:
-    """One program's export. It fits a table that has one of its positions and of its signs."""
+    """One program's export. It fits a table with one of its positions, and one group of signs."""
 
     name: str
     positions: tuple[Position, ...]
     kind: str = "table"  # set by the reader of a file that is not a plain table
-    signs: tuple[str, ...] = ()
+    signs: Ranks = ()
     cell_class: Ranks = CLASS_NAMES
     image: Ranks = IMAGE_NAMES
+    fields: tuple[str, ...] = ("fov", "roi", "roi_id")  # of `image`, those that may tile a tissue
+    planes: tuple[str, ...] = ()  # columns that always tell images apart
+    descriptions: tuple[str, ...] = ()  # columns that never do
     cell_id: Ranks = ID_NAMES
     id_within: str | None = None  # ids are unique only together with this column
-    object_kind: tuple[str, ...] = ()  # the column that tells cells from other objects
     unit_in_other_names: bool = False
     markers_are_classes: bool = False
     unclassified: tuple[str, ...] = ()
@@ -82,9 +90,12 @@ class Format:
 
 PLAIN = Format("table", _USUAL_POSITIONS, y_known_down=False)
 _PIXEL_XY = (Position(("{}",), PIXELS),)
+_QUPATH_PLANES = "Z-slice", "Z index", "Timepoint", "Time index"
+_XENIUM_SIGNS = ("transcript_counts",), ("control_probe_counts",), ("control_codeword_counts",)
+_SLIDE_NAMES = (*IMAGE_NAMES[:3], tuple(name for name in IMAGE_NAMES[3] if name != "fov"))
 
 FORMATS = (
-    Format("QuPath GeoJSON", _PIXEL_XY, kind="QuPath GeoJSON"),
+    Format("QuPath GeoJSON", _PIXEL_XY, kind="QuPath GeoJSON", planes=_QUPATH_PLANES),
     Format("CellViT", _PIXEL_XY, kind="CellViT"),
     Format(
         "HoVer-Net",
@@ -93,6 +104,14 @@ FORMATS = (
         note="HoVer-Net's type numbers depend on its weights; 0 usually means unlabelled.",
     ),
     Format("GeoJSON", _USUAL_POSITIONS, kind="GeoJSON", y_known_down=False),
+    Format(
+        "Xenium",
+        (Position(("spatial_{}",), MICRONS), Position(("{}_centroid",), MICRONS)),
+        kind="AnnData",
+        signs=_XENIUM_SIGNS[1:],
+        cell_id=(("obs_names",),),
+        y_known_down=False,
+    ),
     Format(
         "AnnData",
         (Position(("spatial_{}",)), *_USUAL_POSITIONS),
@@ -108,8 +127,9 @@ FORMATS = (
             Position(("Centroid {} px",), PIXELS),
         ),
         cell_class=(("Classification", "Class"), *CLASS_NAMES),
-        image=IMAGE_NAMES[:3],  # its ROI is a shape
-        object_kind=("Object type",),
+        image=IMAGE_NAMES[:3],
+        planes=_QUPATH_PLANES,
+        descriptions=("ROI", "Name", "Parent"),
     ),
     Format(
         "inForm",
@@ -117,6 +137,8 @@ FORMATS = (
         cell_class=(("Phenotype",), *CLASS_NAMES),
         # In a whole-slide scan, Sample Name is the slide and Annotation ID the field.
         image=(("Annotation ID",), ("Sample Name",), *IMAGE_NAMES),
+        fields=("Annotation ID", "Sample Name"),
+        descriptions=("Tissue Category", "Category Region ID"),
         unit_in_other_names=True,
         markers_are_classes=True,
         unclassified=("NA",),
@@ -125,6 +147,7 @@ FORMATS = (
         "HALO",
         (Position(("{}Min", "{}Max")),),
         image=(("Image Location",), ("Image File Name",), *IMAGE_NAMES),
+        descriptions=("Classifier Label",),
         y_known_down=False,
         note="Each position is the middle of the cell's box.",
     ),
@@ -142,15 +165,36 @@ FORMATS = (
     Format(
         "Xenium",
         (Position(("{}_centroid",), MICRONS),),
-        signs=("transcript_counts", "control_probe_counts", "control_codeword_counts"),
+        signs=_XENIUM_SIGNS,
         y_known_down=False,
     ),
     Format(
         "MCMICRO",
         (Position(("{}_centroid",), PIXELS), Position(("{}_position",), PIXELS)),
-        signs=("MajorAxisLength", "Eccentricity", "Solidity"),
+        signs=(("MajorAxisLength",), ("Eccentricity",), ("Solidity",)),
+    ),
+    Format(
+        "MERSCOPE",
+        (Position(("center_{}",), MICRONS),),
+        signs=(("EntityID",), ("fov", "volume", "min_x")),
+        image=_SLIDE_NAMES,
+        y_known_down=False,
+    ),
+    Format(
+        "CellProfiler",
+        (Position(("Location_Center_{}",), PIXELS), Position(("AreaShape_Center_{}",), PIXELS)),
+        signs=(("ObjectNumber",),),
     ),
     PLAIN,
+    # scikit-image numbers its axes from the slowest: (row, column), or (plane, row, column).
+    Format(
+        "steinbock",
+        (
+            Position(("centroid-{}",), PIXELS, axes="21"),
+            Position(("centroid-{}",), PIXELS, axes="10"),
+        ),
+    ),
+    Format("CODEX", (Position(("{0}.{0}",), PIXELS),)),
 )
 
 

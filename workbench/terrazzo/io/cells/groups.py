@@ -5,12 +5,22 @@ from collections.abc import Mapping
 import pandas as pd
 
 from terrazzo.errors import InputError, listing
-from terrazzo.io.tables.values import joined_text
+from terrazzo.io.tables.values import identifiers, joined_text
 
 
 def is_blank(values: pd.Series) -> pd.Series:
     """Mark the names that name nothing."""
     return values.isin(["", "NA", "#N/A", "N/A", "n/a", "NaN", "nan"])
+
+
+def _names(frame: pd.DataFrame, columns: list[str], role: str) -> pd.Series:
+    joined = joined_text(frame, columns)
+    if role != "image" or len(columns) == 1:
+        return joined
+    parts = pd.DataFrame({name: identifiers(frame[name]) for name in columns})
+    if len(parts.drop_duplicates()) > joined.nunique():  # as `1_1` and `1` do with `1` and `1_1`
+        joined = parts.iloc[:, 0].str.cat(parts.iloc[:, 1:], sep=" | ")
+    return joined.mask(parts.apply(is_blank).all(axis=1), "")
 
 
 def cell_groups(
@@ -19,7 +29,7 @@ def cell_groups(
     """Return those of image, patient and cell_id that the table has, as text, and notes."""
     groups, notes = {}, []
     for role in ("image", "patient", "cell_id"):
-        values = joined_text(frame, found[role]) if found[role] else pd.Series([""])
+        values = _names(frame, found[role], role) if found[role] else pd.Series([""])
         blank = is_blank(values)
         if blank.all():
             continue

@@ -6,7 +6,7 @@ from itertools import chain
 import pandas as pd
 
 from terrazzo.errors import InputError, listing, require_positive
-from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells
+from terrazzo.io.cells.check import check_cells, refuse_missing_codes
 from terrazzo.io.cells.classes import (
     CLASS_ADVICE,
     Markers,
@@ -16,14 +16,16 @@ from terrazzo.io.cells.classes import (
     marker_columns,
 )
 from terrazzo.io.cells.formats import MICRONS, known_names
-from terrazzo.io.cells.groups import cell_groups, is_blank
-from terrazzo.io.cells.labels import join_labels
+from terrazzo.io.cells.groups import cell_groups
+from terrazzo.io.cells.images import ImageFinder
+from terrazzo.io.cells.labels import id_columns, join_labels, open_labels
+from terrazzo.io.cells.notes import class_notes, position_notes
+from terrazzo.io.cells.objects import object_columns, only_cells
 from terrazzo.io.cells.roles import Choice, Roles, chosen_names, recognize
+from terrazzo.io.cells.spare import spare_columns
 from terrazzo.io.content import file_names
-from terrazzo.io.tables.columns import columns_found, matching
-from terrazzo.io.tables.segmentations import CELL_OBJECTS
+from terrazzo.io.tables.columns import columns_found
 from terrazzo.io.tables.table import Table, TableSource, open_table
-from terrazzo.io.tables.values import joined_text, texts
 
 
 def read_cells(
@@ -39,6 +41,7 @@ def read_cells(
     y_down: bool | None = None,
     labels: TableSource | None = None,
     label_id: str | None = None,
+    allow_unmatched: bool = False,
     markers: Markers | None = None,
     negative: str | None = None,
     decimal: str | None = None,
@@ -50,13 +53,16 @@ def read_cells(
     ----------
     x, y, cell_class, image, patient, cell_id
         Column names, where the guess fails or is wrong. "" means that there is no such column.
-        Several columns are averaged for a position, and joined for an image or an id.
+        Several columns are averaged for a position, and joined for an image or an id. Images
+        that still lie on top of each other are split further, unless "" is among the names.
     pixel_size
         Microns a pixel. Positions that are not in microns already are converted.
     y_down
         False if y grows upwards.
     labels, label_id
         A second table with the classes, and its id column. `cell_class` then names its column.
+    allow_unmatched
+        Go on even if over half of the cells find no label.
     markers, negative
         Positive/negative columns to make classes from, and the class of cells with no marker.
         A list gives classes such as `CD8+ PD1+`. A mapping to class names takes the first positive.
@@ -78,31 +84,43 @@ def read_cells(
         require_positive("pixel_size", pixel_size)
     if markers is not None and (labels is not None or cell_class):
         raise InputError("markers= makes the classes, so leave out labels= and cell_class=.")
-    choices = (x, y, cell_class, image, patient, cell_id)
-    table = _open(source, [name for choice in choices for name in chosen_names(choice)], sheet)
+    chosen = [
+        n for choice in (x, y, cell_class, image, patient, cell_id) for n in chosen_names(choice)
+    ]
+    table = open_table(source, wanted=[*known_names(), *chosen], sheet=sheet)
     roles = recognize(table, x)
+    label_table = (
+        None if labels is None else open_labels(labels, [*chosen, *chosen_names(label_id)])
+    )
+    # The labels may be the table that names the images or the patients.
+    grouping = roles.with_columns_of(label_table)
     found = {
         "x": roles.coordinates("x", x),
         "y": roles.coordinates("y", y),
         "cell_class": [],
-        "image": roles.find("image", image),
-        "patient": roles.find("patient", patient),
-        "cell_id": _id_columns(roles, cell_id, needed=labels is not None),
+        "image": [] if image is None else grouping.find("image", image),
+        "patient": grouping.find("patient", patient),
+        "cell_id": _id_columns(roles, cell_id),
     }
     marker_names: dict[str, str] = {}
     if labels is None:
         found["cell_class"], marker_names = _class_columns(roles, cell_class, markers)
-    frame = _load_cells(roles, found, guess_image=image is None)
+    settled = _is_settled(image)
+    frame = _load_cells(roles, found, joining=labels is not None, settled=settled)
 
-    if labels is not None:
-        classes, notes = join_labels(
-            frame,
-            labels,
-            id_columns=found["cell_id"],
-            image_columns=found["image"],
+    if label_table is not None:
+        scopes = [*(roles.image_columns() if image is None else found["image"]), *found["patient"]]
+        joined = join_labels(
+            frame.drop(columns=found["x"] + found["y"]),
+            label_table,
+            ids=_join_ids(table, found["cell_id"], given=cell_id is not None),
+            scopes=[name for name in (*scopes, *found["cell_id"][:-1]) if name in frame],
             label_id=label_id,
             cell_class=cell_class,
+            wanted=[name for name in found["image"] + found["patient"] if name not in frame],
+            allow_unmatched=allow_unmatched,
         )
+        classes, notes, frame = joined.classes, joined.notes, frame.join(joined.others)
         found["cell_class"] = [str(classes.name)]
     elif marker_names:
         first_wins = isinstance(markers, Mapping)
@@ -119,11 +137,38 @@ def read_cells(
     earlier = source.attrs if isinstance(source, pd.DataFrame) and found["x"] == ["x"] else {}
     unit = earlier.get("unit") or roles.unit(found["x"][0])
     pixel_size = pixel_size or earlier.get("pixel_size")
+    y_down_given = y_down is not None or earlier.get("y_down_given", "y_down" in earlier)
     y_down = earlier.get("y_down") if y_down is None else y_down
     scale = 1.0 if pixel_size is None or unit == MICRONS else float(pixel_size)
-    positions = _positions(table, frame, found, decimal)
-    groups, group_notes = cell_groups(frame, found, by_patient=image is None)
-    cells = check_cells((positions * scale).assign(cell_class=classes, **groups))
+    positions = _positions(table, frame, found, decimal, guessed=x is None)
+    cells = check_cells((positions * scale).assign(cell_class=classes))
+
+    # Of a cell with no label, the labels say nothing.
+    placed = classes.notna() | (labels is None)
+    if not settled:
+        taken = {*found["x"], *found["y"], *found["cell_class"]} - {
+            *found["image"],
+            *found["patient"],
+            *found["cell_id"],
+        }
+        others = frame.loc[placed, [name for name in frame if name not in taken]]
+        finder = ImageFinder(
+            cells[placed], others, roles.format, found["patient"], found["cell_id"]
+        )
+        stated = roles.stated_images()
+        found["image"] = finder.guess(stated) if image is None else finder.complete(found["image"])
+        if "format" not in earlier:
+            finder.refuse_restarts(found["image"])
+        notes += finder.notes
+    borrowed = [name for name in found["image"] + found["patient"] if name not in table.columns]
+    if len(frame.loc[placed, borrowed].drop_duplicates()) > 1 and borrowed and not placed.all():
+        notes.append(f"Cells with no label are left out: only the labels have {listing(borrowed)}.")
+        cells, frame = cells[placed], frame[placed]
+    frame = frame.assign(
+        **{name: frame[name].where(placed, frame[name][placed].iloc[0]) for name in borrowed}
+    )
+    groups, group_notes = cell_groups(frame, found, by_patient=not settled)
+    cells = cells.assign(**groups)
     cells.index = _source_index(table, cells)
     used = {role: names for role, names in found.items() if names and role in cells}
     columns = {role: names[0] if len(names) == 1 else names for role, names in used.items()}
@@ -134,37 +179,45 @@ def read_cells(
         "unit": unit if pixel_size is None else MICRONS,
         "pixel_size": None if pixel_size is None else float(pixel_size),
         "y_down": True if y_down is None else bool(y_down),
-        "format": roles.format.name,
+        "y_down_given": bool(y_down_given),
+        "source_unit": earlier.get("source_unit", unit),
+        "magnification": earlier.get("magnification", table.stated.get("magnification")),
+        "format": earlier.get("format", roles.format.name),
         "files": [*earlier.get("files", ()), *file_names(source, labels)],
         "columns": columns,
         "notes": [
             *dict.fromkeys(table.notes),  # a table that is loaded twice notes things twice
-            *_position_notes(roles, found, unit, pixel_size, y_down),
+            *position_notes(roles, found, unit, pixel_size, y_down),
             *notes,
-            *_class_notes(cells["cell_class"]),
+            *class_notes(cells["cell_class"]),
             *group_notes,
         ],
     }
     return cells
 
 
-def _open(source: TableSource, chosen: Sequence[str], sheet: str | None) -> Table:
-    return open_table(source, wanted=[*known_names(), *chosen], sheet=sheet)
+def _is_settled(image: Choice) -> bool:
+    """Tell whether the user has said that no other column tells images apart."""
+    return image is not None and (not image or (isinstance(image, list | tuple) and "" in image))
 
 
-def _id_columns(roles: Roles, choice: Choice, *, needed: bool) -> list[str]:
+def _id_columns(roles: Roles, choice: Choice) -> list[str]:
     try:
-        found = roles.find("cell_id", choice)
+        return roles.find("cell_id", choice)
     except InputError:
-        if needed or choice is not None:
+        if choice is not None:
             raise
-        return []  # a doubt about ids that nothing uses need not stop the reading
-    if needed and not found:
-        raise InputError(
-            f"labels= joins by id, but {roles.table.name} has no column known to hold cell ids. "
-            f"Name it with cell_id=. {columns_found(roles.table.columns)}"
-        )
-    return found
+        return []  # a doubt about ids need not stop the reading
+
+
+def _join_ids(table: Table, found: Sequence[str], *, given: bool) -> list[str]:
+    """Return the columns that labels may refer to."""
+    if ids := list(dict.fromkeys([*found[-1:], *([] if given else id_columns(table.columns))])):
+        return ids
+    raise InputError(
+        f"labels= joins by id, but {table.name} has no column known to hold cell ids. "
+        f"Name it with cell_id=. {columns_found(table.columns)}"
+    )
 
 
 def _class_columns(
@@ -186,33 +239,29 @@ def _class_columns(
     return list(names), names
 
 
-def _load_cells(roles: Roles, found: dict[str, list[str]], *, guess_image: bool) -> pd.DataFrame:
-    """Load the rows that are cells. A guessed image column that is blank gives way in `found`."""
+def _load_cells(
+    roles: Roles, found: Mapping[str, list[str]], *, joining: bool, settled: bool
+) -> pd.DataFrame:
+    """Load the rows that are cells, with the columns that could place them in an image."""
     table = roles.table
-    kind = matching(table.columns, roles.format.object_kind)
-    frame = table.load([*chain.from_iterable(found.values()), *kind])
-    blank: list[str] = []
-    while guess_image and found["image"] and is_blank(joined_text(frame, found["image"])).all():
-        blank += found["image"]
-        found["image"] = roles.find("image", besides=blank)
-        if unloaded := [name for name in found["image"] if name not in frame]:
-            frame = frame.join(table.load(unloaded))
-    if not kind:
-        return frame
-    kinds = texts(frame[kind[0]])
-    is_cell = kinds.str.lower().isin(CELL_OBJECTS)
-    if not is_cell.any():
-        raise InputError(
-            f"{table.name} holds no cells or detections, only {listing(kinds.unique())} objects. "
-            "In QuPath, export the detections."
-        )
-    if others := int((~is_cell).sum()):
-        table.notes.append(f"{others:,} annotations and other objects are left out.")
-    return frame[is_cell]
+    names = [name for name in chain.from_iterable(found.values()) if name in table.columns]
+    names += object_columns(roles)
+    if joining:
+        names += id_columns(table.columns)
+    if joining or not settled:
+        names += [*roles.image_columns(), *roles.stated_images()]
+        names += spare_columns(table, names)
+    frame = table.load(sorted(set(names), key=table.columns.index))
+    return frame[only_cells(roles, frame)] if object_columns(roles) else frame
 
 
 def _positions(
-    table: Table, frame: pd.DataFrame, found: Mapping[str, list[str]], decimal: str | None
+    table: Table,
+    frame: pd.DataFrame,
+    found: Mapping[str, list[str]],
+    decimal: str | None,
+    *,
+    guessed: bool,
 ) -> pd.DataFrame:
     if set(found["x"]) & set(found["y"]):
         raise InputError(f"x= and y= name the same column. {columns_found(table.columns)}")
@@ -220,6 +269,15 @@ def _positions(
     parsed = table.numbers(
         frame[found["x"] + found["y"]], decimal, advice=advice + columns_found(table.columns)
     )
+    for x, y in zip(found["x"], found["y"], strict=False):
+        refuse_missing_codes(parsed[x].to_numpy(), parsed[y].to_numpy())
+    if guessed and found["x"] == ["spatial_x"] and "spatial_z" in table.columns:
+        depths = table.load(["spatial_z"])["spatial_z"].nunique()
+        if 10 * parsed["spatial_x"].nunique() < depths:
+            raise InputError(
+                "The first of the three axes in obsm['spatial'] has so few values that it looks "
+                "like z. If the order is z, y, x, give x='spatial_z' and y='spatial_y'."
+            )
     return pd.DataFrame({axis: parsed[found[axis]].mean(axis=1) for axis in "xy"})
 
 
@@ -229,42 +287,3 @@ def _source_index(table: Table, cells: pd.DataFrame) -> pd.Index:
     index = table.index[cells.index.to_numpy()]
     # pandas refuses to group or sort by a name that both the index and a column have.
     return index.set_names([None if name in cells else name for name in index.names])
-
-
-def _position_notes(
-    roles: Roles,
-    found: Mapping[str, list[str]],
-    unit: str,
-    pixel_size: float | None,
-    y_down: bool | None,
-) -> list[str]:
-    notes = [f"Positions come from {listing(found['x'] + found['y'])}."]
-    if roles.format.note and roles.position:
-        notes.append(roles.format.note)
-    if pixel_size is not None and unit != MICRONS:
-        notes.append(f"Positions are taken as pixels and converted at {pixel_size:g} µm a pixel.")
-    elif pixel_size is not None:
-        notes.append("Positions are in µm already; the pixel size serves only for exports.")
-    elif unit == UNKNOWN_UNIT:
-        notes.append("The unit of length is not stated. If it is pixels, pixel_size= gives µm.")
-    if y_down is None and not (roles.format.y_known_down and roles.position):
-        notes.append("y is taken to grow downwards, as in an image; y_down=False turns it.")
-    return notes
-
-
-def _class_notes(classes: pd.Series) -> list[str]:
-    notes = []
-    if unclassified := int(classes.isna().sum()):
-        notes.append(
-            f"{unclassified:,} of {len(classes):,} cells are unclassified and left out of fits."
-        )
-    if named_na := int((classes == "NA").sum()):
-        notes.append(
-            f"'NA' is kept as a class, of {named_na:,} cells. Drop it if it means missing."
-        )
-    names = pd.Series(classes.dropna().unique(), dtype=object)
-    if alike := sorted(names[names.map(str.casefold).duplicated(keep=False)]):
-        notes.append(
-            f"{listing(alike)} differ only in letter case, and are kept as separate classes."
-        )
-    return notes

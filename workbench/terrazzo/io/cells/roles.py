@@ -2,11 +2,19 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from terrazzo.errors import InputError
 from terrazzo.io.cells.check import UNKNOWN_UNIT
-from terrazzo.io.cells.formats import FORMATS, PATIENT_NAMES, PLAIN, UNIT_WORDS, Format, Position
+from terrazzo.io.cells.formats import (
+    CORE_NAMES,
+    FORMATS,
+    PATIENT_NAMES,
+    PLAIN,
+    UNIT_WORDS,
+    Format,
+    Position,
+)
 from terrazzo.io.tables.columns import (
     columns_found,
     guessed_column,
@@ -28,16 +36,16 @@ class Roles:
     format: Format
     position: Position | None
 
-    def find(self, role: str, choice: Choice = None, *, besides: Sequence[str] = ()) -> list[str]:
+    def find(self, role: str, choice: Choice = None) -> list[str]:
         """Return a role's columns: none, one, or the few that make it up together."""
-        columns = [column for column in self.table.columns if column not in besides]
+        columns = self.table.columns
         if choice is not None:
             return [named_column(columns, name, role) for name in chosen_names(choice)]
         if role in ("x", "y"):
             names = self.position.names(role) if self.position else [role]
             found = [guessed_column(columns, [[name]], role) for name in names]
-        elif role == "image" and self.position and self.position.restarts_in:
-            found = [guessed_column(columns, [[self.position.restarts_in]], role)]
+        elif role == "image" and self.stated_images():
+            return self.stated_images()
         else:
             ranks = PATIENT_NAMES if role == "patient" else getattr(self.format, role)
             found = [guessed_column(columns, ranks, role)]
@@ -46,6 +54,23 @@ class Roles:
         if role == "cell_class" and sorted(map(name_key, columns)) == ["x", "y", "z"]:
             return matching(columns, ["z"])  # the layout of Li et al. 2019
         return [column for column in found if column]
+
+    def stated_images(self) -> list[str]:
+        """Return the columns that the format, or the file itself, says tell images apart."""
+        names = [self.position and self.position.restarts_in, self.table.stated.get("image")]
+        return matching(self.table.columns, filter(None, names))
+
+    def image_columns(self) -> list[str]:
+        """Return every column whose name says that it may tell images apart, likeliest first."""
+        ranks = *self.format.image, CORE_NAMES, self.format.planes
+        named = [column for rank in ranks for column in matching(self.table.columns, rank)]
+        return list(dict.fromkeys([*self.stated_images(), *named]))
+
+    def with_columns_of(self, other: Table | None) -> "Roles":
+        """Let roles be found in a second table too, where the first has no column of that name."""
+        own = self.table.columns
+        more = [name for name in other.columns if not matching(own, [name])] if other else []
+        return replace(self, table=replace(self.table, columns=own + more))
 
     def coordinates(self, axis: str, choice: Choice) -> list[str]:
         """Return the columns of an axis, which must exist."""
@@ -73,7 +98,7 @@ class Roles:
 def chosen_names(choice: Choice) -> list[str]:
     """Return the column names in an option."""
     if isinstance(choice, list | tuple):
-        return [str(name) for name in choice]
+        return [str(name) for name in choice if name != ""]
     return [] if choice is None or choice == "" else [str(choice)]
 
 
@@ -87,9 +112,10 @@ def recognize(table: Table, x: Choice = None) -> Roles:
             for position in known.positions
             if keys.issuperset(map(name_key, position.names("x") + position.names("y")))
         ]
-        if present and (not known.signs or matching(table.columns, known.signs)):
+        if present and any(keys.issuperset(map(name_key, group)) for group in known.signs or [()]):
             if x is not None:
                 chosen = list(map(name_key, chosen_names(x)))
                 present = [one for one in present if list(map(name_key, one.names("x"))) == chosen]
             return Roles(table, known, present[0] if present else None)
-    return Roles(table, candidates[-1] if candidates else PLAIN, None)
+    general = [known for known in candidates if known.name in (table.kind, PLAIN.name)]
+    return Roles(table, general[0] if general else PLAIN, None)

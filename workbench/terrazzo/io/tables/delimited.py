@@ -5,10 +5,11 @@ import re
 from collections.abc import Iterable, Iterator, Sequence, Set
 from itertools import islice
 
+import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
-from terrazzo.io.content import MAX_COLUMNS, require_rows
+from terrazzo.io.content import MAX_COLUMNS, Text, require_rows
 from terrazzo.io.tables.columns import UNNAMED, columns_found, distinct_names
 from terrazzo.io.tables.header import (
     ROWS_COMPARED,
@@ -21,8 +22,9 @@ from terrazzo.io.tables.header import (
 )
 
 MAX_LINE = 1_000_000
+MAX_VALUES = 500_000_000
+_BATCH_ROWS = 500
 _DELIMITERS = ",\t;| "
-_LINE = re.compile(r"[^\r\n]+(?:\r\n?|\n)?|\r\n?|\n")
 _SEPARATOR = re.compile(r"[\t;,|]")
 _FENCE = re.compile(r" *(```|~~~)[`~]* ?\w*\s*")  # around a table copied from Markdown
 _CONTENT = re.compile(r'[^\s;,|"]')
@@ -31,10 +33,11 @@ _CONTENT = re.compile(r'[^\s;,|"]')
 class DelimitedText:
     """A table whose columns are taken out on demand, since exports have hundreds of them."""
 
-    def __init__(self, name: str, text: str, wanted: Set[str]) -> None:
+    def __init__(self, text: Text, wanted: Set[str]) -> None:
+        name = text.file.name
         self._name, self._text = name, text
         self.notes: list[str] = []
-        require_rows(name, max(text.count("\n"), text.count("\r")) - 1)
+        require_rows(name, text.lines - 1)
         filled = (item for item in enumerate(self._lines()) if _CONTENT.search(item[1]))
         opening = dict(islice(filled, ROWS_SEARCHED))
         if not opening:
@@ -54,39 +57,46 @@ class DelimitedText:
             header.pop()
         self.columns = distinct_names(header)
 
-    def load(self, names: Sequence[str]) -> pd.DataFrame:
-        """Return these columns, as text."""
-        width = len(self.columns)
-        taken: list[tuple[int, list[str]]] = [(self.columns.index(name), []) for name in names]
-        short = 0
-        row: list[str] = []
-        for line, row in islice(self._rows(), 1, None):
-            if len(row) < width:
-                short += 1
-                row += [""] * (width - len(row))
-            elif len(row) > width and is_filled(row[width:]):
-                raise InputError(
-                    f"Line {line:,} of {self._name} has {len(row)} values, but the header has "
-                    f"{width}. Put quotes around any value that holds the separator "
-                    f"{self.delimiter!r}. {columns_found(self.columns)}"
-                )
-            for index, values in taken:
-                values.append(row[index].strip())
-        totals = is_totals(row)
-        if totals:
+    def load(self, names: Sequence[str], limit: int | None = None) -> pd.DataFrame:
+        """Return these columns as text: whole, or their first rows."""
+        if (limit or self._text.lines) * len(names) > MAX_VALUES:
+            raise InputError(f"{self._name} has more than the limit of {MAX_VALUES:,} values.")
+        width, places = len(self.columns), [self.columns.index(name) for name in names]
+        rows = islice(self._rows(), 1, limit and limit + 1)
+        columns: list[list[str]] = [[] for _ in names]
+        short, totals = 0, False
+        while batch := list(islice(rows, _BATCH_ROWS)):
+            for line, row in batch:
+                if len(row) < width:
+                    short += 1
+                    row.extend([""] * (width - len(row)))
+                elif len(row) > width and is_filled(row[width:]):
+                    raise InputError(
+                        f"Line {line:,} of {self._name} has {len(row)} values, but the header has "
+                        f"{width}. Put quotes around any value that holds the separator "
+                        f"{self.delimiter!r}. {columns_found(self.columns)}"
+                    )
+            for place, column in zip(places, columns, strict=True):
+                values = [row[place].strip() for _, row in batch]
+                # Equal values share one string, so that a column of names takes little memory.
+                column += map({}.setdefault, values, values)
+            totals = is_totals(batch[-1][1])
+        if totals and limit is None:
             self.notes.append(TOTALS_NOTE)
-        if short:
+        if short and limit is None:
             self.notes.append(f"{short:,} rows end early; their last values count as blank.")
-        frame = pd.DataFrame({self.columns[index]: values for index, values in taken}, dtype=object)
+        whole = {name: np.array(columns.pop(0), object) for name in names}
+        frame = pd.DataFrame(whole, dtype=object, copy=False)
         return frame[:-1] if totals else frame
 
     def _lines(self) -> Iterator[str]:
-        for match in _LINE.finditer(self._text):
-            if match.end() - match.start() > MAX_LINE:
-                raise InputError(
-                    f"{self._name} has a line of over {MAX_LINE:,} characters: it is not a table."
-                )
-            yield "\n" if _FENCE.fullmatch(match.group()) else match.group()
+        with self._text.open() as text:
+            while line := text.readline(MAX_LINE + 1):
+                if len(line) > MAX_LINE:
+                    raise InputError(
+                        f"{self._name} has a line of over {MAX_LINE:,} characters: it is no table."
+                    )
+                yield "\n" if line[0] in " `~" and _FENCE.fullmatch(line) else line
 
     def _rows(self) -> Iterator[tuple[int, list[str]]]:
         """Yield the header and each row that holds something, with the line it starts on."""

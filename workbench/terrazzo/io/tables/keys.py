@@ -81,6 +81,6 @@ def require_most_matched(
         "" if lost.all() else " If the rest are meant to go without, give allow_unmatched=True."
     )
     raise InputError(
-        f"{lost.sum():,} of {lost.size:,} {what} ({listing(ids[lost][:4], 3)}) have no match in "
-        f"{table} ({listing(known[:4], 3)}). {advice}{way_out}"
+        f"{lost.sum():,} of {lost.size:,} {what} ({listing(ids[lost].iloc[:4], 3)}) have no "
+        f"match in {table} ({listing(known.iloc[:4], 3)}). {advice}{way_out}"
     )

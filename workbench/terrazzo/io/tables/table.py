@@ -9,18 +9,19 @@
 """
 
 import re
-from collections.abc import Callable, Iterable, Sequence, Set
+from collections.abc import Callable, Iterable, Mapping, Sequence, Set
 from dataclasses import dataclass, field
 from os import PathLike
+from typing import Any
 
 import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
-from terrazzo.io.content import File, Upload, as_file, read_text, reading, require_rows
+from terrazzo.io.content import MAX_JSON_BYTES, File, Text, Upload, as_file, reading, require_rows
 from terrazzo.io.tables.columns import columns_found, distinct_names, name_key
 from terrazzo.io.tables.delimited import DelimitedText
-from terrazzo.io.tables.h5ad import AnnDataLike, anndata_frame, read_h5ad
+from terrazzo.io.tables.h5ad import AnnDataLike, StoredObs, anndata_frame, declared_keys
 from terrazzo.io.tables.segmentations import read_json
 from terrazzo.io.tables.values import decimal_mark, is_missing, numbers, texts
 from terrazzo.io.tables.workbook import read_workbook
@@ -37,17 +38,21 @@ class Table:
 
     name: str
     columns: list[str]
-    loader: Callable[[Sequence[str]], pd.DataFrame]
+    loader: Callable[[Sequence[str], int | None], pd.DataFrame]
     kind: str = "table"
     notes: list[str] = field(default_factory=list)
     # False after semicolons, which come from regions where 1.234 may be over a thousand.
     decimal_point: bool = True
     index: pd.Index | None = None  # what the source calls its rows, unless 0, 1, 2 and so on
+    stated: Mapping[str, Any] = field(default_factory=dict)  # what the file says beside its rows
 
-    def load(self, names: Iterable[str] | None = None) -> pd.DataFrame:
-        """Return some columns, or all. They are text, unless the source has types of its own."""
+    def load(self, names: Iterable[str] | None = None, *, rows: int | None = None) -> pd.DataFrame:
+        """Return some columns or all, whole or their first `rows`.
+
+        They are text, unless the source has types of its own.
+        """
         with reading(self.name):
-            frame = self.loader(list(dict.fromkeys(self.columns if names is None else names)))
+            frame = self.loader(list(dict.fromkeys(self.columns if names is None else names)), rows)
         if frame.empty:
             raise InputError(f"{self.name} has no rows. {columns_found(self.columns)}")
         return frame
@@ -100,7 +105,8 @@ def open_table(
             return _open_file(file, set(map(name_key, wanted)), sheet)
     if hasattr(source, "obs") and hasattr(source, "obsm"):
         with reading("The AnnData object"):
-            return _in_memory("The AnnData object", anndata_frame(source), "AnnData")
+            stated = declared_keys(getattr(source, "uns", {}))
+            return _in_memory("The AnnData object", anndata_frame(source), "AnnData", (), stated)
     raise InputError(
         "Give a file's path, a DataFrame, an AnnData object or Upload(name, content), "
         f"not a {type(source).__name__}."
@@ -113,27 +119,34 @@ def _open_file(file: File, wanted: Set[str], sheet: str | None) -> Table:
         frame, notes = read_workbook(file, wanted, sheet)
         return _in_memory(file.name, frame, notes=notes)
     if start.startswith(b"\x89HDF"):
-        return _in_memory(file.name, read_h5ad(file), "AnnData")
+        obs = StoredObs(file)
+        return Table(file.name, obs.columns, obs.load, "AnnData", index=obs.index, stated=obs.keys)
     if start.startswith(b"PAR1"):
         return _parquet(file)
-    text = read_text(file)
-    if _JSON_START.match(text):
-        return _in_memory(file.name, *read_json(file.name, text))
-    rows = DelimitedText(file.name, text, wanted)
+    text = Text(file)
+    with text.open() as stream:
+        is_json = _JSON_START.match(stream.read(10_000))
+    if is_json:
+        return _in_memory(file.name, *read_json(file.name, text.read(MAX_JSON_BYTES)))
+    rows = DelimitedText(text, wanted)
     return Table(file.name, rows.columns, rows.load, "table", rows.notes, rows.delimiter != ";")
 
 
 def _in_memory(
-    name: str, frame: pd.DataFrame, kind: str = "table", notes: Iterable[str] = ()
+    name: str,
+    frame: pd.DataFrame,
+    kind: str = "table",
+    notes: Iterable[str] = (),
+    stated: Mapping[str, Any] | None = None,
 ) -> Table:
     columns = distinct_names(frame.columns)
     renamed = frame.set_axis(columns, axis=1).reset_index(drop=True)
     renamed.attrs = {}
 
-    def load(names: Sequence[str]) -> pd.DataFrame:
-        return renamed[list(names)].infer_objects()
+    def load(names: Sequence[str], rows: int | None) -> pd.DataFrame:
+        return renamed.iloc[:rows][list(names)].infer_objects()
 
-    return Table(name, columns, load, kind, list(notes), index=frame.index)
+    return Table(name, columns, load, kind, list(notes), index=frame.index, stated=stated or {})
 
 
 def _parquet(file: File) -> Table:
@@ -145,9 +158,14 @@ def _parquet(file: File) -> Table:
     stored = metadata.schema.to_arrow_schema().names
     stored_name = dict(zip(distinct_names(stored), stored, strict=True))
 
-    def load(names: Sequence[str]) -> pd.DataFrame:
+    def load(names: Sequence[str], rows: int | None) -> pd.DataFrame:
+        columns = [stored_name[name] for name in names]
         with file.open() as stream:
-            chosen = parquet.ParquetFile(stream).read([stored_name[name] for name in names])
+            opened = parquet.ParquetFile(stream, buffer_size=2**16)
+            if rows and metadata.num_rows:
+                chosen = next(opened.iter_batches(rows, columns=columns))
+            else:
+                chosen = opened.read(columns)
         table = chosen.rename_columns(list(names))
         # As floats, long ids would lose their last digits.
         frame: pd.DataFrame = table.to_pandas(ignore_metadata=True, integer_object_nulls=True)

@@ -1,0 +1,214 @@
+"""Which columns tell a table's images apart: by their names, and by where the cells lie."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cache
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.formats import CORE_NAMES, PLAIN, Format
+from terrazzo.io.cells.groups import is_blank
+from terrazzo.io.cells.overlap import Evidence, Ground, combined
+from terrazzo.io.cells.spare import (
+    describes_cells,
+    names_ids,
+    names_images,
+    names_planes,
+    spare_columns,
+)
+from terrazzo.io.tables.columns import matching
+from terrazzo.io.tables.table import open_table
+from terrazzo.io.tables.values import numbers, texts
+
+_MOST_PAIRED = 10  # columns that are also tried two at a time
+
+
+@dataclass(frozen=True)
+class Stack:
+    """Columns whose sets of cells lie on top of each other."""
+
+    columns: tuple[str, ...]
+    evidence: Evidence
+    certain: bool
+
+
+@dataclass
+class ImageFinder:
+    """`cells` has x, y and cell_class, and `frame` the same rows' other columns."""
+
+    cells: pd.DataFrame
+    frame: pd.DataFrame
+    format: Format = PLAIN
+    patient: Sequence[str] = ()
+    cell_id: Sequence[str] = ()
+    notes: list[str] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        self._column_codes = cache(lambda name: pd.factorize(texts(self.frame[name]))[0])
+        self._named = [
+            column
+            for rank in self.format.image
+            for column in matching(list(self.frame), rank)
+            if self._is_filled(column)
+        ]
+
+    def guess(self, stated: Sequence[str] = ()) -> list[str]:
+        """Find the columns unaided, apart from those that the file itself has `stated`."""
+        likeliest = next(
+            filter(None, (matching(self._named, rank) for rank in self.format.image)), []
+        )
+        always = [*stated, *matching(list(self.frame), [*CORE_NAMES, *self.format.planes])]
+        chosen = self.complete(self._pruned([*likeliest, *always]))
+        tiles: list[str] = []
+        for name in matching(chosen, self.format.fields):
+            wholes = self._pruned([n for n in (*chosen, *self._named) if n not in (name, *tiles)])
+            if name not in always and self._ground(wholes).adjoin(self._codes([name])):
+                chosen, tiles = wholes, [*tiles, name]
+                self.notes.append(
+                    f"The fields in {name!r} adjoin, so they are taken as one tissue. "
+                    f"image={name!r} makes each an image."
+                )
+        # A lone image keeps its name.
+        return chosen or [name for name in self._named if not self._codes([name]).any()][:1]
+
+    def complete(self, chosen: Sequence[str]) -> list[str]:
+        """Add columns until no images lie on top of each other, or ask where that is in doubt."""
+        chosen = list(chosen)
+        while stack := self.stack(chosen):
+            if not stack.certain:
+                names = [*chosen, *stack.columns]
+                raise InputError(
+                    f"{_finding(stack)} If they are separate images, give "
+                    f"image={_choice(names)}. If not, give image={_choice([*chosen, ''])}."
+                )
+            self.notes.append(f"{_finding(stack)} They are taken as separate images.")
+            names = sorted([*chosen, *stack.columns], key=list(self.frame).index)
+            chosen = self._pruned(names)
+        return chosen
+
+    def refuse_restarts(self, chosen: Sequence[str]) -> None:
+        """Refuse images that no column tells apart, but whose cells are numbered afresh."""
+        if len(self.cell_id) != 1:
+            return
+        if numbers(self.frame[self.cell_id[0]].iloc[:100]).isna().any():
+            return
+        restarts = np.diff(numbers(self.frame[self.cell_id[0]]), prepend=-np.inf) < 0
+        images = self._codes([*self.patient, *chosen])
+        if not 0 < (restarts & (np.diff(images, prepend=0) == 0)).mean() < 0.1:
+            return
+        evidence = self._ground(chosen).evidence(restarts.cumsum())
+        if evidence and evidence.repeat_ids and evidence.in_blocks:
+            raise InputError(
+                f"The ids in {self.cell_id[0]!r} start afresh, and the cells on either side cover "
+                "the same ground, but no column tells them apart. If they are separate images, add "
+                f"a column that names them. If not, give image={_choice([*chosen, ''])}."
+            )
+
+    def stack(self, chosen: Sequence[str]) -> Stack | None:
+        """Find the columns that best part the cells that still lie on top of each other."""
+        images = self._codes([*self.patient, *chosen])
+        taken = [*chosen, *self.patient, *matching(list(self.frame), self.format.descriptions)]
+        spare = [
+            name
+            for name in self.frame
+            if name not in taken
+            and images.max() < combined(images, self._codes([name])).max() < len(images) / 4
+        ]
+        if not spare:
+            return None
+        ground = self._ground(chosen)
+        traits = {name for name in spare if describes_cells(self.frame[name])}
+        paired = [name for name in spare if name not in traits][:_MOST_PAIRED]
+        for tried in ([(name,) for name in spare], list(combinations(paired, 2))):
+            evidence = {names: ground.evidence(self._codes(names)) for names in tried}
+            judged = (
+                self._judge(names, found, traits) for names, found in evidence.items() if found
+            )
+            if stacks := list(filter(None, judged)):
+                return _best([stack for stack in stacks if stack.certain] or stacks)
+        return None
+
+    def _judge(self, names: tuple[str, ...], found: Evidence, traits: set[str]) -> Stack | None:
+        physical = found.collide or found.repeat_ids
+        if names[0] in traits:
+            return Stack(names, found, False) if found.collide else None
+        if physical or len(names) > 1:
+            return Stack(names, found, True) if physical else None
+        suggestive = names_images(names[0]) or names_planes(names[0])
+        if names[0] in self._named or (suggestive and found.in_blocks):
+            return Stack(names, found, True)
+        if found.in_blocks or (suggestive and found.wholly_mixed):
+            return Stack(names, found, False)
+        return None
+
+    def _ground(self, chosen: Sequence[str]) -> Ground:
+        ids = [name for name in self.frame if name in self.cell_id[-1:] or names_ids(name)]
+        return Ground(
+            self.cells[["y", "x"]].to_numpy(float),
+            self._codes([*self.patient, *chosen]),
+            pd.factorize(self.cells["cell_class"])[0] + 1,
+            [np.where(is_blank(self.frame[name]), -1, self._codes([name])) for name in ids],
+        )
+
+    def _codes(self, names: Sequence[str]) -> np.ndarray:
+        codes = list(map(self._column_codes, names))
+        return combined(*codes) if codes else np.zeros(len(self.frame), np.int64)
+
+    def _is_filled(self, name: str) -> bool:
+        return not is_blank(texts(self.frame[name].drop_duplicates())).all()
+
+    def _pruned(self, names: Sequence[str]) -> list[str]:
+        """Leave out the columns that tell no more images apart than the others do."""
+        kept = list(filter(self._is_filled, dict.fromkeys(names)))
+        count = self._codes(kept).max()
+        for name in reversed(kept.copy()):
+            if self._codes([other for other in kept if other != name]).max() == count:
+                kept.remove(name)
+        return kept
+
+
+def require_one_image(cells: pd.DataFrame) -> None:
+    """Refuse a checked table that did not come through the reader, if it holds several images."""
+    for column in ("image", "patient"):
+        if column in cells and len(names := cells[column].unique()) > 1:
+            raise InputError(
+                f"The table holds {len(names):,} {column}s ({listing(names)}), and this takes "
+                f"one image. Keep the rows of one {column}."
+            )
+    if stack := ImageFinder(cells, other_columns(cells)).stack([]):
+        raise InputError(
+            f"{_finding(stack)} If they are separate images, keep the rows of one. If not, drop "
+            "the column."
+        )
+
+
+def other_columns(cells: pd.DataFrame, roles: Sequence[str] = ("cell_id",)) -> pd.DataFrame:
+    """Return those of `roles` that a table of cells has, and its spare columns."""
+    table = open_table(cells.reset_index(drop=True))
+    names = [name for name in roles if name in cells]
+    names += spare_columns(table, ["x", "y", "cell_class", *names])
+    return table.load(names) if names else pd.DataFrame(index=range(len(cells)))
+
+
+def _best(stacks: list[Stack]) -> Stack:
+    """Of those that part neighbours about equally well, take the fewest sets: not their tiles."""
+    least = min(stack.evidence.kinship for stack in stacks)
+    good = [stack for stack in stacks if stack.evidence.kinship <= 1.3 * least + 0.002]
+    return min(good, key=lambda stack: stack.evidence.count)
+
+
+def _finding(stack: Stack) -> str:
+    signs: Mapping[str, bool] = {
+        "come in blocks of rows": stack.evidence.in_blocks,
+        "repeat each other's ids": stack.evidence.repeat_ids,
+        "have cells closer than cells can lie": stack.evidence.collide,
+    }
+    seen = "".join(f", and {sign}" for sign, shown in signs.items() if shown)
+    return f"By {listing(stack.columns)}, the cells fall in sets that cover the same ground{seen}."
+
+
+def _choice(names: Sequence[str]) -> str:
+    return repr(names[0] if len(names) == 1 else list(names))

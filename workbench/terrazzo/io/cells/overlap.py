@@ -1,0 +1,171 @@
+"""Ask the cells whether some sets of them are images that were laid on top of each other.
+
+Such sets cover the same ground. So do the cells with and without a marker, so it takes more: the
+sets come in blocks of rows, or repeat ids, or hold cells that lie closer than real cells can.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+from scipy.spatial import KDTree
+from scipy.special import pdtr
+
+from terrazzo.io.cells.check import repeated_cells
+
+_SAMPLE = 100_000  # cells whose neighbours are looked up
+_NEIGHBOURS = 6
+_FEWEST_CELLS = 8  # in a typical set, for it to be an image
+_FEWEST_IN_FIELD = 20
+# How often a cell's nearest neighbour is of another set, as a share of what chance would give.
+# It is near 1 for stacked images, and below 0.1 for fields that only meet at their edges.
+_SAME_GROUND = 0.25
+_WHOLLY_MIXED = 0.7
+_CLOSEST_SHARES = 0.02, 0.06, 0.2
+# Between unrelated patterns, this share of nearest neighbours lie within a third of the median.
+_CLOSE_BY_CHANCE = 1 - 2 ** (-1 / 9)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """What speaks for sets that cover the same ground being separate images."""
+
+    in_blocks: bool
+    repeat_ids: bool
+    collide: bool
+    wholly_mixed: bool
+    kinship: float  # how often nearest neighbours are of one set
+    count: int  # of sets
+
+
+def combined(*codes: np.ndarray) -> np.ndarray:
+    """Number the combinations of several numberings."""
+    result = codes[0]
+    for more in codes[1:]:
+        result = pd.factorize(result * (more.max() + 1) + more)[0]
+    return result
+
+
+class Ground:
+    """Who lies next to whom, within the images that are known already.
+
+    Images, classes, ids and sets are whole numbers from 0, one for each cell. A missing id is −1.
+    """
+
+    def __init__(
+        self, points: np.ndarray, images: np.ndarray, classes: np.ndarray, ids: Sequence[np.ndarray]
+    ) -> None:
+        rng = np.random.default_rng(0)
+        # A cell listed twice is no collision, unless the whole table is listed again.
+        repeated = repeated_cells(points, combined(classes, images))
+        kept = np.flatnonzero(~repeated | (repeated.mean() > 0.45))
+        self._order = kept[np.argsort(images[kept], kind="stable")]
+        self._rows = np.sort(rng.permutation(kept)[:_SAMPLE])
+        self._images, self._classes = images, classes[self._rows]
+
+        # A trace of noise settles ties, and keeps the tree quick where cells share a position.
+        spread = np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).max() or 1.0
+        places = (points - np.median(points, axis=0)) / spread + rng.normal(0, 1e-9, points.shape)
+        places = np.column_stack([places, images * 4 * np.abs(places).max()])
+        tree = KDTree(places[kept], balanced_tree=False, compact_nodes=False)
+        distances, found = tree.query(places[self._rows], k=list(range(2, _NEIGHBOURS + 2)))
+        found = kept[found.clip(max=kept.size - 1)]
+        alone = (images[found] != images[self._rows, None]) | np.isinf(distances)
+        self._near = np.where(alone, self._rows[:, None], found)
+        self._distance = np.where(alone[:, 0], np.inf, distances[:, 0])
+        pairs = np.sort(np.column_stack([self._rows, self._near[:, 0]]), axis=1)
+        once = np.unique(pairs[:, 0] * len(points) + pairs[:, 1], return_index=True)[1]
+        self._closest = once[np.argsort(self._distance[once])]
+        self._twins = [self._twin(values, rng.permutation(kept)) for values in ids]
+
+    def _twin(self, ids: np.ndarray, shuffled: np.ndarray) -> np.ndarray:
+        """For each cell of the sample, another of its image that has its id, or −1."""
+        keys = self._images * (ids.max() + 2) + ids
+        order = shuffled[np.argsort(keys[shuffled], kind="stable")]
+        same = (keys[order[1:]] == keys[order[:-1]]) & (ids[order[1:]] >= 0)
+        twins = np.full(len(ids), -1)
+        twins[order[:-1][same]] = order[1:][same]
+        return twins[self._rows]
+
+    def evidence(self, sets: np.ndarray) -> Evidence | None:
+        """Weigh these sets. None means that they lie apart, or are kinds of cell in one tissue."""
+        own, member, chance = self._membership(sets)
+        foreign = sets[self._near[:, 0]] != own
+        if (
+            np.median(np.bincount(member)[member]) < _FEWEST_CELLS
+            or not _share_ground(member, foreign, chance)
+            or _follow_classes(own, self._classes)
+        ):
+            return None
+        closest = (self._closest[: int(share * self._closest.size)] for share in _CLOSEST_SHARES)
+        collide = any(_scarce((~foreign[some]).sum(), chance[some].sum()) for some in closest)
+        if not collide and self._keep_their_distance(foreign):
+            return None
+        runs = np.count_nonzero(np.diff(sets[self._order]) | np.diff(self._images[self._order])) + 1
+        by_chance = foreign.mean() * self._order.size
+        return Evidence(
+            in_blocks=bool(runs <= member.max() + 1 + 0.1 * by_chance),
+            repeat_ids=any(
+                _scarce((sets[twin] == own)[twin >= 0].sum(), chance[twin >= 0].sum())
+                for twin in self._twins
+            ),
+            collide=collide,
+            wholly_mixed=bool(foreign.sum() >= _WHOLLY_MIXED * (1 - chance).sum()),
+            kinship=float(1 - foreign.mean()),
+            count=int(member.max() + 1),
+        )
+
+    def adjoin(self, sets: np.ndarray) -> bool:
+        """Tell whether these sets tile one tissue: most meet another, and only at their edges."""
+        own, member, chance = self._membership(sets)
+        foreign = sets[self._near] != own[:, None]
+        sizes = np.bincount(member)
+        if np.median(sizes[member]) < _FEWEST_IN_FIELD:
+            return False
+        if _share_ground(member, foreign[:, 0], chance) and not self._keep_their_distance(
+            foreign[:, 0]
+        ):
+            return False
+        meets = np.bincount(member, foreign.any(axis=1)) >= 3
+        return bool(meets[member].mean() > 0.5)
+
+    def _membership(self, sets: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each sampled cell's set; its set and image; and the share of that image in its set."""
+        own, images = sets[self._rows], self._images[self._rows]
+        member = combined(images, own)
+        others = np.bincount(images)[images] - 1
+        chance = np.where(others, (np.bincount(member)[member] - 1) / np.maximum(others, 1), 1)
+        return own, member, chance
+
+    def _keep_their_distance(self, foreign: np.ndarray) -> bool:
+        """Tell whether cells of different sets make room for each other, as in one tissue."""
+        distances = self._distance[self._closest[foreign[self._closest]]]
+        close = np.count_nonzero(distances < np.median(distances) / 3) if distances.size else 0
+        return _scarce(close, _CLOSE_BY_CHANCE * distances.size, level=1e-3)
+
+
+def _share_ground(member: np.ndarray, foreign: np.ndarray, chance: np.ndarray) -> bool:
+    if foreign.sum() >= max(_SAME_GROUND * (1 - chance).sum(), _FEWEST_CELLS / 2):
+        return True
+    # Two may be stacked among many that lie apart.
+    counts = np.bincount(member, foreign)
+    return bool((counts >= np.maximum(0.4 * np.bincount(member), _FEWEST_IN_FIELD)).any())
+
+
+def _scarce(count: float, expected: float, level: float = 1e-6) -> bool:
+    return bool(count <= 0.3 * expected and pdtr(count, expected) < level)
+
+
+def _follow_classes(sets: np.ndarray, classes: np.ndarray) -> bool:
+    """Tell whether the sets are subtypes of the classes, or lineages of them."""
+    joint = combined(sets, classes)
+    size = np.bincount(joint)[joint]
+    for known, guessed in ((sets, classes), (classes, sets)):
+        # Goodman and Kruskal's τ: the share of errors in guessing one that the other saves.
+        guessed, known = pd.factorize(guessed)[0], pd.factorize(known)[0]
+        blind = 1 - np.bincount(guessed)[guessed].mean() / guessed.size
+        informed = 1 - (size / np.bincount(known)[known]).mean()
+        if informed < 0.1 * blind:
+            return True
+    return False
