@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 from bokeh.models import (
     BoxZoomTool,
     ColumnDataSource,
@@ -20,9 +21,11 @@ from numpy.typing import NDArray
 from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, unit_name
 from terrazzo.plots.style import RULE, add_key, channels, colours, new_figure
 from terrazzo.potts.lattice import choose_spacing
+from terrazzo.tissue.pieces import MAX_INDEX, Piece, coordinates, keys_of, pack, pieces_of
 
 MAX_DRAWN_CELLS = 60_000  # more are painted into a picture, which stays quick
 _PICTURE_SIDE = 1200
+_SPARSE = 0.1  # the share of a picture below which its tissue is painted piece by piece
 
 
 def map_figure(
@@ -72,6 +75,21 @@ def outline(mask: NDArray[np.bool_], y: NDArray[Any], x: NDArray[Any]) -> dict[s
     return {"x0": x0, "y0": y0, "x1": x1, "y1": y1}
 
 
+def piece_images(pieces: Sequence[Piece], **layers: NDArray[Any]) -> dict[str, list[Any]]:
+    """The data of an image's source, with each piece of the layers' arrays at its own place."""
+    places = [placement(piece.y, piece.x) for piece in pieces]
+    return {key: [place[key][0] for place in places] for key in places[0]} | {
+        name: [np.ascontiguousarray(values[piece.window]) for piece in pieces]
+        for name, values in layers.items()
+    }
+
+
+def piece_outline(pieces: Sequence[Piece], mask: NDArray[np.bool_]) -> dict[str, NDArray[Any]]:
+    """The `outline` of every piece."""
+    parts = [outline(mask[window], y, x) for window, y, x in pieces]
+    return {end: np.concatenate([part[end] for part in parts]) for end in parts[0]}
+
+
 def naming(names: Sequence[str]) -> CustomJSHover:
     """Make a tooltip show the name at an index, as text."""
     return CustomJSHover(args={"names": list(names)}, code="return names[value] ?? 'none'")
@@ -82,11 +100,6 @@ def class_mapper(count: int) -> LinearColorMapper:
     return LinearColorMapper(
         palette=colours(count), low=-0.5, high=count - 0.5, low_color=RULE, nan_color="#00000000"
     )
-
-
-def add_picture(plot: figure, pixels: NDArray[np.uint8], place: Mapping[str, Any]) -> None:
-    """Draw (row, column, RGBA) pixels at a `placement`, under all else."""
-    plot.image_rgba(image=[packed(pixels)], level="image", **place)
 
 
 def packed(pixels: NDArray[np.uint8]) -> NDArray[np.uint32]:
@@ -147,12 +160,24 @@ def _scatter(plot: figure, points: NDArray[Any], labels: NDArray[Any], names: li
 
 
 def _paint(plot: figure, points: NDArray[Any], labels: NDArray[Any], n_classes: int) -> None:
-    corner = points.min(axis=0)
-    pixel = (np.ptp(points, axis=0).max() or 1) / min(_PICTURE_SIDE, np.sqrt(len(points)))
     order = np.random.default_rng(0).permutation(len(labels))
-    rows, columns = np.rint((points[order] - corner) / pixel).astype(int).T
-    pixels = np.zeros((rows.max() + 2, columns.max() + 2, 4), np.uint8)
+    offsets = points[order] - (corner := points.min(axis=0))
+    side = min(_PICTURE_SIDE, np.sqrt(len(points)))
+    pixel = (offsets.max() or 1) / side
+    places = np.rint(offsets / pixel).astype(np.int64)
+    packing = None
+    if offsets.any() and len(np.unique(keys_of(places))) < _SPARSE * side**2:
+        # The tissue gets the pixels that the empty ground would take.
+        finer = max(
+            choose_spacing(points) / 2 * np.sqrt(len(points)) / side, offsets.max() / MAX_INDEX
+        )
+        fine = np.rint(offsets / finer).astype(np.int64)
+        # Two places each way give even a lone cell's piece a width.
+        if packing := pack(np.r_[fine, fine + 1], gap=8, limit=4 * _PICTURE_SIDE**2):
+            pixel, places = finer, packing.place(fine)
+    shape = packing.shape if packing else tuple(places.max(axis=0) + 2)
+    pixels = np.zeros((*shape, 4), np.uint8)
     inks = np.array([channels(colour) for colour in [*colours(n_classes), RULE]])
-    pixels[rows, columns] = inks[labels[order]]
-    y, x = (corner[axis] + pixel * np.arange(pixels.shape[axis]) for axis in (0, 1))
-    add_picture(plot, pixels, placement(y, x))
+    pixels[*places.T] = inks[labels[order]]
+    pieces = pieces_of(xr.Dataset(coords=coordinates(corner, pixel, packing or shape)))
+    plot.image_rgba(level="image", **piece_images(pieces, image=packed(pixels)))

@@ -48,7 +48,7 @@ class _Cells:
     def __init__(self, result: xr.Dataset) -> None:
         used = result["cell_used"].values
         points = np.column_stack([result["cell_y"].values[used], result["cell_x"].values[used]])
-        lattice = Lattice.from_axes(result["y"].values, result["x"].values)
+        lattice = Lattice.of(result)
         self.labels = result["cell_label"].values[used].astype(np.int64)
         self.n_classes = result.sizes["cell_class"]
         self.places, self._squares = lattice.locate(points), lattice.squares(points)

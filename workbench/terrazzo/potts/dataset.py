@@ -41,8 +41,7 @@ def to_dataset(window: Window, tissue: Tissue, settings: Settings) -> xr.Dataset
             "class_b": ("pair", names[second]),
             "cell_class": names,
             "step": list(STEPS),
-            "y": ("row", tissue.lattice.axis(0)),
-            "x": ("column", tissue.lattice.axis(1)),
+            **tissue.lattice.coordinates(),
         },
         attrs={
             **provenance("potts", asdict(settings), tissue.digest()),

@@ -13,7 +13,8 @@ from terrazzo.io.files import Location, writing
 from terrazzo.io.tables.h5ad import AnnDataLike
 from terrazzo.potts.summaries import aoi, cell_table
 from terrazzo.tissue.frame import Origin, to_pixels
-from terrazzo_kernels.arrays import Doubles
+from terrazzo.tissue.pieces import pieces_of
+from terrazzo_kernels.arrays import Doubles, Mask
 
 _CLASSIFICATION = {"name": "Area of interest", "color": [213, 94, 0]}
 
@@ -44,8 +45,6 @@ def aoi_geojson(
         y_down: Whether y grows downwards, in place of what was said or assumed in reading.
         magnification: The slide's own, if the cells were found at a stated one.
     """
-    import shapely
-
     inside = aoi(result, cut=cut, fdr=fdr).values
     convert = to_pixels(
         result,
@@ -55,7 +54,23 @@ def aoi_geojson(
         y_down=y_down,
         magnification=magnification,
     )
-    x, y = convert(*(_edges(result[axis].values, result[f"cell_{axis}"].values) for axis in "xy"))
+    spans = {
+        axis: (result[f"cell_{axis}"].values.min(), result[f"cell_{axis}"].values.max())
+        for axis in "xy"
+    }
+    probability, features = result["aoi_probability"].values, []
+    for window, y, x in pieces_of(result):
+        edges = convert(_edges(x, *spans["x"]), _edges(y, *spans["y"]))
+        features += _annotations(inside[window], probability[window], *edges)
+    return {"type": "FeatureCollection", "features": features}
+
+
+def _annotations(
+    inside: Mask, probabilities: Doubles, x: Doubles, y: Doubles
+) -> list[dict[str, Any]]:
+    """A feature for each patch of sites, given the lines between the columns and the rows."""
+    import shapely
+
     patches, features = ndimage.label(inside)[0], []
     for number, window in enumerate(ndimage.find_objects(patches), 1):
         assert window is not None
@@ -65,7 +80,7 @@ def aoi_geojson(
         rows, ends = rows[::2] + window[0].start, ends + window[1].start
         boxes = shapely.box(x[ends[::2]], y[rows], x[ends[1::2]], y[rows + 1])
         shape = shapely.union_all(boxes[shapely.area(boxes) > 0]).simplify(0)
-        probability = float(result["aoi_probability"].values[window][patch].mean())
+        probability = float(probabilities[window][patch].mean())
         properties = {
             "objectType": "annotation",
             "classification": dict(_CLASSIFICATION),
@@ -74,7 +89,7 @@ def aoi_geojson(
         if not shape.is_empty:
             geometry = json.loads(shapely.to_geojson(shape))
             features.append({"type": "Feature", "geometry": geometry, "properties": properties})
-    return {"type": "FeatureCollection", "features": features}
+    return features
 
 
 def save_geojson(
@@ -148,7 +163,7 @@ def to_obs(
     obs[key] = column
 
 
-def _edges(sites: Doubles, cells: Doubles) -> Doubles:
+def _edges(sites: Doubles, first_cell: float, last_cell: float) -> Doubles:
     """The lines between sites. They stay among the cells, and so within the image."""
     half = (sites[1] - sites[0]) / 2
-    return np.asarray(np.append(sites - half, sites[-1] + half).clip(cells.min(), cells.max()))
+    return np.asarray(np.append(sites - half, sites[-1] + half).clip(first_cell, last_cell))

@@ -6,6 +6,7 @@ import numpy as np
 
 from terrazzo.draws import Thinned
 from terrazzo.potts.chain import Chain, scalar, swap_draws
+from terrazzo.potts.settings import MAX_SITES
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask, Words
 
 # A region below this share of the sites is the AOI, however mixed the rest is.
@@ -56,11 +57,13 @@ class Window:
 class History:
     """The chains' records, under each chain's first names for the regions."""
 
-    def __init__(self, chains: list[Chain], sites: Integers) -> None:
+    def __init__(self, chains: list[Chain], sites: Integers, held: int) -> None:
+        """`held` counts the sites of a result's arrays, masked ones too."""
         self._chains, self._sites = chains, sites
         width = chains[0].state.parameters.size
         self._draws = Thinned(int(np.clip(_DRAW_VALUES // width, 1500, 8000)))
-        self._states = Thinned(int(np.clip(_SNAPSHOT_SITES // (len(chains) * sites.size), 2, 72)))
+        size = max(sites.size, held // 8) if held > MAX_SITES else sites.size
+        self._states = Thinned(int(np.clip(_SNAPSHOT_SITES // (len(chains) * size), 2, 72)))
         self._epochs: list[_Epoch] = []
         self._checkpoint = 0
 

@@ -1,46 +1,73 @@
 """Lay a lattice over cells: choose its spacing, and mask holes and scraps."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
-from scipy import ndimage, sparse
+import xarray as xr
 
 from terrazzo.errors import InputError
-from terrazzo.potts.settings import check_shape
+from terrazzo.potts.settings import MAX_HELD_SITES, MAX_SITES
+from terrazzo.tissue.pieces import (
+    MAX_INDEX,
+    Packing,
+    coordinates,
+    is_packed,
+    keys_of,
+    pack,
+    touching_groups,
+)
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 CELLS_PER_SQUARE = 4
 MIN_ISLAND_CELLS = 10
-_MAX_INDEX = 2**30  # two indices share one 64-bit key
+_CORNERS = np.array(list(np.ndindex(2, 2)))
 
 
 @dataclass(frozen=True)
 class Lattice:
-    """Sites in rows (along y) and columns (along x). Points are (y, x) pairs."""
+    """Sites in rows (along y) and columns (along x). Points are (y, x) pairs.
+
+    With a `packing`, the rows and columns that its methods give are those of the packed arrays.
+    """
 
     origin: Doubles
     spacing: Doubles
-    shape: tuple[int, int]
+    shape: tuple[int, int]  # over all the ground
+    packing: Packing | None = None
 
     @classmethod
-    def from_axes(cls, y: Doubles, x: Doubles) -> "Lattice":
-        """The lattice whose sites have these coordinates."""
-        spacing = [np.ptp(axis) / (axis.size - 1) for axis in (y, x)]
-        return cls(np.array([y[0], x[0]]), np.array(spacing), (y.size, x.size))
+    def of(cls, result: xr.Dataset) -> "Lattice":
+        """The lattice of a fit."""
+        y, x = result["y"].values, result["x"].values
+        if not is_packed(result):
+            spacing = np.array([np.ptp(axis) / (axis.size - 1) for axis in (y, x)])
+            return cls(np.array([y[0], x[0]]), spacing, (y.size, x.size))
+        origin = np.nanmin([y, x], axis=(1, 2))
+        spacing = np.array([result.attrs["spacing_y"], result.attrs["spacing_x"]])
+        steps = np.rint(([y, x] - origin[:, None, None]) / spacing[:, None, None])
+        rows, columns = (int(last) + 1 for last in np.nanmax(steps, axis=(1, 2)))
+        return cls(origin, spacing, (rows, columns), Packing.of(steps, result["tissue"].values))
 
-    def axis(self, dimension: int) -> Doubles:
-        """The y (0) or x (1) coordinates of the sites."""
-        steps = np.arange(self.shape[dimension])
-        return np.asarray(self.origin[dimension] + self.spacing[dimension] * steps)
+    @property
+    def array_shape(self) -> tuple[int, int]:
+        return self.packing.shape if self.packing else self.shape
+
+    def coordinates(self) -> dict[str, Any]:
+        """The sites' `y` and `x`, for a Dataset."""
+        return coordinates(self.origin, self.spacing, self.packing or self.shape)
 
     def covers(self, points: Doubles) -> Mask:
         units = _units(points, self.origin, self.spacing)
-        return np.asarray(((units >= 0) & (units <= np.subtract(self.shape, 1))).all(axis=1))
+        inside = np.asarray(((units >= 0) & (units <= np.subtract(self.shape, 1))).all(axis=1))
+        if self.packing:
+            inside &= self.packing.holds(self._on_ground(points).astype(np.int64))
+        return inside
 
     def locate(self, points: Doubles) -> Doubles:
         """Convert to lattice units. A point on a far edge goes to the last square."""
-        last = np.subtract(self.shape, 1 + 1e-9)
-        return np.clip(_units(points, self.origin, self.spacing), 0, last)
+        units = self._on_ground(points)
+        return self.packing.place(units.astype(np.int64)) + units % 1 if self.packing else units
 
     def squares(self, points: Doubles) -> tuple[Integers, Integers]:
         """The row and column of the site at the first corner of each point's square."""
@@ -50,10 +77,16 @@ class Lattice:
     def sites_near(self, points: Doubles) -> Mask:
         """Mark the corners of every square that holds a point."""
         rows, columns = self.squares(points)
-        present = np.zeros(self.shape, bool)
-        for down, across in np.ndindex(2, 2):
+        present = np.zeros(self.array_shape, bool)
+        for down, across in _CORNERS:
             present[rows + down, columns + across] = True
         return present
+
+    def _on_ground(self, points: Doubles) -> Doubles:
+        last = np.subtract(self.shape, 1 + 1e-9)
+        # On a vast lattice, that small step back from the edge is lost in rounding.
+        last = np.minimum(last, np.nextafter(np.subtract(self.shape, 1.0), 0))
+        return np.clip(_units(points, self.origin, self.spacing), 0, last)
 
 
 def lay_lattice(
@@ -75,15 +108,50 @@ def lay_lattice(
         if spacing is None:
             spacing = choose_spacing(tissue) if 0 < len(tissue) < len(points) else gap
         rows, columns = (max(int(np.ceil(side)), 1) + 1 for side in _units(extent, 0.0, spacing))
-        check_shape((rows, columns), f"Choose a spacing larger than {spacing:.3g}.")
+        if max(rows, columns) > MAX_INDEX:
+            raise _too_large((rows, columns), spacing)
         lattice = Lattice(origin, np.full(2, float(spacing)), (rows, columns))
 
     used = lattice.covers(points)
     if drop_scraps:
-        islands = ndimage.label(lattice.sites_near(points[used]))[0][lattice.squares(points[used])]
+        sites, square = _corner_sites(lattice, points[used])
+        islands = touching_groups(sites, diagonal=False)[square]
         used[used] = np.bincount(islands)[islands] >= MIN_ISLAND_CELLS
         _refuse_empty(points[used], lattice.spacing.max())
     return lattice, used
+
+
+def leave_out_ground(lattice: Lattice, points: Doubles, *, room: int, gap: int) -> Lattice:
+    """Pack the tissue of a lattice that has more sites than `room`, with `gap` between pieces.
+
+    Packing changes no probability, but it changes which random numbers a site gets.
+    """
+    if (ground := lattice.shape[0] * lattice.shape[1]) <= room:
+        return lattice
+    sites = _corner_sites(lattice, points)[0]
+    # Cells that stand alone have four sites each. Then the fault is the spacing, not the ground.
+    if _count_distinct(keys_of(sites)) <= min(MAX_SITES, 3 * len(points)):
+        if packing := pack(sites, gap=gap, limit=min(ground, MAX_HELD_SITES)):
+            return replace(lattice, packing=packing)
+        if ground <= MAX_HELD_SITES:
+            return lattice
+    if ground <= MAX_SITES:
+        return lattice
+    raise _too_large(lattice.shape, lattice.spacing.max())
+
+
+def _corner_sites(lattice: Lattice, points: Doubles) -> tuple[Integers, Integers]:
+    """The corners of the points' squares, and for each point the index of its first corner."""
+    squares = np.column_stack(lattice.squares(points))
+    _, first, square = np.unique(keys_of(squares), return_index=True, return_inverse=True)
+    return (squares[first] + _CORNERS[:, None]).reshape(-1, 2), square
+
+
+def _too_large(shape: tuple[int, int], spacing: float) -> InputError:
+    return InputError(
+        f"A lattice of {shape[0]:,} × {shape[1]:,} sites is past the limit of "
+        f"{MAX_SITES:,} sites. Choose a spacing larger than {spacing:.3g}."
+    )
 
 
 def choose_spacing(points: Doubles) -> float:
@@ -97,7 +165,8 @@ def choose_spacing(points: Doubles) -> float:
     for _ in range(18):
         side = np.sqrt(low * high)
         # Averaging over shifted grids smooths out where the lines happen to fall.
-        occupied = [_count_distinct(_keys(points, side, shift)) for shift in (0.17, 0.5, 0.83)]
+        grids = (_grid_squares(points, side, shift) for shift in (0.17, 0.5, 0.83))
+        occupied = [_count_distinct(keys_of(squares)) for squares in grids]
         if len(points) < CELLS_PER_SQUARE * np.mean(occupied):
             low = side
         else:
@@ -114,23 +183,15 @@ def _units(points: Doubles, origin: Doubles | float, spacing: Doubles | float) -
     return np.round((points - origin) / spacing, 6)
 
 
-def _keys(points: Doubles, side: float, shift: float) -> Integers:
-    """Number the squares of an unbounded grid."""
-    indices = np.clip(np.floor(points / side + shift), -_MAX_INDEX, _MAX_INDEX).astype(np.int64)
-    return indices[:, 0] * (4 * _MAX_INDEX) + indices[:, 1]
+def _grid_squares(points: Doubles, side: float, shift: float) -> Integers:
+    """The points' squares on an unbounded grid."""
+    return np.clip(np.floor(points / side + shift), -MAX_INDEX, MAX_INDEX).astype(np.int64)
 
 
 def _in_large_clumps(points: Doubles, side: float) -> Mask:
     """Mark the points whose group of touching squares is more than a scrap."""
     centred = points - np.median(points, axis=0)
-    keys, square = np.unique(_keys(centred, side, 0.37), return_inverse=True)
-    steps = np.array([1, 4 * _MAX_INDEX - 1, 4 * _MAX_INDEX, 4 * _MAX_INDEX + 1])
-    wanted = keys[:, None] + steps
-    found = np.searchsorted(keys, wanted).clip(max=keys.size - 1)
-    touches = keys[found] == wanted
-    links = (np.ones(touches.sum()), (np.nonzero(touches)[0], found[touches]))
-    graph = sparse.coo_array(links, shape=(keys.size, keys.size))
-    clumps = sparse.csgraph.connected_components(graph, directed=False)[1][square]
+    clumps = touching_groups(_grid_squares(centred, side, 0.37), diagonal=True)
     return np.asarray(np.bincount(clumps)[clumps] >= MIN_ISLAND_CELLS)
 
 

@@ -11,7 +11,9 @@ from scipy import ndimage
 from terrazzo.io.cells.check import repeated_cells, with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
+from terrazzo.potts.lattice import Lattice
 from terrazzo.potts.summaries import aoi, cell_table, estimates
+from terrazzo.tissue.pieces import positions
 
 SIGN = (
     "θ above 0 means that two classes mix: they are neighbours more often than their abundance "
@@ -55,7 +57,7 @@ def describe(result: xr.Dataset) -> list[str]:
 def facts(result: xr.Dataset) -> dict[str, str]:
     """Return what went into a fit, by heading."""
     settings, attrs = settings_of(result), result.attrs
-    shape, spacing = result["tissue"].shape, (attrs["spacing_y"], attrs["spacing_x"])
+    shape, spacing = Lattice.of(result).shape, (attrs["spacing_y"], attrs["spacing_x"])
     points = np.column_stack([result["cell_y"], result["cell_x"]])
     labels, used = result["cell_label"].values, result["cell_used"].values
     return {
@@ -101,14 +103,16 @@ def _where(result: xr.Dataset) -> str:
     return (
         f"An area of interest, where the classes are more intermixed, covers "
         f"{float(result['aoi_size'].mean()) / n_sites:.0%} of the tissue (95% interval {low:.0%} "
-        f"to {high:.0%}). {shape} {_place(largest, bool(result.attrs['y_down']))}"
+        f"to {high:.0%}). {shape} {_place(largest, result)}"
         f"{_enrichment(result)}."
     )
 
 
-def _place(patch: np.ndarray, y_down: bool) -> str:
-    row, column = (3 * np.argwhere(patch).mean(axis=0) // patch.shape).astype(int)
-    height = ("upper", "", "lower")[row if y_down else 2 - row]
+def _place(patch: np.ndarray, result: xr.Dataset) -> str:
+    lattice = Lattice.of(result)
+    sites = np.rint((positions(result, patch) - lattice.origin) / lattice.spacing)
+    row, column = (3 * sites.mean(axis=0) // lattice.shape).astype(int)
+    height = ("upper", "", "lower")[row if result.attrs["y_down"] else 2 - row]
     words = f"{height} {('left', '', 'right')[column] or 'middle' * bool(height)}".strip()
     return f"in the {words or 'centre'} of the image"
 

@@ -30,7 +30,7 @@ class Sampler:
         layout = make_layout(tissue.present)
         streams = np.random.default_rng(settings.seed).spawn(settings.chains)
         self._chains = [Chain(tissue, layout, settings, rng) for rng in streams]
-        self._history = History(self._chains, layout.position[tissue.present])
+        self._history = History(self._chains, layout.position[tissue.present], tissue.present.size)
         self._limit = settings.iterations or settings.max_iterations
         self._checkpoint = _FIRST_CHECKPOINTS[0]
         self._batch = 1

@@ -7,6 +7,7 @@ from scipy import spatial
 
 from terrazzo.errors import InputError, require_count
 from terrazzo.potts.summaries import aoi, class_map, summary
+from terrazzo.tissue.pieces import pieces_of, positions
 
 
 def recovery(result: xr.Dataset, truth: xr.Dataset, *, cut: float = 0.5) -> "pd.Series[float]":
@@ -61,7 +62,7 @@ def nearest_cells_map(result: xr.Dataset, *, k: int = 5) -> xr.DataArray:
     require_count("k", k, 1, int(used.sum()))
     cells = np.column_stack([result["cell_y"].values[used], result["cell_x"].values[used]])
     rows, columns = np.nonzero(result["tissue"].values)
-    sites = np.column_stack([result["y"].values[rows], result["x"].values[columns]])
+    sites = positions(result, result["tissue"].values)
     nearest = np.asarray(spatial.KDTree(cells).query(sites, k)[1]).reshape(-1, k)
     labels = result["cell_label"].values[used][nearest]
     votes = np.zeros((len(sites), result.sizes["cell_class"]), np.int64)
@@ -77,10 +78,12 @@ def _at_sites(true: xr.DataArray, result: xr.Dataset) -> np.ndarray:
     """Read a true map at the place of each of a fit's sites."""
     if true.dims != ("row", "column"):
         raise InputError("truth must be the Dataset that terrazzo.potts.simulate returns.")
-    rows, columns = (
-        np.abs(result[axis].values[:, None] - true[axis].values).argmin(axis=1) for axis in "yx"
-    )
-    return np.asarray(true.values[np.ix_(rows, columns)])
+    values = np.zeros(result["tissue"].shape, true.dtype)
+    for window, y, x in pieces_of(result):
+        rows = np.abs(y[:, None] - true["y"].values).argmin(axis=1)
+        columns = np.abs(x[:, None] - true["x"].values).argmin(axis=1)
+        values[window] = true.values[np.ix_(rows, columns)]
+    return values
 
 
 def _ratio(part: float, whole: float) -> float:

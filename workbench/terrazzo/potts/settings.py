@@ -18,6 +18,7 @@ Model = Literal["default", "published"]
 
 MAX_CLASSES = 32
 MAX_SITES = 1_000_000
+MAX_HELD_SITES = 4_000_000  # with the masked ones in each piece's box
 MAX_SITE_CLASSES = 12_000_000  # sites x classes
 MAX_CHAINS = 32
 MAX_ITERATIONS = 100_000  # the default cap on a run to convergence
@@ -112,7 +113,7 @@ class Settings:
         return self.model == "default" and self.regions == 2 and unset
 
 
-def check_shape(shape: tuple[int, int], advice: str = "Choose a smaller lattice.") -> None:
+def check_shape(shape: tuple[int, int]) -> None:
     """Refuse a lattice that is malformed or past the limit."""
     if np.shape(shape) != (2,):
         raise InputError(f"lattice must be (rows, columns), not {shape!r}.")
@@ -121,5 +122,5 @@ def check_shape(shape: tuple[int, int], advice: str = "Choose a smaller lattice.
     if int(shape[0]) * int(shape[1]) > MAX_SITES:
         raise InputError(
             f"A lattice of {shape[0]:,} × {shape[1]:,} sites is past the limit of "
-            f"{MAX_SITES:,} sites. {advice}"
+            f"{MAX_SITES:,} sites. Choose a smaller lattice."
         )

@@ -18,12 +18,14 @@ from terrazzo.potts.sampler import Sampler
 from terrazzo.potts.settings import MAX_SITES, Settings
 from terrazzo.potts.tissue import prepare
 from terrazzo.run import choose_seed, choose_threads
+from terrazzo.tissue.pieces import MAX_INDEX, pack
 
 SLIDE_CELLS = 100_000  # from here on, a fit is long enough to announce
 MAX_FIELDS = 10_000
 _TRIAL_CELLS, _TRIAL_WARMUP, _TRIAL_SECONDS = 40_000, 60, 0.4
 _FIELD_SQUARES = 49  # the paper's lattices have 50 sites a side
 _FIELD_BINS, _MIN_COVER = (3, 50), 0.8
+_MAX_BINS = 10 * MAX_SITES
 
 
 class Estimate(NamedTuple):
@@ -141,9 +143,12 @@ def _place_fields(
     # A bin is twice the spacing wide, so that in tissue it is rarely empty by chance.
     across = int(np.clip(side / (2 * spacing), *_FIELD_BINS))
     steps = np.floor((points - points.min(axis=0)) / (side / across))
-    if np.prod(steps.max(axis=0) + 1) > 10 * MAX_SITES:
-        raise InputError(f"A side of {side:.4g} is too small for a slide of this extent.")
-    bins = steps.astype(np.int64)
+    bins, shape = steps.clip(max=MAX_INDEX).astype(np.int64), steps.max(axis=0) + 1
+    if np.prod(shape) > _MAX_BINS:
+        packing = pack(bins, gap=across, limit=_MAX_BINS) if shape.max() < MAX_INDEX else None
+        if packing is None:
+            raise InputError(f"A side of {side:.4g} is too small for a slide of this extent.")
+        bins = packing.place(bins)
     occupied = np.zeros(bins.max(axis=0) + 1)
     occupied[*bins.T] = 1
     cover = ndimage.uniform_filter(occupied, across, mode="constant", origin=-(across // 2))

@@ -9,6 +9,7 @@ from terrazzo.errors import InputError, require_number
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.lattice import Lattice
 from terrazzo.tissue.frame import frame_of_result
+from terrazzo.tissue.pieces import is_packed, unpacked
 
 
 def summary(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
@@ -91,6 +92,23 @@ def class_map(result: xr.Dataset) -> xr.DataArray:
     return result["tissue"].copy(data=names).rename("class_map")
 
 
+def thumbnail(result: xr.Dataset, values: np.ndarray, side: int) -> np.ndarray:
+    """Thin a map of small whole numbers to at most `side` pixels a side. −1 is off the tissue."""
+    tissue, step = result["tissue"].values, thumbnail_frame(result, side)[2]
+    if is_packed(result):
+        # Every site is put down, since a stride could step over a whole piece.
+        return unpacked(result, values.astype(np.int8), tissue, step, -1)
+    stride = round(step / result.attrs["spacing_x"])
+    return np.where(tissue, values, -1)[::stride, ::stride].astype(np.int8)
+
+
+def thumbnail_frame(result: xr.Dataset, side: int) -> np.ndarray:
+    """The y and x of a `thumbnail`'s first pixel, and the side of a pixel."""
+    lattice = Lattice.of(result)
+    stride = -(-max(lattice.shape) // (side - is_packed(result)))
+    return np.array([*lattice.origin, stride * result.attrs["spacing_x"]])
+
+
 def cell_table(result: xr.Dataset) -> pd.DataFrame:
     """List the input's cells in their order: x, y, cell_class, used, and aoi_probability.
 
@@ -104,17 +122,17 @@ def cell_table(result: xr.Dataset) -> pd.DataFrame:
     used = result["cell_used"].values
     table = pd.DataFrame({"x": x, "y": y, "cell_class": classes, "used": used})
     if "aoi_probability" in result:
-        table["aoi_probability"] = _interpolate(result["aoi_probability"], y, x)
+        table["aoi_probability"] = _interpolate(result, y, x)
     table.attrs = frame_of_result(result)
     return table
 
 
-def _interpolate(grid: xr.DataArray, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    lattice = Lattice.from_axes(grid["y"].values, grid["x"].values)
+def _interpolate(result: xr.Dataset, y: np.ndarray, x: np.ndarray) -> np.ndarray:
+    lattice = Lattice.of(result)
     points = np.column_stack([y, x])
     rows, columns = lattice.squares(points)
     down, across = (lattice.locate(points) % 1).T
-    corners = grid.values
+    corners = result["aoi_probability"].values
     upper = corners[rows, columns] * (1 - across) + corners[rows, columns + 1] * across
     lower = corners[rows + 1, columns] * (1 - across) + corners[rows + 1, columns + 1] * across
     return np.where(lattice.covers(points), upper * (1 - down) + lower * down, np.nan)

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import math
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,8 +10,8 @@ import pandas as pd
 
 from terrazzo.errors import InputError, listing
 from terrazzo.io.cells.check import check_cells, repeated_cells
-from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice
-from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings
+from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice, leave_out_ground
+from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, MAX_SITES, Settings
 from terrazzo.tissue.frame import FRAME_KEYS as FRAME_KEYS
 from terrazzo.tissue.frame import frame_of_cells
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
@@ -69,13 +70,17 @@ def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
         drop_scraps=settings.model == "default",
     )
     used[used] = kept
-    if np.prod(lattice.shape) * len(classes) > MAX_SITE_CLASSES:
+    if settings.lattice is None:
+        room = min(MAX_SITES, MAX_SITE_CLASSES // len(classes))
+        reach = math.ceil(settings.tau_radius) if settings.tau else 1
+        lattice = leave_out_ground(lattice, points[used], room=room, gap=reach + 1)
+    if np.prod(lattice.array_shape) * len(classes) > MAX_SITE_CLASSES:
         raise InputError(
-            f"{np.prod(lattice.shape):,} sites × {len(classes)} classes is past the limit of "
+            f"{np.prod(lattice.array_shape):,} sites × {len(classes)} classes is past the limit of "
             f"{MAX_SITE_CLASSES:,}. Choose a larger spacing, or merge classes."
         )
 
-    counts = np.zeros((len(classes), *lattice.shape), np.float32)
+    counts = np.zeros((len(classes), *lattice.array_shape), np.float32)
     np.add.at(counts, (labels[used], *lattice.squares(points[used])), 1)
     flat = counts.reshape(len(classes), -1)
     order = np.lexsort((flat.argmax(axis=1), -flat.sum(axis=1)))

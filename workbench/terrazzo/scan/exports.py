@@ -12,6 +12,7 @@ from terrazzo.io.files import Location, writing
 from terrazzo.io.results import require_method
 from terrazzo.scan.summaries import members, summary
 from terrazzo.tissue.frame import Origin, to_pixels
+from terrazzo.tissue.pieces import is_packed, unpacked
 
 
 def outlines(result: xr.Dataset) -> list[Any]:
@@ -30,9 +31,9 @@ def outlines(result: xr.Dataset) -> list[Any]:
     if "region" in result.dims:
         return [shapely.multipoints(rows[["x", "y"]]) if "x" in rows else None for rows in clusters]
     spacing, merged = result.attrs["spacing"], []
-    corner = np.array([result["x"].values[0], result["y"].values[0]]) - spacing / 2
+    corner = np.array([result["x"].min(), result["y"].min()]) - spacing / 2
     for rows in clusters:
-        row, column = rows["row"].to_numpy(), rows["column"].to_numpy()
+        column, row = ((rows[["x", "y"]].to_numpy() - corner) // spacing).T
         # Whole runs of a row make far fewer boxes, and whole numbers leave no slivers.
         breaks = (np.diff(row) != 0) | (np.diff(column) != 1)
         first, last = np.r_[True, breaks], np.r_[breaks, True]
@@ -92,6 +93,8 @@ def label_bytes(result: xr.Dataset) -> bytes:
     zone = result["zone"].values
     if zone.ndim == 1:
         raise InputError("Regions have no label image. Use their members, or their GeoJSON.")
+    if is_packed(result):
+        zone = unpacked(result, zone, result["scanned"].values, result.attrs["spacing"], 0)
     kind = np.uint16 if zone.max() < 2**16 else np.int32
     first, *others = (
         Image.fromarray(page.astype(kind)) for page in zone.reshape(-1, *zone.shape[-2:])

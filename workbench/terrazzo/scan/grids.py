@@ -15,10 +15,13 @@ from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.scene import Scene, build_scene
 from terrazzo.scan.settings import MAX_PIXELS, Settings
 from terrazzo.tissue.frame import frame_of_cells
-from terrazzo_kernels.arrays import Mask
+from terrazzo.tissue.pieces import Packing, coordinates, pack
+from terrazzo_kernels.arrays import Doubles, Mask
 
 SCAN_CELLS_PER_SQUARE = 20
 _SLICE_GAP = 2  # blank rows between slices, which no zone or halo crosses
+_PIECE_GAP = 10  # blank squares between far-apart pieces: more than any search smooths over
+_MAX_GROUND = 2**27  # squares, empty ones too, which a label image must hold
 
 
 def image_frame(image: xr.DataArray, mask: ImageSource | None) -> xr.Dataset:
@@ -120,25 +123,26 @@ def tissue_scene(
     require_positive("spacing", spacing)
     origin = points.min(axis=0)
     squares = np.floor(np.round((points - origin) / spacing, 6))
-    if np.prod(squares.max(axis=0) + 1) > MAX_PIXELS:
-        raise InputError(
-            f"A spacing of {spacing:.3g} gives more than the limit of {MAX_PIXELS:,} squares. "
-            "Give a larger spacing, or remove far-off cells."
-        )
+    packing = _packing(squares, spacing)
     if not squares.any():
         raise InputError(
             f"At a spacing of {spacing:.3g} one square holds every cell. Give a smaller spacing."
         )
-    rows, columns = squares.astype(int).T
-    counts, totals = np.zeros((2, rows.max() + 1, columns.max() + 1))
+    rows, columns = (packing.place(squares.astype(int)) if packing else squares.astype(int)).T
+    shape = packing.shape if packing else (rows.max() + 1, columns.max() + 1)
+    counts, totals = np.zeros((2, *shape))
     np.add.at(counts, (rows, columns), used["cell_class"].isin(wanted).to_numpy(float))
     np.add.at(totals, (rows, columns), 1)
 
     dims = "row", "column"
-    y, x = (origin[axis] + spacing * (np.arange(totals.shape[axis]) + 0.5) for axis in (0, 1))
+    middles = coordinates(np.full(2, 0.5), 1.0, packing or shape)
+    axes = {
+        name: (own, start + spacing * steps)
+        for start, (name, (own, steps)) in zip(origin, middles.items(), strict=True)
+    }
     frame = xr.Dataset(
         {"value": (dims, counts), "population": (dims, totals), "scanned": (dims, totals > 0)},
-        {"y": ("row", y), "x": ("column", x)},
+        axes,
         {
             "kind": "cells",
             "spacing": float(spacing),
@@ -153,4 +157,25 @@ def tissue_scene(
     notes = [f"{count:,} {what} are left out." for what, count in left_out.items() if count]
     if settings.score == "auto" and settings.null not in ("poisson", "bell"):
         settings = replace(settings, score="binomial")
-    return build_scene(frame, settings, grid_layout, lambda index: f"Square {index}", notes)
+
+    def lay_out(scanned: Mask) -> Layout:
+        layout = grid_layout(scanned)
+        # Circles are drawn on the slide, and not on the packed arrays.
+        return replace(layout, points=packing.steps[:, scanned].T.copy()) if packing else layout
+
+    return build_scene(frame, settings, lay_out, lambda index: f"Square {index}", notes)
+
+
+def _packing(squares: Doubles, spacing: float) -> Packing | None:
+    """Leave out the empty ground, where the squares would otherwise be too many."""
+    ground = np.prod(squares.max(axis=0) + 1)
+    if ground <= MAX_PIXELS:
+        return None
+    if ground <= _MAX_GROUND and (
+        packing := pack(squares.astype(np.int64), gap=_PIECE_GAP, limit=MAX_PIXELS)
+    ):
+        return packing
+    raise InputError(
+        f"A spacing of {spacing:.3g} gives more than the limit of {MAX_PIXELS:,} squares. "
+        "Give a larger spacing, or remove far-off cells."
+    )

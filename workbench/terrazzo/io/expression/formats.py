@@ -16,7 +16,7 @@ from terrazzo.io.tables.table import Table, TableSource, open_table
 from terrazzo.io.tables.values import texts
 
 _GCT = re.compile(r'(?s:.{0,20}?)#1\.([23])\b[^\r\n]*[\r\n]+([\d\t,; "]+)[\r\n]+')
-_GEO = re.compile(r'^.{0,4}(?:\^(?:DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) =|!(?i:series)_)', re.M)
+_GEO = re.compile(r"^.{0,4}(?:\^(?:DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) =|!(?i:series)_)", re.M)
 _GEO_MARKER = re.compile(r'^"?!(?:series_matrix|dataset)_table_(?:begin|end)\b.*\n?', re.M)
 _GEO_SAMPLES = re.compile(r'^"?!Sample_\w+"?([\t,;]).*', re.M)
 _SUBSET_FIELD = re.compile(r"^!subset_(\w+) = (.*?)\s*$", re.M)

@@ -10,8 +10,16 @@ from bokeh.plotting import figure
 
 from terrazzo import potts
 from terrazzo.io.results import require_method
-from terrazzo.plots.maps import class_mapper, map_figure, naming, no_image, outline, placement
+from terrazzo.plots.maps import (
+    class_mapper,
+    map_figure,
+    naming,
+    no_image,
+    piece_images,
+    piece_outline,
+)
 from terrazzo.plots.style import INK, PROBABILITY, add_key, add_scale, colours
+from terrazzo.tissue.pieces import pieces_of
 
 
 class BlankClassMap:
@@ -45,11 +53,11 @@ class BlankClassMap:
         probability = np.nan_to_num(result["class_probability"].values)
         labels = probability.argmax(-1) if snapshot is None else result["spins"].values[0, snapshot]
         chosen = np.take_along_axis(probability, labels[..., None], -1)[..., 0]
-        self.source.data = {
-            "image": [np.where(result["tissue"], labels, np.nan).astype(np.float32)],
-            "probability": [np.where(result["tissue"], chosen, np.nan).astype(np.float32)],
-            **placement(result["y"].values, result["x"].values),
-        }
+        self.source.data = piece_images(
+            pieces_of(result),
+            image=np.where(result["tissue"], labels, np.nan).astype(np.float32),
+            probability=np.where(result["tissue"], chosen, np.nan).astype(np.float32),
+        )
 
 
 class ClassMap(BlankClassMap):
@@ -98,11 +106,11 @@ class BlankAoiMap:
     ) -> None:
         """Outline `potts.aoi`, or the first chain's area at the snapshot with this index."""
         inside = potts.aoi(result, cut=cut, fdr=fdr).values
-        y, x = result["y"].values, result["x"].values
+        pieces = pieces_of(result)
         image = result["aoi_probability"].values.astype(np.float32)
-        self.source.data = {"image": [image], **placement(y, x)}
+        self.source.data = piece_images(pieces, image=image)
         drawn = inside if snapshot is None else result["aoi"].values[0, snapshot]
-        self.border.data = dict(outline(drawn, y, x))
+        self.border.data = dict(piece_outline(pieces, drawn))
 
 
 class AoiMap(BlankAoiMap):

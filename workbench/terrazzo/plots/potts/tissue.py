@@ -1,5 +1,7 @@
 """The three linked maps of one image, from before its fit to after it."""
 
+from dataclasses import replace
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,11 +9,12 @@ from bokeh.models import ColumnDataSource, HoverTool, Label, LinearColorMapper
 from bokeh.palettes import interp_palette
 from numpy.typing import NDArray
 
-from terrazzo.plots.maps import cell_map, class_key, no_image, packed, placement
+from terrazzo.plots.maps import cell_map, class_key, no_image, packed, piece_images
 from terrazzo.plots.potts.fields import BlankAoiMap, BlankClassMap, add_outline
 from terrazzo.plots.style import ACCENT, BLANK, FONT, MUTED
 from terrazzo.potts.estimability import has_structure
 from terrazzo.potts.tissue import Tissue
+from terrazzo.tissue.pieces import pieces_of
 
 CROWDING = interp_palette(["#dbe7ec", ACCENT], 32)
 MOST_CROWDED = 12  # cells in a square, at the end of the colour scale
@@ -61,8 +64,10 @@ class TissueMaps:
     def preview(self, tissue: Tissue) -> None:
         """Show the lattice that a fit would use, by the cells in each square."""
         counts, lattice = tissue.counts.sum(axis=0), tissue.lattice
-        y, x = (lattice.axis(axis) + lattice.spacing[axis] / 2 for axis in (0, 1))
-        self._squares.data = {"image": [np.where(counts > 0, counts, np.nan)], **placement(y, x)}
+        centres = replace(lattice, origin=lattice.origin + lattice.spacing / 2).coordinates()
+        self._squares.data = piece_images(
+            pieces_of(xr.Dataset(coords=centres)), image=np.where(counts > 0, counts, np.nan)
+        )
         self.classes.clear()
         self.aoi.clear()
         self._border.data = dict(self.aoi.border.data)
