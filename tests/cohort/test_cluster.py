@@ -69,6 +69,12 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
         same_numbers(cohort.fit(one, scheduler=client, **QUICK), cohort.fit(one, **QUICK))
         assert client.status == "running"
 
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr("terrazzo.cohort.workers.SAMPLER_VERSION", "another")
+            with pytest.raises(tz.InputError, match=r"A worker has version \w+ of the sampler"):
+                cohort.fit(one, scheduler=client, out=tmp_path / "other", **QUICK)
+        assert not saved_fits(tmp_path / "other")
+
     options = QUICK | {"progress": lambda status: status.iteration and scheduler.kill()}
     with pytest.raises(tz.InputError, match="run again to resume"):
         cohort.start(small.cells, scheduler=address, **options).wait(timeout=600)

@@ -89,6 +89,25 @@ def test_a_stopped_run_leaves_a_finished_study(files, monkeypatch):
     assert "is damaged" in terrazzo(*arguments, *SHORT).err
 
 
+def test_the_rest_of_a_table_is_in_the_file_that_is_named(files, monkeypatch):
+    cells, patients, out = files
+    monkeypatch.setattr("terrazzo.cli.output._MAX_PRINTED_ROWS", 1)
+    command = "cohort", cells, "--out", out, "--regions", 1, *SHORT
+    assert "2 more rows are in report.html" in terrazzo(*command).out
+    command += "--patients", patients, "--group", "sex"
+    assert "2 more rows are in groups.csv" in terrazzo(*command).out
+    assert "2 more rows are in survival.csv" in terrazzo(*command, *SURVIVAL).out
+
+
+def test_a_poor_join_can_be_allowed_without_patients(files, tmp_path):
+    cells, _, out = files
+    (sheet := tmp_path / "sheet.csv").write_text("image,patient\nP1_1,P1\n")
+    pd.read_parquet(cells).drop(columns="patient").to_parquet(cells)
+    command = "cohort", cells, "--out", out, "--regions", 1, "--images", sheet, *SHORT
+    assert "--allow-unmatched" in terrazzo(*command).err
+    assert terrazzo(*command, "--allow-unmatched").code == 0
+
+
 def test_faults_are_found_before_any_fit(files):
     cells, patients, out = files
     for options, message in [

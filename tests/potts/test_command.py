@@ -1,3 +1,5 @@
+import json
+import shutil
 import signal
 import subprocess
 import sys
@@ -8,8 +10,9 @@ import psutil
 import pytest
 
 import terrazzo as tz
-from commands import terrazzo
+from commands import contents, file_size_limit, terrazzo
 from locations import SHARED, needs_shared
+from terrazzo.run import Run
 
 
 @pytest.fixture
@@ -63,6 +66,77 @@ def test_one_image_of_several(cells, tmp_path):
     assert "--only" in terrazzo(*command).err
     assert terrazzo(*command, "--only", "B").code == 0
     assert tz.load(tmp_path / "result.nc")["cell_x"].min() > 15
+
+
+@pytest.fixture(scope="module")
+def first_fit(simulation, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("fit")
+    simulation.cells.to_csv(folder / "cells.csv", index=False)
+    assert terrazzo("fit", folder / "cells.csv", "--out", folder, "--iterations", 30).code == 0
+    return folder
+
+
+@pytest.fixture
+def refit(first_fit, tmp_path):
+    """The command that replaces a finished fit in `tmp_path`."""
+    shutil.copytree(first_fit, tmp_path, dirs_exist_ok=True)
+    options = "--overwrite", "--iterations", 30, "--seed", 1
+    return "fit", tmp_path / "cells.csv", "--out", tmp_path, *options
+
+
+@pytest.mark.parametrize(
+    ("sent", "code", "word"),
+    [(signal.SIGINT, 130, "Interrupted"), (signal.SIGTERM, 143, "Terminated")],
+)
+def test_a_signal_while_writing_leaves_the_old_result(
+    refit, sent, code, word, tmp_path, monkeypatch
+):
+    before = contents(tmp_path)
+    monkeypatch.setattr(
+        "terrazzo.plots.reports.report_html", lambda *_, **__: signal.raise_signal(sent)
+    )
+    run = terrazzo(*refit)
+    assert run.code == code
+    assert f"{word}. No result was written to {tmp_path}, and none was replaced." in run.err
+    assert contents(tmp_path) == before
+
+
+def test_a_full_disk_leaves_the_old_result(refit, tmp_path):
+    before = contents(tmp_path)
+    with file_size_limit(len(before["report.html"]) // 2):
+        run = terrazzo(*refit)
+    assert run.code == 2
+    assert f"Cannot write {tmp_path / 'report.html'}" in run.err
+    assert "none was replaced" in run.err
+    assert contents(tmp_path) == before
+
+
+def test_a_stopped_fit_is_kept_beside_a_finished_one(refit, tmp_path, monkeypatch):
+    before = contents(tmp_path)
+    monkeypatch.setattr(Run, "wait", Run.stop)
+    run = terrazzo(*refit, "--iterations", 10**8, encoding="ascii")
+    assert run.code == 130
+    assert before.items() < contents(tmp_path).items()
+    assert tz.load(tmp_path / "stopped/result.nc").attrs["status"] == "stopped"
+
+
+def test_an_outline_that_cannot_be_made_leaves_no_old_one(refit, tmp_path):
+    assert "--image-height" in terrazzo(*refit, "--no-y-down").out
+    assert not (tmp_path / "aoi.geojson").exists()
+
+
+def test_the_outline_takes_the_images_origin(refit, tmp_path, monkeypatch):
+    monkeypatch.setattr("terrazzo.potts.exports.aoi", lambda result, **_: result["tissue"])
+    assert terrazzo(*refit, "--origin", -1000, 0, "--geojson-pixel-size", 0.5).code == 0
+    [shape] = json.loads((tmp_path / "aoi.geojson").read_text())["features"]
+    left = min(x for x, _ in shape["geometry"]["coordinates"][0])
+    assert left == pytest.approx((pd.read_csv(tmp_path / "cells.csv").x.min() + 1000) / 0.5, abs=1)
+
+
+def test_several_columns_name_an_image(cells, tmp_path):
+    cells.assign(a=cells.x // 20, b=cells.y // 20).to_csv(file := tmp_path / "four.csv")
+    assert "holds 4 images" in terrazzo("fit", file, "--image", "a", "--image", "b").err
+    assert "no names" in terrazzo("fit", file, "--image", "", "--only", "1").err
 
 
 @pytest.mark.slow

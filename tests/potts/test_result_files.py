@@ -8,6 +8,7 @@ import pytest
 import xarray as xr
 
 import terrazzo as tz
+from commands import file_size_limit
 from potts.helpers import quick_fit
 from terrazzo.io.tables.write import write_csv
 
@@ -52,6 +53,15 @@ def test_a_failed_write_leaves_the_old_file(result, tmp_path):
     with pytest.raises((TypeError, ValueError)):
         tz.save(result.assign(odd=("two", np.array([{}, 1], object))), path, overwrite=True)
     xr.testing.assert_identical(tz.load(path), result)
+    assert list(tmp_path.iterdir()) == [path]
+
+
+@pytest.mark.parametrize("room", [0, 5_000, 50_000])
+def test_a_full_disk_is_named_and_leaves_the_old_file(result, room, tmp_path):
+    (path := tmp_path / "result.nc").write_text("old")
+    with pytest.raises(tz.InputError, match=r"Cannot write .*result\.nc"), file_size_limit(room):
+        tz.save(result, path, overwrite=True)
+    assert path.read_text() == "old"
     assert list(tmp_path.iterdir()) == [path]
 
 
