@@ -32,6 +32,11 @@ def terrazzo(*arguments, encoding="utf-8"):
     return Outcome(ending.value.code, *(" ".join(text.split()) for text in texts))
 
 
+def without_reports():
+    """Spare the seconds that drawing a report takes."""
+    return mock.patch("terrazzo.plots.reports.report_html", lambda *_, **__: "A report. " * 10**5)
+
+
 def contents(folder):
     """Every file under a folder, hidden ones too."""
     files = (path for path in folder.rglob("*") if not path.is_dir())

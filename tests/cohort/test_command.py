@@ -8,7 +8,7 @@ import pytest
 
 import terrazzo as tz
 from cohort.made_up import same_numbers, saved_fits
-from commands import terrazzo
+from commands import terrazzo, without_reports
 from terrazzo.cli.output import RESULT_FILES, SIDE_FILES, with_flags
 from terrazzo.cohort.exports import TABLE_FILES
 from terrazzo.run import Run
@@ -89,6 +89,7 @@ def test_a_stopped_run_leaves_a_finished_study(files, monkeypatch):
     assert "is damaged" in terrazzo(*arguments, *SHORT).err
 
 
+@without_reports()
 def test_the_rest_of_a_table_is_in_the_file_that_is_named(files, monkeypatch):
     cells, patients, out = files
     monkeypatch.setattr("terrazzo.cli.output._MAX_PRINTED_ROWS", 1)
@@ -99,6 +100,7 @@ def test_the_rest_of_a_table_is_in_the_file_that_is_named(files, monkeypatch):
     assert "2 more rows are in survival.csv" in terrazzo(*command, *SURVIVAL).out
 
 
+@without_reports()
 def test_a_poor_join_can_be_allowed_without_patients(files, tmp_path):
     cells, _, out = files
     (sheet := tmp_path / "sheet.csv").write_text("image,patient\nP1_1,P1\n")

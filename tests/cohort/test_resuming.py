@@ -13,7 +13,7 @@ import pytest
 import terrazzo as tz
 import terrazzo_kernels
 from cohort.made_up import WHOLE, planned, same_numbers, saved_fits
-from commands import contents, file_size_limit, terrazzo
+from commands import contents, file_size_limit, terrazzo, without_reports
 from terrazzo import cohort
 from terrazzo.cohort import sampler_version
 from terrazzo.cohort.identity import difference
@@ -39,7 +39,8 @@ def other(cells, names="123456"):
 
 def run(cells, out, *options):
     cells.to_csv(file := out.with_suffix(".csv"), index=False)
-    return terrazzo("cohort", file, "--out", out, *SHORT, *options)
+    with without_reports():
+        return terrazzo("cohort", file, "--out", out, *SHORT, *options)
 
 
 @pytest.fixture(scope="module")

@@ -10,7 +10,7 @@ import psutil
 import pytest
 
 import terrazzo as tz
-from commands import contents, file_size_limit, terrazzo
+from commands import contents, file_size_limit, terrazzo, without_reports
 from locations import SHARED, needs_shared
 from terrazzo.run import Run
 
@@ -72,7 +72,8 @@ def test_one_image_of_several(cells, tmp_path):
 def first_fit(simulation, tmp_path_factory):
     folder = tmp_path_factory.mktemp("fit")
     simulation.cells.to_csv(folder / "cells.csv", index=False)
-    assert terrazzo("fit", folder / "cells.csv", "--out", folder, "--iterations", 30).code == 0
+    with without_reports():
+        assert terrazzo("fit", folder / "cells.csv", "--out", folder, "--iterations", 30).code == 0
     return folder
 
 
@@ -81,7 +82,8 @@ def refit(first_fit, tmp_path):
     """The command that replaces a finished fit in `tmp_path`."""
     shutil.copytree(first_fit, tmp_path, dirs_exist_ok=True)
     options = "--overwrite", "--iterations", 30, "--seed", 1
-    return "fit", tmp_path / "cells.csv", "--out", tmp_path, *options
+    with without_reports():
+        yield "fit", tmp_path / "cells.csv", "--out", tmp_path, *options
 
 
 @pytest.mark.parametrize(
@@ -92,9 +94,7 @@ def test_a_signal_while_writing_leaves_the_old_result(
     refit, sent, code, word, tmp_path, monkeypatch
 ):
     before = contents(tmp_path)
-    monkeypatch.setattr(
-        "terrazzo.plots.reports.report_html", lambda *_, **__: signal.raise_signal(sent)
-    )
+    monkeypatch.setattr(pd.DataFrame, "to_csv", lambda *_, **__: signal.raise_signal(sent))
     run = terrazzo(*refit)
     assert run.code == code
     assert f"{word}. No result was written to {tmp_path}, and none was replaced." in run.err

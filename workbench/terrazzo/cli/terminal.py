@@ -56,7 +56,7 @@ def table_lines(table: pd.DataFrame, width: int, encoding: str) -> Iterator[str]
     """Lay out a formatted table, with no name or number broken up in a narrow column.
 
     Text that leaves the numbers too little room gets a line of its own: names above their
-    numbers, and remarks below.
+    numbers, and remarks below unless they are short.
     """
     from terrazzo.plots.page import numeric_columns
 
@@ -87,7 +87,7 @@ def table_lines(table: pd.DataFrame, width: int, encoding: str) -> Iterator[str]
     for at in inline:  # headings take one line where there is room
         if 0 < cell_len(heads[at]) - widths[at] <= spare(inline) - len(indent):
             widths[at] = cell_len(heads[at])
-    first_number = numeric.index(True) if any(numeric) else len(heads)
+    remarks_from = numeric.index(True) if any(numeric) else len(heads) - 1
     apart = [at for at in range(len(heads)) if at not in inline]
 
     def aligned(cells: Sequence[str]) -> str:
@@ -95,24 +95,26 @@ def table_lines(table: pd.DataFrame, width: int, encoding: str) -> Iterator[str]
         for at, cell in zip(inline, cells, strict=True):
             space = " " * (widths[at] - cell_len(cell))
             padded.append(space + cell if numeric[at] else cell + space)
-        return (indent + _GAP.join(padded)).rstrip()
+        return indent + _GAP.join(padded)
 
     def above(row: Sequence[str]) -> list[str]:
-        return _wrapped(": ".join(row[at] for at in apart if at < first_number), width)
+        return _wrapped(": ".join(row[at] for at in apart if at < remarks_from), width)
 
-    def below(row: Sequence[str]) -> list[str]:
-        remarks = "; ".join(row[at] for at in apart if at > first_number and row[at])
-        return _wrapped(remarks, width, indent + _GAP)
+    def with_remarks(line: str, row: Sequence[str]) -> list[str]:
+        remarks = "; ".join(row[at] for at in apart if at >= remarks_from and row[at])
+        if cell_len(joined := line + _GAP + remarks) <= width:
+            return [joined.rstrip()]
+        return [line.rstrip(), *_wrapped(remarks, width, indent + _GAP)]
 
     yield from above(heads)
     stacked = [textwrap.wrap(heads[at], widths[at])[::-1] for at in inline]
-    yield from map(aligned, list(zip_longest(*stacked, fillvalue=""))[::-1])
-    yield from below(heads)
+    lowest, *higher = map(aligned, zip_longest(*stacked, fillvalue=""))
+    yield from map(str.rstrip, reversed(higher))
+    yield from with_remarks(lowest, heads)
     yield shown("─") * (width if apart else width - spare(inline))
     for row in rows:
         yield from above(row)
-        yield aligned([row[at] for at in inline])
-        yield from below(row)
+        yield from with_remarks(aligned([row[at] for at in inline]), row)
 
 
 def _records(heads: Sequence[str], rows: Sequence[Sequence[str]], width: int) -> Iterator[str]:

@@ -65,7 +65,9 @@ def packed(result: xr.Dataset) -> bytes:
     packing = {"zlib": True, "complevel": 1, "fletcher32": True}
     encoding = {name: packing for name in numeric if result[name].ndim and result[name].size}
     content = io.BytesIO()
-    result.drop_encoding().to_netcdf(content, engine="h5netcdf", encoding=encoding)
+    # `to_netcdf` would ask a Dask cluster, if there is one, to lock a file that has no name.
+    with xr.backends.H5NetCDFStore.open(content, mode="w", lock=False) as store:  # type: ignore[no-untyped-call]
+        result.drop_encoding().dump_to_store(store, encoding=encoding)
     return content.getvalue()
 
 
