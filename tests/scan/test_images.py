@@ -180,6 +180,7 @@ OME = {"axes": "CYX", "Channel": {"Name": NAMES}}
     [
         (tiff(np.dstack(CHANNELS), planarconfig="contig"), 2),
         (tiff(np.dstack(CHANNELS[:3]), planarconfig="contig"), "2"),
+        (tiff(np.dstack(CHANNELS)), 2),
         (tiff(CHANNELS[:4], planarconfig="separate"), 2),
         (tiff(CHANNELS, file={"ome": True}, metadata=OME), "cd8"),
         (tiff(CHANNELS, file={"imagej": True}, metadata={"axes": "CYX", "Labels": NAMES}), "CD8"),
@@ -205,7 +206,7 @@ def test_volumes_and_images_of_one_file():
         with pytest.raises(InputError, match="series="):
             scan.read_image(source)
         np.testing.assert_array_equal(scan.read_image(source, series=1), PLANE + 1)
-    assert levels(tiff(*movie[0, :, 0])) == [0, 4, 8]
+    assert levels(tiff(*movie[0, :, 0])) == levels(tiff(*movie[0, :, :1])) == [0, 4, 8]
 
 
 @pytest.mark.parametrize(
@@ -215,7 +216,7 @@ def test_volumes_and_images_of_one_file():
         tiff((PLANE[:5, :5], {"subfiletype": 1}), PLANE, metadata=None),
         tiff((PLANE, {"subifds": 1}), (PLANE[::2, ::2], {"subfiletype": 1}), tile=(16, 16)),
         tiff(PLANE.astype(np.float32), compression="zlib", predictor=3),
-        tiff(PLANE, compression="zstd"),
+        tiff(PLANE[..., None], compression="zstd"),
         tiff(
             np.dstack([PLANE] * 3),
             photometric="rgb",

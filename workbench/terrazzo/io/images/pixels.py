@@ -18,6 +18,7 @@ _LUMINANCE = np.array([0.299, 0.587, 0.114], np.float32)
 _DIMS = "slice", "row", "column"
 _BELOW_AIR_HU = -1200
 _LISTED = 60
+_MOST_CHANNELS = 64
 
 
 @dataclass(frozen=True)
@@ -87,6 +88,11 @@ class Reading:
         values = values.astype(np.float32 if kind == np.float16 else kind, copy=False)
         attrs["notes"] = [*attrs.get("notes", ()), *self.notes]
         return xr.DataArray(values, dims=_DIMS[-values.ndim :], attrs=attrs)
+
+
+def channels_last(shape: Sequence[int]) -> bool:
+    """Whether unnamed axes are rows, columns and channels: no stack is so deep and so narrow."""
+    return len(shape) == 3 and shape[2] <= min(_MOST_CHANNELS, shape[0] / 4, shape[1] / 4)
 
 
 def ct_padding(hu: np.ndarray) -> np.ndarray:

@@ -17,7 +17,7 @@ from terrazzo.io.content import File, Upload, as_file, reading, require_size
 from terrazzo.io.images.dicom import read_dicom
 from terrazzo.io.images.nifti import read_nifti
 from terrazzo.io.images.picture import read_picture
-from terrazzo.io.images.pixels import Reading
+from terrazzo.io.images.pixels import Reading, channels_last
 from terrazzo.io.images.tiff import read_tiff
 
 FileSource = str | PathLike[str] | Upload
@@ -53,10 +53,10 @@ def _from_array(source: Any, read: Reading) -> xr.DataArray:
     except ValueError as error:
         raise InputError(f"{read.name} is not a rectangular array of numbers.") from error
     read.choose("series", [""])
-    if values.ndim == 3 and values.shape[2] in (3, 4):
-        if read.channel is None:
+    if channels_last(values.shape) or (values.ndim == 3 and values.shape[2] in (3, 4)):
+        if read.channel is None and values.shape[2] > 1:
             raise InputError(
-                f"{read.name} has shape {values.shape}, which looks like colour channels. "
+                f"{read.name} has shape {values.shape}, which looks like colour or channels. "
                 "Choose one with channel=, from 0."
             )
         values = values[..., read.choose("channel", [""] * values.shape[2])]

@@ -7,7 +7,7 @@ from xml.etree import ElementTree
 import numpy as np
 import xarray as xr
 
-from terrazzo.io.images.pixels import COLOURS, GREY, Reading, imaging, require_voxels
+from terrazzo.io.images.pixels import COLOURS, GREY, Reading, channels_last, imaging, require_voxels
 
 _PREVIEWS = "thumbnail", "label", "macro", "overview"
 _COLOUR_SAMPLES = {"RGB": 3, "YCBCR": 3, "CIELAB": 3, "SEPARATED": 4}
@@ -20,16 +20,23 @@ def read_tiff(stream: BinaryIO, read: Reading) -> xr.DataArray:
     with imaging("tifffile").TiffFile(stream, name="image") as tiff:
         parts, volume = _choose_series(tiff, read)
         require_voxels(read.name, [len(parts), parts[0].keyframe.size])
-        values = np.stack([_values(tiff, part, volume, read) for part in parts])
+        planes = [_values(tiff, part, volume, read) for part in parts]
+        values = np.concatenate([own.reshape(-1, *own.shape[-2:]) for own in planes])
         for mask in tiff.series:
-            if mask.keyframe.is_mask and mask.shape == values.shape[1:]:
+            if mask.keyframe.is_mask and mask.shape in (values.shape, values.shape[1:]):
                 values = read.without(values, mask.asarray() == 0, "Transparent")
     return read.image(values, unit=GREY)
 
 
+def _axes(series: Any) -> str:
+    """An array saved with no word on its axes has a page for each of its rows."""
+    unnamed = series.kind == "shaped" and series.axes[0] == "Q"
+    return "YXC" if unnamed and channels_last(series.shape) else str(series.axes)
+
+
 def _stack_axes(series: Any) -> dict[int, int]:
     """The lengths of those axes, such as time and depth, along which planes follow each other."""
-    axes = enumerate(zip(series.axes, series.shape, strict=True))
+    axes = enumerate(zip(_axes(series), series.shape, strict=True))
     return {at: length for at, (axis, length) in axes if axis not in "YXCS" and length > 1}
 
 
@@ -40,7 +47,7 @@ def _choose_series(tiff: Any, read: Reading) -> tuple[list[Any], int]:
     images = [each for each in found if not _is_preview(each, largest)]
     # Pages that were written one at a time are a series each. OME's are different images.
     if not tiff.is_ome and all(
-        each.shape == each.keyframe.shape == largest.shape for each in images
+        each.size == each.keyframe.size and each.shape == largest.shape for each in images
     ):
         read.choose("series", [""])
         return images, 0
@@ -75,8 +82,11 @@ def _channel_names(tiff: Any, series: Any, count: int) -> list[str]:
 def _values(tiff: Any, series: Any, volume: int, read: Reading) -> np.ndarray:
     """One channel of one volume."""
     outer = dict(list(_stack_axes(series).items())[:-1])
-    chosen = dict(zip(outer, np.unravel_index(volume, tuple(outer.values())), strict=True))
-    if (at := series.axes.find("C")) >= 0 and series.shape[at] > 1:
+    place = np.unravel_index(volume, tuple(outer.values()))
+    chosen = dict(zip(outer, map(int, place), strict=True))
+    axes = _axes(series)
+    chosen |= {at: 0 for at, axis in enumerate(axes) if series.shape[at] == 1 and axis not in "YX"}
+    if (at := axes.find("C")) >= 0 and series.shape[at] > 1:
         chosen[at] = read.choose("channel", _channel_names(tiff, series, series.shape[at]))
         read = Reading(read.name, notes=read.notes)
     index = tuple(chosen.get(at, slice(None)) for at in range(series.ndim))
@@ -90,8 +100,8 @@ def _values(tiff: Any, series: Any, volume: int, read: Reading) -> np.ndarray:
     else:
         require_voxels(read.name, series.shape)
         values = series.asarray()[index]
-    axes = [axis for at, axis in enumerate(series.axes) if at not in chosen]
-    samples = np.moveaxis(values, axes.index("S"), -1) if "S" in axes else values[..., None]
+    left = [axis for at, axis in enumerate(axes) if at not in chosen]
+    samples = np.moveaxis(values, left.index("S"), -1) if "S" in left else values[..., None]
     # In ImageJ a palette only tints the measurements.
     return _from_samples(samples, series.keyframe, read, tinted=tiff.is_imagej)
 
