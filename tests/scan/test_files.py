@@ -193,6 +193,8 @@ def test_the_command_writes_no_outlines_in_microns(command, tmp_path):
     assert command(f"{words} --pixel-size 0.5 --no-y-down --image-height 30000 -o sized")[0] == 0
     bare, sized = ({path.name for path in (tmp_path / out).iterdir()} for out in ("bare", "sized"))
     assert sized - bare == {"clusters.geojson"}
+    assert command(f"{words} -o sized --overwrite")[0] == 0
+    assert {path.name for path in (tmp_path / "sized").iterdir()} == bare
 
 
 def test_the_command_joins_cells_to_their_labels(command):
@@ -228,7 +230,8 @@ def test_the_command(command, tmp_path):
         "geo": "id x y",
     }.items():
         placed[columns.split()].to_csv(f"map.{suffix}", sep=" ", index=False, header=False)
-    assert command("map.cas --search circular --null poisson -o circles")[0] == 0
+    words = "map.cas --search circular --null poisson --study-period 2000 2000/6 -o circles"
+    assert "from 2000 to 2000/6" in command(words)[1]
     assert pd.read_csv("circles/summary.csv")["regions"][0] == "01, 02"
 
     tz.examples.cervix_biopsy()[::8].to_csv("cells.csv", index=False)

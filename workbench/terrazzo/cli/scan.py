@@ -18,7 +18,7 @@ from terrazzo.cli.output import (
     Threads,
     claim,
     finish,
-    if_possible,
+    optional,
     print_notes,
 )
 from terrazzo.errors import InputError
@@ -43,15 +43,16 @@ _MAP = {"edges", "degrees", "allow_unmatched"}
 _TABLE = {"x", "y", "decimal", "sheet"}
 _CELL_TABLE = {
     *("class_column", "labels", "label_id", "markers", "negative"),
-    *("cell_id", "image", "patient", "pixel_size", "y_down", "image_height"),
+    *("cell_id", "image", "patient", "pixel_size", "y_down", "allow_unmatched"),
 }
+_PLACING = {"origin", "image_height", "magnification", "geojson_pixel_size"}
 # The options that each kind of input can use. Any other would be ignored, so it is refused.
 _USABLE = {
     "an image": {"population", *_IMAGE, *_TESTING},
     "nodules": {"nodules", *_IMAGE, "pixel_size", "max_diameter"},
     "regions": {"cases", "population", "region", *_MAP, *_TABLE, *_TESTING},
     "SaTScan files": {"population", "coordinates", "study_period", *_MAP, *_TESTING},
-    "cells": {"cell_class", "only", "spacing", *_CELL_TABLE, *_TABLE, *_TESTING},
+    "cells": {"cell_class", "only", "spacing", *_CELL_TABLE, *_PLACING, *_TABLE, *_TESTING},
 }
 
 
@@ -102,7 +103,7 @@ def scan(
         tuple[str, str] | None, _regions("Of SaTScan files: the first and last year, month or day.")
     ] = None,
     allow_unmatched: Annotated[
-        bool | None, reading("Go on although many ids find no match.")
+        bool | None, reading("Go on although many ids find no match.", "--allow-unmatched")
     ] = None,
     cell_class: Annotated[list[str] | None, _cells("The class to scan. Repeat to pool.")] = None,
     class_column: Annotated[str | None, _cells("The column of classes.")] = None,
@@ -115,7 +116,10 @@ def scan(
     patient: given.Patient = None,
     only: Annotated[str | None, _cells("The one image to scan, of several.")] = None,
     spacing: Annotated[float | None, _cells("A square's side. By default, 20 cells fit.")] = None,
-    image_height: Annotated[float | None, _cells("In pixels, for GeoJSON if y grows up.")] = None,
+    origin: given.Origin = None,
+    image_height: given.ImageHeight = None,
+    magnification: given.Magnification = None,
+    geojson_pixel_size: given.GeojsonPixelSize = None,
     search: Annotated[str | None, _choice("search", "Which zones to try")] = None,
     score: Annotated[str | None, _choice("score", "How to score them")] = None,
     null: Annotated[str | None, _choice("null", "What to test against")] = None,
@@ -135,6 +139,7 @@ def scan(
 ) -> None:
     """Find hot spots of any shape in an image, a map or tissue."""
     options = {name: value for name, value in locals().items() if value is not None}
+    placing = given.placement(dict.fromkeys(_PLACING) | options)
 
     from terrazzo.scan.reading import facts, notes, summary_text
 
@@ -146,16 +151,15 @@ def scan(
     claim(out, [*_FILES, *[_LABELS] * on_grid], overwrite=overwrite)
     result = run()
     print_notes(notes(result))
-    with if_possible(out / _GEOJSON):
-        tz.scan.write_geojson(
-            result, out / _GEOJSON, image_height=image_height, overwrite=overwrite
-        )
+    wording = partial(given.placement_wording, unit=result.attrs["unit"], placing=placing)
+    files = {_GEOJSON: optional(partial(tz.scan.write_geojson, result, **placing), wording)}
     if on_grid:
-        tz.scan.write_labels(result, out / _LABELS, overwrite=overwrite)
+        files[_LABELS] = partial(tz.scan.write_labels, result)
     finish(
         result,
         out,
         tables={"summary.csv": tz.scan.summary(result), "members.csv": tz.scan.members(result)},
+        files=files,
         facts=facts(result),
         printed=summary_text(result).drop(columns="Regions", errors="ignore"),
         reading=tz.scan.describe(result),

@@ -47,12 +47,17 @@ class Key:
 def places_of(wanted: pd.Series, ids: pd.Series) -> Integers:
     """Like `match_ids`, where one region may be wanted in several spellings."""
     codes, distinct = pd.factorize(wanted)
-    places = match_ids(pd.Series(distinct), ids)
+    places = _first_places(distinct, pd.Index(ids))
     if (lost := places < 0).any():
-        loose = ids.map(loose_id)
-        lone = loose.mask(loose.duplicated(keep=False), "")
-        places[lost] = match_ids(pd.Series(distinct[lost].map(loose_id)), lone)
+        loose = pd.Index(ids.map(loose_id))
+        lone = loose.where(~loose.duplicated(keep=False), "")
+        places[lost] = _first_places(distinct[lost].map(loose_id), lone)
     return np.asarray(places[codes], np.int64)
+
+
+def _first_places(wanted: pd.Index, ids: pd.Index) -> np.ndarray:
+    first = np.flatnonzero(~ids.duplicated() & (ids != ""))
+    return np.asarray(np.append(first, -1)[ids[first].get_indexer(wanted)])
 
 
 def _only_counts_rows(ids: pd.Series) -> bool:
@@ -63,7 +68,8 @@ def _only_counts_rows(ids: pd.Series) -> bool:
 
 def _may_hold(ids: pd.Series, loose: set[str]) -> bool:
     """A quick look, which spares matching every column of measurements in full."""
-    return not loose.isdisjoint(ids.iloc[:: 1 + len(ids) // _SAMPLE].map(loose_id))
+    step = 1 + min(len(ids), len(loose)) // _SAMPLE
+    return bool(loose) and not loose.isdisjoint(map(loose_id, ids.iloc[::step]))
 
 
 def join_links(
@@ -73,7 +79,8 @@ def join_links(
     pairs = links.pairs
     if links.header:
         known = pd.concat([keys.rows, pd.Series(pairs.ravel()), *map(keys.columns.get, keys.usual)])
-        if {*map(loose_id, links.header)} & {*map(loose_id, known.unique())}:
+        words = {*map(loose_id, links.header)}
+        if any(loose_id(text) in words for text in known.unique()):
             notes.append("The edge list has no header: its first line is read as a pair.")
             pairs = np.concatenate([np.array([links.header], object), pairs])
     codes, distinct = pd.factorize(pairs.ravel())
@@ -137,7 +144,8 @@ def _choose_key(
             Key(name, ids)
             for name, ids in keys.columns.items()
             if name in keys.usual or (ids.is_unique and _may_hold(ids, loose))
-        ] + rows
+        ]
+        options += [key for key in rows if not options or _may_hold(key.ids, loose)]
     readings = [(key, places_of(wanted, key.ids)) for key in options]
     hits = [int((places >= 0).sum()) for _, places in readings]
     # An id column that nearly fits is the one meant, even if some other column happens to fit.
@@ -240,6 +248,8 @@ def join_polygons(polygons: Polygons, keys: Keys) -> tuple[Key, np.ndarray]:
         own = identifiers(column)
         own = own.mask(own.duplicated(keep=False), "")
         loose = set(map(loose_id, own)) - {""}
+        if len(loose) < len(keys.rows) / 10:  # a category, and no id
+            continue
         for name, ids in columns.items():
             if _may_hold(ids, loose):
                 joins[name, str(label)] = match_ids(ids, own)

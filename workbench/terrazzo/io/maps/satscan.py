@@ -109,7 +109,7 @@ def _located(
     """Spell each location as the coordinates file does."""
     if len(negative := rows[0][rows[count] < 0].unique()):
         raise InputError(f"The {name} file has negative numbers, at {listing(negative)}.")
-    at = places_of(rows[0], ids)
+    at = pd.Series(places_of(rows[0], ids))
     if len(unknown := rows[0][at < 0].unique()):
         if not (lenient and at.max() >= 0):
             raise InputError(
@@ -166,7 +166,7 @@ def _over_the_study(
     )
     if period is None:
         start, end = dated.min(), dated.max()
-        given = counts["time"].iloc[[dated[:, 0].argmin(), dated[:, 1].argmax()]]
+        given = counts["time"].iloc[np.array([dated[:, 0].argmin(), dated[:, 1].argmax()])]
     elif (start := ends[0, 0]) >= (end := ends[1, 1]):
         raise InputError(f"study_period= ends before it starts: {listing(given)}.")
     notes.append(f"The study period is from {given.iloc[0]} to {given.iloc[1]}.")
