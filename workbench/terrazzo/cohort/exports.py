@@ -110,6 +110,8 @@ def write_aoi(
     """Make the files of `export_aoi` in a new folder."""
     stems = _stems(study)
     slides = dict(zip(study["image"].values, study["image_slide"].values, strict=True))
+    if "labels" in reading:  # the fit has judged that join
+        reading = {**reading, "allow_unmatched": True}
     faults: dict[str, None] = {}
     for image in Source(cells, reading, fields=field_options(settings_of(study))):
         if image.cells is None or image.name not in stems:

@@ -89,7 +89,10 @@ def start(
     if out is not None and isinstance(cells, str | PathLike) and _same(cells, out):
         raise InputError("The results would mix with the cells. Choose another folder with out=.")
     changes = {str(old): new for old, new in (recode or {}).items()}
-    source = Source(cells, reading or {}, changes, slide, [images, *exclude], field_options(given))
+    reading = dict(reading or {})
+    if allow_unmatched and "labels" in reading:
+        reading["allow_unmatched"] = True
+    source = Source(cells, reading, changes, slide, [images, *exclude], field_options(given))
     announced = _announced(source, progress)
     found = survey(source, announced, images, spacing, allow_unmatched=allow_unmatched)
 
