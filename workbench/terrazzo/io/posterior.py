@@ -1,13 +1,19 @@
 """A result's draws, for ArviZ."""
 
+from importlib.metadata import PackageNotFoundError, version
+from typing import Any
+
 import xarray as xr
 
 from terrazzo.errors import InputError
 from terrazzo.io.results import require_method
 
 
-def to_arviz(result: xr.Dataset) -> xr.DataTree:
-    """Return the draws as the `posterior` group of a DataTree, which ArviZ takes as it is."""
+def to_arviz(result: xr.Dataset) -> Any:
+    """Return the draws as a `posterior` group, in the container that the installed ArviZ takes.
+
+    That is an `InferenceData` for ArviZ 0.x, and otherwise an `xarray.DataTree`.
+    """
     require_method(result)
     names = [name for name, values in result.items() if {"chain", "iteration"} <= set(values.dims)]
     if not names:
@@ -16,4 +22,17 @@ def to_arviz(result: xr.Dataset) -> xr.DataTree:
     if "pair" in posterior.dims:
         pairs = zip(posterior["class_a"].values, posterior["class_b"].values, strict=True)
         posterior = posterior.assign_coords(pair=[f"{first} | {other}" for first, other in pairs])
+    # ArviZ cannot stack variables when only some of them have a further coordinate.
+    posterior = posterior.reset_coords(drop=True)
+    if _has_arviz_0():
+        import arviz
+
+        return arviz.InferenceData(posterior=posterior)
     return xr.DataTree.from_dict({"posterior": posterior})
+
+
+def _has_arviz_0() -> bool:
+    try:
+        return version("arviz").startswith("0.")
+    except PackageNotFoundError:
+        return False
