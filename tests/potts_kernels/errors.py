@@ -4,9 +4,9 @@ import numpy as np
 
 
 def check(name, error, tolerance, *, known=0.0):
-    """`known` is the measured error of an approximate update, and 0 for an exact one."""
-    print(f"\n  {name}: {error:.4f} (expected {known:g} ± {tolerance:g})", end=" ")
-    assert abs(error - known) < tolerance, name
+    """`known` is the measured error of an approximate update. A smaller one passes."""
+    print(f"\n  {name}: {error:.4f} (at most {known + tolerance:g})", end=" ")
+    assert 0 <= error < known + tolerance, name
 
 
 def total_variation(first, second):

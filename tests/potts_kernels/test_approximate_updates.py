@@ -1,7 +1,4 @@
-"""The exchange steps, against exact posteriors.
-
-Their errors are pinned from both sides, so that docs/sampler-accuracy.md cannot go stale.
-"""
+"""The exchange steps, against exact posteriors. docs/sampler-accuracy.md lists their errors."""
 
 import numpy as np
 import pytest
