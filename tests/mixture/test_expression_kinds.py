@@ -247,6 +247,9 @@ def test_the_right_key_or_none():
     xr.testing.assert_equal(read(frame, sheet), read(table()))
     with pytest.raises(InputError, match="No column"):
         read(frame, sheet | {"sample": list("uvwxyz")})
+    with pytest.raises(InputError, match="No column"):
+        read(frame, {"": range(1, 7), "tube": list("uvwxyz"), "condition": CONDITIONS})
+    xr.testing.assert_equal(read(frame, {"id": range(1, 7), "group": CONDITIONS}), read(table()))
     sheet = {"place": [2, 1, 3, 4, 5, 6], "tube": order, "condition": CONDITIONS[::-1]}
     with pytest.raises(InputError, match="Choose one with sample="):
         read(frame, sheet)
@@ -271,7 +274,7 @@ def test_samples_are_left_out_only_when_asked():
 
 
 def test_file_names_show_replicates():
-    frame = table().rename(columns="bam/{}.sorted.bam".format)
+    frame = table().rename(columns="bam/{}.hg38.sorted.bam".format)
     xr.testing.assert_equal(read(frame), read(table()))
 
 

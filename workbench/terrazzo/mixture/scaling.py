@@ -1,6 +1,5 @@
 """Whether genes cluster by the shape of their profiles alone, or by their levels too."""
 
-import numpy as np
 import pandas as pd
 import xarray as xr
 
@@ -59,5 +58,5 @@ def _scaled(profiles: xr.DataArray) -> xr.DataArray:
     """A gene with one mean in all conditions stays, with a flat profile."""
     means = profiles.mean("replicate")
     spread = means.std("condition")
-    spread = spread.where(spread > 1e-12 * np.abs(means).max("condition"), 1)
+    spread = spread.where(spread > 1e-12 * abs(means).max("condition"), 1)
     return profiles.copy(data=((profiles - means.mean("condition")) / spread).values)

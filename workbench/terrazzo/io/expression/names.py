@@ -119,6 +119,8 @@ def _without_paths(samples: Sequence[str]) -> list[str]:
         paths = list(map(PureWindowsPath, samples))
         for names in ([_FILE.sub("", p.name) for p in paths], [p.parent.name for p in paths]):
             if all(names) and len(set(names)) == len(names):
+                while len({name.rpartition(".")[2] for name in names}) == 1 < len(names):
+                    names = [name.rpartition(".")[0] for name in names]  # such as .hg38
                 return names
     return list(samples)
 

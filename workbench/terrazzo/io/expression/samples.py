@@ -83,11 +83,7 @@ class Sheet:
         if self._columns.sample and matching(self.columns, [self._columns.sample]):
             keys = [named_column(self.columns, self._columns.sample, "sample")]
         else:
-            keys = [
-                name
-                for name in self.columns
-                if name in usual or not (usual and _counts_rows(self._frame[name]))
-            ]
+            keys = _possible_keys(self._frame, usual)
         found = {}
         for name in keys:
             ids = self._frame[name].unique()
@@ -151,7 +147,15 @@ class Sheet:
         )
 
 
+def _possible_keys(frame: pd.DataFrame, usual: list[str]) -> list[str]:
+    """Row numbers would match any numbered samples, so they do not count beside other ids."""
+    numbering = [name for name in frame.columns if name not in usual and _counts_rows(frame[name])]
+    rivals = [name for name in frame.columns if name not in numbering and frame[name].is_unique]
+    if not set(rivals) & set(usual):
+        numbering = [name for name in numbering if rivals and not matching([name], ["id"])]
+    return [name for name in frame.columns if name not in numbering]
+
+
 def _counts_rows(column: pd.Series) -> bool:
-    """Row numbers would match any samples that are numbered, in whatever order."""
     values = numbers(column).to_numpy()
     return values[0] in (0, 1) and bool((np.diff(values) == 1).all())
