@@ -1,8 +1,11 @@
 import io
+import random
 import re
 
+import numpy as np
 import pandas as pd
 import pytest
+import xarray as xr
 
 from apps.served import (  # noqa: F401
     download,
@@ -17,8 +20,10 @@ from apps.served import (  # noqa: F401
     visit,
 )
 from terrazzo import mixture
+from terrazzo.apps.fields import GUESS
 from terrazzo.apps.mixture import MixturePage
 from terrazzo.io.content import Upload
+from terrazzo.io.expression.read import read_expression
 from terrazzo.plots.mixture import heatmaps
 
 MARKUP = "<img src=x onerror=alert(1)>$$x$$"
@@ -69,17 +74,93 @@ def test_from_files_to_gene_lists(page, files, small, monkeypatch):
     other.close()
 
 
-def test_a_bad_table_is_explained_and_cannot_be_run(page):
+def test_a_bad_table_is_explained_and_waits_for_its_form(page):
+    before = page.record.value.data
     page.data.table.take(Upload("genes.csv", b"gene,a,b\nx,1,2\nx,2,5\ny,4,1\n"))
     page.wait()
     assert "'x'" in page.error
     assert "“Duplicate ids”" in page.error
-    page.run()
-    assert page.wait() is None
-    page.data.options["duplicates"].value = "mean"
+    assert page.record.value.data is before
+    page.data.slot.fields["duplicates"].value = "mean"
     page.wait()
     assert not page.error
-    assert page.data.data.shape == (2, 2, 1)
+    assert page.record.value.data.shape == (2, 2, 1)
+
+
+def test_a_refused_edit_changes_nothing(page, files):
+    page.data.table.take(uploaded(files / "genes.csv"))
+    page.data.samples.take(uploaded(files / "samples.csv"))
+    page.wait()
+    page.data.slot.fields["top"].value = 30
+    page.run()
+    result, before = page.wait(), page.record.value
+    page.data.slot.fields["top"].value = "0,5"
+    page.data.table.take(Upload("photo.png", b"\x89PNG\0\0"))
+    assert page.wait() is result
+    assert page.error
+    assert page.record.value is before
+    assert page.data.slot.fields["top"].value == result.sizes["gene"] == 30
+
+
+def counts_text(genes, seed):
+    values = np.random.default_rng(seed).poisson(300, (genes, 6))
+    return pd.DataFrame(values, columns=SAMPLES).rename("g{}".format).to_csv().encode()
+
+
+SAMPLES = ["a_1", "a_2", "b_1", "b_2", "c_1", "c_2"]
+TABLES = {
+    "one.csv": counts_text(12, 1),
+    "two.csv": counts_text(15, 2),
+    "twice.csv": counts_text(12, 3) + b"g0,1,2,3,4,5,600\n",
+    "photo.png": b"\x89PNG\0\0",
+}
+SHEETS = {
+    "sheet.csv": b"sample,group\na_1,x\na_2,x\nb_1,x\nb_2,y\nc_1,y\nc_2,y\n",
+    "timed.csv": b"sample,group,time\na_1,x,0\na_2,x,0\nb_1,x,1\nb_2,y,0\nc_1,y,1\nc_2,y,1\n",
+    "short.csv": b"sample,group\na_1,x\nb_1,y\n",
+}
+CHOICES = {
+    "top": [None, 5, 8, 1, "0,5"],
+    "scale": [GUESS, True, False],
+    "counts": [GUESS, False],
+    "condition": ["", "group", "group, time", "nothing"],
+    "ignore": ["", "a_1", "z_9"],
+    "duplicates": ["refuse", "sum"],
+    "allow_unmatched": [True, False],
+}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_run_is_what_the_controls_show_after_any_edits(page, seed):
+    rng, slot, seen = random.Random(seed), page.data.slot, set()
+    page.data.table.take(Upload("one.csv", TABLES["one.csv"]))
+    page.wait()
+    for _ in range(20):
+        for _ in range(rng.choice([1, 1, 3])):  # some come before the last is done
+            if (act := rng.choice(["table", "sheet", "discard", *CHOICES])) == "table":
+                page.data.table.take(Upload(*rng.choice(list(TABLES.items()))))
+            elif act == "sheet":
+                page.data.samples.take(Upload(*rng.choice(list(SHEETS.items()))))
+            elif act == "discard":
+                slot.discard()
+            else:
+                slot.fields[act].value = rng.choice(CHOICES[act])
+        page.wait()
+
+        shown = {field.name: field for field in slot.used_fields}
+        options = {name: shown[name].widget.value for name in CHOICES}
+        options = {name: None if value == GUESS else value for name, value in options.items()}
+        for name in ("condition", "ignore"):
+            options[name] = options[name].replace(",", " ").split()
+        table = next(name for name in TABLES if name in page.data._about.pane.object)
+        named = shown["samples"]._name.pane.object
+        sheet = next((Upload(*item) for item in SHEETS.items() if item[0] in named), None)
+        expected = read_expression(Upload(table, TABLES[table]), samples=sheet, **options)
+        plan = page.plan()
+        xr.testing.assert_identical(plan.start.args[0], expected)
+        assert table in plan.inputs
+        seen.add(plan.inputs)
+    assert len(seen) > 3
 
 
 def test_zooming_fills_in_a_large_heatmap(fitted, monkeypatch):

@@ -1,8 +1,7 @@
 """Choose a gene table and a sample sheet, and say how to read them."""
 
-from collections.abc import Callable
+from dataclasses import dataclass, replace
 from functools import partial
-from inspect import signature
 from typing import Any
 
 import panel as pn
@@ -10,139 +9,106 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps.controls import FIELD, Edits, Fold, Number, button, checkbox, column
+from terrazzo.apps import fields
+from terrazzo.apps.controls import FIELD, Fold, column
+from terrazzo.apps.fields import GUESS, Companion, Field
+from terrazzo.apps.files import Files, WithFiles, by_name
 from terrazzo.apps.keep import call
+from terrazzo.apps.record import Record
+from terrazzo.apps.slot import Add, Slot
 from terrazzo.apps.tasks import Tasks
 from terrazzo.apps.text import hint
-from terrazzo.apps.uploads import FileChooser, Source
+from terrazzo.apps.uploads import FileChooser
 from terrazzo.io.expression.read import read_expression
 
 _EXAMPLE = "Simulated: 400 genes of six classes in 20 conditions, with two noisy replicates."
-_LISTS = "condition", "ignore"
+_SLOT = "table"
+_SHEET = "Upload a sample sheet"
+_SCALES = {"Shape, for counts": GUESS, "Shape alone": True, "Shape and level": False}
+_COUNTS = {"Work it out": GUESS, "Yes: normalise and log": True, "No: use as they are": False}
+_HEADERS = {"Work it out": GUESS, "Names the samples": True, "Is a gene": False}
+_DUPLICATES = {
+    "Stop and name them": "refuse",
+    "Average": "mean",
+    "Add up": "sum",
+    "Keep apart": "separate",
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Genes(WithFiles):
+    """The page's input. `data` is None while a saved result is shown."""
+
+    data: xr.DataArray | None
+    code: str = "data = ...  # the profiles that this page was given"
+    about: str = ""
+
+
+def example() -> Genes:
+    data = mixture.simulate(replicates=2).data
+    return Genes(data, "data = tz.mixture.simulate(replicates=2).data", _EXAMPLE)
+
+
+def _read(old: Genes, files: Files) -> Genes:
+    data = read_expression(files.source, **files.options)
+    code = call("tz.read_expression", files.code, **by_name(files.options))
+    return replace(old.using(_SLOT, files), data=data, code=f"data = {code}", about=files.name)
+
+
+class _Names(Field):
+    """Several names, with commas between them."""
+
+    def __init__(self, name: str, label: str, example: str) -> None:
+        super().__init__(name, label, mui.TextInput(label=label, placeholder=example, **FIELD))
+
+    def changed(self, files: Files, value: Any) -> Files:
+        names = [part.strip() for part in value.split(",") if part.strip()]
+        return files.given(**{self.name: names or None})
+
+    def _fill(self, files: Files) -> None:
+        self.widget.value = ", ".join(files.options.get(self.name, ()))
 
 
 class DataControls(pn.viewable.Viewer):
-    """`data` is None while files are being read, or if they could not be."""
+    """Every control here is drawn from the record, and a change of one is an edit of it."""
 
-    def __init__(
-        self, tasks: Tasks, data: xr.DataArray | None, on_change: Callable[[], None]
-    ) -> None:
+    def __init__(self, tasks: Tasks, record: Record[Genes]) -> None:
         super().__init__()
-        self._tasks, self._on_change = tasks, on_change
-        self._files: dict[str, Source] = {}
-        self.data: xr.DataArray | None = data
-        self.code = "data = ...  # the profiles that this page was given"
-        self._about = hint()
-        if data is None:
-            self.data, self.code = (
-                mixture.simulate(replicates=2).data,
-                "data = tz.mixture.simulate(replicates=2).data",
-            )
-            self._about.say(_EXAMPLE)
-        self.table = FileChooser(tasks, "Upload a gene table", partial(self._choose, "table"))
-        self.samples = FileChooser(tasks, "Upload a sample sheet", partial(self._choose, "samples"))
-        self._forget = button(
-            "Do without the sample sheet", self._drop_sheet, variant="text", visible=False
+        self._tasks, self._about = tasks, hint()
+        self._folds: list[Fold] = []
+        self.slot = Slot(record, _SLOT, form=self._form, adopt=_read)
+        self._folds[-1].open()  # of a file that waits: one of these controls settles it
+        self.table = FileChooser(tasks, "Upload a gene table", self.slot.take)
+        self.samples = FileChooser(tasks, _SHEET, partial(self.slot.attach, "samples"))
+        record.draw(lambda now: self._about.say(now.about))
+
+    def _form(self, add: Add) -> list[Any]:
+        sheet = Companion(
+            "samples", _SHEET, self._tasks, button_here=False, ousts=("condition", "sample")
         )
-        duplicates = {
-            "Stop and name them": "refuse",
-            "Average": "mean",
-            "Add up": "sum",
-            "Keep apart": "separate",
-        }
-        counts = {"Work it out": "", "Yes: normalise and log": "yes", "No: use as they are": "no"}
-        self.options = {
-            "scale": checkbox("Scale each gene"),
-            "top": Number("Most responsive genes", empty="all"),
-            "condition": mui.TextInput(
-                label="Condition columns", placeholder="strain, minute", **FIELD
-            ),
-            "ignore": mui.TextInput(
-                label="Samples to leave out", placeholder="wt_3, ko_1", **FIELD
-            ),
-            "replicates": checkbox("Find replicates in names", True),
-            "duplicates": mui.Select(
-                label="Duplicate ids", options=duplicates, value="refuse", **FIELD
-            ),
-            "counts": mui.Select(label="Raw counts", options=counts, value="", **FIELD),
-            "min_count": mui.FloatInput(label="Least count", value=5.0, start=0, **FIELD),
-            "gene": mui.TextInput(label="Gene column", **FIELD),
-            "sample": mui.TextInput(label="Sample column", **FIELD),
-            "value": mui.TextInput(label="Value column", **FIELD),
-            "decimal": mui.TextInput(label="Decimal mark", **FIELD),
-            "sheet": mui.TextInput(label="Workbook sheet", **FIELD),
-            "layer": mui.TextInput(label="AnnData layer", **FIELD),
-        }
-        self._blank = {name: widget.value for name, widget in self.options.items()}
-        self._edits = Edits()
-        self._edits.watch(self._read, *self.options.values())
-        scale, top, *rest = self.options.values()
-        self._reading = column(scale, top, Fold("How to read the files", *rest), visible=False)
-
-    @property
-    def labels(self) -> dict[str, str]:
-        """What the page calls each option of `read_expression`."""
-        named = {name: widget.label for name, widget in self.options.items()}
-        return named | {"samples": "Upload a sample sheet"}
-
-    def set_aside(self, about: str) -> None:
-        """Forget the data and the files, without calling `on_change`."""
-        self.data, self._files = None, {}
-        self._forget.visible = self._reading.visible = False
-        self._about.say(about)
-        with self._edits.muted():
-            for name, widget in self.options.items():
-                widget.value = self._blank[name]
-
-    def _choose(self, role: str, source: Source) -> None:
-        if role == "table" and role in self._files:
-            with self._edits.muted():  # names of columns belong to one file
-                for name in ("gene", "value", "ignore", "decimal", "sheet", "layer"):
-                    self.options[name].value = ""
-        self._files[role] = source
-        self._read()
-
-    def _drop_sheet(self) -> None:
-        self._files.pop("samples", None)
-        with self._edits.muted():
-            self.options["condition"].value = ""
-        self._read()
-
-    def _chosen(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        given = {name: widget.value for name, widget in self.options.items()}
-        given |= {
-            name: [part.strip() for part in given[name].split(",") if part.strip()]
-            for name in _LISTS
-        }
-        given["counts"] = {"yes": True, "no": False}.get(given["counts"])
-        usual = signature(read_expression).parameters
-        return {
-            name: value
-            for name, value in given.items()
-            if value not in ("", [], None, usual[name].default)
-        }
-
-    def _read(self) -> None:
-        table, samples = self._files.get("table"), self._files.get("samples")
-        self._about.say(" with ".join(source.name for source in (table, samples) if source))
-        self._forget.visible, self._reading.visible = samples is not None, table is not None
-        self.data = None
-        self._on_change()
-        if table is None:
-            return
-        options = self._chosen()
-        code = call(
-            "tz.read_expression", repr(table.name), samples=samples and samples.name, **options
+        usual = (
+            sheet,
+            fields.choice("scale", "Cluster by", _SCALES),
+            fields.number("top", "Most responsive genes", "all"),
         )
-
-        def adopt(data: xr.DataArray) -> None:
-            self.data, self.code = data, f"data = {code}"
-            self._on_change()
-
-        self._tasks.submit(
-            "Reading the table", partial(read_expression, table, samples=samples, **options), adopt
+        rare = (
+            _Names("condition", "Condition columns", "strain, minute"),
+            _Names("ignore", "Samples to leave out", "wt_3, ko_1"),
+            fields.tick("allow_unmatched", fields.UNMATCHED),
+            fields.tick("replicates", "Find replicates in names", True),
+            fields.choice("duplicates", "Duplicate ids", _DUPLICATES),
+            fields.choice("counts", "Raw counts", _COUNTS),
+            fields.number("min_count", "Least count", "5"),
+            fields.choice("header", "First row", _HEADERS),
+            fields.words("gene", "Gene column"),
+            fields.words("sample", "Sample column"),
+            fields.words("value", "Value column"),
+            fields.decimal_mark(),
+            fields.words("sheet", "Workbook sheet", opens=True),
+            fields.words("layer", "AnnData layer"),
         )
+        self._folds.append(Fold("How to read the files", *map(add, rare)))
+        return [*map(add, usual), self._folds[-1]]
 
     def __panel__(self) -> pn.Column:
-        return column(self.table, self.samples, self._about, self._forget, self._reading)
+        return column(self.table, self.samples, self._about, self.slot)

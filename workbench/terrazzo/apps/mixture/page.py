@@ -8,7 +8,7 @@ import xarray as xr
 from terrazzo import mixture
 from terrazzo.apps.controls import FIELD, Fold, column
 from terrazzo.apps.keep import Tables, call
-from terrazzo.apps.mixture.data import DataControls
+from terrazzo.apps.mixture.data import DataControls, Genes, example
 from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles, grouping
 from terrazzo.apps.page import SAVED, MethodPage, Plan
 from terrazzo.apps.text import Text, heading, hint
@@ -36,7 +36,8 @@ class MixturePage(MethodPage):
     def __init__(self, data: xr.DataArray | None = None) -> None:
         super().__init__()
         self._shown: Grouping | None = None
-        self.data = DataControls(self.tasks, data, self._data_changed)
+        self.record = self.hold(example() if data is None else Genes(data))
+        self.data = DataControls(self.tasks, self.record)
         self.settings = {
             "model": mui.Select(
                 label="Replicate variances", options=_MODELS, value="moderated", **FIELD
@@ -84,24 +85,25 @@ class MixturePage(MethodPage):
         }
         self.arrange([heading("Data"), self.data, self._model, self._explore], views)
         self._data_changed()
+        self.record.follow(lambda old, new: new.data is old.data or self._data_changed())
 
     @property
     def option_labels(self) -> dict[str, str]:  # type: ignore[override]
-        return self.data.labels
+        return self.data.slot.labels
 
     def plan(self) -> Plan:
-        if self.data.data is None:
+        now = self.record.value
+        if now.data is None:
             raise InputError("Upload a gene table that can be read, and then press Run.")
         options = {name: widget.value for name, widget in self.settings.items()}
-        return Plan(
-            partial(mixture.start, self.data.data, progress=False, **options), self.data.code
-        )
+        self.remark(*now.unused)
+        return Plan(partial(mixture.start, now.data, progress=False, **options), now.code)
 
     def digest(self, result: xr.Dataset) -> Grouping | None:
         return None if result.attrs["status"] == "running" else grouping(result)
 
     def set_aside(self, result: xr.Dataset) -> None:
-        self.data.set_aside(SAVED)
+        self.record.put(Genes(None, about=SAVED))
         self._model.visible = False
 
     def show(self, result: xr.Dataset, digest: Grouping | None) -> None:
@@ -126,6 +128,8 @@ class MixturePage(MethodPage):
         options = {
             name: value for name, value in settings_of(result).items() if value != usual[name]
         }
+        # The page's own data carry that choice.
+        options["scale"] = None if inputs else settings_of(result).get("scale")
         lines = (
             inputs or "data = ...  # the same profiles",
             f"result = {call('tz.mixture.fit', 'data', **options)}",
@@ -138,9 +142,8 @@ class MixturePage(MethodPage):
         self._model.visible = True
         self._offer_views(final=False)
         self.tabs.offer("Chains", False)
-        done = self._say_notes(
-            [] if self.data.data is None else self.data.data.attrs.get("notes", [])
-        )
+        data = self.record.value.data
+        done = self._say_notes([] if data is None else data.attrs.get("notes", []))
         self.maps.wait(*done or ["The heatmaps show here, live, once the chains run."])
 
     def _say_notes(self, said: list[str]) -> list[str]:
