@@ -106,3 +106,77 @@ def test_recode_merges_swaps_and_drops_in_a_copy():
     assert "dropped" not in notes(cells)
     with pytest.raises(InputError, match="No cell has the class 'e'"):
         recode_classes(cells, {"e": None})
+
+
+@pytest.mark.parametrize("word", ["N/A", "n/a", "NaN", "nan", "<NA>", "NULL", "#REF!"])
+def test_codes_for_a_missing_class(word):
+    assert classes(read_cells(text(f"x,y,class\n1,2,NA\n3,4,{word}\n"))) == ["NA", ""]
+
+
+def test_many_numbered_clusters_are_classes_but_many_numbered_cells_are_not():
+    numbers = np.arange(600) % 55
+    assert read_cells(table(Cluster=numbers))["cell_class"].nunique() == 55
+    with pytest.raises(InputError, match="measurement"):
+        read_cells(table(label=numbers))
+
+
+def test_a_join_that_misses_most_cells_stops():
+    cells, labels = table(id=range(10)), pd.DataFrame({"id": range(4), "class": "a"})
+    with pytest.raises(InputError, match=r"6 of 10 cells.*allow_unmatched=True"):
+        read_cells(cells, labels=labels)
+    assert classes(read_cells(cells, labels=labels, allow_unmatched=True)) == ["a"] * 4 + [""] * 6
+    assert classes(read_cells(cells[:2], labels=labels)) == ["a", "a"]
+
+
+def test_ids_that_a_spreadsheet_changed_still_join():
+    cells = text("image,id,x,y\n01,007,1,2\n02,007,3,4\n02,1000,5,6\n")
+    labels = text("image,id,class\n2,1.00E+03,c\n2,7,b\n1,7,a\n")
+    assert classes(read_cells(cells, labels=labels)) == ["a", "b", "c"]
+
+
+def test_long_ids_stay_exact_and_rounded_ones_are_named():
+    ids = [f"39000000000011000{n:02}" for n in range(3)]
+    cells = text(pd.DataFrame({"EntityID": ids, "center_x": 1, "center_y": 2}).to_csv(index=False))
+    labels = pd.DataFrame({"EntityID": list(map(int, ids[::-1])), "cell_type": list("cba")})
+    joined = read_cells(cells, labels=labels)
+    assert (classes(joined), joined.attrs["unit"]) == (list("abc"), "µm")
+    with pytest.raises(InputError, match="spreadsheet may have rounded"):
+        read_cells(cells, labels=text(labels.assign(EntityID="3.9E+18").to_csv(index=False)))
+
+
+@pytest.mark.parametrize(
+    "keys", [["fov", "cell_ID"], ["cell_id"], ["cell"], ["slide_ID", "fov", "cell_ID"]]
+)
+def test_cosmx_labels_join_on_either_of_its_ids(keys):
+    cells = pd.DataFrame({"fov": [1, 1, 2, 2], "cell_ID": [1, 2, 1, 2], "slide_ID": 1})
+    cells["cell_id"] = cells["cell"] = [f"c_1_{f}_{c}" for f, c in cells[["fov", "cell_ID"]].values]
+    cells = cells.assign(CenterX_global_px=range(4), CenterY_global_px=1)
+    labels = cells[keys].assign(cell_type=list("abcd"))[::-1]
+    assert classes(read_cells(cells, labels=labels)) == list("abcd")
+
+
+@pytest.mark.parametrize("scope", ["ImageNumber", "patient", "Metadata_Well", "q"])
+def test_labels_join_within_whatever_makes_ids_unique(scope):
+    cells = table(**{scope: np.repeat([1, 2], 3), "ObjectNumber": [1, 2, 3] * 2})
+    labels = cells[[scope, "ObjectNumber"]].assign(cell_type=list("abcdef"))[::-1]
+    assert classes(read_cells(cells, labels=labels)) == list("abcdef")
+
+
+def test_labels_do_not_join_on_row_numbers_that_happen_to_fit():
+    cells = table(barcode=list("pqr"), id=[1, 2, 3])
+    labels = pd.DataFrame({"id": [1, 2, 3], "barcode": list("rqp"), "class": list("cba")})
+    with pytest.raises(InputError, match="cell_id= and label_id="):
+        read_cells(cells, labels=labels)
+    assert classes(read_cells(cells, labels=labels, cell_id="barcode")) == list("abc")
+    assert classes(read_cells(cells.drop(columns="id"), labels=labels)) == list("abc")
+
+
+def test_ids_from_0_do_not_join_ids_from_1():
+    labels = pd.DataFrame({"id": range(9), "class": list("abcabcabc")})
+    with pytest.raises(InputError, match=r"count from 1 .* from 0"):
+        read_cells(table(id=range(1, 10)), labels=labels)
+
+
+def test_xenium_explorer_groups():
+    labels = text("cell_id,group,color\nq,T,#00ff00\np,B,#ff0000\n")
+    assert classes(read_cells(table(cell_id=["p", "q"]), labels=labels)) == ["B", "T"]

@@ -1,5 +1,7 @@
 """What each program's layout means, on tables made for the purpose."""
 
+from types import SimpleNamespace
+
 import pandas as pd
 import pytest
 
@@ -163,3 +165,63 @@ def test_list_columns_leaves_doubtful_roles_open():
 def test_bad_options(options, message):
     with pytest.raises(InputError, match=message):
         read_cells(text("x,y,class\n1,2,a\n"), **options)
+
+
+@pytest.mark.parametrize(
+    ("header", "row", "program"),
+    [
+        ("Object,centroid-0,centroid-1", "1,20,10", "steinbock"),
+        ("centroid-0,centroid-1,centroid-2", "5,20,10", "steinbock"),
+        ("X.X,Y.Y", "10,20", "CODEX"),
+        ("x:x,y:y", "10,20", "CODEX"),
+        ("ObjectNumber,Location_Center_X,Location_Center_Y", "1,10,20", "CellProfiler"),
+        ("EntityID,center_x,center_y", "1,10,20", "MERSCOPE"),
+    ],
+)
+def test_axes_of_more_programs(header, row, program):
+    cells = read_cells(text(f"{header},cell_type\n{row},a\n"))
+    assert (cells["x"].item(), cells["y"].item(), cells.attrs["format"]) == (10, 20, program)
+
+
+@pytest.mark.parametrize(
+    "axes", [["y", "x"], ["z", "y", "x"], ["imagerow", "imagecol"], ["Y_centroid", "X_centroid"]]
+)
+def test_axes_of_obsm_go_by_their_names(axes):
+    spatial = pd.DataFrame([[5, 20, 10][-len(axes) :]], columns=axes)
+    cells = read_cells(
+        SimpleNamespace(obs=pd.DataFrame({"class": ["a"]}), obsm={"spatial": spatial})
+    )
+    assert (cells["x"].item(), cells["y"].item()) == (10, 20)
+
+
+def test_qupath_spots_within_cells_are_left_out():
+    header = "Object type\tClassification\tParent\tCentroid X px\tCentroid Y px\n"
+    rows = [
+        "Cell\tTumor\tAnnotation\t1\t2\n",
+        "Detection\tSubcellular spot: Channel 2 object\tTumor\t1\t2\n",
+        "Detection\tRenamed spot\tTumor\t1\t2\n",
+        "Detection\tNucleus\tAnnotation\t9\t9\n",
+    ]
+    assert classes(read_cells(text(header + "".join(rows)))) == ["Tumor", "Nucleus"]
+    features = [
+        feature({"objectType": kind, "classification": {"name": name}}, *geometry)
+        for kind, name, geometry in [
+            ("cell", "Tumor", ()),
+            ("detection", "spot", ("Point", [2.5, 1])),
+            ("detection", "Nucleus", ("Point", [9, 9])),
+        ]
+    ]
+    assert classes(read_cells(document(features))) == ["Tumor", "Nucleus"]
+
+
+def test_derived_classes_of_older_qupath_keep_their_parents():
+    label = {"name": "1+", "parentClass": {"name": "Positive", "parentClass": {"name": "Tumor"}}}
+    cells = read_cells(document([feature({"object_type": "cell", "classification": label})]))
+    assert classes(cells) == ["Tumor: Positive: 1+"]
+
+
+def test_outlines_of_tissue_in_several_parts_are_no_cells():
+    large = [[[500 * x, 500 * y] for x, y in SQUARE[0]]]
+    outline = feature({"objectType": "annotation"}, "MultiPolygon", [large, *[SQUARE] * 50])
+    with pytest.raises(InputError, match="only 'annotation'"):
+        read_cells(document([outline]))

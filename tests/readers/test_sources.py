@@ -4,6 +4,7 @@ import gzip
 import io
 import time
 from types import SimpleNamespace
+from unittest import mock
 
 import h5py
 import numpy as np
@@ -15,6 +16,7 @@ from terrazzo.errors import InputError
 from terrazzo.io import content
 from terrazzo.io.cells.read import read_cells
 from terrazzo.io.content import Upload
+from terrazzo.io.tables.delimited import DelimitedText
 from terrazzo.io.tables.table import open_table
 
 ROWS = [["x", "y", "class"], [1.5, 2, "NA"], [3, 4, 1]]
@@ -162,3 +164,25 @@ def test_table_of_other_things_than_cells():
     )
     with pytest.raises(InputError, match="'t1' in data row 1"):
         table.numbers(frame)
+
+
+def test_text_past_the_limit_for_whole_files_is_read_by_its_columns(monkeypatch):
+    monkeypatch.setattr(content, "MAX_BYTES", 1000)
+    markers = pd.DataFrame(np.random.default_rng(0).random((3000, 40))).add_prefix("marker")
+    source = text(markers.assign(x=range(3000), y=2, cell_type="a").to_csv(index=False))
+    with mock.patch.object(
+        DelimitedText, "load", autospec=True, side_effect=DelimitedText.load
+    ) as load:
+        assert read_cells(source)["x"].tolist() == list(range(3000))
+    assert [names for _, names, rows in (c.args for c in load.call_args_list) if rows is None] == [
+        ["x", "y", "cell_type"]
+    ]
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252", "utf-16"])
+@pytest.mark.parametrize("block", [64, 66, 68])
+def test_a_letter_late_in_a_long_file_keeps_its_encoding(monkeypatch, encoding, block):
+    monkeypatch.setattr(content, "_BLOCK", block)
+    names = ["a"] * 50 + ["éééµ"] * 50
+    source = text("x,y,class\n" + "".join(f"1,2,{name}\n" for name in names), encoding)
+    assert classes(read_cells(source)) == names

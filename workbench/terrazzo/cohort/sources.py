@@ -13,7 +13,9 @@ import pandas as pd
 from terrazzo.cohort.store import is_store
 from terrazzo.errors import InputError, listing, require_count, require_positive
 from terrazzo.io.cells.check import check_cells
+from terrazzo.io.cells.formats import PLAIN
 from terrazzo.io.cells.groups import cell_groups
+from terrazzo.io.cells.images import ImageFinder, other_columns
 from terrazzo.io.cells.read import read_cells
 from terrazzo.io.cells.roles import chosen_names
 from terrazzo.io.content import Upload, file_names
@@ -207,9 +209,21 @@ def _with_groups(cells: pd.DataFrame) -> pd.DataFrame:
     if cells.empty:
         raise InputError("The table has no cells.")
     found = {role: [role] if role in cells else [] for role in ("image", "patient", "cell_id")}
-    groups = cell_groups(cells.reset_index(drop=True), found, by_patient=True)[0]
+    frame = other_columns(cells, [role for role, names in found.items() if names])
+    # A cell with no usable position is refused later, with its image alone.
+    located = (
+        cells[["x", "y"]]
+        .apply(pd.to_numeric, errors="coerce")
+        .assign(cell_class=cells["cell_class"].array)
+    )
+    usable = (located[["x", "y"]].abs() < 1e100).all(axis=1).to_numpy()
+    finder = ImageFinder(located[usable], frame[usable], PLAIN, found["patient"], found["cell_id"])
+    found["image"] = finder.complete(found["image"]) if usable.any() else found["image"]
+    groups = cell_groups(frame, found, by_patient=True)[0]
     kept = [name for name in ("x", "y", "cell_class", "slide") if name in cells]
-    return cells[kept].assign(**{role: values.array for role, values in groups.items()})
+    table = cells[kept].assign(**{role: values.array for role, values in groups.items()})
+    table.attrs = {**cells.attrs, "notes": [*cells.attrs.get("notes", ()), *finder.notes]}
+    return table
 
 
 def _only(cells: pd.DataFrame, column: str, image: str) -> str:

@@ -78,7 +78,7 @@ class Format:
     image: Ranks = IMAGE_NAMES
     fields: tuple[str, ...] = ("fov", "roi", "roi_id")  # of `image`, those that may tile a tissue
     planes: tuple[str, ...] = ()  # columns that always tell images apart
-    descriptions: tuple[str, ...] = ()  # columns that never do
+    descriptions: tuple[str, ...] = ("Parent",)  # columns that never do
     cell_id: Ranks = ID_NAMES
     id_within: str | None = None  # ids are unique only together with this column
     unit_in_other_names: bool = False

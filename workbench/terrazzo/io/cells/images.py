@@ -122,14 +122,16 @@ class ImageFinder:
         ground = self._ground(chosen)
         traits = {name for name in spare if describes_cells(self.frame[name])}
         paired = [name for name in spare if name not in traits][:_MOST_PAIRED]
+        stacks: list[Stack] = []
         for tried in ([(name,) for name in spare], list(combinations(paired, 2))):
             evidence = {names: ground.evidence(self._codes(names)) for names in tried}
             judged = (
                 self._judge(names, found, traits) for names, found in evidence.items() if found
             )
-            if stacks := list(filter(None, judged)):
-                return _best([stack for stack in stacks if stack.certain] or stacks)
-        return None
+            stacks += filter(None, judged)
+            if certain := [stack for stack in stacks if stack.certain]:
+                return _best(certain)
+        return _best(stacks) if stacks else None
 
     def _judge(self, names: tuple[str, ...], found: Evidence, traits: set[str]) -> Stack | None:
         physical = found.collide or found.repeat_ids
@@ -187,7 +189,7 @@ def require_one_image(cells: pd.DataFrame) -> None:
 
 def other_columns(cells: pd.DataFrame, roles: Sequence[str] = ("cell_id",)) -> pd.DataFrame:
     """Return those of `roles` that a table of cells has, and its spare columns."""
-    table = open_table(cells.reset_index(drop=True))
+    table = open_table(cells.reset_index(drop=True).assign(x=0.0))  # a blank row would be skipped
     names = [name for name in roles if name in cells]
     names += spare_columns(table, ["x", "y", "cell_class", *names])
     return table.load(names) if names else pd.DataFrame(index=range(len(cells)))

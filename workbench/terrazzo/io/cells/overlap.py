@@ -22,6 +22,7 @@ _FEWEST_IN_FIELD = 20
 # It is near 1 for stacked images, and below 0.1 for fields that only meet at their edges.
 _SAME_GROUND = 0.25
 _WHOLLY_MIXED = 0.7
+_MOST_OVERLAP = 0.2  # the share of cells that lie within a second field, where fields adjoin
 _CLOSEST_SHARES = 0.02, 0.06, 0.2
 # Between unrelated patterns, this share of nearest neighbours lie within a third of the median.
 _CLOSE_BY_CHANCE = 1 - 2 ** (-1 / 9)
@@ -63,6 +64,7 @@ class Ground:
         self._order = kept[np.argsort(images[kept], kind="stable")]
         self._rows = np.sort(rng.permutation(kept)[:_SAMPLE])
         self._images, self._classes = images, classes[self._rows]
+        self._points = points[self._rows]
 
         # A trace of noise settles ties, and keeps the tree quick where cells share a position.
         spread = np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).max() or 1.0
@@ -118,14 +120,23 @@ class Ground:
 
     def adjoin(self, sets: np.ndarray) -> bool:
         """Tell whether these sets tile one tissue: most meet another, and only at their edges."""
-        own, member, chance = self._membership(sets)
+        own, member, _ = self._membership(sets)
         foreign = sets[self._near] != own[:, None]
         sizes = np.bincount(member)
         if np.median(sizes[member]) < _FEWEST_IN_FIELD:
             return False
-        if _share_ground(member, foreign[:, 0], chance) and not self._keep_their_distance(
-            foreign[:, 0]
-        ):
+        # Sparse tissues in frames of their own may interlock, but their boxes overlap.
+        points = pd.DataFrame(self._points).groupby(member)
+        low, high = points.min().to_numpy(), points.max().to_numpy()
+        image_of = np.zeros(sizes.size, int)
+        image_of[member] = images = self._images[self._rows]
+        some = slice(None, None, 1 + len(member) // 1000)
+        inside = ((self._points[some, None] >= low) & (self._points[some, None] <= high)).all(
+            axis=2
+        )
+        boxes = (inside & (images[some, None] == image_of)).sum(axis=1)
+        stacked = np.bincount(member, foreign[:, 0]) > 0.4 * sizes + _FEWEST_CELLS
+        if stacked.any() or (boxes > 1).mean() > _MOST_OVERLAP:
             return False
         meets = np.bincount(member, foreign.any(axis=1)) >= 3
         return bool(meets[member].mean() > 0.5)
