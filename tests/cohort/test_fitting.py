@@ -184,7 +184,7 @@ def test_slides_go_with_labels_whose_ids_restart_in_each_image(three):
 
 def test_a_result_names_its_files_but_no_folder(three, small, tmp_path):
     folder = write_folder(three, tmp_path / "private", ["x", "y", "cell_class"])
-    sheet = Upload("private\\<b>.csv", b"image,patient\nP1_1,P1\n")
+    sheet = Upload("private\\<b>.csv", b"image,patient\nP1_1,P1\nP2_1,P2\n")
     small.patients.to_csv(tmp_path / "clinic.csv")
     study = cohort.fit(folder, images=sheet, out=tmp_path / "out", **WHOLE)
     study = join_outcomes(study, tmp_path / "clinic.csv", time="days", event="died")

@@ -77,4 +77,6 @@ def patient_groups(study: xr.Dataset, result: xr.Dataset, k: int | None = None) 
     table = pd.DataFrame(
         {"group": groups, "cluster": clusters(result), "confidence": result["confidence"].values}
     )
-    return table.join(outcomes.filter(["time", "event"])).rename_axis("patient").reset_index()
+    table = table.join(outcomes.filter(["time", "event"])).rename_axis("patient").reset_index()
+    table.attrs = outcomes.attrs
+    return table

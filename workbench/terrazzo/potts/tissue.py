@@ -10,6 +10,7 @@ import pandas as pd
 
 from terrazzo.errors import InputError, listing
 from terrazzo.io.cells.check import check_cells, repeated_cells
+from terrazzo.io.cells.images import require_one_image
 from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice, leave_out_ground
 from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, MAX_SITES, Settings
 from terrazzo.tissue.frame import FRAME_KEYS as FRAME_KEYS
@@ -50,13 +51,7 @@ class Tissue:
 def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
     """Check one image's cells, and bin them."""
     cells = check_cells(cells)
-    for column in ("image", "patient"):
-        if column in cells and cells[column].nunique(dropna=False) > 1:
-            names = cells[column].unique()
-            raise InputError(
-                f"The table holds {len(names):,} {column}s ({listing(names)}), and a fit takes "
-                f"one image. Keep the rows of one {column}."
-            )
+    require_one_image(cells)
     labels, names = pd.factorize(cells["cell_class"], sort=True)
     classes = [str(name) for name in names]
     points = cells[["y", "x"]].to_numpy(float)

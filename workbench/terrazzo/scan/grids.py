@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from terrazzo.errors import InputError, listing, require_positive
 from terrazzo.io.cells.check import check_cells, repeated_cells
+from terrazzo.io.cells.images import require_one_image
 from terrazzo.io.images.read import ImageSource, as_image
 from terrazzo.potts.lattice import CELLS_PER_SQUARE, choose_spacing
 from terrazzo.scan.layout import Layout, grid_layout
@@ -98,12 +99,7 @@ def tissue_scene(
 ) -> Scene:
     """Count the cells of some classes, and all classified cells, in each square."""
     checked = check_cells(cells)
-    for column in ("image", "patient"):
-        if column in checked and len(names := checked[column].unique()) > 1:
-            raise InputError(
-                f"The table holds {len(names):,} {column}s ({listing(names)}), and a scan takes "
-                f"one image. Keep the rows of one {column}."
-            )
+    require_one_image(checked)
     classified = checked.dropna(subset="cell_class")
     positions = classified[["y", "x"]].to_numpy(float)
     repeated = repeated_cells(positions, classified["cell_class"].to_numpy())
