@@ -13,7 +13,7 @@ from terrazzo.io.expression.values import (
 
 _SCALED = (
     "Genes are compared by shape: each is shifted and scaled, so that its conditions have mean 0 "
-    "and SD 1. To compare their levels too, turn off the scale option."
+    "and SD 1. To compare their levels too, choose so with scale=False."
 )
 
 

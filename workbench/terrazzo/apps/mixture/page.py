@@ -85,7 +85,7 @@ class MixturePage(MethodPage):
         }
         self.arrange([heading("Data"), self.data, self._model, self._explore], views)
         self._data_changed()
-        self.record.follow(lambda old, new: new.data is old.data or self._data_changed())
+        self.record.follow(lambda old, new: None if new.data is old.data else self._data_changed())
 
     @property
     def option_labels(self) -> dict[str, str]:  # type: ignore[override]

@@ -4,7 +4,6 @@ import csv
 import re
 from collections import defaultdict
 from contextlib import suppress
-from dataclasses import replace
 from typing import NamedTuple
 
 import pandas as pd
@@ -24,6 +23,7 @@ _SUBSET_FIELD = re.compile(r"^!subset_(\w+) = (.*?)\s*$", re.M)
 
 class Wrapped(NamedTuple):
     table: Table  # its first column holds the ids
+    genes: pd.DataFrame  # the rows that hold measurements
     samples: list[str]  # the columns that hold measurements
     about: pd.DataFrame  # a row for each of those
     processed: bool = False  # whether the format rules out estimated counts
@@ -65,7 +65,7 @@ def _gct(name: str, text: str, sizes: list[int]) -> Wrapped:
             "If it was edited, mend that line."
         )
     about = rows[:n_sample_fields].set_index(table.columns[0])[samples].T
-    return Wrapped(replace(table, loader=lambda names: genes[list(names)]), samples, about)
+    return Wrapped(table, genes, samples, about)
 
 
 def _geo(name: str, text: str) -> Wrapped:
@@ -86,7 +86,7 @@ def _geo(name: str, text: str) -> Wrapped:
     samples = [column for column in table.columns if re.fullmatch(r"GSM\d+", column)]
     samples = samples or table.columns[1:]
     about = pd.DataFrame(_characteristics(opening) | _subsets(opening), samples).fillna("")
-    return Wrapped(table, samples, about, processed=True)
+    return Wrapped(table, table.load(), samples, about, processed=True)
 
 
 def _characteristics(opening: str) -> dict[str, dict[str, str]]:

@@ -171,7 +171,7 @@ def _from_wrapped(
     gene = named_column(table.columns, columns.gene or table.columns[0], "gene")
     ignored = {named_column(table.columns, name, "ignore") for name in columns.ignore}
     samples = [name for name in wrapped.samples if name not in ignored]
-    matrix = _measured(table, table.load(), gene, samples, columns, listed, decimal)
+    matrix = _measured(table, wrapped.genes, gene, samples, columns, listed, decimal)
     about = wrapped.about.loc[samples]
     conditions = None if listed else described_conditions(table.name, about, columns, matrix.notes)
     return matrix._replace(conditions=conditions, processed=wrapped.processed)
