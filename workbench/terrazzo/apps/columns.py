@@ -64,7 +64,15 @@ def cell_form(
             )
         ),
         add(Column("cell_id", "Cell id column")),
-        add(Column("label_id", "Id column of that table", among=_joined_columns, **joined)),
+        add(
+            Column(
+                "label_id",
+                "Id column of that table",
+                among=_joined_columns,
+                reported=False,
+                **joined,
+            )
+        ),
         add(fields.tick("allow_unmatched", fields.UNMATCHED, needs=("labels", "images"))),
         add(fields.decimal_mark()),
         add(fields.words("sheet", "Sheet", opens=True)),

@@ -94,6 +94,7 @@ class Column(Field):
     Args:
         none: An entry that says that there is no such column.
         guessed: False if the reader makes no guess.
+        reported: False if the reader does not say what it guessed.
         partner: The option that takes this one's column when this one takes its.
         among: The columns on offer, if not the file's own.
     """
@@ -105,6 +106,7 @@ class Column(Field):
         *,
         none: str = "",
         guessed: bool = True,
+        reported: bool = True,
         partner: str = "",
         among: Callable[[Files], tuple[str, ...]] = lambda files: files.columns,
         **rules: Any,
@@ -113,6 +115,7 @@ class Column(Field):
         select = mui.Select(label=label, options=[first], value=first, **FIELD)
         super().__init__(name, label, select, **rules)
         self._none, self._partner, self._among = none, partner, among
+        self._reported = reported
 
     def changed(self, files: Files, value: Any) -> Files:
         if value in (GUESS, NONE):
@@ -132,8 +135,10 @@ class Column(Field):
             first = NONE
         elif self.name in files.options:
             first = "guess"
+        elif guess:
+            first = f"{', '.join(guess)} (guessed)"
         else:
-            first = f"{', '.join(guess)} (guessed)" if guess else "not found"
+            first = "not found" if self._reported and files.guesses else "guess"
         options = {first: self._blank} | ({self._none: NONE} if self._none else {})
         options |= {name: name for name in (*self._among(files)[:_MAX_LISTED], *chosen)}
         unchosen = NONE if self.name in files.options else self._blank

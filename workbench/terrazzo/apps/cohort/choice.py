@@ -43,15 +43,16 @@ def start_options(files: Files) -> dict[str, Any]:
     """The options of `cohort.start` that say how to read the files."""
     own = files.pick(_NOT_FOR_READER)
     reading = {name: value for name, value in files.options.items() if name not in own}
-    if "labels" in reading:
-        reading |= files.pick(["allow_unmatched"])
     return own | ({"reading": reading} if reading else {})
 
 
 def with_cells(old: Choice, files: Files) -> Choice:
     """Look through files of cells, or through the same ones in another way."""
     options = start_options(files)
-    source = Source(files.source, options.get("reading", {}), slide=options.get("slide"))
+    reading = options.get("reading", {})
+    if "labels" in reading:
+        reading = reading | files.pick(["allow_unmatched"])
+    source = Source(files.source, reading, slide=options.get("slide"))
     classes: Counter[str] = Counter()
 
     def counted(image: Any) -> Any:

@@ -27,7 +27,9 @@ class CellFiles(pn.viewable.Viewer):
         super().__init__()
 
         def form(add: Add) -> list[Any]:
-            sheet = Companion("images", "Upload the images’ patients", tasks)
+            sheet = Companion(
+                "images", "Upload the images’ patients", tasks, ousts=("allow_unmatched",)
+            )
             groups = [
                 add(Column("patient", "Patient", none="none")),
                 add(Column("slide", "Slide", guessed=False)),

@@ -7,7 +7,7 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 
-from terrazzo.apps import columns
+from terrazzo.apps import columns, fields
 from terrazzo.apps.controls import FIELD, Number, checkbox, column, offer
 from terrazzo.apps.record import Record
 from terrazzo.apps.scan import choice, regions
@@ -22,7 +22,11 @@ _SOURCES = [choice.BIOPSY, choice.COUNTIES, choice.RING, *WANTED]
 
 
 def _image_form(add: Add) -> list[Any]:
-    return []
+    return [
+        add(fields.words("channel", "Channel")),
+        add(fields.words("series", "Series")),
+        hint("For a file with several channels, or several series or acquisitions: which, from 0."),
+    ]
 
 
 class Inputs(pn.viewable.Viewer):
@@ -30,7 +34,13 @@ class Inputs(pn.viewable.Viewer):
         super().__init__()
         self.source = mui.Select(label="Data", options=_SOURCES, **FIELD)
         self.slots = {
-            IMAGE: Slot(record, IMAGE, form=_image_form, adopt=choice.with_image_file),
+            IMAGE: Slot(
+                record,
+                IMAGE,
+                form=_image_form,
+                adopt=choice.with_image_file,
+                title="Channel and series",
+            ),
             REGIONS: Slot(
                 record,
                 REGIONS,

@@ -27,10 +27,11 @@ _ROLES = "cases", "population", "region", "x", "y"
 def region_form(tasks: Tasks, add: Add) -> list[Any]:
     degrees = {"guess": GUESS, "longitude and latitude": True, "in a plane": False}
     return [
-        add(Companion("edges", NEIGHBOURS, tasks, button_here=False)),
+        add(Companion("edges", NEIGHBOURS, tasks, button_here=False, ousts=("allow_unmatched",))),
         add(Column("cases", "Cases")),
         add(Column("population", "Population", none="(none)")),
-        add(Column("region", "Ids")),
+        add(Column("region", "Ids", reported=False)),
+        add(fields.tick("allow_unmatched", fields.UNMATCHED, needs=("edges",))),
         Fold(
             "Positions and format",
             add(Column("x", "x column", partner="y", opens=True)),
