@@ -98,21 +98,26 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
     return new
 
 
-def _imaged(old: Choice, study: xr.Dataset | None) -> list[str]:
-    """The patients that a table must match. None, where its cells may be still to come."""
+def _imaged(old: Choice, study: xr.Dataset | None) -> dict[str, list[str]]:
+    """The cohort's images and patients. Empty, where the table's cells may be still to come."""
     if old.survey is not None:
-        return sorted({entry.patient for entry in old.survey.entries} - {""})
-    return [] if study is None or old.is_example else list(study["patient"].values)
+        entries = old.survey.entries
+        patients = sorted({entry.patient for entry in entries} - {""})
+        return {"image": [entry.name for entry in entries], "patient": patients}
+    if study is None or old.is_example:
+        return {}
+    return {name: list(study[name].values) for name in ("image", "patient")}
 
 
-def _try_join(imaged: list[str], files: Files, options: Mapping[str, Any]) -> None:
-    """Join the table to a cohort that has only its patients, so that a fault shows before Run."""
+def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[str, Any]) -> None:
+    """Join the table to a cohort that has only its names, so that a fault shows before Run."""
     if not imaged:
         reading = {"patient": options.get("patient_id"), "sheet": options.get("patient_sheet")}
         try:
-            imaged = list(read_patients(files.source, **reading)["patient"])
+            ids = read_patients(files.source, **reading)["patient"]
         except InputError as error:
             raise InputError(str(error).replace("patient=", "patient_id=")) from error
+        imaged = {"image": [], "patient": list(ids)}
     attrs = {"method": "cohort", "format_version": 1, "settings": "{}"}
-    bare = xr.Dataset(coords={"patient": imaged, "region": ["whole"]}, attrs=attrs)
+    bare = xr.Dataset(coords={**imaged, "region": ["whole"]}, attrs=attrs)
     join_outcomes(bare, files.source, **options)
