@@ -126,9 +126,9 @@ def lung(data, quick):
 
 
 def effect(quick):
-    patients, images, true = (15, 1, -2.0) if quick else (150, 2, -2.0)
+    patients, images, true = (80, 1, -2.0) if quick else (150, 2, -2.0)
     cells, table = cohort.simulate(patients=patients, images=images, effect=true)
-    options = SHORT if quick else {"regions": 1, "iterations": 500, "chains": 1}
+    options = {"regions": 1, "iterations": 150 if quick else 500, "chains": 1}
     study = cohort.fit(cells, spacing=1.0, **options, progress=False)
     names = {"time": "days", "event": "died"}
     joined = cohort.add_outcomes(study, table, **names, covariates=["age"])
@@ -141,7 +141,7 @@ def effect(quick):
     ]
     title = f"A simulated effect of {true:g}: {patients} patients, {images * patients} images"
     tables.show(title, "", rows, heads=["Regressed on", "coef", "se", "p"])
-    count = 10 if quick else 400
+    count = 100 if quick else 400
     covered = 0
     for seed in range(count):
         drawn = draw_patients(patients=patients, effect=true, seed=seed)

@@ -39,8 +39,10 @@ QUICK = OPTIONS.quick
 
 
 def fit(cells, iterations=2000, **given):
-    short = {"iterations": 50, "chains": 1} if QUICK else {"iterations": iterations}
-    return tz.potts.fit(cells, **{"lattice": (50, 50), "progress": False} | given | short)
+    given = {"lattice": (50, 50), "iterations": iterations} | given
+    if QUICK:  # Simulations run long enough to be judged. Real images only exercise the script.
+        given |= {"iterations": iterations // 2 if given["lattice"] else 50, "chains": 1}
+    return tz.potts.fit(cells, progress=False, **given)
 
 
 def images(design, count):
