@@ -34,7 +34,9 @@ def terrazzo(*arguments, encoding="utf-8"):
 
 def without_reports():
     """Spare the seconds that drawing a report takes."""
-    return mock.patch("terrazzo.plots.reports.report_html", return_value="A report. " * 10**5)
+    return mock.patch(
+        "terrazzo.plots.reports.report_html", mock.Mock(return_value="A report. " * 10**5)
+    )
 
 
 def contents(folder):

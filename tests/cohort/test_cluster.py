@@ -14,6 +14,7 @@ from cohort.made_up import QUICK, same_numbers, saved_fits
 from terrazzo import cohort
 
 distributed = pytest.importorskip("distributed")
+WORKERS = "import terrazzo.cohort.workers as w"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -74,6 +75,12 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
             with pytest.raises(tz.InputError, match=r"A worker has version \w+ of the sampler"):
                 cohort.fit(one, scheduler=client, out=tmp_path / "other", **QUICK)
         assert not saved_fits(tmp_path / "other")
+
+        # A worker of an earlier release has no such check.
+        client.run(exec, f"{WORKERS}; w.held = vars(w).pop('fit_on_worker')")
+        with pytest.raises(tz.InputError, match="install the same version"):
+            cohort.fit(one, scheduler=client, **QUICK)
+        client.run(exec, f"{WORKERS}; w.fit_on_worker = w.held")
 
     options = QUICK | {"progress": lambda status: status.iteration and scheduler.kill()}
     with pytest.raises(tz.InputError, match="run again to resume"):

@@ -20,7 +20,7 @@ from terrazzo.cohort.sampler_version import SAMPLER_VERSION
 from terrazzo.cohort.sources import Source
 from terrazzo.cohort.store import Store
 from terrazzo.cohort.survey import Entry, Survey, digest, require_some_image
-from terrazzo.cohort.workers import OtherCodeError, Outcome, Workers
+from terrazzo.cohort.workers import OtherCodeError, Outcome, Workers, fit_on_worker
 from terrazzo.errors import InputError
 from terrazzo.io.files import WriteError
 from terrazzo.potts.settings import Settings
@@ -152,10 +152,10 @@ class CohortJob:
                 "The cluster cancelled a fit. The finished images are saved: run again to resume."
             ) from None
         except Exception as error:
-            if isinstance(error, ImportError) or "deserializ" in str(error).lower():
+            if isinstance(error, ImportError) or fit_on_worker.__name__ in str(error):
                 raise InputError(
-                    f"A fit could not start ({error}). On a cluster, install the same Terrazzo on "
-                    "the scheduler and on every worker."
+                    f"A fit could not start ({error}). On a cluster, install the same version of "
+                    "Terrazzo on every worker."
                 ) from error
             # Dask gives up on a task that has killed several workers.
             if type(error).__name__ not in ("KilledWorker", "MemoryError"):

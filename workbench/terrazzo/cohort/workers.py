@@ -1,5 +1,6 @@
 """Where the fits run: on this machine's cores, or on a Dask cluster."""
 
+import pickle
 import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -32,6 +33,20 @@ def fit_on_worker(
             "Install the same Terrazzo everywhere, restart the workers, and run again to resume."
         )
     return fit_image(cells, settings, keep)
+
+
+class _Call:
+    """Unpickling this runs a fit.
+
+    A worker dies if Dask cannot unpickle a task, as where its Terrazzo is another or is missing.
+    Unpickled within the task, the same fault comes back as that task's error.
+    """
+
+    def __init__(self, *arguments: object) -> None:
+        self._arguments = arguments
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return fit_on_worker, self._arguments
 
 
 class Workers(Protocol):
@@ -91,10 +106,9 @@ class Cluster:
             return int(sum(self._client.nthreads().values()))
 
     def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome:
+        call = pickle.dumps(_Call(SAMPLER_VERSION, cells, settings, keep))
         with self._connected():
-            outcome: Outcome = self._executor.submit(
-                fit_on_worker, SAMPLER_VERSION, cells, settings, keep
-            )
+            outcome: Outcome = self._executor.submit(pickle.loads, call)
         return outcome
 
     @contextmanager
