@@ -6,6 +6,7 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from bokeh.document import Document
 from bokeh.models import LinearColorMapper, Title
 from PIL import Image
 
@@ -169,6 +170,17 @@ def test_neighbours_may_come_first_and_serve_one_table():
     page.inputs.neighbours.take(Upload("new.csv", b"from,to\na,c\nc,b\nb,d\n"))
     page.wait()
     assert "'second.csv'\nresult = tz.scan.regions(table, edges='new.csv')" in page.plan().inputs
+
+
+def test_lists_that_are_on_show_can_run_out_of_options():
+    page, picker = cell_map(cell_table())
+    spots = ScanPage()
+    for shown in page, spots:
+        shown.__panel__().get_root(Document())
+    picker.columns.fields["image"].value = "(none)"
+    spots.inputs.source.value = "Your regions"
+    assert (said(spots), spots.record.value.kind) == ("", "none")
+    assert said(page) == "The images are now others, so A is no longer chosen."
 
 
 def outline_of(figure):

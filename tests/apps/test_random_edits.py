@@ -64,6 +64,7 @@ def shown_merges(editor):
     return {old: new or None for old, _, new in pairs}
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize("seed", range(2))
 def test_the_cell_map(seed, tmp_path, monkeypatch):
     on_disk(tmp_path, monkeypatch, *TABLES, *LABELS)

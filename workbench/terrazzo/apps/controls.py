@@ -63,10 +63,13 @@ def relist(select: mui.Select, options: Any, value: Any) -> None:
 
 
 def offer(select: mui.Select, options: Any, value: Any) -> None:
-    """Set a list's options and value, and send the browser only what has changed."""
-    if select.options == options:
+    """Set a list's options and value, and send the browser only what has changed.
+
+    Hide a list that has no options. It keeps its last, since Panel recurses on an emptied one.
+    """
+    if options and select.options == options:
         select.value = value
-    else:
+    elif options:
         relist(select, options, value)
 
 
