@@ -174,3 +174,7 @@ def test_assumptions_are_noted():
 def test_message_names_the_cause(content, message):
     with pytest.raises(InputError, match=message):
         read_cells(text(content))
+
+
+def test_a_byte_order_mark_before_a_comment():
+    assert classes(read_cells(text("#1.2\r\nx\ty\tclass\r\n3\t4\tµ\r\n", "utf-8-sig"))) == ["µ"]

@@ -1,5 +1,6 @@
 """The bytes and the text of a file, unpacked and within a size limit."""
 
+import codecs
 import gzip
 import io
 from collections.abc import Callable, Iterator
@@ -124,7 +125,10 @@ class Text:
         # Judging one character leaves the choice to which encoding is valid. Judged as prose, a
         # table with Greek letters in its marker names passes for Windows-1252.
         match = charset_normalizer.from_bytes(
-            sample, steps=1, chunk_size=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
+            sample.removeprefix(codecs.BOM_UTF8),
+            steps=1,
+            chunk_size=1,
+            cp_isolation=["utf_8", "utf_16", "cp1252"],
         ).best()
         if match is None or "\0" in str(match):
             raise InputError(

@@ -47,11 +47,11 @@ class ImageFinder:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._column_codes = cache(lambda name: pd.factorize(texts(self.frame[name]))[0])
+        self._column_codes = cache(self._numbered)
         self._named = [
             column
             for rank in self.format.image
-            for column in matching(list(self.frame), rank)
+            for column in matching(list(self.frame.columns), rank)
             if self._is_filled(column)
         ]
 
@@ -60,7 +60,7 @@ class ImageFinder:
         likeliest = next(
             filter(None, (matching(self._named, rank) for rank in self.format.image)), []
         )
-        always = [*stated, *matching(list(self.frame), [*CORE_NAMES, *self.format.planes])]
+        always = [*stated, *matching(list(self.frame.columns), [*CORE_NAMES, *self.format.planes])]
         chosen = self.complete(self._pruned([*likeliest, *always]))
         tiles: list[str] = []
         for name in matching(chosen, self.format.fields):
@@ -85,7 +85,7 @@ class ImageFinder:
                     f"image={_choice(names)}. If not, give image={_choice([*chosen, ''])}."
                 )
             self.notes.append(f"{_finding(stack)} They are taken as separate images.")
-            names = sorted([*chosen, *stack.columns], key=list(self.frame).index)
+            names = sorted([*chosen, *stack.columns], key=list(self.frame.columns).index)
             chosen = self._pruned(names)
         return chosen
 
@@ -110,10 +110,14 @@ class ImageFinder:
     def stack(self, chosen: Sequence[str]) -> Stack | None:
         """Find the columns that best part the cells that still lie on top of each other."""
         images = self._codes([*self.patient, *chosen])
-        taken = [*chosen, *self.patient, *matching(list(self.frame), self.format.descriptions)]
+        taken = [
+            *chosen,
+            *self.patient,
+            *matching(list(self.frame.columns), self.format.descriptions),
+        ]
         spare = [
             name
-            for name in self.frame
+            for name in self.frame.columns
             if name not in taken
             and images.max() < combined(images, self._codes([name])).max() < len(images) / 4
         ]
@@ -147,13 +151,16 @@ class ImageFinder:
         return None
 
     def _ground(self, chosen: Sequence[str]) -> Ground:
-        ids = [name for name in self.frame if name in self.cell_id[-1:] or names_ids(name)]
+        ids = [name for name in self.frame.columns if name in self.cell_id[-1:] or names_ids(name)]
         return Ground(
             self.cells[["y", "x"]].to_numpy(float),
             self._codes([*self.patient, *chosen]),
             pd.factorize(self.cells["cell_class"])[0] + 1,
             [np.where(is_blank(self.frame[name]), -1, self._codes([name])) for name in ids],
         )
+
+    def _numbered(self, name: str) -> np.ndarray:
+        return pd.factorize(texts(self.frame[name]))[0]
 
     def _codes(self, names: Sequence[str]) -> np.ndarray:
         codes = list(map(self._column_codes, names))

@@ -59,13 +59,17 @@ def join_labels(
 ) -> Labels:
     """Join by one of the cells' `ids`, within their `scopes`: images, fields or patients."""
     pairs = _id_pairs(table, ids, label_id)
-    always = _scope_pairs(table, scopes, list(frame))
+    always = _scope_pairs(table, scopes, list(frame.columns))
     keyed = [theirs for _, theirs in (*pairs, *always)]
     class_column = _class_column(table, [*keyed, *matching(table.columns, scopes)], cell_class)
     used = [*keyed, class_column, *wanted]
     loaded = table.load([*used, *spare_columns(table, used)])
     classes = column_classes(loaded[class_column], table.columns, guessed=not cell_class)
-    shared = [pair for pair in _same_names(list(frame), list(loaded)) if pair[1] != class_column]
+    shared = [
+        pair
+        for pair in _same_names(list(frame.columns), list(loaded.columns))
+        if pair[1] != class_column
+    ]
 
     # An id may need other columns to be unique: most programs count afresh in each image.
     joins = []
@@ -104,7 +108,9 @@ def join_labels(
         f"{offered - matched:,} of {offered:,} labels match no cell.",
     ]
     extra = [
-        n for n in loaded if n not in (*theirs, class_column) and not matching(list(frame), [n])
+        n
+        for n in loaded.columns
+        if n not in (*theirs, class_column) and not matching(list(frame.columns), [n])
     ]
     joined = loaded[extra].assign(**{class_column: classes}).reset_index(drop=True)
     joined = joined.reindex(places).set_axis(frame.index)
@@ -186,7 +192,7 @@ def _refuse_repeats(
             f"Several cells have the id {first(own, twice)}. Name a column of unique ids with "
             f"cell_id=, or give both tables an image column. {columns_found(table.columns)}"
         )
-    rows = pd.concat([theirs, classes], axis=1, ignore_index=True)
+    rows = pd.concat([theirs, classes.to_frame()], axis=1, ignore_index=True)
     if (
         twice := theirs.duplicated() & ~rows.duplicated() & (texts(theirs.iloc[:, -1]) != "")
     ).any():

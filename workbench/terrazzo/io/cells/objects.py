@@ -21,7 +21,7 @@ def only_cells(roles: Roles, frame: pd.DataFrame) -> pd.Series:
     """Mark the rows that are cells."""
 
     def columns(names: list[str]) -> list[pd.Series]:
-        return [texts(frame[name]) for name in matching(list(frame), names)]
+        return [texts(frame[name]) for name in matching(list(frame.columns), names)]
 
     kinds = next(iter(columns(_KIND)), pd.Series("cell", frame.index))
     kind = kinds.map({name: name.lower() for name in kinds.unique()})
@@ -33,7 +33,8 @@ def only_cells(roles: Roles, frame: pd.DataFrame) -> pd.Series:
         # A spot's parent goes by its cell's class, or by no name. A cell's parent is an outline.
         cells = kind == "cell"
         hosts = {"Cell", "PathCellObject"}.union(*(names[cells] for names in columns(_CLASS)))
-        spots |= cells.any() & ~cells & parents.isin(hosts - {"", *parents[cells]})
+        if cells.any():
+            spots |= ~cells & parents.isin(hosts - {"", *parents[cells]})
     if (is_cell & ~spots).any():
         is_cell &= ~spots
     if not is_cell.any():

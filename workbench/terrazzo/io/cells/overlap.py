@@ -88,7 +88,7 @@ class Ground:
         same = (keys[order[1:]] == keys[order[:-1]]) & (ids[order[1:]] >= 0)
         twins = np.full(len(ids), -1)
         twins[order[:-1][same]] = order[1:][same]
-        return twins[self._rows]
+        return twins.take(self._rows)
 
     def evidence(self, sets: np.ndarray) -> Evidence | None:
         """Weigh these sets. None means that they lie apart, or are kinds of cell in one tissue."""
@@ -153,7 +153,7 @@ class Ground:
         """Tell whether cells of different sets make room for each other, as in one tissue."""
         distances = self._distance[self._closest[foreign[self._closest]]]
         close = np.count_nonzero(distances < np.median(distances) / 3) if distances.size else 0
-        return _scarce(close, _CLOSE_BY_CHANCE * distances.size, level=1e-3)
+        return _scarce(int(close), _CLOSE_BY_CHANCE * distances.size, level=1e-3)
 
 
 def _share_ground(member: np.ndarray, foreign: np.ndarray, chance: np.ndarray) -> bool:

@@ -57,7 +57,10 @@ class Roles:
 
     def stated_images(self) -> list[str]:
         """Return the columns that the format, or the file itself, says tell images apart."""
-        names = [self.position and self.position.restarts_in, self.table.stated.get("image")]
+        names = [
+            self.position.restarts_in if self.position else None,
+            self.table.stated.get("image"),
+        ]
         return matching(self.table.columns, filter(None, names))
 
     def image_columns(self) -> list[str]:

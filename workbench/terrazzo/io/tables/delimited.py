@@ -79,7 +79,8 @@ class DelimitedText:
             for place, column in zip(places, columns, strict=True):
                 values = [row[place].strip() for _, row in batch]
                 # Equal values share one string, so that a column of names takes little memory.
-                column += map({}.setdefault, values, values)
+                shared = dict(zip(values, values, strict=True))
+                column += map(shared.__getitem__, values)
             totals = is_totals(batch[-1][1])
         if totals and limit is None:
             self.notes.append(TOTALS_NOTE)
