@@ -163,7 +163,7 @@ def _write(study: "xr.Dataset", out: Path, files: dict[str, Maker], outdated: li
     from terrazzo.potts.reading import SIGN
 
     tables = {name: make() for name, (_, make) in table_makers(study).items()}
-    shown = next(name for name in ("survival.csv", "groups.csv", "summary.csv") if name in tables)
+    shown: str = next((name for name in ("survival.csv", "groups.csv") if name in tables), "")
     if shown == "survival.csv":
         printed = hazard_text(tables[shown]).drop(columns=["PH p", "Patients"])
     elif shown == "groups.csv":

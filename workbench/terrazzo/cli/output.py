@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Collection, Iterable, Mapping
 from functools import partial
 from itertools import chain, count
 from pathlib import Path
@@ -119,16 +118,6 @@ def with_flags(message: str) -> str:
 def print_notes(notes: Iterable[str]) -> None:
     for note in notes:
         console.print(with_flags(note), style="dim")
-
-
-@contextmanager
-def if_possible(path: Path) -> Iterator[None]:
-    """Write a file that needs more of the input than the rest do, or say why it is missing."""
-    try:
-        yield
-    except InputError as error:
-        stale = " The one there is from an earlier run." * path.exists()
-        print_notes([f"{path.name} is not written.{stale} {error}"])
 
 
 def print_table(table: pd.DataFrame, file: str) -> None:

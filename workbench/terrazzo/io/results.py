@@ -66,7 +66,7 @@ def packed(result: xr.Dataset) -> bytes:
     encoding = {name: packing for name in numeric if result[name].ndim and result[name].size}
     content = io.BytesIO()
     # `to_netcdf` would ask a Dask cluster, if there is one, to lock a file that has no name.
-    with xr.backends.H5NetCDFStore.open(content, mode="w", lock=False) as store:  # type: ignore[no-untyped-call]
+    with xr.backends.H5NetCDFStore.open(content, mode="w", lock=False) as store:
         result.drop_encoding().dump_to_store(store, encoding=encoding)
     return content.getvalue()
 
