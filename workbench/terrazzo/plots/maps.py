@@ -25,6 +25,7 @@ from terrazzo.tissue.pieces import MAX_INDEX, Piece, coordinates, keys_of, pack,
 
 MAX_DRAWN_CELLS = 60_000  # more are painted into a picture, which stays quick
 _PICTURE_SIDE = 1200
+_LEAST_DOT = 1 / 1500  # a radius, as a share of the map's side
 _SPARSE = 0.1  # the share of a picture below which its tissue is painted piece by piece
 
 
@@ -48,6 +49,8 @@ def map_figure(
     # With the key the wheel zooms at once, and without it still scrolls the page.
     plot.select(WheelZoomTool).modifiers = {"ctrl": True}
     plot.grid.visible = False
+    for axis in plot.axis:
+        axis.formatter.power_limit_high = 9  # a slide's 100000 is shorter than 1.000e+5
     return plot
 
 
@@ -145,13 +148,16 @@ def _scatter(plot: figure, points: NDArray[Any], labels: NDArray[Any], names: li
     order = np.random.default_rng(0).permutation(len(labels))
     y, x = points[order].T.copy()
     radius = 0.23 * choose_spacing(points) if np.ptp(points, axis=0).any() else 1
+    colour = {"field": "label", "transform": class_mapper(max(len(names), 1))}
+    # On a slide of far-apart pieces a dot is too small to be drawn, so it gets a rim.
+    unseen = radius < _LEAST_DOT * np.ptp(points, axis=0).max()
     dots = plot.circle(
         "x",
         "y",
         radius=radius,
         source=ColumnDataSource({"x": x, "y": y, "label": labels[order].astype(np.int32)}),
-        fill_color={"field": "label", "transform": class_mapper(max(len(names), 1))},
-        line_color=None,
+        fill_color=colour,
+        line_color=colour if unseen else None,
         name="cells",
     )
     tooltips = [("class", "@label{name}"), ("x, y", "@x{0,0.[000]}, @y{0,0.[000]}")]

@@ -123,7 +123,7 @@ def cell_table(result: xr.Dataset) -> pd.DataFrame:
     table = pd.DataFrame({"x": x, "y": y, "cell_class": classes, "used": used})
     if "aoi_probability" in result:
         table["aoi_probability"] = _interpolate(result, y, x)
-    table.attrs = frame_of_result(result)
+    table.attrs.update(frame_of_result(result).items())
     return table
 
 
