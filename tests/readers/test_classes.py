@@ -180,3 +180,8 @@ def test_ids_from_0_do_not_join_ids_from_1():
 def test_xenium_explorer_groups():
     labels = text("cell_id,group,color\nq,T,#00ff00\np,B,#ff0000\n")
     assert classes(read_cells(table(cell_id=["p", "q"]), labels=labels)) == ["B", "T"]
+
+
+def test_spaces_and_accents_that_look_alike_make_one_class():
+    names = ["T é", "T\N{NO-BREAK SPACE}é", "T e\N{COMBINING ACUTE ACCENT}"]
+    assert classes(read_cells(table(type=names))) == ["T é"] * 3

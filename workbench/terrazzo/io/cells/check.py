@@ -1,5 +1,7 @@
 """The table of cells that every method takes: x, y, cell_class, and perhaps image and patient."""
 
+import unicodedata
+
 import numpy as np
 import pandas as pd
 
@@ -93,6 +95,10 @@ def _classes(column: "pd.Series[str]") -> "pd.Series[str]":
     names = [
         str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
         for value in values
+    ]
+    # Pasted text has no-break spaces, and macOS stores accents apart. Neither shows.
+    names = [
+        unicodedata.normalize("NFC", name).replace("\N{NO-BREAK SPACE}", " ") for name in names
     ]
     kept = [np.nan if name.lower() in _UNCLASSIFIED else name for name in names]
     return pd.Series(np.array([*kept, np.nan], dtype=object)[codes], index=column.index, dtype=str)
