@@ -20,7 +20,7 @@ from rich.console import Console
 from terrazzo.errors import ConvergenceWarning, require_count
 from terrazzo_kernels.compiler import on_compile
 
-COMPILING = "Compiling for first use. This takes up to a minute, and is kept for next time."
+COMPILING = "Compiling for first use. This takes up to a minute."
 STEP_SECONDS = 0.1  # what a job aims to spend on one step
 _POLL_SECONDS = 0.1
 
