@@ -12,6 +12,7 @@ from scipy import ndimage
 import terrazzo as tz
 from potts.helpers import quick_fit
 from terrazzo.plots.potts.tissue import TissueMaps
+from terrazzo.plots.scan.maps import clusters
 from terrazzo.potts.reading import facts
 from terrazzo.potts.slides import settings_for
 from terrazzo.potts.summaries import thumbnail, thumbnail_frame
@@ -163,6 +164,17 @@ def test_a_scan_finds_the_spot_at_its_place(search):
     assert 20 * (np.argwhere(labels == 1).mean(axis=0) + 0.5) == pytest.approx(
         (top["y"], top["x"]), abs=1
     )
+    tree = tz.scan.spanning_tree(spots)
+    assert np.hypot(tree["x1"] - tree["x0"], tree["y1"] - tree["y0"]).max() == pytest.approx(20)
+    drawn = clusters(spots).select_one({"name": "scan image"}).data
+    assert (drawn_at(drawn, 20_030, 50_100), drawn_at(drawn, 20_170, 50_100)) == (0, 1)
+
+
+def test_a_cohort_takes_such_a_slide():
+    study = tz.cohort.fit(slide().assign(image="TMA"), iterations=20, chains=1, progress=False)
+    assert study["state"].item() == "fitted"
+    place = np.argwhere(study["class_map"].values[0] == 2)[0] * study["map_step"].item()
+    assert place == pytest.approx((50_100, 20_150), abs=study["map_step"].item())
 
 
 def test_one_long_piece_may_lie_across_its_box():

@@ -15,7 +15,7 @@ from terrazzo.io.results import save
 from terrazzo.potts.estimability import MIN_CLASS_COUNT
 from terrazzo.potts.sampler import Sampler
 from terrazzo.potts.settings import Settings
-from terrazzo.potts.summaries import cell_table, summary
+from terrazzo.potts.summaries import cell_table, summary, thumbnail, thumbnail_frame
 from terrazzo.potts.tissue import prepare
 from terrazzo_kernels.arrays import Doubles
 
@@ -58,11 +58,9 @@ def fit_image(
 
 def _record(result: xr.Dataset) -> Record:
     table, shape = summary(result), result["estimable"].shape
-    tissue, y, x = (result[name].values for name in ("tissue", "y", "x"))
-    stride = -(-max(tissue.shape) // MAP_SIDE)
 
     def small(values: NDArray[Any]) -> NDArray[np.int8]:
-        return np.where(tissue, values, -1)[::stride, ::stride].astype(np.int8)
+        return thumbnail(result, values, MAP_SIDE)
 
     record = {
         "classes": result["cell_class"].values.astype(str),
@@ -70,13 +68,15 @@ def _record(result: xr.Dataset) -> Record:
         "note": table["note"].to_numpy(str).reshape(shape),
         "converged": np.array(bool(result.attrs["converged"])),
         "class_map": small(np.nan_to_num(result["class_probability"].values).argmax(axis=-1)),
-        "map_frame": np.array([y[0], x[0], stride * (x[1] - x[0])]),
+        "map_frame": thumbnail_frame(result, MAP_SIDE),
     }
     if "aoi_probability" not in result:
         cells = cell_table(result).query("used")
-        return record | {"mixing": mixing_scores(cells, record["classes"], x[1] - x[0])}
+        return record | {
+            "mixing": mixing_scores(cells, record["classes"], result.attrs["spacing_x"])
+        }
     return record | {
-        "aoi_share": np.array(result["aoi_size"].values.mean() / tissue.sum()),
+        "aoi_share": np.array(result["aoi_size"].values.mean() / result["tissue"].values.sum()),
         "aoi_map": small(np.rint(100 * np.nan_to_num(result["aoi_probability"].values))),
     }
 

@@ -11,6 +11,7 @@ from terrazzo.io.results import require_method, settings_of
 from terrazzo.scan.grids import image_scene
 from terrazzo.scan.layout import grid_layout
 from terrazzo.scan.settings import Direction, Score, Settings
+from terrazzo.tissue.pieces import positions
 
 _COLUMNS = (
     *("members", "diameter", "roundness", "observed", "expected", "relative_risk"),
@@ -94,8 +95,7 @@ def spanning_tree(result: xr.Dataset) -> pd.DataFrame:
     ranked = np.arange(1.0, order.size + 1), (first[order], second[order])
     tree = sparse.csgraph.minimum_spanning_tree(sparse.csr_array(ranked, (layout.count,) * 2))
     kept = order[np.sort(tree.data).astype(int) - 1]
-    rows, columns = np.nonzero(scanned)
-    x, y, ends = result["x"].values[columns], result["y"].values[rows], layout.edges[kept].T
+    (y, x), ends = positions(result, scanned).T, layout.edges[kept].T
     return pd.DataFrame(
         {"x0": x[ends[0]], "y0": y[ends[0]], "x1": x[ends[1]], "y1": y[ends[1]]}
     ).assign(weight=weights[kept])

@@ -16,6 +16,7 @@ from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_sc
 from terrazzo.scan import outlines, spanning_tree
 from terrazzo.scan.reading import LEVEL
 from terrazzo.scan.summaries import rates
+from terrazzo.tissue.pieces import is_packed, pieces_of
 from terrazzo_kernels.arrays import Doubles
 
 _BLUES = interp_palette(["#f7fafc", "#a9cbe0", "#3d83b3", "#14365c"], 128)
@@ -160,17 +161,16 @@ class ClusterMap:
         """Draw another slice of a stack."""
         self._plane, spacing = plane, self._frame.attrs["spacing"]
         values = self._values.isel(slice=plane, missing_dims="ignore").astype(np.float32)
-        step = -(-max(values.shape) // _LONGEST_SIDE)
-        if step > 1:
-            blocks: Any = values.coarsen(row=step, column=step, boundary="pad")
-            values = blocks.mean()  # of the pixels that are not missing
-        self._image.data = {
-            "image": [values.values],
-            "x": [float(self._frame["x"][0]) - spacing / 2],
-            "y": [float(self._frame["y"][0]) - spacing / 2],
-            "dw": [values.shape[1] * step * spacing],
-            "dh": [values.shape[0] * step * spacing],
-        }
+        images = _columns("image", "x", "y", "dw", "dh")
+        for window, y, x in pieces_of(self._frame):
+            part = values[window]
+            step = -(-max(part.shape) // _LONGEST_SIDE)
+            if step > 1:
+                blocks: Any = part.coarsen(row=step, column=step, boundary="pad")
+                part = blocks.mean()  # of the pixels that are not missing
+            height, width = (side * step * spacing for side in part.shape)
+            _prepend(images, part.values, x[0] - spacing / 2, y[0] - spacing / 2, width, height)
+        self._image.data = images
         if self._result is not None:
             self.show(self._result, self._shapes)
 
@@ -222,8 +222,8 @@ def view_of(frame: xr.Dataset, *, cropped: bool) -> Doubles:
         margin = _MARGIN * (np.ptp(points, axis=1) + (np.ptp(points, axis=1) == 0))
         return np.array([points.min(axis=1) - margin, points.max(axis=1) + margin])
     axes, half = [frame["x"].values, frame["y"].values], frame.attrs["spacing"] / 2
-    whole = np.transpose([(axis[0] - half, axis[-1] + half) for axis in axes])
-    if not (cropped and frame["scanned"].any()):
+    whole = np.transpose([(np.nanmin(axis) - half, np.nanmax(axis) + half) for axis in axes])
+    if is_packed(frame) or not (cropped and frame["scanned"].any()):
         return whole
     scanned = frame["scanned"].values.reshape(-1, axes[1].size, axes[0].size).any(axis=0)
     ends = np.transpose([axis[scanned.any(axis=at)][[0, -1]] for at, axis in enumerate(axes)])
