@@ -13,7 +13,6 @@ from terrazzo.io.cells.check import check_cells, repeated_cells
 from terrazzo.io.cells.images import require_one_image
 from terrazzo.potts.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice, leave_out_ground
 from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, MAX_SITES, Settings
-from terrazzo.tissue.frame import FRAME_KEYS as FRAME_KEYS
 from terrazzo.tissue.frame import frame_of_cells
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 

@@ -194,7 +194,7 @@ class PottsPage(MethodPage):
         return self.overview.cut if "aoi_probability" in result else {}
 
     def _outline(self, result: xr.Dataset) -> bytes:
-        options = self.overview.cut | self.keep.scale.options()
+        options: dict[str, Any] = self.overview.cut | self.keep.scale.options()
         return json.dumps(potts.aoi_geojson(result, **options)).encode()
 
     def _steered(self) -> None:
