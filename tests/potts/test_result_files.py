@@ -31,6 +31,14 @@ def test_format_1_opens_whole(tmp_path):
     assert "Ki67 µ" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_format_2_with_far_apart_pieces_opens_whole(tmp_path):
+    result = tz.load(FORMAT_1.with_name("format_2.nc"))
+    assert fingerprint(result) == "6d1adf678a19220dd0f03ee15edea9fae02e36d468b5c2a986c2e284b2020e9d"
+    assert result["x"].dims == ("row", "column")
+    assert tz.potts.cell_table(result)["aoi_probability"].notna().all()
+    tz.report(result, tmp_path / "report.html")
+
+
 @pytest.mark.parametrize("options", [{}, {"model": "published", "regions": 1}, {"iterations": 1}])
 def test_round_trip(cells, options, tmp_path):
     result = quick_fit(cells.replace({"immune": "NA", "stroma": "1", "tumour": "é/µ"}), **options)

@@ -1,9 +1,7 @@
 """One fit, as a worker runs it, and the few numbers of it that a cohort keeps."""
 
 import itertools
-import tempfile
 import threading
-from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -11,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from numpy.typing import NDArray
 
-from terrazzo.io.results import save
+from terrazzo.io.results import packed
 from terrazzo.potts.estimability import MIN_CLASS_COUNT
 from terrazzo.potts.sampler import Sampler
 from terrazzo.potts.settings import Settings
@@ -50,9 +48,8 @@ def fit_image(
     result, content = sampler.result(stopped=False), b""
     if keep:
         # Packing a file is slow enough to hold up a cluster, if one process did it for all.
-        with _PACKING, tempfile.TemporaryDirectory() as folder:
-            save(result, path := Path(folder, "result.nc"))
-            content = path.read_bytes()
+        with _PACKING:
+            content = packed(result)
     return Fitted(_record(result), content, result.attrs["software_version"])
 
 

@@ -14,7 +14,7 @@ from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.folders import SWAP
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2  # 1 is the same, but never has far-apart pieces
 MAX_LOADED_BYTES = 4 * 2**30  # a small compressed file can claim to hold any amount
 
 

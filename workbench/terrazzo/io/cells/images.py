@@ -119,6 +119,7 @@ class ImageFinder:
             name
             for name in self.frame.columns
             if name not in taken
+            and 0 < self._codes([name]).max() < len(images) / 4
             and images.max() < combined(images, self._codes([name])).max() < len(images) / 4
         ]
         if not spare:
@@ -156,7 +157,11 @@ class ImageFinder:
             self.cells[["y", "x"]].to_numpy(float),
             self._codes([*self.patient, *chosen]),
             pd.factorize(self.cells["cell_class"])[0] + 1,
-            [np.where(is_blank(self.frame[name]), -1, self._codes([name])) for name in ids],
+            [
+                np.where(is_blank(self.frame[name]), -1, self._codes([name]))
+                for name in ids
+                if self._codes([name]).max() < len(self.frame) - 1
+            ],
         )
 
     def _numbered(self, name: str) -> np.ndarray:

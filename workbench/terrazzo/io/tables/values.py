@@ -34,9 +34,10 @@ def as_text(value: object) -> str:
 
 def texts(column: pd.Series) -> pd.Series:
     """Return a column as text, empty where it is missing."""
-    if column.dtype == object and set(map(type, written := column.tolist())) <= {str}:
+    if column.dtype == object and pd.api.types.infer_dtype(column, skipna=False) == "string":
         # Columns of a text file, where nearly every value may differ, are quicker this way.
-        return pd.Series(list(map(str.strip, written)), column.index, object, column.name)
+        stripped = np.fromiter(map(str.strip, column.to_numpy()), object, len(column))
+        return pd.Series(stripped, column.index, object, column.name, copy=False)
     codes, values = pd.factorize(column)
     names = np.array([*map(as_text, values.tolist()), ""], dtype=object)
     return pd.Series(names[codes], index=column.index, name=column.name, dtype=object)
