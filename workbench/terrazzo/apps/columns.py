@@ -27,7 +27,6 @@ def cell_form(
     tasks: Tasks, add: Add, labels: Mapping[str, str] = LABELS, groups: Sequence[Any] = ()
 ) -> list[Any]:
     """The options of `read_cells`. `groups` are a page's own parts, to follow the image's."""
-    joined = {"needs": ("labels",)}
     return [
         add(Column("x", labels["x"], partner="y")),
         add(Column("y", labels["y"], partner="x")),
@@ -70,7 +69,7 @@ def cell_form(
                 "Id column of that table",
                 among=_joined_columns,
                 reported=False,
-                **joined,
+                needs=("labels",),
             )
         ),
         add(fields.tick("allow_unmatched", fields.UNMATCHED, needs=("labels", "images"))),

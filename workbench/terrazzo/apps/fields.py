@@ -189,7 +189,7 @@ class Companion(Field):
     ) -> None:
         self._send: Callable[[Source | None], None]
         self.chooser = FileChooser(tasks, label, lambda source: self._send(source))
-        super().__init__(name, label, self.chooser, **{"opens": True} | rules)
+        super().__init__(name, label, self.chooser, opens=True, **rules)
         self._name = Text(look="hint", align="center")
         self.remove = button(
             "Remove", lambda: self._send(None), variant="text", margin=(0, 10, 0, 0), width=72

@@ -10,7 +10,7 @@ from terrazzo.apps import columns
 from terrazzo.apps.files import Files, WithFiles
 from terrazzo.apps.merges import surviving
 from terrazzo.apps.record import UnfinishedError
-from terrazzo.cohort.sources import CohortSource, Source
+from terrazzo.cohort.sources import CohortSource, Image, Source
 from terrazzo.cohort.survey import Survey, survey
 from terrazzo.errors import InputError
 from terrazzo.potts.settings import MAX_CLASSES
@@ -55,11 +55,12 @@ def with_cells(old: Choice, files: Files) -> Choice:
     source = Source(files.source, reading, slide=options.get("slide"))
     classes: Counter[str] = Counter()
 
-    def counted(image: Any) -> Any:
+    def counted(image: Image) -> Image:
         classes.update({} if image.cells is None else columns.class_counts(image.cells))
         return image
 
-    images, undone = map(counted, source), []
+    images = map(counted, source)
+    undone: list[str] = []
     if "recode" in options:  # the classes must be known first, and the files read again
         for _ in images:
             pass

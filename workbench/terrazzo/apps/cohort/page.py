@@ -142,10 +142,10 @@ class CohortPage(MethodPage):
         now = self.record.value
         if now.saved is not None:
             raise InputError("A saved result does not hold its cells. Upload them to fit again.")
-        self.remark(*now.unused)
+        self.remark(*self.remarks, *now.unused)
         files = now.files.get(CELLS)
         self._read_with = {} if files is None else start_options(files)
-        options = self._read_with | {
+        options: dict[str, Any] = self._read_with | {
             "regions": 1 + self.find_aoi.value,
             "spacing": self._spacing.value,
             "seed": self._seed.value,

@@ -90,12 +90,17 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
     try:
         _try_join(_imaged(old, study), files, options)
     except InputError as error:
-        settled = same and before is not None and before.pick(_SETTLING) != files.pick(_SETTLING)
-        spoilt = settled and not old.fault and before.options.get("event") == options.get("event")
+        spoilt = before is not None and same and not old.fault and _resettled(before, files)
         if at_stake or spoilt or not names_option(str(error), _SETTLING):
             raise
         return replace(new, fault=str(error))
     return new
+
+
+def _resettled(before: Files, files: Files) -> bool:
+    """Whether the visitor changed one of the settling options, and not the column it is about."""
+    same_event = before.pick(["event"]) == files.pick(["event"])
+    return same_event and before.pick(_SETTLING) != files.pick(_SETTLING)
 
 
 def _imaged(old: Choice, study: xr.Dataset | None) -> dict[str, list[str]]:
@@ -112,7 +117,10 @@ def _imaged(old: Choice, study: xr.Dataset | None) -> dict[str, list[str]]:
 def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[str, Any]) -> None:
     """Join the table to a cohort that has only its names, so that a fault shows before Run."""
     if not imaged:
-        reading = {"patient": options.get("patient_id"), "sheet": options.get("patient_sheet")}
+        reading: dict[str, Any] = {
+            "patient": options.get("patient_id"),
+            "sheet": options.get("patient_sheet"),
+        }
         try:
             ids = read_patients(files.source, **reading)["patient"]
         except InputError as error:

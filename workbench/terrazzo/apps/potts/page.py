@@ -130,7 +130,7 @@ class PottsPage(MethodPage):
         lattice = now.data.lattice if now.spacing is None else None
         options = self.settings.options(model=now.model, spacing=now.spacing, lattice=lattice)
         as_settings(options)
-        self.remark(*now.unused)
+        self.remark(*self.remarks, *now.unused)
         self._latest, self._reading_due = Reading(), 0.0
         self._run_number += 1
         start = partial(potts.start, now.data.cells, progress=False, **options)

@@ -174,7 +174,7 @@ class ScanPage(MethodPage):
     def plan(self) -> Plan:
         now = self.record.value
         scanning, options = call_of(now), {} if now.nodules else self._chosen()
-        self.remark(*now.unused)
+        self.remark(*self.remarks, *now.unused)
         code = f"{scanning.setup}\nresult = {scanning.code(**options)}"
         return Plan(partial(scanning.start, progress=False, **options), code)
 
