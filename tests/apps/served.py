@@ -97,7 +97,16 @@ def see(tab, words):
 
 
 def upload(tab, label, path):
-    visible(tab.locator("label", has_text=label)).locator("input").set_input_files(path)
+    field = visible(tab.locator("label", has_text=label)).locator("input")
+    # The button empties itself two seconds after an upload, and would take this file with it.
+    # After a file that the browser refused, it stays full.
+    field.evaluate(
+        """async (field) => {
+            for (let tries = 0; field.files.length && tries < 40; tries++)
+                await new Promise((resolve) => setTimeout(resolve, 100))
+        }"""
+    )
+    field.set_input_files(path)
 
 
 def download(tab, name, folder):
