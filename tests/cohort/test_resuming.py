@@ -121,9 +121,10 @@ def test_a_failed_overwrite_leaves_the_study_and_its_fits(numbered, out, failure
     assert "(3 in an earlier run)" in run(pick(numbered, "123"), out).out
 
 
-def flip(path, share):
+def flip(path, share, count=1):
     content = bytearray(path.read_bytes())
-    content[int(share * len(content))] ^= 4
+    for place in range(int(share * len(content)), int(share * len(content)) + count):
+        content[place] ^= 4
     path.write_bytes(content)
 
 
@@ -140,7 +141,8 @@ def swap(first, second):
         lambda fits, records: fits[0].write_bytes(bytes(fits[0].stat().st_size)),
         lambda fits, records: swap(*fits),
         lambda fits, records: swap(*records),
-        lambda fits, records: [flip(path, 0.1) for path in records],
+        # One bit may fall in a zip's spare header, where it changes no value.
+        lambda fits, records: [flip(path, 0.1, count=200) for path in records],
     ],
 )
 def test_a_damaged_fit_never_counts_as_done(numbered, damage, tmp_path):

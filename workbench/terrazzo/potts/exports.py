@@ -62,6 +62,13 @@ def aoi_geojson(
     for window, y, x in pieces_of(result):
         edges = convert(_edges(x, *spans["x"]), _edges(y, *spans["y"]))
         features += _annotations(inside[window], probability[window], *edges)
+    rule = (
+        {"Probability cut": 0.5 if cut is None else float(cut)}
+        if fdr is None
+        else {"FDR": float(fdr)}
+    )
+    for feature in features:
+        feature["properties"]["measurements"] |= rule
     return {"type": "FeatureCollection", "features": features}
 
 
