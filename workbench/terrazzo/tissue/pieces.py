@@ -103,7 +103,7 @@ def _shelve(sizes: Integers) -> Integers:
         return corners
 
     side = np.sqrt(sizes.prod(axis=1, dtype=float).sum())
-    tries = (at_width(max(share * side, sizes[:, 1].max())) for share in (0, 1, 1.2, 1.5, 2))
+    tries = (at_width(max(share * side, int(sizes[:, 1].max()))) for share in (0, 1, 1.2, 1.5, 2))
     return min(tries, key=lambda corners: (corners + sizes).max(axis=0).prod(dtype=float))
 
 
