@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 import terrazzo as tz
+from terrazzo.potts.binning import prepare
 from terrazzo.potts.chain import Chain
 from terrazzo.potts.settings import Settings
-from terrazzo.potts.tissue import prepare
 from terrazzo_kernels.potts.layout import make_layout
 from timing import seconds
 from yardsticks import bare_sweep_seconds

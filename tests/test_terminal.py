@@ -4,7 +4,7 @@ import pandas as pd
 import pytest
 
 from commands import terrazzo
-from terrazzo.cli.output import console, print_table
+from terrazzo.cli.printing import console, print_table
 
 LONG = "CD68+CD163+ tumour-associated macrophages | CD4+CD45RO+ memory T cells"
 

@@ -15,8 +15,8 @@ import pandas as pd
 import tables
 import terrazzo as tz
 from terrazzo import cohort
-from terrazzo.cohort.cox import fit_cox
 from terrazzo.cohort.simulation import draw_patients
+from terrazzo.outcomes.cox import fit_cox
 
 SHORT = {"iterations": 40, "chains": 1, "regions": 1}
 OUTCOMES = {"time": "time_days", "event": "event"}

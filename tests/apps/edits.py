@@ -6,8 +6,8 @@ import numpy as np
 import pandas as pd
 
 from apps.conftest import as_upload
-from terrazzo.apps.fields import GUESS, NONE, Column, Columns, Companion, FurtherColumns
-from terrazzo.apps.merges import Recode
+from terrazzo.apps.widgets.entries import GUESS, NONE, Column, Columns, Companion, FurtherColumns
+from terrazzo.apps.widgets.merges import Recode
 from terrazzo.io.content import Upload
 
 NOT_A_TABLE = Upload("photo.csv", b"\xff\xd8\xff\xe0\0\0\0\1")

@@ -10,8 +10,9 @@ from bokeh.models import ImportedStyleSheet
 from panel.io.state import set_curdoc
 
 from apps.conftest import until
-from terrazzo.apps import PottsPage, hosting, workbench
-from terrazzo.apps.uploads import shared_file, shared_files
+from terrazzo.apps import PottsPage, workbench
+from terrazzo.apps.frame import hosting
+from terrazzo.apps.widgets.uploads import shared_file, shared_files
 from terrazzo.cli.serve import serve
 from terrazzo.errors import InputError
 from terrazzo.io.content import Upload

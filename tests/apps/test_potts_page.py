@@ -15,8 +15,8 @@ import terrazzo as tz
 from apps.conftest import FORMULA, MARKUP, as_upload, until
 from locations import SHARED, needs_shared
 from terrazzo.apps import PottsPage
-from terrazzo.apps.page import Plan
-from terrazzo.apps.tabs import Tabs
+from terrazzo.apps.frame.page import Plan
+from terrazzo.apps.widgets.tabs import Tabs
 from terrazzo.io.content import Upload
 from terrazzo.plots.potts.interactions import squares_of
 

@@ -27,7 +27,7 @@ SPACINGS = ["", "20", "35", "1,5", "1e-5"]
 
 @pytest.fixture(autouse=True)
 def quick_ticks(monkeypatch):
-    monkeypatch.setattr("terrazzo.apps.tasks._TICK_MILLISECONDS", 1)
+    monkeypatch.setattr("terrazzo.apps.frame.tasks._TICK_MILLISECONDS", 1)
 
 
 def on_disk(folder, monkeypatch, *uploads):

@@ -1,6 +1,6 @@
 """The callback that hands work over to a page."""
 
-from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.frame.tasks import Tasks
 
 
 def test_two_more_changes_follow_the_last_work_and_then_none():

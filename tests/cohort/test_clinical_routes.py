@@ -10,10 +10,10 @@ import terrazzo as tz
 from cohort.made_up import SAVED, planned
 from terrazzo import cohort
 from terrazzo.cohort.exports import table_makers
-from terrazzo.cohort.reading import facts
 from terrazzo.cohort.records import mixing_scores
 from terrazzo.cohort.sources import Source
 from terrazzo.cohort.survey import survey
+from terrazzo.cohort.wording import facts
 from terrazzo.io.content import Upload
 from terrazzo.plots import cohort as plots
 from terrazzo.plots.cohort.report import outcome_sections

@@ -6,9 +6,9 @@ from scipy import optimize, stats
 import terrazzo as tz
 from locations import SHARED, needs_shared
 from terrazzo import cohort
-from terrazzo.cohort.cox import fit_cox
-from terrazzo.cohort.pooling import pool
-from terrazzo.cohort.regression import holm
+from terrazzo.outcomes.cox import fit_cox
+from terrazzo.outcomes.pooling import pool
+from terrazzo.outcomes.regression import holm
 
 COLUMNS = {"time": "time", "event": "event"}
 

@@ -11,7 +11,8 @@ import terrazzo as tz
 from stopping import start_held
 from terrazzo import mixture
 from terrazzo.io.results import settings_of
-from terrazzo.mixture import adjusted_rand_index, sampler
+from terrazzo.mixture import adjusted_rand_index
+from terrazzo.mixture import job as sampler
 
 
 def fit(data, **options):
@@ -134,7 +135,7 @@ def test_noiseless_and_tiny_data(model):
 
 
 def test_chains_that_disagree_are_reported(fitted):
-    from terrazzo.mixture.reading import verdict
+    from terrazzo.mixture.wording import verdict
 
     converged, sentence = verdict(
         fitted.assign(agreement=fitted["agreement"] * (np.eye(4) + 1) / 2)

@@ -20,8 +20,8 @@ from apps.served import (  # noqa: F401
     visit,
 )
 from terrazzo import mixture
-from terrazzo.apps.fields import GUESS
 from terrazzo.apps.mixture import MixturePage
+from terrazzo.apps.widgets.entries import GUESS
 from terrazzo.io.content import Upload
 from terrazzo.io.expression.read import read_expression
 from terrazzo.plots.mixture import heatmaps

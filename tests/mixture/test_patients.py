@@ -6,7 +6,7 @@ import terrazzo as tz
 from cohort.made_up import SAVED
 from terrazzo import cohort, mixture
 from terrazzo.apps.cohort.groups import PatientGroups
-from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.cohort.outcomes import without_outcomes
 from terrazzo.plots.reports import report_html
 

@@ -11,7 +11,7 @@ import shapely
 import terrazzo as tz
 from locations import SHARED, needs_shared
 from potts.helpers import quick_fit
-from terrazzo.apps.qupath import ImageScale
+from terrazzo.apps.widgets.qupath import ImageScale
 from terrazzo.tissue.frame import for_image
 
 # In the image's pixels. It is 1,000 high, so a wrong direction of y shows.

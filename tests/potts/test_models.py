@@ -6,7 +6,7 @@ import pytest
 
 import terrazzo as tz
 from potts.helpers import quick_fit, shuffled
-from terrazzo.potts.reading import facts
+from terrazzo.potts.wording import facts
 
 
 def test_dimensions(result):

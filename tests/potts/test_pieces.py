@@ -13,10 +13,10 @@ import terrazzo as tz
 from potts.helpers import quick_fit
 from terrazzo.plots.potts.tissue import TissueMaps
 from terrazzo.plots.scan.maps import clusters
-from terrazzo.potts.reading import facts
-from terrazzo.potts.slides import settings_for
+from terrazzo.potts.binning import prepare
+from terrazzo.potts.settings import Settings
 from terrazzo.potts.summaries import thumbnail, thumbnail_frame
-from terrazzo.potts.tissue import prepare
+from terrazzo.potts.wording import facts
 from terrazzo.scan.exports import label_bytes
 
 SIDE = 200
@@ -73,12 +73,12 @@ def test_size_follows_the_tissue_and_pieces_stay_apart(fitted):
 
 @pytest.mark.parametrize("options", [{}, {"model": "published", "tau": 1.0, "tau_radius": 4}])
 def test_packing_keeps_every_site_and_count(options, monkeypatch):
-    rng, settings = np.random.default_rng(1), settings_for({"spacing": 10, **options})
+    rng, settings = np.random.default_rng(1), Settings.among({"spacing": 10, **options})
     cells = slide(CORNERS // 40)
     debris = cells[:150].assign(x=rng.uniform(0, 1900, 150), y=rng.uniform(0, 1900, 150))
     cells = pd.concat([cells, debris])
     whole = prepare(cells, settings)
-    monkeypatch.setattr("terrazzo.potts.tissue.MAX_SITES", 100)
+    monkeypatch.setattr("terrazzo.potts.binning.MAX_SITES", 100)
     packed = prepare(cells, settings)
     assert whole.lattice.packing is None
     rows, columns = packed.lattice.packing.steps[:, packed.present].astype(int)
@@ -124,7 +124,7 @@ def test_maps_draw_each_piece_at_its_place(fitted):
     maps = TissueMaps(slide(count=13_000))
     painted = maps.cells.renderers[1].data_source.data
     assert max(painted["dw"]) < 1.1 * SIDE
-    maps.preview(prepare(slide(), settings_for({"spacing": 25})))
+    maps.preview(prepare(slide(), Settings.among({"spacing": 25})))
     assert drawn_at(maps.aoi.figure.select_one({"name": "lattice"}).data, 45_100, 9_100) > 5
     maps.show(fitted)
     for source, values in (maps.aoi.source.data, (0, 1)), (maps.classes.source.data, (1, 2)):
@@ -180,12 +180,12 @@ def test_a_cohort_takes_such_a_slide():
 def test_one_long_piece_may_lie_across_its_box():
     along, across = np.random.default_rng(0).uniform(0, (1050, 4), (20_000, 2)).T
     cells = pd.DataFrame({"x": along + across, "y": along - across, "cell_class": along // 9 % 2})
-    tissue = prepare(cells, settings_for({"spacing": 1}))
+    tissue = prepare(cells, Settings.among({"spacing": 1}))
     assert tissue.present.size > 1_000_000
     assert tissue.used.mean() > 0.99
 
 
 def test_too_much_tissue_is_still_refused(monkeypatch):
-    monkeypatch.setattr("terrazzo.potts.lattice.MAX_SITES", 1000)
+    monkeypatch.setattr("terrazzo.tissue.lattice.MAX_SITES", 1000)
     with pytest.raises(tz.InputError, match="Choose a spacing larger than 10"):
         quick_fit(slide(), spacing=10)

@@ -4,7 +4,7 @@ import xarray as xr
 from sklearn import metrics
 
 import terrazzo as tz
-from terrazzo.potts.tissue import clumping_score
+from terrazzo.potts.binning import clumping_score
 
 
 def test_summary_describes_the_draws(result):

@@ -10,8 +10,8 @@ from potts_kernels import exact
 from potts_kernels.errors import check, check_moments
 from potts_kernels.rig import make_settings
 from potts_kernels.scenes import drawn_scene
+from terrazzo.potts.binning import prepare
 from terrazzo.potts.chain import Chain, scalar
-from terrazzo.potts.tissue import prepare
 from terrazzo_kernels.potts.layout import make_layout
 
 pytestmark = pytest.mark.slow

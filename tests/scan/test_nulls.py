@@ -5,11 +5,11 @@ import pytest
 from scipy import ndimage, stats
 
 from terrazzo import scan
-from terrazzo.scan.fields import rings_of
 from terrazzo.scan.job import p_values
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.margins import Dispersion, count_margins, empirical_margins, fit_dispersion
+from terrazzo.scan.noise import rings_of
 from terrazzo.scan.nulls import choose_null, textbook_null
 from terrazzo.scan.search import Searcher
 from terrazzo.scan.settings import Settings

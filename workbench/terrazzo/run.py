@@ -82,6 +82,17 @@ class Run:
                 raise self._error
             return self._job.result(stopped=self._stopping.is_set())
 
+    def first_result(self) -> xr.Dataset:
+        """Wait for the first draws, as `wait` does for the last, and return them."""
+        with _display(self._progress is True) as show:
+            while not self._stepped.wait(_POLL_SECONDS):
+                show(self.status)
+        return self.snapshot()
+
+    def abandon(self) -> None:
+        """Have the run end after its current step, without waiting for that."""
+        self._stopping.set()
+
     def stop(self) -> xr.Dataset:
         """End the run after its current step, and return the result so far."""
         self._stopping.set()
@@ -177,6 +188,13 @@ def blocking(
     wait.__doc__ = summary + "\n" + (start.__doc__ or "").partition("\n")[2]
     vars(wait)["__signature__"] = inspect.signature(start).replace(return_annotation=xr.Dataset)
     return wait
+
+
+def duration(seconds: float) -> str:
+    for unit, size in (("days", 86_400), ("h", 3600), ("min", 60)):
+        if seconds >= 2 * size:
+            return f"{seconds / size:,.0f} {unit}"
+    return f"{max(seconds, 1):.0f} s"
 
 
 def choose_seed(seed: int | None) -> int:

@@ -3,7 +3,7 @@
     page = tz.apps.PottsPage(cells)    # show it, press Run, and then read page.result
     tz.apps.workbench().servable()     # every page, for `panel serve`
 
-To add a page, see `terrazzo.apps.page`.
+To add a page, see `terrazzo.apps.frame.page`.
 """
 
 from importlib import import_module
@@ -20,7 +20,7 @@ def page_class(method: str) -> Any:
 
 def workbench() -> Any:
     """Build the whole dashboard for one visitor."""
-    from terrazzo.apps.shell import shell
+    from terrazzo.apps.frame.shell import shell
 
     return shell()
 

@@ -5,7 +5,7 @@ from typing import Any
 
 import panel as pn
 
-from terrazzo.apps.notebook import load_panel
+from terrazzo.apps.frame.notebook import load_panel
 
 
 def steer(redraw: Callable[..., object], *figures: Any, **controls: Any) -> None:

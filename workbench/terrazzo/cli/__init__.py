@@ -7,41 +7,18 @@ comes at once.
 import signal
 import sys
 import warnings
-from collections.abc import Callable
-from functools import wraps
 from importlib import import_module
-from inspect import signature
 from pkgutil import iter_modules
-from typing import Annotated, Any, NoReturn
+from typing import Annotated, NoReturn
 
 import typer
 
 import terrazzo
-from terrazzo.cli.output import INTERRUPTED, ON_FAILURE, OPTION_NAMES, errors, with_flags
+from terrazzo.cli.command import COMMANDS, Ended, as_flag
+from terrazzo.cli.folder import ON_FAILURE
+from terrazzo.cli.printing import errors
 from terrazzo.cli.terminal import tolerate_any_text
 from terrazzo.errors import ConvergenceWarning, InputError
-
-
-class _Ended(SystemExit):
-    """A signal ended the command."""
-
-    def __init__(self, how: str, status: int) -> None:
-        super().__init__(status)
-        self.how, self.status = how, status
-
-
-def _interruptible(command: Callable[..., None]) -> Callable[..., None]:
-    """Keep Ctrl-C from Typer, which would end without a word."""
-
-    @wraps(command)
-    def run(**options: Any) -> None:
-        try:
-            command(**options)
-        except KeyboardInterrupt:
-            raise _Ended("Interrupted", INTERRUPTED) from None
-
-    return run
-
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -49,11 +26,10 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-# A module adds its commands by listing them in COMMANDS.
 for module in iter_modules(__path__):
-    for command in vars(import_module(f"{__name__}.{module.name}")).get("COMMANDS", ()):
-        app.command()(_interruptible(command))
-        OPTION_NAMES.update(signature(command).parameters)
+    import_module(f"{__name__}.{module.name}")
+for name, run in COMMANDS.items():
+    app.command(name)(run)
 
 
 def _print_version(wanted: bool) -> None:
@@ -72,7 +48,7 @@ def _options(
 
 
 def _terminate(number: int, _: object) -> None:
-    raise _Ended("Terminated", 128 + number)
+    raise Ended("Terminated", 128 + number)
 
 
 def main() -> None:
@@ -83,10 +59,10 @@ def main() -> None:
     before = signal.signal(signal.SIGTERM, _terminate)
     try:
         app(prog_name="terrazzo")
-    except _Ended as ending:
+    except Ended as ending:
         _fail(f"{ending.how}.", ending.status)
     except InputError as error:
-        _fail(f"Error: {with_flags(str(error))}")
+        _fail(f"Error: {error.worded(as_flag)}")
     except MemoryError:
         _fail("Error: there is not enough memory for input of this size.")
     except OSError as error:

@@ -8,6 +8,7 @@ import typer
 
 import terrazzo as tz
 from terrazzo.cli import options as given
+from terrazzo.cli.command import COMMANDS
 from terrazzo.cli.options import modelling, reading, sampling, taken_by
 from terrazzo.cli.output import (
     INTERRUPTED,
@@ -159,8 +160,8 @@ def _recoding(rules: list[str]) -> dict[str, str | None]:
 
 def _write(study: "xr.Dataset", out: Path, files: dict[str, Maker], outdated: list[str]) -> None:
     from terrazzo.cohort.exports import table_makers
-    from terrazzo.cohort.reading import facts, group_text, hazard_text, interaction_text
-    from terrazzo.potts.reading import SIGN
+    from terrazzo.cohort.wording import facts, group_text, hazard_text, interaction_text
+    from terrazzo.potts.wording import SIGN
 
     tables = {name: make() for name, (_, make) in table_makers(study).items()}
     shown: str = next((name for name in ("survival.csv", "groups.csv") if name in tables), "")
@@ -186,7 +187,7 @@ def _write(study: "xr.Dataset", out: Path, files: dict[str, Maker], outdated: li
 
 
 def _print_skipped(study: "xr.Dataset") -> None:
-    from terrazzo.cohort.reading import skipped_text
+    from terrazzo.cohort.wording import skipped_text
 
     skipped = skipped_text(study)
     for name, reason in skipped[["Image", "Reason"]].head(_PRINTED_SKIPS).to_numpy():
@@ -195,4 +196,4 @@ def _print_skipped(study: "xr.Dataset") -> None:
         print_notes([f"{len(skipped) - _PRINTED_SKIPS:,} more skipped images are in by_image.csv."])
 
 
-COMMANDS = (cohort,)
+COMMANDS["cohort"] = cohort

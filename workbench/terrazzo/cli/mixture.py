@@ -8,6 +8,7 @@ import typer
 
 import terrazzo as tz
 from terrazzo.cli import options as given
+from terrazzo.cli.command import COMMANDS
 from terrazzo.cli.options import modelling, reading, sampling, taken_by
 from terrazzo.cli.output import (
     RESULT_FILES,
@@ -71,8 +72,8 @@ def cluster(
     """Cluster genes by their replicated profiles, without choosing how many clusters."""
     options = dict(locals())
 
-    from terrazzo.mixture import exports
-    from terrazzo.mixture.reading import facts, notes, summary_text
+    from terrazzo.mixture import outputs as exports
+    from terrazzo.mixture.wording import facts, notes, summary_text
 
     data = tz.read_expression(file, **taken_by(tz.read_expression, options))
     if k is not None:
@@ -93,4 +94,4 @@ def cluster(
     )
 
 
-COMMANDS = (cluster,)
+COMMANDS["cluster"] = cluster

@@ -9,6 +9,7 @@ import typer
 
 import terrazzo as tz
 from terrazzo.cli import options as given
+from terrazzo.cli.command import COMMANDS
 from terrazzo.cli.options import modelling, reading, taken_by
 from terrazzo.cli.output import (
     RESULT_FILES,
@@ -141,7 +142,7 @@ def scan(
     options = {name: value for name, value in locals().items() if value is not None}
     placing = given.placement(dict.fromkeys(_PLACING) | options)
 
-    from terrazzo.scan.reading import facts, notes, summary_text
+    from terrazzo.scan.wording import facts, notes, summary_text
 
     kind = _kind(file, options)
     if unused := set().union(*_USABLE.values()) & set(options) - _USABLE[kind]:
@@ -230,4 +231,4 @@ def _one_slice(image: "xr.DataArray", index: int, name: str) -> "xr.DataArray":
     return image.isel(slice=index, missing_dims="ignore").assign_attrs(notes=said)
 
 
-COMMANDS = (scan,)
+COMMANDS["scan"] = scan

@@ -11,8 +11,9 @@ from typing import Annotated
 import typer
 
 import terrazzo as tz
-from terrazzo.apps import hosting
-from terrazzo.cli.output import console
+from terrazzo.apps.frame import hosting
+from terrazzo.cli.command import COMMANDS
+from terrazzo.cli.printing import console
 from terrazzo.errors import InputError, require_count, require_positive
 
 _LOOPBACK = "127.0.0.1"
@@ -91,4 +92,4 @@ def _claim(address: str, port: int) -> int:
         raise InputError(f"Cannot listen on {address}:{port}: {reason}.{advice}") from error
 
 
-COMMANDS = (serve,)
+COMMANDS["serve"] = serve

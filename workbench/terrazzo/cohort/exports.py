@@ -9,7 +9,6 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from terrazzo.cohort.curves import kaplan_meier
 from terrazzo.cohort.outcomes import compare, hazards
 from terrazzo.cohort.sources import CohortSource, Source, field_options
 from terrazzo.cohort.store import file_name, fit_path
@@ -19,6 +18,7 @@ from terrazzo.io.files import Location, WriteError
 from terrazzo.io.folders import recover, refuse_obstacles, write_together
 from terrazzo.io.results import load, require_method, settings_of
 from terrazzo.io.tables.write import write_csv
+from terrazzo.outcomes.curves import kaplan_meier
 from terrazzo.potts.exports import labelled_cells, save_geojson
 from terrazzo.tissue.frame import Origin, for_image, frame_of_cells
 

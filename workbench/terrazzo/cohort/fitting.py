@@ -17,8 +17,7 @@ from terrazzo.cohort.workers import Cluster, Cores, Workers
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location
 from terrazzo.io.tables.table import TableSource
-from terrazzo.potts.settings import Model
-from terrazzo.potts.slides import settings_for
+from terrazzo.potts.settings import Model, Settings
 from terrazzo.run import Progress, Run, Status, blocking, choose_seed, choose_threads
 
 MAX_ITERATIONS = 10_000
@@ -85,7 +84,7 @@ def start(
     """
     seed, cores = choose_seed(seed), choose_threads(threads)
     given = dict(locals())
-    settings = settings_for(given)
+    settings = Settings.among(given)
     if out is not None and isinstance(cells, str | PathLike) and _same(cells, out):
         raise InputError("The results would mix with the cells. Choose another folder with out=.")
     changes = {str(old): new for old, new in (recode or {}).items()}

@@ -24,8 +24,7 @@ from terrazzo.cohort.workers import OtherCodeError, Outcome, Workers, fit_on_wor
 from terrazzo.errors import InputError
 from terrazzo.io.files import WriteError
 from terrazzo.potts.settings import Settings
-from terrazzo.potts.slides import duration
-from terrazzo.run import STEP_SECONDS, Status
+from terrazzo.run import STEP_SECONDS, Status, duration
 from terrazzo.tissue.frame import FRAME_KEYS
 
 _QUEUED_PER_SLOT = 2  # enough to keep workers busy, and few enough to keep memory flat

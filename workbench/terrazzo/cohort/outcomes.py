@@ -11,14 +11,24 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort import tables
-from terrazzo.cohort.follow_up import coded, follow_up, level_name, levels_of, require_times_of_both
-from terrazzo.cohort.regression import NO_FINITE_ESTIMATE, Level, holm, require_level, survival
 from terrazzo.errors import InputError, listing
 from terrazzo.io.content import file_names
 from terrazzo.io.patients.read import read_clinical
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.io.tables.keys import match_ids, require_most_matched
 from terrazzo.io.tables.table import TableSource
+from terrazzo.outcomes.curves import LogRank as LogRank
+from terrazzo.outcomes.curves import kaplan_meier as kaplan_meier
+from terrazzo.outcomes.curves import log_rank as log_rank
+from terrazzo.outcomes.follow_up import (
+    coded,
+    follow_up,
+    level_name,
+    levels_of,
+    require_times_of_both,
+)
+from terrazzo.outcomes.regression import NO_FINITE_ESTIMATE, Level, holm, require_level
+from terrazzo.outcomes.regression import survival as survival
 
 MIN_PATIENTS = 10  # with a θ, for its Cox regression
 MIN_GROUP = 3

@@ -10,11 +10,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from terrazzo.io.results import packed
+from terrazzo.potts.binning import prepare
 from terrazzo.potts.estimability import MIN_CLASS_COUNT
-from terrazzo.potts.sampler import Sampler
+from terrazzo.potts.job import Sampler
 from terrazzo.potts.settings import Settings
 from terrazzo.potts.summaries import cell_table, summary, thumbnail, thumbnail_frame
-from terrazzo.potts.tissue import prepare
 from terrazzo_kernels.arrays import Doubles
 
 Record = dict[str, NDArray[Any]]

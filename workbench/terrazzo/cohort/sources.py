@@ -20,7 +20,7 @@ from terrazzo.io.cells.read import read_cells
 from terrazzo.io.cells.roles import chosen_names
 from terrazzo.io.content import Upload, file_names
 from terrazzo.io.tables.table import TableSource
-from terrazzo.potts.slides import MAX_FIELDS, sample_fields
+from terrazzo.tissue.fields import MAX_FIELDS, sample_fields
 
 CohortSource = TableSource | Sequence[str | PathLike[str] | Upload]
 

@@ -20,8 +20,8 @@ from terrazzo.io.tables.columns import columns_found, guessed_column
 from terrazzo.io.tables.keys import match_ids, require_most_matched
 from terrazzo.io.tables.table import TableSource, open_table
 from terrazzo.io.tables.values import identifiers, is_missing
-from terrazzo.potts.lattice import choose_spacing
 from terrazzo.potts.settings import MAX_CLASSES
+from terrazzo.tissue.lattice import choose_spacing
 
 MIN_CELLS = 50
 MAX_IMAGES = 20_000

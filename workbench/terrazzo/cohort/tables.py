@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort.dataset import THETA_VARIABLES
-from terrazzo.cohort.pooling import pool
-from terrazzo.cohort.regression import Z_95, require_level
 from terrazzo.errors import InputError, listing
 from terrazzo.io.results import require_method, settings_of
+from terrazzo.outcomes.pooling import pool
+from terrazzo.outcomes.regression import Z_95, require_level
 from terrazzo_kernels.arrays import Doubles, Integers
 
 Pair = tuple[str, str] | int | None

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option
 
 Location = str | os.PathLike[str]
 
@@ -17,11 +17,11 @@ class WriteError(InputError):
     """The system refused a write, as when the disk is full. No fault of the data."""
 
     def __init__(self, path: Path, reason: str) -> None:
-        super().__init__(path, reason)
+        super().__init__(f"Cannot write {path}: {reason}.")
         self.path, self.reason = path, reason
 
-    def __str__(self) -> str:
-        return f"Cannot write {self.path}: {self.reason}."
+    def __reduce__(self) -> tuple[type, tuple[Path, str]]:  # to come back from a Dask worker
+        return WriteError, (self.path, self.reason)
 
 
 @contextmanager
@@ -38,7 +38,8 @@ def write_errors(path: Path) -> Iterator[None]:
 def refuse_existing(path: Path) -> None:
     if os.path.lexists(path):
         raise InputError(
-            f"{path} already exists. Choose another name, or replace it with overwrite=True."
+            f"{path} already exists. Choose another name, or replace it with "
+            f"{Option('overwrite', True)}."
         )
 
 

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
+from terrazzo.mixture.job import Sampler
 from terrazzo.mixture.profiles import Profiles, as_profiles
-from terrazzo.mixture.sampler import Sampler
 from terrazzo.mixture.scaling import as_clustered
 from terrazzo.mixture.settings import Model, Settings
 from terrazzo.run import Progress, Run, blocking, choose_seed, choose_threads

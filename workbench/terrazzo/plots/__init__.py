@@ -3,7 +3,7 @@
 from terrazzo.plots import cohort, mixture, scan
 from terrazzo.plots.maps import cell_map as cells
 from terrazzo.plots.potts.chains import densities, traces
-from terrazzo.plots.potts.fields import aoi, hidden_classes
+from terrazzo.plots.potts.hidden import aoi, hidden_classes
 from terrazzo.plots.potts.interactions import theta
 
 __all__ = [

@@ -20,7 +20,7 @@ from numpy.typing import NDArray
 
 from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, unit_name
 from terrazzo.plots.style import RULE, add_key, channels, colours, new_figure
-from terrazzo.potts.lattice import choose_spacing
+from terrazzo.tissue.lattice import choose_spacing
 from terrazzo.tissue.pieces import MAX_INDEX, Piece, coordinates, keys_of, pack, pieces_of
 
 MAX_DRAWN_CELLS = 60_000  # more are painted into a picture, which stays quick

@@ -1,7 +1,7 @@
 """The frame of every report: one HTML file that needs no network."""
 
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -17,7 +17,6 @@ from terrazzo.io.tables.values import as_text
 
 MAX_TABLE_ROWS = 250
 _NAMED_FILES = 4
-_PROSE_COLUMNS = "Note", "Reason"
 _NUMBER = r"[-+−<]? ?[\d.,]+(?:e[-+]?\d+)?%?"
 _NUMBERS = rf"(?:{_NUMBER}(?: to {_NUMBER})?)?"
 
@@ -49,16 +48,15 @@ def numeric_columns(table: pd.DataFrame) -> list[bool]:
     return [bool(column.astype(str).str.fullmatch(_NUMBERS).all()) for _, column in table.items()]
 
 
-def table_html(table: pd.DataFrame, wording: Callable[[str], str] = str) -> str:
+def table_html(table: pd.DataFrame) -> str:
     """A formatted table as HTML, with its text escaped."""
-    prose = {name: table[name].map(wording) for name in _PROSE_COLUMNS if name in table}
     return _TEMPLATES.get_template("table.html").render(
-        table=table.assign(**prose), numeric=numeric_columns(table), limit=MAX_TABLE_ROWS
+        table=table, numeric=numeric_columns(table), limit=MAX_TABLE_ROWS
     )
 
 
-def render(page: Page, result: xr.Dataset, wording: Callable[[str], str]) -> str:
-    """Return the HTML of a result's report. Its sentences go through `wording`."""
+def render(page: Page, result: xr.Dataset) -> str:
+    """Return the HTML of a result's report."""
     figures = [plot for section in page.sections for plot in section.figures]
     script, placeholders = components(figures) if figures else ("", ())
     library = Resources(mode="inline", components=["bokeh"], log_level="warn")
@@ -68,7 +66,6 @@ def render(page: Page, result: xr.Dataset, wording: Callable[[str], str]) -> str
         facts=_files(json.loads(result.attrs.get("input_files", "[]"))) | dict(page.facts),
         columns=_in_words(json.loads(result.attrs.get("input_columns", "{}"))),
         settings=_in_words(settings_of(result)),
-        wording=wording,
         library=library.js_raw,  # not its js_files, to which Panel adds one of its own
         script=script,
         placeholder=dict(zip((plot.id for plot in figures), placeholders, strict=True)),

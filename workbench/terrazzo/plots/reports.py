@@ -1,14 +1,17 @@
 """Write the report of any result. Its method's `report.page(result)` fills the frame."""
 
 from collections.abc import Callable
+from functools import partial
 from importlib import import_module
 from importlib.resources import files
+from typing import Any
 
 import xarray as xr
 
 from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
-from terrazzo.io.results import require_method
+from terrazzo.io.results import packed, require_method
+from terrazzo.outputs import File, outputs_of
 from terrazzo.plots.page import Page, render
 
 
@@ -25,15 +28,24 @@ def report_page(result: xr.Dataset, *, cut: float | None = None, fdr: float | No
     return page
 
 
-def report_html(
-    result: xr.Dataset,
-    *,
-    wording: Callable[[str], str] = str,
-    cut: float | None = None,
-    fdr: float | None = None,
-) -> str:
-    """Return a result's report as text. `wording` can respell the options that it names."""
-    return render(report_page(result, cut=cut, fdr=fdr), result, wording)
+def result_files(
+    result: xr.Dataset, page: Callable[[], Page] | None = None, **view: Any
+) -> dict[str, File]:
+    """Every file of a result: its report, or this `page`; itself; and its method's `outputs`."""
+    return {
+        "report.html": File(
+            "The findings, figures and settings. It opens in any browser.",
+            lambda: render(page(), result) if page else report_html(result),
+        ),
+        "result.nc": File(
+            "The whole result, to open here again or with tz.load.", partial(packed, result)
+        ),
+        **outputs_of(result.attrs["method"])(result, **view),
+    }
+
+
+def report_html(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> str:
+    return render(report_page(result, cut=cut, fdr=fdr), result)
 
 
 def report(

@@ -5,10 +5,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy import ndimage
 
+from terrazzo.potts.binning import Tissue
 from terrazzo.potts.proposal import Proposal, swapped_order
 from terrazzo.potts.settings import Settings
 from terrazzo.potts.teamwork import SITES_PER_THREAD, advance_together
-from terrazzo.potts.tissue import Tissue
 from terrazzo_kernels.arrays import Bytes, Doubles, Mask, Singles, Words
 from terrazzo_kernels.potts.cells import make_cells
 from terrazzo_kernels.potts.chain import SCALARS, STEPS, Plan, State, advance

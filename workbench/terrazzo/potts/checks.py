@@ -7,8 +7,8 @@ from scipy import spatial
 
 from terrazzo.errors import require_count
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.potts.lattice import Lattice
 from terrazzo.potts.summaries import pair_names
+from terrazzo.tissue.lattice import Lattice
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers
 from terrazzo_kernels.potts.prior import redraw_field
 

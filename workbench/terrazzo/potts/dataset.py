@@ -8,11 +8,11 @@ import xarray as xr
 from numpy.typing import NDArray
 
 from terrazzo.io.results import provenance
+from terrazzo.potts.binning import Tissue
 from terrazzo.potts.chain import scalar
 from terrazzo.potts.estimability import reasons
 from terrazzo.potts.history import Window
 from terrazzo.potts.settings import Settings
-from terrazzo.potts.tissue import Tissue
 from terrazzo_kernels.arrays import Mask
 from terrazzo_kernels.potts.chain import STEPS
 

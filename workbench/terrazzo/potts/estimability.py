@@ -3,7 +3,7 @@
 import numpy as np
 import xarray as xr
 
-from terrazzo.potts.tissue import MIN_CLUMPING
+from terrazzo.potts.binning import MIN_CLUMPING
 
 MIN_STRUCTURE = 0.1
 MIN_REGION_SITES = 25

@@ -6,7 +6,7 @@ import numpy as np
 
 from terrazzo.draws import Thinned
 from terrazzo.potts.chain import Chain, scalar, swap_draws
-from terrazzo.potts.settings import MAX_SITES
+from terrazzo.tissue.settings import MAX_SITES
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask, Words
 
 # A region below this share of the sites is the AOI, however mixed the rest is.

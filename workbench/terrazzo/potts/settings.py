@@ -1,27 +1,27 @@
 """The options of a Potts fit, their checks, and the size limits."""
 
 import math
+from collections.abc import Sized
 from dataclasses import dataclass
+from functools import partial
 from typing import Literal
-
-import numpy as np
 
 from terrazzo.errors import (
     InputError,
-    require_choice,
+    Option,
     require_count,
     require_number,
-    require_positive,
 )
+from terrazzo.settings import Declared, seed_setting, setting
+from terrazzo.tissue.settings import MAX_SITES, lattice_shape
 
 Model = Literal["default", "published"]
 
 MAX_CLASSES = 32
-MAX_SITES = 1_000_000
-MAX_HELD_SITES = 4_000_000  # with the masked ones in each piece's box
 MAX_SITE_CLASSES = 12_000_000  # sites x classes
 MAX_CHAINS = 32
-MAX_ITERATIONS = 100_000  # the default cap on a run to convergence
+
+_model, _sampler = partial(setting, section="Model"), partial(setting, section="Sampler")
 
 PUBLISHED_E, PUBLISHED_F = -2.94, 1.4
 LEARNING_START = -4.0, 2.0
@@ -32,72 +32,97 @@ _LARGEST_F = (2.3, 1.9, 1.4, 1.1, 0.8, 0.8, 0.7, 0.5, 0.5, 0.3)
 
 def flag_prior(aoi_share: float) -> tuple[float, float]:
     """Return the published (e, f) for an expected AOI share between 0.01 and 0.4."""
+    import numpy as np
+
     require_number("aoi_share", aoi_share, _SHARES[0], _SHARES[-1])
     return math.log(aoi_share / (1 - aoi_share)), float(np.interp(aoi_share, _SHARES, _LARGEST_F))
 
 
 @dataclass(frozen=True)
-class Settings:
-    """Everything, besides the cells, that decides a fit's numbers. See `terrazzo.potts.fit`."""
+class Settings(Declared):
+    """Everything, besides the cells, that decides a fit's numbers."""
 
-    model: Model
-    regions: int
-    spacing: float | None
-    lattice: tuple[int, int] | None
-    chains: int
-    iterations: int | None
-    max_iterations: int
-    target_r_hat: float
-    target_ess: float
-    aoi_share: float | None
-    e: float | None
-    f: float | None
-    d: float | None
-    tau: float
-    tau_radius: float
-    auxiliary_sweeps: int
-    seed: int
+    model: Model = _model("default", "The default model, or the paper's as it stands.")
+    regions: int = _model(
+        2, "2 for a background and an area of interest (AOI); 1 for one θ.", within=(1, 2)
+    )
+    spacing: float | None = _model(
+        None,
+        "The side of a lattice square. By default, about four cells fit. θ depends on it.",
+        positive=True,
+    )
+    lattice: tuple[int, int] | None = _model(
+        None,
+        "Rows and columns of sites, such as 50x50, in place of a spacing.",
+        parse=lattice_shape,
+    )
+    chains: int = _sampler(
+        4, "Independent runs, whose agreement shows convergence.", within=(1, MAX_CHAINS)
+    )
+    iterations: int | None = _sampler(
+        None, "Of each chain, with its warm-up. By default, until they converge.", within=(1, None)
+    )
+    max_iterations: int = _sampler(
+        100_000, "The cap on a run to convergence.", label="Most iterations", within=(1, None)
+    )
+    target_r_hat: float = _sampler(
+        1.02,
+        "The R-hat that every estimable θ must reach.",
+        label="Largest R-hat",
+        within=(1.001, 2),
+    )
+    target_ess: float = _sampler(
+        400, "The effective samples that each must reach.", label="Effective samples", positive=True
+    )
+    aoi_share: float | None = _model(
+        None, "The AOI's expected share, 0.01 to 0.4. It sets e and f.", label="Expected AOI share"
+    )
+    e: float | None = _model(
+        None,
+        "A lone site's prior log-odds of being in the AOI. The default model learns e and f.",
+        label="e",
+        within=(-20, 20),
+    )
+    f: float | None = _model(
+        None, "What each neighbour in the AOI adds to e.", label="f", within=(0, 10)
+    )
+    d: float | None = _model(
+        None, "Published model: fix how closely cells follow sites.", label="d", within=(0, 50)
+    )
+    tau: float = _model(
+        0.0, "Published model: how fast a class fades with distance.", label="τ", within=(0, 20)
+    )
+    tau_radius: float = _model(3.0, "The bound on that distance, in squares.", within=(1.5, 20))
+    auxiliary_sweeps: int = _sampler(
+        4, "Gibbs sweeps in each exchange step. More are slower and more exact.", within=(1, 1000)
+    )
+    seed: int = seed_setting()
 
     def __post_init__(self) -> None:
-        require_choice("model", self.model, Model)
-        require_count("regions", self.regions, 1, 2)
-        require_count("chains", self.chains, 1, MAX_CHAINS)
-        require_count("max_iterations", self.max_iterations, 1)
-        require_count("auxiliary_sweeps", self.auxiliary_sweeps, 1, 1000)
-        require_count("seed", self.seed, 0, 2**63 - 1)
-        require_number("target_r_hat", self.target_r_hat, 1.001, 2)
-        require_positive("target_ess", self.target_ess)
-        if self.iterations is not None:
-            require_count("iterations", self.iterations, 1)
-        self._check_lattice()
-        self._check_cell_model()
-        self._check_flag_prior()
-
-    def _check_lattice(self) -> None:
+        super().__post_init__()
         if self.spacing is not None and self.lattice is not None:
-            raise InputError("Give spacing or lattice, not both.")
-        if self.spacing is not None:
-            require_positive("spacing", self.spacing)
+            raise InputError(
+                f"Give {Option('spacing'):name} or {Option('lattice'):name}, not both."
+            )
         if self.lattice is not None:
             check_shape(self.lattice)
-
-    def _check_cell_model(self) -> None:
-        require_number("tau", self.tau, 0, 20)
-        require_number("tau_radius", self.tau_radius, 1.5, 20)
-        if self.d is not None:
-            require_number("d", self.d, 0, 50)
+            object.__setattr__(self, "lattice", tuple(self.lattice))
         if self.model == "default" and (self.d is not None or self.tau):
-            raise InputError("d and tau belong to the published model: choose that model too.")
-
-    def _check_flag_prior(self) -> None:
+            raise InputError(
+                f"{Option('d'):name} and {Option('tau'):name} belong to the published model: "
+                "choose that model too."
+            )
         given = [name for name in ("aoi_share", "e", "f") if getattr(self, name) is not None]
         if given and self.regions == 1:
-            raise InputError(f"{given[0]} describes the area of interest, which needs 2 regions.")
+            raise InputError(
+                f"{Option(given[0]):name} describes the area of interest, which needs 2 regions."
+            )
         if self.aoi_share is not None and self.e is not None:
-            raise InputError("aoi_share sets e, so give only one of them.")
-        e, f = self.flag_prior
-        require_number("e", e, -20, 20)
-        require_number("f", f, 0, 10)
+            raise InputError(
+                f"{Option('aoi_share'):name} sets {Option('e'):name}, so give only one of them."
+            )
+        if self.aoi_share is not None:
+            flag_prior(self.aoi_share)
 
     @property
     def flag_prior(self) -> tuple[float, float]:
@@ -115,8 +140,8 @@ class Settings:
 
 def check_shape(shape: tuple[int, int]) -> None:
     """Refuse a lattice that is malformed or past the limit."""
-    if np.shape(shape) != (2,):
-        raise InputError(f"lattice must be (rows, columns), not {shape!r}.")
+    if isinstance(shape, str) or not isinstance(shape, Sized) or len(shape) != 2:
+        raise InputError(f"{Option('lattice'):name} must be (rows, columns), not {shape!r}.")
     for sites in shape:
         require_count("Each side of the lattice", sites, 2)
     if int(shape[0]) * int(shape[1]) > MAX_SITES:

@@ -7,8 +7,8 @@ import xarray as xr
 from terrazzo.draws import diagnose
 from terrazzo.errors import InputError, require_number
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.potts.lattice import Lattice
 from terrazzo.tissue.frame import frame_of_result
+from terrazzo.tissue.lattice import Lattice
 from terrazzo.tissue.pieces import is_packed, unpacked
 
 

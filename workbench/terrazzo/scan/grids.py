@@ -11,11 +11,11 @@ from terrazzo.errors import InputError, listing, require_positive
 from terrazzo.io.cells.check import check_cells, repeated_cells
 from terrazzo.io.cells.images import require_one_image
 from terrazzo.io.images.read import ImageSource, as_image
-from terrazzo.potts.lattice import CELLS_PER_SQUARE, choose_spacing
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.scene import Scene, build_scene
 from terrazzo.scan.settings import MAX_PIXELS, Settings
 from terrazzo.tissue.frame import frame_of_cells
+from terrazzo.tissue.lattice import CELLS_PER_SQUARE, choose_spacing
 from terrazzo.tissue.pieces import Packing, coordinates, pack
 from terrazzo_kernels.arrays import Doubles, Mask
 

@@ -9,10 +9,10 @@ from scipy import fft
 from scipy.special import ndtri
 
 from terrazzo.scan import bell
-from terrazzo.scan.fields import Draw, Rings, rings_of, spectrum_sampler
 from terrazzo.scan.layout import GridLayout, Layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.margins import count_margins, empirical_margins, fit_dispersion
+from terrazzo.scan.noise import Draw, Rings, rings_of, spectrum_sampler
 from terrazzo.scan.search import Searcher, Zone
 from terrazzo.scan.settings import Settings, in_words
 from terrazzo_kernels.arrays import Doubles, Mask

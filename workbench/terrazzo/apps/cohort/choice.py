@@ -6,10 +6,10 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
-from terrazzo.apps import columns
-from terrazzo.apps.files import Files, WithFiles
-from terrazzo.apps.merges import surviving
-from terrazzo.apps.record import UnfinishedError
+from terrazzo.apps.frame.record import UnfinishedError
+from terrazzo.apps.widgets import columns
+from terrazzo.apps.widgets.files import Files, WithFiles
+from terrazzo.apps.widgets.merges import surviving
 from terrazzo.cohort.sources import CohortSource, Image, Source
 from terrazzo.cohort.survey import Survey, survey
 from terrazzo.errors import InputError

@@ -8,12 +8,12 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps.controls import button, column, plot, row
-from terrazzo.apps.downloads import Download, table_bytes
-from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.text import Text, hint
-from terrazzo.mixture.exports import with_groups
-from terrazzo.mixture.reading import notes
+from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets.controls import button, column, plot, row
+from terrazzo.apps.widgets.downloads import Download, table_bytes
+from terrazzo.apps.widgets.text import Text, hint
+from terrazzo.mixture.outputs import with_groups
+from terrazzo.mixture.wording import notes
 from terrazzo.plots.cohort.outcomes import kaplan_meier
 from terrazzo.plots.mixture import expression
 

@@ -6,18 +6,18 @@ from typing import Any
 import panel as pn
 import xarray as xr
 
-from terrazzo.apps import columns
 from terrazzo.apps.cohort import patients
 from terrazzo.apps.cohort.choice import CELLS, PATIENTS, Choice, with_cells
-from terrazzo.apps.controls import column
-from terrazzo.apps.fields import Column, Companion
-from terrazzo.apps.merges import Recode
-from terrazzo.apps.page import SAVED
-from terrazzo.apps.record import Record
-from terrazzo.apps.slot import Add, Slot
-from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.text import hint
-from terrazzo.apps.uploads import FileChooser, UploadButton
+from terrazzo.apps.frame.page import SAVED
+from terrazzo.apps.frame.record import Record
+from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets import columns
+from terrazzo.apps.widgets.controls import column
+from terrazzo.apps.widgets.entries import Column, Companion
+from terrazzo.apps.widgets.merges import Recode
+from terrazzo.apps.widgets.slot import Add, Slot
+from terrazzo.apps.widgets.text import hint
+from terrazzo.apps.widgets.uploads import FileChooser, UploadButton
 
 _LABELS = {"x": "x", "y": "y", "cell_class": "Class", "image": "Image"}
 

@@ -14,12 +14,12 @@ from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CellFiles, PatientTable
 from terrazzo.apps.cohort.patients import given_patients, lacking, outcome_options
 from terrazzo.apps.cohort.report import report_as_shown
-from terrazzo.apps.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
-from terrazzo.apps.files import Files, by_name
-from terrazzo.apps.keep import Tables, call
-from terrazzo.apps.page import MethodPage, Plan
-from terrazzo.apps.text import Text, heading, hint
-from terrazzo.cohort import reading
+from terrazzo.apps.frame.keep import Tables, call
+from terrazzo.apps.frame.page import MethodPage, Plan
+from terrazzo.apps.widgets.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
+from terrazzo.apps.widgets.files import Files, by_name
+from terrazzo.apps.widgets.text import Text, heading, hint
+from terrazzo.cohort import wording as reading
 from terrazzo.cohort.exports import table_makers
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
 from terrazzo.cohort.simulation import draw_patients
@@ -31,7 +31,7 @@ from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.report import account_sections, leading_pairs, outcome_sections
 from terrazzo.plots.cohort.viewer import explorer
 from terrazzo.plots.page import Page, Section
-from terrazzo.potts.reading import REGION_NAMES, SIGN
+from terrazzo.potts.wording import REGION_NAMES, SIGN
 
 _EXAMPLE: dict[str, Any] = {"patients": 40, "effect": -4.0}
 _EXAMPLE_OUTCOMES = {"time": "days", "event": "died", "covariates": ["age"]}

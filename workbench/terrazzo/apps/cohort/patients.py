@@ -7,12 +7,12 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from terrazzo.apps import fields
 from terrazzo.apps.cohort.choice import PATIENTS, Choice
-from terrazzo.apps.controls import Fold
-from terrazzo.apps.fields import Column, Columns
-from terrazzo.apps.files import Files
-from terrazzo.apps.slot import Add, names_option
+from terrazzo.apps.widgets import entries as fields
+from terrazzo.apps.widgets.controls import Fold
+from terrazzo.apps.widgets.entries import Column, Columns
+from terrazzo.apps.widgets.files import Files
+from terrazzo.apps.widgets.slot import Add, names_option
 from terrazzo.cohort.outcomes import join_outcomes
 from terrazzo.errors import InputError
 from terrazzo.io.patients.read import guess_follow_up, read_patients

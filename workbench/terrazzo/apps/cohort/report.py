@@ -9,7 +9,7 @@ from terrazzo.plots.cohort.spread import pair_title
 from terrazzo.plots.cohort.viewer import MAX_PAIRS, explorer
 from terrazzo.plots.page import Page
 from terrazzo.plots.reports import report_page
-from terrazzo.potts.reading import REGION_NAMES
+from terrazzo.potts.wording import REGION_NAMES
 
 
 def report_as_shown(study: xr.Dataset, pair: int | None, region: str) -> Page:

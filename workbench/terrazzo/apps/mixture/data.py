@@ -9,16 +9,16 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps import fields
-from terrazzo.apps.controls import FIELD, Fold, column
-from terrazzo.apps.fields import GUESS, Companion, Field
-from terrazzo.apps.files import Files, WithFiles, by_name
-from terrazzo.apps.keep import call
-from terrazzo.apps.record import Record
-from terrazzo.apps.slot import Add, Slot
-from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.text import hint
-from terrazzo.apps.uploads import FileChooser
+from terrazzo.apps.frame.keep import call
+from terrazzo.apps.frame.record import Record
+from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets import entries as fields
+from terrazzo.apps.widgets.controls import FIELD, Fold, column
+from terrazzo.apps.widgets.entries import GUESS, Companion, Field
+from terrazzo.apps.widgets.files import Files, WithFiles, by_name
+from terrazzo.apps.widgets.slot import Add, Slot
+from terrazzo.apps.widgets.text import hint
+from terrazzo.apps.widgets.uploads import FileChooser
 from terrazzo.io.expression.read import read_expression
 
 _EXAMPLE = "Simulated: 400 genes of six classes in 20 conditions, with two noisy replicates."

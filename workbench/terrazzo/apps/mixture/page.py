@@ -6,17 +6,17 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps.controls import FIELD, Fold, column
-from terrazzo.apps.keep import Tables, call
+from terrazzo.apps.frame.keep import Tables, call
+from terrazzo.apps.frame.page import SAVED, MethodPage, Plan
 from terrazzo.apps.mixture.data import DataControls, Genes, example
 from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles, grouping
-from terrazzo.apps.page import SAVED, MethodPage, Plan
-from terrazzo.apps.text import Text, heading, hint
+from terrazzo.apps.widgets.controls import FIELD, Fold, column
+from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
-from terrazzo.mixture import exports
-from terrazzo.mixture.reading import notes
+from terrazzo.mixture import outputs as exports
 from terrazzo.mixture.settings import MAX_CHAINS, Settings
+from terrazzo.mixture.wording import notes
 
 _MODELS = {
     "Moderated": "moderated",

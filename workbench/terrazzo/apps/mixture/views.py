@@ -8,10 +8,10 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps.controls import column, plot, row
-from terrazzo.apps.text import Text, hint
-from terrazzo.mixture.reading import agreement_text, facts, summary_text
+from terrazzo.apps.widgets.controls import column, plot, row
+from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.mixture.summaries import find_genes, gene_means
+from terrazzo.mixture.wording import agreement_text, facts, summary_text
 from terrazzo.plots.mixture.chains import CountTrace
 from terrazzo.plots.mixture.heatmaps import CoClustering, Expression
 from terrazzo.plots.mixture.profiles import Profile

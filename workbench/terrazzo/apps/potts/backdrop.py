@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
-from terrazzo.apps.controls import Fold, Number
+from terrazzo.apps.frame.record import Record
+from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.potts.choice import SIDE, Choice
 from terrazzo.apps.potts.picture import read_picture
-from terrazzo.apps.record import Record
-from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.text import hint
-from terrazzo.apps.uploads import FileChooser, Source
+from terrazzo.apps.widgets.controls import Fold, Number
+from terrazzo.apps.widgets.text import hint
+from terrazzo.apps.widgets.uploads import FileChooser, Source
 from terrazzo.errors import require_positive
 
 _SUFFIXES = ".jpg", ".jpeg", ".png", ".tif", ".tiff"

@@ -5,17 +5,17 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from terrazzo.apps import columns
-from terrazzo.apps.files import Files, WithFiles
-from terrazzo.apps.merges import Change, Merges, changed_merges, surviving
+from terrazzo.apps.frame.record import UnfinishedError
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.potts.picture import Picture
 from terrazzo.apps.potts.settings import as_settings
-from terrazzo.apps.record import UnfinishedError
+from terrazzo.apps.widgets import columns
+from terrazzo.apps.widgets.files import Files, WithFiles
+from terrazzo.apps.widgets.merges import Change, Merges, changed_merges, surviving
 from terrazzo.errors import InputError
+from terrazzo.potts.binning import Tissue, prepare
 from terrazzo.potts.settings import MAX_CLASSES
-from terrazzo.potts.tissue import Tissue, prepare
 
 BIOPSY = "Cervix biopsy"
 SCENARIOS = {"Simulated: a disc": 1, "Simulated: four squares": 2}

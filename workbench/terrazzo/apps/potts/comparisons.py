@@ -10,11 +10,11 @@ import xarray as xr
 from bokeh.models import ColumnDataSource
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, Edits, button, column, grid, plot, row
 from terrazzo.apps.potts.choice import Choice
-from terrazzo.apps.text import Text, hint
+from terrazzo.apps.widgets.controls import FIELD, Edits, button, column, grid, plot, row
+from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.maps import outline
-from terrazzo.plots.potts.fields import AoiMap, ClassMap
+from terrazzo.plots.potts.hidden import AoiMap, ClassMap
 from terrazzo.plots.potts.intervals import intervals, roc
 from terrazzo.potts.estimability import has_structure
 

@@ -9,8 +9,8 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo import examples, potts
-from terrazzo.apps.columns import class_counts, image_names
-from terrazzo.apps.keep import call
+from terrazzo.apps.frame.keep import call
+from terrazzo.apps.widgets.columns import class_counts, image_names
 from terrazzo.io.cells.check import check_cells
 from terrazzo.io.cells.classes import recode_classes
 from terrazzo.io.results import settings_of

@@ -9,12 +9,12 @@ import panel_material_ui as mui
 import xarray as xr
 from bokeh.models import TapTool
 
-from terrazzo.apps.controls import FIELD, column, grid, plot, relist, row
-from terrazzo.apps.text import Text, hint
+from terrazzo.apps.widgets.controls import FIELD, column, grid, plot, relist, row
+from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.potts.chains import theta_draws
 from terrazzo.plots.potts.interactions import matrix, redraw, squares_of
-from terrazzo.potts.reading import REGION_NAMES, SIGN, signed
+from terrazzo.potts.wording import REGION_NAMES, SIGN, signed
 
 
 class Interactions:

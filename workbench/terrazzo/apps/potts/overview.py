@@ -7,14 +7,13 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.controls import Edits, column, grid, plot, reveal, row
-from terrazzo.apps.text import Text
+from terrazzo.apps.widgets.controls import Edits, column, grid, plot, reveal, row
+from terrazzo.apps.widgets.text import Text
 from terrazzo.plots.draws import Trace
-from terrazzo.plots.potts.report import outline_rule
 from terrazzo.plots.potts.tissue import CROWDING, MOST_CROWDED, TissueMaps
 from terrazzo.plots.style import PROBABILITY
-from terrazzo.potts.reading import count_cells, describe_lattice, facts
-from terrazzo.potts.tissue import Tissue
+from terrazzo.potts.binning import Tissue
+from terrazzo.potts.wording import count_cells, describe_lattice, facts, outline_rule
 
 MAP_HEIGHT = 280
 # With their axes, the maps take the window's spare height, as far as their width can use it.

@@ -13,9 +13,8 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, UNCHOSEN, Fold
-from terrazzo.apps.keep import Tables, call
-from terrazzo.apps.page import MethodPage, Plan
+from terrazzo.apps.frame.keep import Tables, call
+from terrazzo.apps.frame.page import MethodPage, Plan
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.backdrop import Backdrop
 from terrazzo.apps.potts.choice import BIOPSY, Choice, at_first_image, laid
@@ -25,15 +24,16 @@ from terrazzo.apps.potts.interactions import Interactions
 from terrazzo.apps.potts.overview import MAP_HEIGHT, Overview
 from terrazzo.apps.potts.picker import Picker
 from terrazzo.apps.potts.settings import SettingsForm, as_settings, changed
-from terrazzo.apps.text import heading, hint
+from terrazzo.apps.widgets.controls import FIELD, UNCHOSEN, Fold
+from terrazzo.apps.widgets.text import heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.cells.check import UNKNOWN_UNIT, unit_name
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.plots.page import Page
-from terrazzo.plots.potts.report import outline_rule
 from terrazzo.plots.potts.tissue import TissueMaps
 from terrazzo.plots.reports import report_page
 from terrazzo.potts.exports import labelled_cells
+from terrazzo.potts.wording import outline_rule
 
 _KEPT_RUNS = 4
 _FIRST_READING = 60  # iterations

@@ -5,15 +5,15 @@ from typing import Any
 
 import panel_material_ui as mui
 
-from terrazzo.apps import columns
-from terrazzo.apps.controls import FIELD, Fold, column, offer
-from terrazzo.apps.merges import ClassEditor, Recode
+from terrazzo.apps.frame.record import Record
+from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.potts import choice
 from terrazzo.apps.potts.choice import BIOPSY, SCENARIOS, Choice
-from terrazzo.apps.record import Record
-from terrazzo.apps.slot import Slot
-from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.uploads import FileChooser
+from terrazzo.apps.widgets import columns
+from terrazzo.apps.widgets.controls import FIELD, Fold, column, offer
+from terrazzo.apps.widgets.merges import ClassEditor, Recode
+from terrazzo.apps.widgets.slot import Slot
+from terrazzo.apps.widgets.uploads import FileChooser
 
 _OWN = "own"
 _EXAMPLES = {name: name for name in (BIOPSY, *SCENARIOS)}

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, UnidentifiedImageError
 
-from terrazzo.apps.uploads import Source
+from terrazzo.apps.widgets.uploads import Source
 from terrazzo.errors import InputError
 from terrazzo.io.content import as_file, reading
 

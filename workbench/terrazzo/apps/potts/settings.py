@@ -8,8 +8,8 @@ from typing import Any
 import panel_material_ui as mui
 
 from terrazzo import potts
-from terrazzo.apps.controls import FIELD, Fold, Number, column
-from terrazzo.apps.text import hint
+from terrazzo.apps.widgets.controls import FIELD, Fold, Number, column
+from terrazzo.apps.widgets.text import hint
 from terrazzo.potts.settings import Settings
 
 DEFAULTS = {name: option.default for name, option in signature(potts.start).parameters.items()}

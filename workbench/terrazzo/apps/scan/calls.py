@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from terrazzo import scan
-from terrazzo.apps.files import by_name
-from terrazzo.apps.keep import call
+from terrazzo.apps.frame.keep import call
 from terrazzo.apps.scan.choice import Choice
+from terrazzo.apps.widgets.files import by_name
 from terrazzo.errors import InputError
 from terrazzo.run import Run
 

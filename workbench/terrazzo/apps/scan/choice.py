@@ -8,10 +8,10 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo import examples, scan
-from terrazzo.apps import columns
-from terrazzo.apps.files import Files, WithFiles, by_name
-from terrazzo.apps.keep import call
+from terrazzo.apps.frame.keep import call
 from terrazzo.apps.scan.regions import read_map, with_region_columns
+from terrazzo.apps.widgets import columns
+from terrazzo.apps.widgets.files import Files, WithFiles, by_name
 from terrazzo.errors import InputError
 from terrazzo.examples.counties import CREDIT
 from terrazzo.io.images.read import ImageSource, as_image

@@ -7,15 +7,16 @@ from typing import Any
 import panel as pn
 import panel_material_ui as mui
 
-from terrazzo.apps import columns, fields
-from terrazzo.apps.controls import FIELD, Number, checkbox, column, offer
-from terrazzo.apps.record import Record
+from terrazzo.apps.frame.record import Record
+from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.scan import choice, regions
 from terrazzo.apps.scan.choice import CELLS, IMAGE, REGIONS, SAVED, WANTED, Choice
-from terrazzo.apps.slot import Add, Slot
-from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.text import hint
-from terrazzo.apps.uploads import FileChooser
+from terrazzo.apps.widgets import columns
+from terrazzo.apps.widgets import entries as fields
+from terrazzo.apps.widgets.controls import FIELD, Number, checkbox, column, offer
+from terrazzo.apps.widgets.slot import Add, Slot
+from terrazzo.apps.widgets.text import hint
+from terrazzo.apps.widgets.uploads import FileChooser
 
 SLIDER: dict[str, Any] = FIELD | {"margin": (0, 18)}
 _SOURCES = [choice.BIOPSY, choice.COUNTIES, choice.RING, *WANTED]

@@ -10,16 +10,16 @@ import xarray as xr
 from bokeh.models import BoxAnnotation
 
 from terrazzo import scan
-from terrazzo.apps.controls import FIELD, Fold, Number, column, plot, row
-from terrazzo.apps.keep import Tables
-from terrazzo.apps.page import SAVED, MethodPage, Plan
+from terrazzo.apps.frame.keep import Tables
+from terrazzo.apps.frame.page import SAVED, MethodPage, Plan
 from terrazzo.apps.scan import choice
 from terrazzo.apps.scan.calls import call_of
 from terrazzo.apps.scan.choice import BIOPSY, IMAGE, REGIONS, Choice, of_image, with_source
 from terrazzo.apps.scan.inputs import SLIDER, Inputs
 from terrazzo.apps.scan.report import report_as_shown
 from terrazzo.apps.scan.searches import Searches
-from terrazzo.apps.text import Text, heading, hint
+from terrazzo.apps.widgets.controls import FIELD, Fold, Number, column, plot, row
+from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.images.read import ImageSource
 from terrazzo.plots.page import Page
@@ -28,8 +28,8 @@ from terrazzo.plots.scan.report import NULL_READING
 from terrazzo.plots.scan.scores import NullHistogram
 from terrazzo.run import Run
 from terrazzo.scan.exports import label_bytes
-from terrazzo.scan.reading import SEARCH_NAMES, facts, notes, summary_text
 from terrazzo.scan.settings import CHOICES, MAX_REPLICATES, Settings
+from terrazzo.scan.wording import SEARCH_NAMES, facts, notes, summary_text
 
 _LABELS = {
     "search": "Search",

@@ -7,12 +7,12 @@ from typing import Any
 
 import xarray as xr
 
-from terrazzo.apps import fields
-from terrazzo.apps.controls import Fold
-from terrazzo.apps.fields import GUESS, Column, Companion
-from terrazzo.apps.files import Files
-from terrazzo.apps.slot import Add
-from terrazzo.apps.tasks import Tasks
+from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets import entries as fields
+from terrazzo.apps.widgets.controls import Fold
+from terrazzo.apps.widgets.entries import GUESS, Column, Companion
+from terrazzo.apps.widgets.files import Files
+from terrazzo.apps.widgets.slot import Add
 from terrazzo.errors import InputError
 from terrazzo.io.maps.neighbours import polygons_in
 from terrazzo.io.maps.regions import USUAL_NAMES, read_regions

@@ -9,14 +9,14 @@ import pandas as pd
 import panel as pn
 import xarray as xr
 
-from terrazzo.apps.controls import button, column, plot, row
-from terrazzo.apps.hosting import LINE
-from terrazzo.apps.tasks import Tasks
-from terrazzo.apps.text import Text, hint
+from terrazzo.apps.frame.hosting import LINE
+from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets.controls import button, column, plot, row
+from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.errors import InputError
 from terrazzo.plots.scan.maps import clusters
 from terrazzo.run import Run
-from terrazzo.scan.reading import SEARCH_NAMES, summary_text
+from terrazzo.scan.wording import SEARCH_NAMES, summary_text
 
 REPLICATES = 99
 _COMPARED = "multiscale", "circular", "uls", "connected-tree", "tree"

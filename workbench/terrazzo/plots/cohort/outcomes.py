@@ -9,10 +9,10 @@ from bokeh.models import ColumnDataSource, CustomJSTickFormatter, HoverTool, Ran
 from bokeh.plotting import figure
 
 from terrazzo import cohort
-from terrazzo.cohort.follow_up import events_text
 from terrazzo.cohort.outcomes import require_outcome
-from terrazzo.cohort.reading import p_phrase, p_text, ratio_text
 from terrazzo.cohort.tables import Pair, find_pair, find_region, pooled_theta
+from terrazzo.cohort.wording import p_phrase, p_text, ratio_text
+from terrazzo.outcomes.follow_up import events_text
 from terrazzo.plots.cohort.spread import add_reference, draw_boxes, label_ticks, pair_title
 from terrazzo.plots.style import (
     ACCENT,
@@ -25,7 +25,7 @@ from terrazzo.plots.style import (
     new_figure,
     shorten,
 )
-from terrazzo.potts.reading import REGION_NAMES
+from terrazzo.potts.wording import REGION_NAMES
 
 _MAX_ROWS = 20
 _WIDEST = 1e6  # of the ratios that are drawn

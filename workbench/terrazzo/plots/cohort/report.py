@@ -5,7 +5,7 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from terrazzo import cohort
-from terrazzo.cohort import reading
+from terrazzo.cohort import wording as reading
 from terrazzo.cohort.tables import Pair, find_pair, outcome_table, ranked_pairs
 from terrazzo.errors import listing
 from terrazzo.io.results import settings_of
@@ -13,7 +13,7 @@ from terrazzo.plots.cohort.outcomes import forest, groups, kaplan_meier
 from terrazzo.plots.cohort.spread import pair_title
 from terrazzo.plots.cohort.viewer import MAX_PAIRS, explorer
 from terrazzo.plots.page import Page, Section
-from terrazzo.potts.reading import SIGN
+from terrazzo.potts.wording import SIGN
 
 
 def page(study: xr.Dataset) -> Page:

@@ -37,7 +37,7 @@ from terrazzo.plots.style import (
     new_figure,
     shorten,
 )
-from terrazzo.potts.reading import REGION_NAMES, signed
+from terrazzo.potts.wording import REGION_NAMES, signed
 
 IMAGES = "images"  # the name of renderers whose source has a column `image` of indices
 REGION_COLOURS = {"background": ACCENT, "aoi": WARM, "whole": "#8a4f9e"}

@@ -7,7 +7,7 @@ from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from bokeh.plotting import figure
 
 from terrazzo import mixture
-from terrazzo.mixture.reading import counted
+from terrazzo.mixture.wording import counted
 from terrazzo.plots.mixture.axes import label_conditions
 from terrazzo.plots.style import INK, colours, new_figure
 

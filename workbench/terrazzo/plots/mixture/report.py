@@ -3,7 +3,7 @@
 import xarray as xr
 
 from terrazzo.mixture import describe
-from terrazzo.mixture.reading import agreement_text, facts, notes, summary_text
+from terrazzo.mixture.wording import agreement_text, facts, notes, summary_text
 from terrazzo.plots.mixture import cluster_counts, co_clustering, expression, profiles
 from terrazzo.plots.mixture.heatmaps import MAX_DRAWN
 from terrazzo.plots.page import Page, Section

@@ -7,7 +7,7 @@ from bokeh.models import Column
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.style import shorten
 from terrazzo.potts import summary
-from terrazzo.potts.reading import REGION_NAMES
+from terrazzo.potts.wording import REGION_NAMES
 
 
 def theta_draws(result: xr.Dataset, row: int) -> tuple[xr.DataArray, str]:

@@ -16,7 +16,7 @@ from bokeh.plotting import figure
 
 from terrazzo.plots.style import BLANK, DIVERGING, FONT, INK, MUTED, add_scale, new_figure, shorten
 from terrazzo.potts import summary
-from terrazzo.potts.reading import REGION_NAMES, signed
+from terrazzo.potts.wording import REGION_NAMES, signed
 
 THETA_RANGE = 2.0  # one colour scale for every image
 _MAX_WITH_INTERVALS, _MAX_WITH_MEANS = 6, 10  # classes

@@ -14,7 +14,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure, shorten
-from terrazzo.potts.reading import REGION_NAMES, signed
+from terrazzo.potts.wording import REGION_NAMES, signed
 
 _KEYS = ["region", "class_a", "class_b"]
 _MAX_ROWS = 40

@@ -10,22 +10,15 @@ from terrazzo.plots.maps import cell_map
 from terrazzo.plots.page import Page, Section
 from terrazzo.plots.potts.chains import slowest, theta_draws
 from terrazzo.plots.potts.check import neighbours
-from terrazzo.plots.potts.fields import AoiMap, ClassMap
+from terrazzo.plots.potts.hidden import AoiMap, ClassMap
 from terrazzo.plots.potts.interactions import matrix
 from terrazzo.plots.style import FONT, MUTED
 from terrazzo.potts import aoi, cell_table, describe, summary
 from terrazzo.potts.checks import neighbour_check
 from terrazzo.potts.estimability import has_structure
-from terrazzo.potts.reading import SIGN, facts, notes, summary_text
+from terrazzo.potts.wording import SIGN, facts, notes, outline_rule, summary_text
 
 _TRACES = 4
-
-
-def outline_rule(cut: float | None = None, fdr: float | None = None) -> str:
-    """Say which sites `potts.aoi` takes with these options."""
-    value = fdr if fdr is not None else 0.5 if cut is None else cut
-    rule = "probability above" if fdr is None else "false discovery rate"
-    return f"{rule} {value:{'.2f' if round(value, 2) == value else 'g'}}"
 
 
 def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> Page:

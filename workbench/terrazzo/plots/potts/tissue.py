@@ -10,10 +10,10 @@ from bokeh.palettes import interp_palette
 from numpy.typing import NDArray
 
 from terrazzo.plots.maps import cell_map, class_key, no_image, packed, piece_images
-from terrazzo.plots.potts.fields import BlankAoiMap, BlankClassMap, add_outline
+from terrazzo.plots.potts.hidden import BlankAoiMap, BlankClassMap, add_outline
 from terrazzo.plots.style import ACCENT, BLANK, FONT, MUTED
+from terrazzo.potts.binning import Tissue
 from terrazzo.potts.estimability import has_structure
-from terrazzo.potts.tissue import Tissue
 from terrazzo.tissue.pieces import pieces_of
 
 CROWDING = interp_palette(["#dbe7ec", ACCENT], 32)

@@ -14,8 +14,8 @@ from terrazzo.plots.maps import map_figure
 from terrazzo.plots.scan.labels import place_labels
 from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_scale, new_figure
 from terrazzo.scan import outlines, spanning_tree
-from terrazzo.scan.reading import LEVEL
 from terrazzo.scan.summaries import rates
+from terrazzo.scan.wording import LEVEL
 from terrazzo.tissue.pieces import is_packed, pieces_of
 from terrazzo_kernels.arrays import Doubles
 

@@ -7,7 +7,7 @@ from terrazzo.io.results import settings_of
 from terrazzo.plots.page import Page, Section
 from terrazzo.plots.scan.maps import clusters, leading_planes, view_of
 from terrazzo.plots.scan.scores import null_distribution
-from terrazzo.scan.reading import describe, facts, notes, summary_text
+from terrazzo.scan.wording import describe, facts, notes, summary_text
 
 NULL_READING = (
     "Each replicate is a map with no cluster, searched in full. A cluster's p-value is the share "

@@ -7,7 +7,7 @@ from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 
 from terrazzo.plots.style import ACCENT, FONT, INK, WARM, add_key, colours, new_figure
-from terrazzo.scan.reading import number
+from terrazzo.scan.wording import number
 
 _BINS = 30
 _MARKED = 3  # clusters

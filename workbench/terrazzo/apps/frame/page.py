@@ -1,0 +1,311 @@
+"""The frame of every method's page: controls at the left, the run bar, views in tabs, and Keep.
+
+The shell shows `terrazzo.apps.METHOD.MethodPage`, such as `terrazzo.apps.scan.ScanPage`, which it
+calls with no arguments when a visitor first opens the page. A whole page:
+
+    class ScanPage(MethodPage):
+        method = "scan"
+
+        def __init__(self):
+            super().__init__()
+            self.record = self.hold(example())  # see `terrazzo.apps.frame.record`
+            self._replicates = mui.IntInput(label="Replicates", value=999, **FIELD)
+            self._map, self._reading = plot(draw(self.record.value.pixels)), Text()
+            chooser = FileChooser(self.tasks, "Upload an image", self._choose)
+            self.record.follow(lambda old, new: self.clear())
+            self.arrange(
+                [heading("Data"), chooser, Fold("Advanced", self._replicates, hint("More..."))],
+                {"Map": column(self._map, self._reading)},
+            )
+
+        def _choose(self, source):  # if `read` raises, the record and the result stay
+            self.record.edit(lambda old: Picture(source, read(source)))
+
+        def plan(self):
+            now = self.record.value
+            start = partial(scan.start, now.pixels, replicates=self._replicates.value)
+            return Plan(start, inputs=f"image = read({now.source.name!r})")
+
+        def set_aside(self, result):
+            self.record.put(Picture(None, None))
+
+        def show(self, result, digest):
+            self._reading.say(*describe(result))
+
+        def tables(self, result):
+            return {"summary.csv": ("One row a cluster.", partial(summary, result))}
+
+        def code(self, result, inputs):
+            return f"{inputs or 'image = ...'}\\nresult = {call('tz.scan.image', 'image', seed=0)}"
+
+Build from `controls` (layouts, FIELD, Number), `text` (the only safe way to show users' words),
+`uploads`, `slot` (a file with its form), `downloads` and `keep.call`. Keep all state on the page,
+never in a module: visitors share the process. Figures for download are those of `report`. In
+tests, `page.run()` and `page.wait()` drive a page without a browser, `page.error` is its
+complaint, and `page.remarks` say what else an edit did.
+"""
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, ClassVar
+
+import panel as pn
+import param
+import xarray as xr
+
+from terrazzo.apps.frame.keep import Keep, Tables
+from terrazzo.apps.frame.notebook import load_material
+from terrazzo.apps.frame.record import Held, Record
+from terrazzo.apps.frame.runner import Runner
+from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets import qupath
+from terrazzo.apps.widgets.controls import button, column, row, themed
+from terrazzo.apps.widgets.tabs import Tabs
+from terrazzo.apps.widgets.text import Text, heading
+from terrazzo.apps.widgets.uploads import OPEN_RESULT, FileChooser, Source, on_disk
+from terrazzo.io.results import load, require_method
+from terrazzo.plots.page import Page
+from terrazzo.plots.reports import report_page
+from terrazzo.plots.style import RULE
+from terrazzo.run import Run
+
+SAVED = "A saved result is shown. Its settings are in its report, on the Keep tab."
+_SIDE_WIDTH = 280
+# The controls scroll by themselves, so that Run and the maps stay in sight.
+_SIDE_STYLES = {
+    "align-self": "stretch",
+    "border-right": f"1px solid {RULE}",
+    "max-height": "calc(100vh - 52px)",
+    "overflow": "hidden auto",
+    "padding-right": "6px",
+}
+
+
+@dataclass(frozen=True)
+class Plan:
+    """A run that is about to start."""
+
+    start: Callable[[], Run]  # called on another thread, so it must not read widgets
+    inputs: str  # the Python that makes its data
+
+
+class MethodPage(pn.viewable.Viewer):
+    """A page that works served and in a notebook cell. `result` is the Dataset that it shows."""
+
+    result = param.Parameter(doc="The newest snapshot or result, or None.")
+
+    method: ClassVar[str]
+    invitation: ClassVar[str] = "Press Run to fit the data that is shown."
+    live: ClassVar[bool] = True  # False to draw only when a run ends or stops
+    # Messages name Python options, such as `cell_class=`. These are their controls' labels.
+    option_labels: ClassVar[Mapping[str, str]] = {}
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.error = ""
+        self._inputs: str | None = None
+        self._error = Text(look="error")
+        # Over the end of the tab bar, so that nothing moves when it comes and goes.
+        corner = {"position": "absolute", "right": "0", "top": "6px", "z-index": "1"}
+        self._busy = Text(look="hint", styles=corner, sizing_mode=None)
+        self.remarks: list[str] = []
+        self._remarks = Text(look="doubt")
+        dismiss = button("Dismiss", self._dismiss, variant="text", width=80, align="center")
+        self._notice = row(column(self._error, self._remarks), dismiss, visible=False)
+        self.tasks = Tasks(on_error=self.complain, on_busy=self._busy.say, after=self.push)
+        self.keep = Keep(self.tasks)
+        self.runner = Runner(
+            self.tasks, on_run=self.run, digest=self.digest, on_end=self.offer_files, live=self.live
+        )
+        self.runner.rest(None, self.invitation)
+        self._layout = row()
+        self._root = themed(self._layout)
+        if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
+            pn.state.on_session_destroyed(lambda _: self.close())
+
+    # What a page provides.
+
+    def plan(self) -> Plan:
+        """Read the controls. An InputError, here or in the run, shows on the page."""
+        raise NotImplementedError
+
+    def digest(self, result: xr.Dataset) -> Any:
+        """Work out anything slow that `show` needs. This is on another thread: touch no widget."""
+
+    def digest_saved(self, result: xr.Dataset) -> Any:
+        """Do the same for a result from elsewhere, to which the controls do not apply."""
+        return self.digest(result)
+
+    def set_aside(self, result: xr.Dataset) -> None:
+        """A result from elsewhere is about to show: leave no control that misdescribes it."""
+        raise NotImplementedError
+
+    def show(self, result: xr.Dataset, digest: Any) -> None:
+        """Draw a result: a live one (status "running"), a final one or a reopened one.
+
+        This is called several times a second, so change Bokeh sources and build no figure.
+        """
+        raise NotImplementedError
+
+    def tables(self, result: xr.Dataset) -> Tables:
+        """Files to download: {name: (what it holds, function giving a DataFrame or bytes)}."""
+        return {}
+
+    def report(self, result: xr.Dataset) -> Callable[[], Page]:
+        """Read the view's controls, for a function that makes the report on another thread.
+
+        Call `offer_files` when one of them changes.
+        """
+        return partial(report_page, result)
+
+    def code(self, result: xr.Dataset, inputs: str | None) -> str:
+        """The Python, after the import, that repeats a run. `inputs` is None if it was reopened."""
+        raise NotImplementedError
+
+    # What a page calls.
+
+    def hold(self, first: Held) -> Record[Held]:
+        """Make the page's record of its input. `terrazzo.apps.frame.record` says how to use it."""
+        return Record(self.tasks, first, self.remark)
+
+    def arrange(
+        self, controls: Sequence[Any], views: Mapping[str, Any], *, earlier: Sequence[Any] = ()
+    ) -> None:
+        """Lay the page out, once. `self.tabs` then holds the views, and Keep after them."""
+        self.tabs = Tabs({**views, "Keep": self.keep})
+        self.reopener = FileChooser(self.tasks, OPEN_RESULT, self.reopen, suffixes=(".nc",))
+        side = pn.Column(
+            *controls,
+            heading("Earlier work"),
+            *earlier,
+            self.reopener,
+            self.tasks.beacon,
+            width=_SIDE_WIDTH,
+            margin=(0, 8, 0, 0),
+            styles=_SIDE_STYLES,
+        )
+        main = column(
+            self.runner, self._notice, column(self._busy, self.tabs), styles={"min-width": "0"}
+        )
+        self._layout.objects = [side, main]
+
+    def clear(self) -> None:
+        """End any run and forget the result, as when the data have changed."""
+        self.result = None
+        self.runner.rest(None, self.invitation)
+        self.keep.hide()
+
+    def offer_files(self) -> None:
+        """Fill the Keep tab. Call this after replacing `result`."""
+        if self.result is not None:
+            code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
+            self.keep.show(self.result, self.tables(self.result), self.report(self.result), code)
+
+    @property
+    def reopened(self) -> bool:
+        """Whether the result was made elsewhere, so that the page does not have its data."""
+        return self._inputs is None
+
+    def complain(self, message: str = "") -> None:
+        """Show an error until the next action, or with no message take it away."""
+        self.error = self.in_page_words(message)
+        self._error.say(self.error)
+        self._notice.visible = bool(self.error or self.remarks)
+
+    def remark(self, *remarks: str) -> None:
+        """Say what an edit did besides what was asked, until the next edit."""
+        self.remarks = [self.in_page_words(remark) for remark in dict.fromkeys(remarks)]
+        self._remarks.say(*self.remarks)
+        self._notice.visible = bool(self.error or self.remarks)
+
+    def in_page_words(self, message: str) -> str:
+        """Name controls in a message, in place of Python options."""
+
+        def label(found: re.Match[str]) -> str:
+            name = {**qupath.LABELS, **self.option_labels}.get(found[1])
+            if name is None:
+                return found[0]
+            after = {"''": " set to none", '""': " set to none", "False": " off"}
+            return f"“{name}”{after.get(found[2], ' set to ' * (found[3] is not None))}"
+
+        return re.sub(r"""(?<![\w'"])(\w+)=(?:(True|False|''|"")|(?=(['"[\d])))?""", label, message)
+
+    def push(self) -> None:
+        """Send changed Bokeh sources to a notebook. Runs and tasks do this themselves."""
+        if self._root._comms:
+            pn.io.push_notebook(self._root)
+
+    # What a notebook or a test calls.
+
+    def run(self) -> None:
+        """Press Run. Data that are still being read or drawn are waited for."""
+        self.complain()
+        if self._start_unless_busy():
+            self.tasks.poll(self._start_unless_busy)
+
+    def wait(self) -> xr.Dataset | None:
+        """Block until the page's run and other work have ended, and return its result."""
+        try:
+            self.tasks.wait()
+        except KeyboardInterrupt:
+            self.runner.stop()
+            self.tasks.wait()
+        return self.result  # type: ignore[no-any-return]
+
+    def open(self, result: xr.Dataset, *, inputs: str | None = None) -> None:
+        """Show a result that was made elsewhere."""
+        require_method(result, self.method)
+        self._adopt((result, self.digest_saved(result)), inputs)
+        self.push()
+
+    def reopen(self, source: Source) -> None:
+        """Show a result file."""
+
+        def read() -> tuple[xr.Dataset, Any]:
+            with on_disk(source) as path:
+                result = load(path)
+            require_method(result, self.method)
+            return result, self.digest_saved(result)
+
+        self.tasks.submit("Opening the result", read, self._adopt)
+
+    def close(self) -> None:
+        """End the page's run and its other work. Closing a served tab does this."""
+        self.runner.close()
+        self.tasks.close()
+
+    def _dismiss(self) -> None:
+        self.remark()
+        self.complain()
+
+    def _start_unless_busy(self) -> bool:
+        """Return whether to try again."""
+        if self.tasks.busy:
+            return True
+        if not self.error:
+            with self.tasks.guard():
+                plan = self.plan()
+                self.runner.start(plan.start, partial(self._frame, plan.inputs))
+        return False
+
+    def _adopt(self, frame: tuple[xr.Dataset, Any], inputs: str | None = None) -> None:
+        if inputs is None:
+            self.set_aside(frame[0])
+        self.runner.rest(frame[0])
+        self._frame(inputs, *frame)
+        self.offer_files()
+
+    def _frame(self, inputs: str | None, result: xr.Dataset, digest: Any) -> None:
+        self.result, self._inputs = result, inputs
+        if result.attrs["status"] == "running":
+            self.keep.hide()
+        self.show(result, digest)
+
+    def __panel__(self) -> pn.Column:
+        return self._root
+
+    def _repr_mimebundle_(self, include: Any = None, exclude: Any = None) -> Any:
+        load_material()
+        return self._root._repr_mimebundle_(include, exclude)

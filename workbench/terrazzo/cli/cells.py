@@ -1,0 +1,40 @@
+"""What the commands on tables of cells share."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import terrazzo as tz
+from terrazzo.cli.command import Flags
+from terrazzo.cli.printing import print_notes
+from terrazzo.errors import InputError, Option, listing
+from terrazzo.io.cells.settings import CellSettings, reading_setting
+from terrazzo.settings import Declared
+from terrazzo.tissue.settings import Placement
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+# --pixel-size and --y-down reach the outline with the cells.
+PLACING = Flags(Placement, renamed={"pixel_size": "geojson_pixel_size"}, without=["y_down"])
+
+
+@dataclass(frozen=True)
+class OneImage(Declared):
+    only: str | None = reading_setting(None, "The one image to take, of several.")
+
+
+def read_image_of_cells(file: Path, reading: CellSettings, one: OneImage) -> "pd.DataFrame":
+    cells = tz.read_cells(file, **reading.changed())
+    names = list(cells["image"].unique()) if "image" in cells else []
+    if one.only is None and len(names) > 1:
+        raise InputError(
+            f"The file holds {len(names):,} images ({listing(names)}). Choose one with "
+            f"{Option('only')}. `terrazzo cohort` fits the Potts mixture to them all."
+        )
+    if one.only is not None and one.only not in names:
+        raise InputError(
+            f"There is no image {one.only!r}. The file has {listing(names) or 'no names'}."
+        )
+    print_notes(cells.attrs["notes"])
+    return cells if one.only is None else cells[cells["image"] == one.only]

@@ -1,0 +1,41 @@
+from .exports import export_aoi, load_image
+from .fitting import fit, start
+from .outcomes import (
+    LogRank,
+    UnmatchedWarning,
+    add_outcomes,
+    compare,
+    halves,
+    hazard_model,
+    hazards,
+    kaplan_meier,
+    log_rank,
+    survival,
+)
+from .simulation import SimulatedCohort, simulate
+from .tables import image_table, notes, patient_table, summary
+from .wording import describe
+
+__all__ = [
+    "LogRank",
+    "SimulatedCohort",
+    "UnmatchedWarning",
+    "add_outcomes",
+    "compare",
+    "describe",
+    "export_aoi",
+    "fit",
+    "halves",
+    "hazard_model",
+    "hazards",
+    "image_table",
+    "kaplan_meier",
+    "load_image",
+    "log_rank",
+    "notes",
+    "patient_table",
+    "simulate",
+    "start",
+    "summary",
+    "survival",
+]

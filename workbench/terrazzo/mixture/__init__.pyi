@@ -1,0 +1,39 @@
+from .baselines import baseline
+from .fitting import fit, start
+from .patients import group_patients, interaction_profiles, patient_groups
+from .scoring import adjusted_rand_index
+from .settings import Linkage
+from .simulation import Simulation, simulate
+from .summaries import (
+    agreement,
+    cluster_profiles,
+    clusters,
+    companions,
+    gene_lists,
+    gene_table,
+    summary,
+    tree,
+)
+from .wording import describe
+
+__all__ = [
+    "Linkage",
+    "Simulation",
+    "adjusted_rand_index",
+    "agreement",
+    "baseline",
+    "cluster_profiles",
+    "clusters",
+    "companions",
+    "describe",
+    "fit",
+    "gene_lists",
+    "gene_table",
+    "group_patients",
+    "interaction_profiles",
+    "patient_groups",
+    "simulate",
+    "start",
+    "summary",
+    "tree",
+]

@@ -1,0 +1,57 @@
+"""The files of a fit. Its view may hold `cut` or `fdr`, `placing`, and the `cells` with ids."""
+
+import json
+
+import pandas as pd
+import xarray as xr
+
+from terrazzo.outputs import Output, Outputs, View
+from terrazzo.potts.exports import aoi_geojson, labelled_cells
+from terrazzo.potts.summaries import aoi, cell_table, class_map, summary
+from terrazzo.potts.wording import outline_rule
+
+
+def _has_aoi(result: xr.Dataset) -> bool:
+    return "aoi_probability" in result
+
+
+def _rule(view: View) -> dict[str, float]:
+    return {name: view[name] for name in ("cut", "fdr") if name in view}
+
+
+def _by_cell(result: xr.Dataset, view: View) -> pd.DataFrame:
+    return labelled_cells(result, view["cells"]) if "cells" in view else cell_table(result)
+
+
+def _about_sites(result: xr.Dataset, view: View) -> str:
+    within = f", and whether it is within the outline ({outline_rule(**_rule(view))})"
+    return f"Each site's hidden class{within * _has_aoi(result)}."
+
+
+def _by_site(result: xr.Dataset, view: View) -> pd.DataFrame:
+    maps = {"hidden_class": class_map(result), "tissue": result["tissue"]}
+    if _has_aoi(result):
+        maps |= {"aoi_probability": result["aoi_probability"], "in_aoi": aoi(result, **_rule(view))}
+    sites = xr.Dataset(maps).to_dataframe()
+    table = sites.loc[sites["tissue"], ["x", "y", *(name for name in maps if name != "tissue")]]
+    return table.assign(outline=outline_rule(**_rule(view))) if _has_aoi(result) else table
+
+
+def _about_outline(_: xr.Dataset, view: View) -> str:
+    return f"The outline ({outline_rule(**_rule(view))}), to drag onto the image in QuPath."
+
+
+def _outline(result: xr.Dataset, view: View) -> str:
+    return json.dumps(aoi_geojson(result, **_rule(view) | view.get("placing", {})))
+
+
+outputs = Outputs(
+    Output("summary.csv", "θ for each region and pair.", lambda result, _: summary(result)),
+    Output(
+        "cell_aoi.csv",
+        "Each cell, with its probability of being in the area of interest.",
+        _by_cell,
+    ),
+    Output("sites.csv", _about_sites, _by_site),
+    Output("aoi.geojson", _about_outline, _outline, when=_has_aoi, optional=True),
+)

@@ -1,0 +1,197 @@
+"""Say in plain sentences what a fit found: which classes mix, where, and how sure that is."""
+
+import json
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from scipy import ndimage
+
+from terrazzo.io.cells.check import repeated_cells, with_unit
+from terrazzo.io.results import settings_of
+from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
+from terrazzo.potts.summaries import aoi, cell_table, estimates
+from terrazzo.tissue.lattice import Lattice
+from terrazzo.tissue.pieces import positions
+
+SIGN = (
+    "θ above 0 means that two classes mix: they are neighbours more often than their abundance "
+    "explains. θ below 0 means that they keep apart."
+)
+REGION_NAMES = {"background": "background", "aoi": "area of interest", "whole": "whole image"}
+_NAMED_PAIRS = 3
+_PRIOR_CAVEAT = "Assuming a smoother or rougher area can move these θ beyond their intervals."
+_TWO_CLASS_CAVEAT = " With only two classes, the area's θ runs about 0.1 too high in simulations."
+
+
+def describe(result: xr.Dataset) -> list[str]:
+    """Return a few sentences on what a fit found."""
+    table = estimates(result)
+    if not has_structure(result):
+        return [
+            "There is no spatial structure at this spacing: neighbouring cells share a class "
+            "about as often as they would if the classes were shuffled. So no interaction and no "
+            "area of interest can be estimated."
+        ]
+    known = table[table["estimable"]]
+    sentences = [_where(result)] if "aoi_probability" in result and len(known) else []
+    for region in ("aoi", "background", "whole"):
+        rows = known[known["region"] == region]
+        if len(rows):
+            sentences.append(f"In the {REGION_NAMES[region]}, {_which(rows)}")
+    if known.empty:
+        sentences.append("The data are too few to estimate any interaction.")
+    if settings_of(result)["model"] == "published":
+        sentences.append(
+            "This is the published model, in which a rare class reads as one that keeps apart. "
+            "The default model allows for abundance."
+        )
+    elif (known["region"] == "aoi").any():
+        sentences.append(_PRIOR_CAVEAT + _TWO_CLASS_CAVEAT * (result.sizes["cell_class"] == 2))
+    if not result.attrs["converged"]:
+        sentences.insert(0, "The chains have not converged, so all of this is provisional.")
+    return sentences
+
+
+def facts(result: xr.Dataset) -> dict[str, str]:
+    """Return what went into a fit, by heading."""
+    settings, attrs = settings_of(result), result.attrs
+    shape, spacing = Lattice.of(result).shape, (attrs["spacing_y"], attrs["spacing_x"])
+    points = np.column_stack([result["cell_y"], result["cell_x"]])
+    labels, used = result["cell_label"].values, result["cell_used"].values
+    return {
+        "Cells": count_cells(points, labels, used, result.sizes["cell_class"]),
+        "Lattice": describe_lattice(shape, spacing, attrs["unit"]),
+        "Model": f"{settings['model']}, {('one region', 'two regions')[settings['regions'] - 1]}",
+    }
+
+
+def notes(result: xr.Dataset) -> list[str]:
+    """What was assumed in reading the cells."""
+    return list(json.loads(result.attrs.get("notes", "[]")))
+
+
+def count_cells(points: np.ndarray, labels: np.ndarray, used: np.ndarray, n_classes: int) -> str:
+    """Say how many cells are used, and why any are not."""
+    lost = ~used & (labels >= 0)
+    repeated = lost & repeated_cells(points, labels)
+    left_out = {
+        "unclassified": (labels < 0).sum(),
+        "listed twice": repeated.sum(),
+        "in scraps": (lost & ~repeated).sum(),
+    }
+    omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
+    return f"{used.sum():,} in {n_classes} classes" + f" (left out: {omissions})" * bool(omissions)
+
+
+def describe_lattice(shape: Sequence[int], spacing: Iterable[float], unit: str) -> str:
+    sides = " × ".join(dict.fromkeys(f"{side:.4g}" for side in spacing))
+    return f"{shape[0]} × {shape[1]} sites, spacing {with_unit(sides, unit)}"
+
+
+def _where(result: xr.Dataset) -> str:
+    inside, n_sites = aoi(result).values, int(result["tissue"].sum())
+    if inside.sum() < MIN_REGION_SITES:
+        return "No area of interest stands out, so the tissue is taken as all background."
+    low, high = np.quantile(result["aoi_size"].values / n_sites, [0.025, 0.975])
+    patches = ndimage.label(inside)[0]
+    sizes = np.bincount(patches.ravel())[1:]
+    largest = patches == sizes.argmax() + 1
+    count = int((sizes >= 0.1 * sizes.max()).sum())
+    shape = "It lies" if count == 1 else f"It has {count} main patches, the largest"
+    return (
+        f"An area of interest, where the classes are more intermixed, covers "
+        f"{float(result['aoi_size'].mean()) / n_sites:.0%} of the tissue (95% interval {low:.0%} "
+        f"to {high:.0%}). {shape} {_place(largest, result)}"
+        f"{_enrichment(result)}."
+    )
+
+
+def _place(patch: np.ndarray, result: xr.Dataset) -> str:
+    lattice = Lattice.of(result)
+    sites = np.rint((positions(result, patch) - lattice.origin) / lattice.spacing)
+    row, column = (3 * sites.mean(axis=0) // lattice.shape).astype(int)
+    height = ("upper", "", "lower")[row if result.attrs["y_down"] else 2 - row]
+    words = f"{height} {('left', '', 'right')[column] or 'middle' * bool(height)}".strip()
+    return f"in the {words or 'centre'} of the image"
+
+
+def _enrichment(result: xr.Dataset) -> str:
+    cells = cell_table(result).query("used")
+    shares = pd.crosstab(cells["cell_class"], cells["aoi_probability"] > 0.5, normalize="columns")
+    if shares.shape[1] < 2:
+        return ""
+    outside, inside = shares.to_numpy().T
+    richest = (inside - outside).argmax()
+    if inside[richest] - outside[richest] < 0.1:
+        return ""
+    return (
+        f". Of its cells, {inside[richest]:.0%} are {_name(shares.index[richest])}, against "
+        f"{outside[richest]:.0%} elsewhere"
+    )
+
+
+def _which(rows: pd.DataFrame) -> str:
+    mixing = rows[rows["low"] > 0].sort_values("mean", ascending=False)
+    apart = rows[rows["high"] < 0].sort_values("mean")
+    unsure = rows.drop([*mixing.index, *apart.index])
+    clauses = []
+    if len(mixing):
+        clauses.append(_pairs(mixing, "mixes with"))
+    if len(apart):
+        clauses.append(_pairs(apart, "keeps apart from"))
+    if not clauses:
+        return "no pair of classes clearly mixes or keeps apart."
+    if len(unsure):
+        plural = "s" * (len(unsure) > 1)
+        clauses.append(f"for {len(unsure)} more pair{plural} the data leave the direction open")
+    return "; ".join(clauses) + "."
+
+
+def _pairs(rows: pd.DataFrame, verb: str) -> str:
+    named = [
+        f"{_name(row['class_a'])} {verb if rank == 0 else verb.split()[-1]} "
+        f"{_name(row['class_b'])} (θ\N{NBSP}{signed(row['mean'])}, {'95% interval ' * (rank == 0)}"
+        f"{signed(row['low'])} to {signed(row['high'])})"
+        for rank, row in enumerate(rows.head(_NAMED_PAIRS).to_dict("records"))
+    ]
+    if (rest := len(rows) - _NAMED_PAIRS) > 0:
+        named.append(f"likewise {rest} more pair{'s' * (rest > 1)}")
+    return ", ".join(named[:-1]) + ", and " * (len(named) > 1) + named[-1]
+
+
+def _name(cell_class: str) -> str:
+    return f"class {cell_class}" if cell_class.isdigit() else cell_class
+
+
+def outline_rule(cut: float | None = None, fdr: float | None = None) -> str:
+    """Say which sites `potts.aoi` takes with these options."""
+    value = fdr if fdr is not None else 0.5 if cut is None else cut
+    rule = "probability above" if fdr is None else "false discovery rate"
+    return f"{rule} {value:{'.2f' if round(value, 2) == value else 'g'}}"
+
+
+def signed(value: float) -> str:
+    """Write a θ with its sign, to two decimals."""
+    return f"{value:+z.2f}".replace("-", "−")
+
+
+def summary_text(summary: pd.DataFrame) -> pd.DataFrame:
+    """Return a `summary` as text for people. Pairs that lack a θ for one reason share a row."""
+    rows = []
+    for region, table in summary.groupby("region", sort=False):
+        name = REGION_NAMES[str(region)]
+        table["pair"] = table["class_a"] + " | " + table["class_b"]
+        for row in table[table["estimable"]].to_dict("records"):
+            interval = f"{signed(row['low'])} to {signed(row['high'])}"
+            numbers = signed(row["mean"]), interval, f"{row['r_hat']:.2f}", f"{row['ess']:,.0f}"
+            sense = "mix" if row["low"] > 0 else "keep apart" if row["high"] < 0 else "unclear"
+            rows.append(
+                [name, row["pair"], *numbers, ", ".join(filter(None, [sense, row["note"]]))]
+            )
+        for note, pairs in table[~table["estimable"]].groupby("note", sort=False)["pair"]:
+            which = pairs.iloc[0] if len(pairs) == 1 else f"{len(pairs)} pairs"
+            rows.append([name, which, *[""] * 4, f"not estimable: {note}"])
+    columns = ["Region", "Classes", "θ", "95% interval", "R-hat", "ESS", "Reading"]
+    return pd.DataFrame(rows, columns=columns)

@@ -1,0 +1,44 @@
+from . import bell
+from .candidates import nodules, start_nodules
+from .exports import geojson, outlines, write_geojson, write_labels
+from .fitting import (
+    cells,
+    image,
+    north_carolina,
+    read_image,
+    read_satscan,
+    regions,
+    start_cells,
+    start_image,
+    start_regions,
+)
+from .simulation import Simulation, recovery, simulate
+from .summaries import llr, members, spanning_tree, summary
+from .wording import describe
+
+__all__ = [
+    "Simulation",
+    "bell",
+    "cells",
+    "describe",
+    "geojson",
+    "image",
+    "llr",
+    "members",
+    "nodules",
+    "north_carolina",
+    "outlines",
+    "read_image",
+    "read_satscan",
+    "recovery",
+    "regions",
+    "simulate",
+    "spanning_tree",
+    "start_cells",
+    "start_image",
+    "start_nodules",
+    "start_regions",
+    "summary",
+    "write_geojson",
+    "write_labels",
+]
