@@ -43,6 +43,12 @@ def settings_of(result: xr.Dataset) -> dict[str, Any]:
     return dict(json.loads(result.attrs["settings"]))
 
 
+def notes(result: xr.Dataset) -> list[str]:
+    """What was assumed about a result's input. A scan saves them as lines, and the rest as JSON."""
+    text = str(result.attrs.get("notes", ""))
+    return text.splitlines() if result.attrs["method"] == "scan" else json.loads(text or "[]")
+
+
 def require_method(result: object, *methods: str) -> None:
     """Check that something is a result: of any method, or of one of those named."""
     if not (isinstance(result, xr.Dataset) and {"method", "format_version"} <= set(result.attrs)):

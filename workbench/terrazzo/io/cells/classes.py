@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.check import check_cells
 from terrazzo.io.tables.columns import columns_found, name_key, named_column
 from terrazzo.io.tables.values import MISSING, NO, YES, identifiers, numbers, texts
@@ -19,8 +19,8 @@ _MARKER_COLUMN = re.compile(
     r"phenotype[\W_]+(.+)|(.+?)[\W_]+positive(?:[\W_]+classification)?", re.IGNORECASE
 )
 CLASS_ADVICE = (
-    "Name a column of classes with cell_class=, join a second table with labels=, or make "
-    "classes from positive/negative columns with markers=."
+    f"Name a column of classes with {Option('cell_class')}, join a second table with "
+    f"{Option('labels')}, or make classes from positive/negative columns with {Option('markers')}."
 )
 
 
@@ -75,7 +75,7 @@ def chosen_markers(columns: Sequence[str], markers: Markers) -> dict[str, str]:
         default = marker_columns([str(name)]).get(name, str(name)).rstrip("+") + "+"
         chosen[column] = markers[name] if isinstance(markers, Mapping) else default
     if not chosen:
-        raise InputError(f"markers= names no column. {columns_found(columns)}")
+        raise InputError(f"{Option('markers')} names no column. {columns_found(columns)}")
     return chosen
 
 
@@ -96,7 +96,9 @@ def marker_classes(
         rule = "take the first one's class" if first_wins else "get a class that names them all"
         notes.append(f"{several:,} cells are positive for several markers and {rule}.")
     if not negative and (none := (calls == 0).all(axis=1).sum()):
-        notes.append(f"{none:,} cells are positive for no marker; negative= gives them a class.")
+        notes.append(
+            f"{none:,} cells are positive for no marker; naming a negative class keeps them."
+        )
     return pd.Series(np.array(classes, dtype=object)[pattern_of_cell.ravel()], frame.index), notes
 
 
@@ -114,8 +116,9 @@ def _marker_calls(column: pd.Series) -> np.ndarray:
             calls[word] = -1
         else:
             raise InputError(
-                f"The marker column {column.name!r} holds {word[:60]!r}. markers= needs columns of "
-                "0/1, TRUE/FALSE or +/-: apply a threshold to an intensity first."
+                f"The marker column {column.name!r} holds {word[:60]!r}. {Option('markers')} "
+                "needs columns of 0/1, TRUE/FALSE or +/-: apply a threshold to an intensity "
+                "first."
             )
     return words.map(calls).to_numpy(np.int8)
 

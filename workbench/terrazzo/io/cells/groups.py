@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.tables.values import identifiers, joined_text
 
 
@@ -37,7 +37,7 @@ def cell_groups(
             raise InputError(
                 f"{listing(found[role])} is blank or NA for {blank.sum():,} cells, first in data "
                 f"row {blank.index[blank][0] + 1:,}. Fill it in, remove those rows, or ignore "
-                f"the column with {role}=''."
+                f"the column with {Option(role, '')}."
             )
         groups[role] = values
     counts = {role: groups[role].nunique() for role in ("image", "patient") if role in groups}
@@ -58,6 +58,6 @@ def cell_groups(
         if repeats := int(named.duplicated().sum()):
             notes.append(
                 f"{repeats:,} cells repeat the id of another in their image. If the table stacks "
-                "several images, name the column that tells them apart with image=."
+                "several images, name the column that tells them apart."
             )
     return {role: values.astype(str) for role, values in groups.items()}, notes

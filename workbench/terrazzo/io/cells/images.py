@@ -8,7 +8,7 @@ from itertools import combinations
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.formats import CORE_NAMES, PLAIN, Format
 from terrazzo.io.cells.groups import is_blank
 from terrazzo.io.cells.overlap import Evidence, Ground, combined
@@ -69,7 +69,7 @@ class ImageFinder:
                 chosen, tiles = wholes, [*tiles, name]
                 self.notes.append(
                     f"The fields in {name!r} adjoin, so they are taken as one tissue. "
-                    f"image={name!r} makes each an image."
+                    "Name that column as the images' to keep them apart."
                 )
         # A lone image keeps its name.
         return chosen or [name for name in self._named if not self._codes([name]).any()][:1]
@@ -82,7 +82,7 @@ class ImageFinder:
                 names = [*chosen, *stack.columns]
                 raise InputError(
                     f"{_finding(stack)} If they are separate images, give "
-                    f"image={_choice(names)}. If not, give image={_choice([*chosen, ''])}."
+                    f"{_choice(names)}. If not, give {_choice([*chosen, ''])}."
                 )
             self.notes.append(f"{_finding(stack)} They are taken as separate images.")
             names = sorted([*chosen, *stack.columns], key=list(self.frame.columns).index)
@@ -104,7 +104,7 @@ class ImageFinder:
             raise InputError(
                 f"The ids in {self.cell_id[0]!r} start afresh, and the cells on either side cover "
                 "the same ground, but no column tells them apart. If they are separate images, add "
-                f"a column that names them. If not, give image={_choice([*chosen, ''])}."
+                f"a column that names them. If not, give {_choice([*chosen, ''])}."
             )
 
     def stack(self, chosen: Sequence[str]) -> Stack | None:
@@ -224,5 +224,5 @@ def _finding(stack: Stack) -> str:
     return f"By {listing(stack.columns)}, the cells fall in sets that cover the same ground{seen}."
 
 
-def _choice(names: Sequence[str]) -> str:
-    return repr(names[0] if len(names) == 1 else list(names))
+def _choice(names: Sequence[str]) -> Option:
+    return Option("image", names[0] if len(names) == 1 else list(names))

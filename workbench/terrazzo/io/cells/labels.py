@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.classes import column_classes
 from terrazzo.io.cells.formats import CLASS_NAMES, ID_NAMES, IMAGE_NAMES, PLAIN, known_names
 from terrazzo.io.cells.spare import spare_columns
@@ -23,8 +23,8 @@ from terrazzo.io.tables.values import joined_text, numbers, texts
 
 Key = tuple[str, str]  # a column of the cells, and its counterpart in the labels
 _ADVICE = (
-    "Check that both come from one segmentation, or name the id columns with cell_id= and "
-    "label_id=. If only the image names differ, give image=''."
+    f"Check that both come from one segmentation, or name the id columns with {Option('cell_id')} "
+    f"and {Option('label_id')}. If only the image names differ, give {Option('image', '')}."
 )
 
 
@@ -87,7 +87,7 @@ def join_labels(
     if not label_id and theirs[-1] == UNNAMED and (numbers(loaded[UNNAMED]).diff()[1:] == 1).all():
         raise InputError(
             f"The unnamed column of {table.name} may hold row numbers. If they are cell ids, say "
-            f"so with label_id={UNNAMED!r}. {columns_found(table.columns)}"
+            f"so with {Option('label_id', UNNAMED)}. {columns_found(table.columns)}"
         )
     require_most_matched(
         places,
@@ -134,8 +134,8 @@ def _id_pairs(table: Table, ids: Sequence[str], label_id: str | None) -> list[Ke
         theirs = [*theirs, *id_columns(table.columns)] or matching(table.columns, [UNNAMED])
     if not theirs:
         raise InputError(
-            f"{table.name} has no column known to hold cell ids. Name it with label_id=. "
-            f"{columns_found(table.columns)}"
+            f"{table.name} has no column known to hold cell ids. Name it with "
+            f"{Option('label_id')}. {columns_found(table.columns)}"
         )
     return [(own, other) for other in dict.fromkeys(theirs) for own in ids]
 
@@ -173,8 +173,8 @@ def _choose(
         if 2 * both.sum() > (best[2] >= 0).sum() and differ.any():
             raise InputError(
                 f"The cells' {best[0][-1]!r} fits {best[1][-1]!r} of {table.name}, and their "
-                f"{own[-1]!r} fits {theirs[-1]!r}, with different classes. Choose with cell_id= "
-                "and label_id=."
+                f"{own[-1]!r} fits {theirs[-1]!r}, with different classes. Choose with "
+                f"{Option('cell_id')} and {Option('label_id')}."
             )
     return best
 
@@ -190,7 +190,8 @@ def _refuse_repeats(
     if (twice := own.duplicated() & (texts(own.iloc[:, -1]) != "")).any():
         raise InputError(
             f"Several cells have the id {first(own, twice)}. Name a column of unique ids with "
-            f"cell_id=, or give both tables an image column. {columns_found(table.columns)}"
+            f"{Option('cell_id')}, or give both tables an image column. "
+            f"{columns_found(table.columns)}"
         )
     rows = pd.concat([theirs, classes.to_frame()], axis=1, ignore_index=True)
     if (
@@ -210,7 +211,7 @@ def _refuse_shifted(own: pd.Series, theirs: pd.Series, table: Table) -> None:
         raise InputError(
             f"The cells' ids count from {first[0]:g} and those of {table.name} from "
             f"{second[0]:g}, so each cell would get another's class. Number both alike. If "
-            "they are right as they stand, give allow_unmatched=True."
+            f"they are right as they stand, give {Option('allow_unmatched', True)}."
         )
 
 
@@ -223,7 +224,7 @@ def _class_column(table: Table, keys: Sequence[str], cell_class: str | None) -> 
     found = others[0] if len(others) == 1 else guessed_column(others, ranks, "cell_class")
     if found is None:
         raise InputError(
-            f"{table.name} has no column known to hold classes. Name it with cell_class=. "
-            f"{columns_found(table.columns)}"
+            f"{table.name} has no column known to hold classes. Name it with "
+            f"{Option('cell_class')}. {columns_found(table.columns)}"
         )
     return found

@@ -25,9 +25,9 @@ def position_notes(
     elif pixel_size is not None:
         notes.append("Positions are in µm already; the pixel size serves only for exports.")
     elif unit == UNKNOWN_UNIT:
-        notes.append("The unit of length is not stated. If it is pixels, pixel_size= gives µm.")
+        notes.append("The unit of length is not stated. If it is pixels, the pixel size gives µm.")
     if y_down is None and not (roles.format.y_known_down and roles.position):
-        notes.append("y is taken to grow downwards, as in an image; y_down=False turns it.")
+        notes.append("y is taken to grow downwards, as in an image.")
     return notes
 
 

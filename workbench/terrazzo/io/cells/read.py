@@ -5,7 +5,7 @@ from itertools import chain
 
 import pandas as pd
 
-from terrazzo.errors import InputError, listing, require_positive
+from terrazzo.errors import InputError, Option, listing, require_positive
 from terrazzo.io.cells.check import check_cells, refuse_missing_codes
 from terrazzo.io.cells.classes import (
     CLASS_ADVICE,
@@ -83,7 +83,10 @@ def read_cells(
     if pixel_size is not None:
         require_positive("pixel_size", pixel_size)
     if markers is not None and (labels is not None or cell_class):
-        raise InputError("markers= makes the classes, so leave out labels= and cell_class=.")
+        raise InputError(
+            f"{Option('markers')} makes the classes, so leave out {Option('labels')} and "
+            f"{Option('cell_class')}."
+        )
     chosen = [
         n for choice in (x, y, cell_class, image, patient, cell_id) for n in chosen_names(choice)
     ]
@@ -215,8 +218,8 @@ def _join_ids(table: Table, found: Sequence[str], *, given: bool) -> list[str]:
     if ids := list(dict.fromkeys([*found[-1:], *([] if given else id_columns(table.columns))])):
         return ids
     raise InputError(
-        f"labels= joins by id, but {table.name} has no column known to hold cell ids. "
-        f"Name it with cell_id=. {columns_found(table.columns)}"
+        f"{Option('labels')} joins by id, but {table.name} has no column known to hold cell ids. "
+        f"Name it with {Option('cell_id')}. {columns_found(table.columns)}"
     )
 
 
@@ -264,8 +267,12 @@ def _positions(
     guessed: bool,
 ) -> pd.DataFrame:
     if set(found["x"]) & set(found["y"]):
-        raise InputError(f"x= and y= name the same column. {columns_found(table.columns)}")
-    advice = "Mend or remove those rows, or choose other columns with x= and y=. "
+        raise InputError(
+            f"{Option('x')} and {Option('y')} name the same column. {columns_found(table.columns)}"
+        )
+    advice = (
+        f"Mend or remove those rows, or choose other columns with {Option('x')} and {Option('y')}. "
+    )
     parsed = table.numbers(
         frame[found["x"] + found["y"]], decimal, advice=advice + columns_found(table.columns)
     )
@@ -276,7 +283,8 @@ def _positions(
         if 10 * parsed["spatial_x"].nunique() < depths:
             raise InputError(
                 "The first of the three axes in obsm['spatial'] has so few values that it looks "
-                "like z. If the order is z, y, x, give x='spatial_z' and y='spatial_y'."
+                f"like z. If the order is z, y, x, give {Option('x', 'spatial_z')} and "
+                f"{Option('y', 'spatial_y')}."
             )
     return pd.DataFrame({axis: parsed[found[axis]].mean(axis=1) for axis in "xy"})
 

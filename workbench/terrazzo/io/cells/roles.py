@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.io.cells.formats import (
     CORE_NAMES,
@@ -80,7 +80,11 @@ class Roles:
         if found := self.find(axis, choice):
             return found
         headless = any(re.fullmatch(r"-?\d+([.,]\d+)?", name) for name in self.table.columns[:2])
-        advice = "It seems to lack a header row" if headless else "Name them with x= and y="
+        advice = (
+            "It seems to lack a header row"
+            if headless
+            else f"Name them with {Option('x')} and {Option('y')}"
+        )
         raise InputError(
             f"{self.table.name} has no columns known to hold the cells' x and y positions. "
             f"{advice}. {columns_found(self.table.columns)}"

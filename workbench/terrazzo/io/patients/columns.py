@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing, require_choice
+from terrazzo.errors import InputError, Option, listing, require_choice
 from terrazzo.io.patients.missing import is_no_number, is_unknown, number_codes
 from terrazzo.io.tables.table import COMMA_NOTE
 from terrazzo.io.tables.values import as_text, is_missing, numbers, texts
@@ -113,8 +113,8 @@ class ColumnReader:
         example = doubtful.iloc[0]
         raise InputError(
             f"In {name!r}, {example!r} may be {numbers(doubtful, seen).iloc[0]:g} or "
-            f"{example.replace(seen, '')}. Give the decimal mark: decimal={seen!r} for the first, "
-            f"or decimal={'.,'.replace(seen, '')!r} for the second."
+            f"{example.replace(seen, '')}. Give the decimal mark: {Option('decimal', seen)} for "
+            f"the first, or {Option('decimal', '.,'.replace(seen, ''))} for the second."
         )
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.patients.columns import level_key
 from terrazzo.io.patients.missing import is_unknown, looks_like_code
 from terrazzo.io.tables.columns import name_key
@@ -59,7 +59,7 @@ def read_events(column: pd.Series, event_value: object = None, earlier: object =
         return Events(numbers(keys).mask(unknown), earlier["meaning"], [])
 
     found = f"The event column {name!r} holds {listing(spelled.values()) or 'nothing'}"
-    advice = "Give the value that means the event with event_value=."
+    advice = f"Give the value that means the event with {Option('event_value')}."
     notes = []
     if given:
         if absent := set(given).difference(*map(_aliases, present)):

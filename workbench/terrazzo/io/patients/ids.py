@@ -5,7 +5,7 @@ import re
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.formats import PATIENT_NAMES
 from terrazzo.io.patients.events import name_words
 from terrazzo.io.tables.columns import columns_found, guessed_column, matching
@@ -37,7 +37,7 @@ def guess_id_column(name: str, frame: pd.DataFrame, imaged: pd.Series | None) ->
     guess = guessed_column(columns, ID_NAMES, "patient")
     if guess is None:
         raise InputError(
-            f"{name} has no column known to hold patient ids. Name it with patient=. "
+            f"{name} has no column known to hold patient ids. Name it with {Option('patient')}. "
             f"{columns_found(columns)}"
         )
     if imaged is not None and guess in usual:
@@ -46,7 +46,7 @@ def guess_id_column(name: str, frame: pd.DataFrame, imaged: pd.Series | None) ->
     if in_doubt and (rivals := _rivals(frame, guess, imaged)):
         raise InputError(
             f"In {name}, the patients' ids may be in {guess!r} or in {listing(rivals)}, and these "
-            "disagree. Name their column with patient=."
+            f"disagree. Name their column with {Option('patient')}."
         )
     return guess
 

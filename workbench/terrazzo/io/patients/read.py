@@ -5,7 +5,7 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.patients.columns import ColumnReader, proven_marks
 from terrazzo.io.patients.events import event_keys, read_events
 from terrazzo.io.patients.ids import ID_NAMES, guess_id_column
@@ -85,7 +85,9 @@ def read_clinical(
     reader = ColumnReader(decimal, shown, table.decimal_point, patients, list(table.notes))
     frame = frame.rename(columns=names)
     if absent := [name for name in needed if name not in frame]:
-        raise InputError(f"{listing(absent)} is named twice, or holds the ids (patient=).")
+        raise InputError(
+            f"{listing(absent)} is named twice, or holds the ids ({Option('patient')})."
+        )
 
     parsed = {"patient": patients}
     attrs: dict[Hashable, object] = {}
@@ -130,7 +132,7 @@ def _ids(name: str, column: pd.Series) -> pd.Series:
     if (ids == "").any():
         raise InputError(
             f"{name}: {column.name!r} is blank in row {(ids == '').argmax() + 1:,} below the "
-            "header. Fill it in, remove the row, or name another column with patient=."
+            f"header. Fill it in, remove the row, or name another column with {Option('patient')}."
         )
     return ids.astype(str)
 
@@ -147,7 +149,9 @@ def _one_row_each(
         raise InputError(
             f"{name} has several rows for {listing(vital.index[vital.any(axis=1)])}, which differ "
             f"in {listing(vital.columns[vital.any()])}. Keep one row a patient, or name another "
-            "column with patient=." + " Or name the columns you need with columns=." * (not needed)
+            f"column with {Option('patient')}."
+            + f" Or name the columns you need with {Option('columns')}."
+            * (not needed)
         )
     varying = differ.columns[differ.any()]
     notes.append("A patient's rows count as one.")

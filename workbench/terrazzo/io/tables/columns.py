@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 
 UNNAMED = "(unnamed)"
 _REPEAT = re.compile(r" \(repeat \d+\)$")
@@ -45,7 +45,7 @@ def named_column(columns: Sequence[str], name: str, option: str) -> str:
     found = [name] if name in columns else matching(columns, [str(name)])
     if len(found) != 1:
         fault = f"could be any of {listing(found)}" if found else "is not a column"
-        raise InputError(f"{option}={name!r} {fault}. {columns_found(columns)}")
+        raise InputError(f"{Option(option, name)} {fault}. {columns_found(columns)}")
     return found[0]
 
 
@@ -61,7 +61,7 @@ def guessed_column(
         if len(found) > 1:
             raise InputError(
                 f"Several columns could be the {option.replace('_', ' ')}: {listing(found)}. "
-                f"Choose one with {option}=. {columns_found(columns)}"
+                f"Choose one with {Option(option)}. {columns_found(columns)}"
             )
         if found:
             return found[0]

@@ -7,7 +7,7 @@ from decimal import Decimal
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.tables.values import texts
 
 _NUMBER = re.compile(r"[-+]?\d+([.,]\d*)?(e[-+]?\d{1,3})?")
@@ -78,7 +78,9 @@ def require_most_matched(
     if not lost.any() or (not lost.all() and (allow_unmatched or 2 * lost.sum() <= lost.size)):
         return
     way_out = (
-        "" if lost.all() else " If the rest are meant to go without, give allow_unmatched=True."
+        ""
+        if lost.all()
+        else f" If the rest are meant to go without, give {Option('allow_unmatched', True)}."
     )
     raise InputError(
         f"{lost.sum():,} of {lost.size:,} {what} ({listing(ids[lost].iloc[:4], 3)}) have no "

@@ -7,7 +7,7 @@ from contextlib import suppress
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option, require_choice
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "nan", "null", "-", "."})
 YES = frozenset({"1", "true", "t", "yes", "y"})
@@ -99,8 +99,7 @@ def decimal_mark(frame: pd.DataFrame, decimal: str | None = None, *, point: bool
     `1,234` alone shows nothing. With `point`, `1.234` is taken at face value.
     """
     if decimal is not None:
-        if decimal not in (".", ","):
-            raise InputError(f"decimal must be '.' or ',', not {decimal!r}.")
+        require_choice("decimal", decimal, _OTHER_MARK)
         return decimal
     written = [
         text
@@ -127,7 +126,7 @@ def decimal_mark(frame: pd.DataFrame, decimal: str | None = None, *, point: bool
         return ","
     raise InputError(
         f"In {doubtful[0]!r} the mark may set off decimals or thousands. "
-        "Give the decimal mark with decimal='.' or decimal=','."
+        f"Give the decimal mark with {Option('decimal', '.')} or {Option('decimal', ',')}."
     )
 
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence, Set
 
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.content import File, require_size
 from terrazzo.io.tables.header import (
     ROWS_COMPARED,
@@ -49,11 +49,11 @@ def read_workbook(
     if len(best) > 1:
         raise InputError(
             f"{file.name} has several sheets that could be the table: {listing(best)}. "
-            "Choose one with sheet=."
+            f"Choose one with {Option('sheet')}."
         )
     titles = headers[best[0]][1]
     header, *body = sheets[best[0]][titles:]
-    notes = [f"Sheet {best[0]!r} is read; sheet= chooses another."] if len(sheets) > 1 else []
+    notes = [f"Sheet {best[0]!r} is read, of several."] if len(sheets) > 1 else []
     if titles:
         notes.append("The rows above the header are ignored.")
     if body and is_totals(map(as_text, body[-1])):
