@@ -1,6 +1,7 @@
-"""Imports run one way: apps and cli, plots, methods and io, kernels."""
+"""The layout's rules: imports run one way, methods stand alone, and each has the same files."""
 
 import ast
+import re
 import subprocess
 import sys
 
@@ -8,7 +9,38 @@ import pytest
 
 from locations import REPOSITORY
 
-LAYERS = {"cli": 4, "__main__": 4, "apps": 3, "plots": 2}  # all else in the package is 1
+PACKAGE = REPOSITORY / "workbench/terrazzo"
+SOURCES = sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"})
+METHODS = sorted({path.parent.name for path in PACKAGE.glob("*/outputs.py")} - {"cohort"})
+# From the bottom. A part may import those of lower layers, and none other of its own.
+LAYERS = [
+    {"errors"},
+    {"settings", "run", "draws"},
+    {"io"},
+    {"outputs", "examples", "tissue"},
+    {*METHODS, "outcomes", "teaching"},
+    {"cohort"},
+    {"plots"},
+    {"apps"},
+    {"cli"},
+    {"__main__"},
+]
+HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
+LIBRARIES = {"bokeh": "plots", "panel": "apps", "ipywidgets": "apps", "typer": "cli"}
+METHOD_FILES = {
+    "settings",
+    "fitting",
+    "job",
+    "dataset",
+    "summaries",
+    "wording",
+    "outputs",
+    "simulation",
+}
+
+
+def part_of(path):
+    return path.relative_to(PACKAGE).with_suffix("").parts[0]
 
 
 def imported(path):
@@ -31,15 +63,48 @@ def test_kernels_import_only_numpy_and_numba():
     assert packages == {"numba", "numpy", "terrazzo_kernels"}
 
 
-def test_no_layer_imports_a_higher_one():
-    package, faults = REPOSITORY / "workbench/terrazzo", []
-    for path in set(package.rglob("*.py")) - {package / "__init__.py"}:
-        own = LAYERS.get(path.relative_to(package).with_suffix("").parts[0], 1)
+def test_each_part_imports_only_lower_layers():
+    faults = []
+    for path in SOURCES:
+        own = part_of(path)
         for top, part, *_ in ([*name, ""] for name in imported(path)):
-            if top == "terrazzo" and LAYERS.get(part, 1) > own:
+            if top == "terrazzo" and part not in ("", own) and HEIGHT[part] >= HEIGHT[own]:
                 faults.append((path, part))
-            if own < {"bokeh": 2, "panel": 3, "ipywidgets": 3, "typer": 4}.get(top, 0):
+            if top in LIBRARIES and HEIGHT[own] < HEIGHT[LIBRARIES[top]]:
                 faults.append((path, top))
+    assert not faults
+
+
+def test_the_running_of_a_cohort_knows_no_method():
+    for name in ("sources", "survey", "store", "workers", "job"):
+        parts = {name[1] for name in imported(PACKAGE / f"cohort/{name}.py") if len(name) > 1}
+        assert not parts.intersection(METHODS), name
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_every_method_has_the_same_files(method):
+    assert {path.stem for path in (PACKAGE / method).glob("*.py")} >= METHOD_FILES
+
+
+def test_options_are_never_found_by_reflection():
+    calls = (
+        (path.name, ast.unparse(node.func))
+        for path in SOURCES
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call)
+    )
+    assert not [call for call in calls if call[1] in ("locals", "signature", "inspect.signature")]
+
+
+def test_no_error_spells_an_option_by_hand():
+    faults = [
+        (path.name, text.value)
+        for path in SOURCES
+        for node in ast.walk(ast.parse(path.read_text("utf-8")))
+        if isinstance(node, ast.Call) and ast.unparse(node.func) == "InputError"
+        for text in ast.walk(node)
+        if isinstance(text, ast.Constant) and re.search(r"\b[a-z_]+=|--[a-z]", str(text.value))
+    ]
     assert not faults
 
 

@@ -137,8 +137,8 @@ def test_patients_never_share_an_image():
 
 def test_repeated_ids_hint_at_stacked_images():
     table = pd.DataFrame({"x": 1, "y": 2, "class": "a", "id": 1, "scan": ["s", "t"]})
-    assert "image=" in notes(read_cells(table))
-    assert "image=" not in notes(read_cells(table, image="scan"))
+    assert "repeat the id" in notes(read_cells(table))
+    assert "repeat the id" not in notes(read_cells(table, image="scan"))
 
 
 def test_list_columns_leaves_doubtful_roles_open():

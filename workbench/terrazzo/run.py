@@ -1,7 +1,6 @@
 """The handle of a run in the background. Scripts, the command and apps all use this one."""
 
 import functools
-import inspect
 import math
 import secrets
 import threading
@@ -186,7 +185,6 @@ def blocking(
 
     wait.__name__ = wait.__qualname__ = name
     wait.__doc__ = summary + "\n" + (start.__doc__ or "").partition("\n")[2]
-    vars(wait)["__signature__"] = inspect.signature(start).replace(return_annotation=xr.Dataset)
     return wait
 
 

@@ -22,8 +22,8 @@ def distinct_names(header: Iterable[object]) -> list[str]:
     """Give each column a name of its own, by which an option can choose it."""
     seen: Counter[str] = Counter()
     names = []
-    for field in header:
-        name = str(field).strip() or UNNAMED
+    for value in header:
+        name = str(value).strip() or UNNAMED
         seen[name] += 1
         names.append(name if seen[name] == 1 else f"{name} (repeat {seen[name]})")
     return names

@@ -28,10 +28,10 @@ def header_score(
     row: Sequence[str], below: Sequence[Sequence[str]], wanted: Set[str]
 ) -> tuple[int, bool]:
     """Score a row by the wanted names in it, and then by its shape. Of equals, take the first."""
-    names = [field for field in row if field.strip()]
+    names = [value for value in row if value.strip()]
     if len(row) < 2:
         return 0, False
-    fullest = max((sum(bool(field.strip()) for field in other) for other in below), default=0)
+    fullest = max((sum(bool(value.strip()) for value in other) for other in below), default=0)
     # An index column may have no name.
     shaped = heads_rows(row, below) and len(names) >= max(2, fullest - 1)
     return len(wanted & set(map(name_key, names))), shaped

@@ -19,7 +19,7 @@ from terrazzo.io.tables.header import (
 )
 from terrazzo.io.tables.values import as_text
 
-MAX_SHEET_CELLS = 50_000_000
+MAX_SHEET_VALUES = 50_000_000
 _ADDRESS = re.compile(rb"""\br=["']([A-Z]{1,3})(\d+)["']""")
 
 
@@ -84,9 +84,9 @@ def _require_modest(file: File) -> None:
             for address in _ADDRESS.finditer(archive.read(name)):
                 letters.add(address[1])
                 height = max(height, int(address[2]))
-            if height * max(map(_column_number, letters), default=0) > MAX_SHEET_CELLS:
+            if height * max(map(_column_number, letters), default=0) > MAX_SHEET_VALUES:
                 raise InputError(
-                    f"A sheet of {file.name} spans over {MAX_SHEET_CELLS:,} cells. Delete any "
+                    f"A sheet of {file.name} spans over {MAX_SHEET_VALUES:,} places. Delete any "
                     "stray value far from the table, or save the table as CSV."
                 )
 
