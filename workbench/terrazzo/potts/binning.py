@@ -1,7 +1,5 @@
 """The data of one fit: a checked table of cells, binned on its lattice."""
 
-import hashlib
-import json
 import math
 from dataclasses import dataclass
 
@@ -9,10 +7,8 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, listing
-from terrazzo.io.cells.check import check_cells, repeated_cells
-from terrazzo.io.cells.images import require_one_image
 from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings
-from terrazzo.tissue.frame import frame_of_cells
+from terrazzo.tissue.cells import Cells, take_image
 from terrazzo.tissue.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice, leave_out_ground
 from terrazzo.tissue.settings import MAX_SITES
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
@@ -20,15 +16,10 @@ from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 MIN_CLUMPING = 4.0
 
 
-@dataclass(frozen=True)
-class Tissue:
-    """Every cell of the input, and how the cells in use fall on the lattice."""
+@dataclass(frozen=True, kw_only=True)
+class Tissue(Cells):
+    """An image's cells, and how those in use fall on the lattice."""
 
-    points: Doubles  # (cell, y and x)
-    labels: Integers  # index into `classes`; −1 if unclassified
-    used: Mask
-    classes: list[str]  # in alphabetical order
-    frame: dict[str, str | float]  # what is known of FRAME_KEYS, and of how the cells were read
     lattice: Lattice
     present: Mask  # (row, column)
     # Chains number the classes from the commonest down, so that names change no number.
@@ -41,21 +32,11 @@ class Tissue:
         """Whether cells of one class lie together more than shuffled classes would."""
         return self.clumping >= MIN_CLUMPING
 
-    def digest(self) -> str:
-        """A SHA-256 hash of the cells, in their order."""
-        parts = self.points.astype("<f8"), self.labels.astype("<i8")
-        names = json.dumps(self.classes).encode()
-        return hashlib.sha256(b"".join(part.tobytes() for part in parts) + names).hexdigest()
 
-
-def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
+def prepare(table: pd.DataFrame, settings: Settings) -> Tissue:
     """Check one image's cells, and bin them."""
-    cells = check_cells(cells)
-    require_one_image(cells)
-    labels, names = pd.factorize(cells["cell_class"], sort=True)
-    classes = [str(name) for name in names]
-    points = cells[["y", "x"]].to_numpy(float)
-    used = (labels >= 0) & ~repeated_cells(points, labels)
+    cells = take_image(table)
+    points, labels, used, classes = cells.points, cells.labels, cells.used.copy(), cells.classes
     _check_classes(classes, int(used.sum()))
 
     lattice, kept = lay_lattice(
@@ -80,24 +61,13 @@ def prepare(cells: pd.DataFrame, settings: Settings) -> Tissue:
     flat = counts.reshape(len(classes), -1)
     order = np.lexsort((flat.argmax(axis=1), -flat.sum(axis=1)))
     return Tissue(
-        points=points,
-        labels=labels.astype(np.int64),
-        used=used,
-        classes=classes,
-        frame=_frame(cells),
+        **vars(cells) | {"used": used},
         lattice=lattice,
         present=lattice.sites_near(points[used]),
         spin_classes=order,
         counts=counts[order],
         clumping=clumping_score(counts[order]),
     )
-
-
-def _frame(cells: pd.DataFrame) -> dict[str, str | float]:
-    frame = frame_of_cells(cells.attrs)
-    if notes := cells.attrs.get("notes"):
-        frame["notes"] = json.dumps(list(notes))
-    return frame
 
 
 def _check_classes(classes: list[str], n_cells: int) -> None:

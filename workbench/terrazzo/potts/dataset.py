@@ -24,14 +24,10 @@ def to_dataset(window: Window, tissue: Tissue, settings: Settings) -> xr.Dataset
     """Build a result. docs/results.md describes each variable."""
     names = np.array(tissue.classes)
     first, second = np.triu_indices(names.size, 1)
-    cells: _Variables = {
-        "cell_x": (("cell",), tissue.points[:, 1].copy()),
-        "cell_y": (("cell",), tissue.points[:, 0].copy()),
-        "cell_label": (("cell",), tissue.labels.astype(np.int8)),
-        "cell_used": (("cell",), tissue.used.copy()),
-    }
     result = xr.Dataset(
-        _parameters(window, tissue, settings) | _maps(window, tissue, settings) | cells,
+        _parameters(window, tissue, settings)
+        | _maps(window, tissue, settings)
+        | tissue.variables(),
         coords={
             "chain": np.arange(settings.chains),
             "iteration": window.iterations,
@@ -45,7 +41,7 @@ def to_dataset(window: Window, tissue: Tissue, settings: Settings) -> xr.Dataset
         },
         attrs={
             **provenance("potts", asdict(settings), tissue.digest()),
-            **tissue.frame,
+            **tissue.attributes(),
             "spacing_y": float(tissue.lattice.spacing[0]),
             "spacing_x": float(tissue.lattice.spacing[1]),
             "clumping": tissue.clumping,

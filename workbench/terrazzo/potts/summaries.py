@@ -5,7 +5,7 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.draws import diagnose
-from terrazzo.errors import InputError, require_number
+from terrazzo.errors import InputError, Option, require_number
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.tissue.frame import frame_of_result
 from terrazzo.tissue.lattice import Lattice
@@ -75,7 +75,7 @@ def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = Non
         require_number("cut", cut, 0, 1)
         return (probability > cut).rename("aoi")
     if cut is not None:
-        raise InputError("Give cut or fdr, not both.")
+        raise InputError(f"Give {Option('cut'):name} or {Option('fdr'):name}, not both.")
     require_number("fdr", fdr, 0, 1)
     # Sites of equal probability go in or stay out together.
     levels, counts = np.unique(probability.values[result["tissue"].values], return_counts=True)
@@ -141,5 +141,7 @@ def _interpolate(result: xr.Dataset, y: np.ndarray, x: np.ndarray) -> np.ndarray
 def _aoi_probability(result: xr.Dataset) -> xr.DataArray:
     require_method(result, "potts")
     if "aoi_probability" not in result:
-        raise InputError("This fit has one region, so it has no area of interest. Use regions=2.")
+        raise InputError(
+            f"This fit has one region, so it has no area of interest. Use {Option('regions', 2)}."
+        )
     return result["aoi_probability"]

@@ -4,21 +4,19 @@ docs/exports.md says what is known of each program, and from where.
 """
 
 import json
-import math
 from collections.abc import Callable, Mapping
-from numbers import Real
 from typing import Any
 
-import numpy as np
 import xarray as xr
 
-from terrazzo.errors import InputError, require_positive
+from terrazzo.errors import InputError, Option
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.io.cells.formats import MICRONS, PIXELS
 from terrazzo.io.results import input_names
+from terrazzo.tissue.settings import Origin as Origin
+from terrazzo.tissue.settings import Placement
 from terrazzo_kernels.arrays import Doubles
 
-Origin = tuple[float, float]
 Conversion = Callable[[Doubles, Doubles], tuple[Doubles, Doubles]]
 
 # A result leaves these out where they are unknown, since its file cannot hold None.
@@ -29,22 +27,9 @@ _WRITE_PIXELS = frozenset({"HALO", "MCMICRO", "steinbock", "CellProfiler", "CODE
 _WRITE_EITHER_UNIT = frozenset({"AnnData", "inForm"})
 _AT_THE_CORNER = 200.0  # µm. No field of a slide lies this near the slide's own corner.
 
-_CORNER = "give origin=, the x and y of the image's top left corner in the file's coordinates."
-_ASK_MICRONS = "The cells are in µm, so it needs the microns a pixel: give pixel_size=."
-_ASK_UNIT = (
-    "{format} does not say whether positions are µm or pixels: give pixel_size=, "
-    "the microns a pixel if they are µm, or 1 if they are pixels."
-)
-_ASK_MAGNIFICATION = (
-    "The positions are pixels at {magnification:g}×, whatever the slide was scanned at: "
-    "give magnification=, the slide's own."
-)
-_ASK_DIRECTION = (
-    "CosMx's y grows upwards in some exports and downwards in others: "
-    "give y_down=True or y_down=False."
-)
 _ASK_HEIGHT = (
-    "Where the cells' y grows upwards, it needs the image's height in pixels: give image_height=."
+    "Where the cells' y grows upwards, it needs the image's height in pixels: "
+    f"give {Option('image_height')}."
 )
 
 
@@ -69,70 +54,79 @@ def frame_of_result(result: xr.Dataset) -> dict[str, Any]:
 
 
 def lacking_for_pixels(result: xr.Dataset) -> dict[str, str]:
-    """The options of `to_pixels` that a result leaves open, each with the request for it."""
+    """What a result leaves open of a `Placement`, each with a request to put in an InputError."""
     frame, lacking = frame_of_result(result), {}
     if frame["unit"] == MICRONS and not frame.get("pixel_size"):
-        lacking["pixel_size"] = _ASK_MICRONS
+        lacking["pixel_size"] = (
+            f"The cells are in µm, so it needs the microns a pixel: give {Option('pixel_size')}."
+        )
     elif frame["unit"] == UNKNOWN_UNIT and frame.get("format") in _WRITE_EITHER_UNIT:
-        lacking["pixel_size"] = _ASK_UNIT.format_map(frame)
+        lacking["pixel_size"] = (
+            f"{frame['format']} does not say whether positions are µm or pixels: give "
+            f"{Option('pixel_size')}, the microns a pixel if they are µm, or 1 if they are pixels."
+        )
     if "magnification" in frame:
-        lacking["magnification"] = _ASK_MAGNIFICATION.format_map(frame)
+        lacking["magnification"] = (
+            f"The positions are pixels at {frame['magnification']:g}×, whatever the slide was "
+            f"scanned at: give {Option('magnification')}, the slide's own."
+        )
     if _cosmx_axes(frame) and frame["y_down"] and not frame.get("y_down_given"):
-        lacking["y_down"] = _ASK_DIRECTION
+        lacking["y_down"] = (
+            "CosMx's y grows upwards in some exports and downwards in others: "
+            f"give {Option('y_down', True)} or {Option('y_down', False)}."
+        )
     if elsewhere := _origin_elsewhere(result, frame):
-        lacking["origin"] = f"{elsewhere}: {_CORNER}"
+        lacking["origin"] = (
+            f"{elsewhere}: give {Option('origin')}, the x and y of the image's top left corner in "
+            "the file's coordinates."
+        )
     elif "y_down" in lacking or not frame["y_down"]:
         lacking["image_height"] = _ASK_HEIGHT
     return lacking
 
 
-def to_pixels(
-    result: xr.Dataset,
-    *,
-    pixel_size: float | None = None,
-    origin: Origin | None = None,
-    image_height: float | None = None,
-    y_down: bool | None = None,
-    magnification: float | None = None,
-) -> Conversion:
+def conversion_to_pixels(result: xr.Dataset, placement: Placement) -> Conversion:
     """Return the function that takes a result's x and y to its image's pixels.
 
-    `potts.aoi_geojson` describes the options. One that is needed is asked for, and one that
-    could have no effect is refused.
+    An option that is needed is asked for, and one that could have no effect is refused.
     """
     frame, lacking = frame_of_result(result), lacking_for_pixels(result)
-    sizes = {"pixel_size": pixel_size, "image_height": image_height, "magnification": magnification}
-    for name, size in sizes.items():
-        if size is not None:
-            require_positive(name, size)
-    if y_down not in (None, True, False):
-        raise InputError(f"y_down must be True or False, not {y_down!r}.")
-    if y_down is None and "y_down" in lacking and image_height is not None:
+    y_down, height = placement.y_down, placement.image_height
+    if y_down is None and "y_down" in lacking and height is not None:
         y_down = False
     down = frame["y_down"] if y_down is None else y_down
-    _refuse_idle(frame, sizes, down=bool(down), has_origin=origin is not None)
+    _refuse_idle(frame, placement, down=bool(down))
 
-    placed = origin is not None or image_height is not None
     if y_down:
         lacking.pop("image_height", None)
     elif not down and "origin" not in lacking:
         lacking["image_height"] = _ASK_HEIGHT
-    settled = {name: value is not None for name, value in (sizes | {"y_down": y_down}).items()}
-    settled |= {"origin": placed, "image_height": placed}
-    if requests := [request for name, request in lacking.items() if not settled[name]]:
+    settled = set(placement.changed())
+    if y_down is not None:
+        settled.add("y_down")
+    if settled & {"origin", "image_height"}:  # either places the image
+        settled |= {"origin", "image_height"}
+    if requests := [request for name, request in lacking.items() if name not in settled]:
         raise InputError(" ".join(["The GeoJSON is in the image's pixels.", *requests]))
 
-    step = pixel_size or (frame["pixel_size"] if frame["unit"] == MICRONS else 1.0)
-    if magnification is not None:
-        step *= frame["magnification"] / magnification
-    left, top = _corner(frame, origin)
+    step = placement.pixel_size or (frame["pixel_size"] if frame["unit"] == MICRONS else 1.0)
+    if placement.magnification is not None:
+        step *= frame["magnification"] / placement.magnification
+    # The origin is given in the file's unit, which reading may have scaled.
+    scaled = frame.get("source_unit", frame["unit"]) != frame["unit"]
+    scale = frame.get("pixel_size", 1.0) if scaled else 1.0
+    left, top = (at * scale for at in placement.origin or (0.0, 0.0))
     if down:
         return lambda x, y: ((x - left) / step, (y - top) / step)
-    return lambda x, y: ((x - left) / step, (image_height or 0) + (top - y) / step)
+    return lambda x, y: ((x - left) / step, (height or 0) + (top - y) / step)
+
+
+def to_pixels(result: xr.Dataset, **options: Any) -> Conversion:
+    return conversion_to_pixels(result, Placement(**options))
 
 
 def for_image(options: Mapping[str, Any], *names: str) -> dict[str, Any]:
-    """One image's options of `to_pixels`, where each is one value or a mapping by image.
+    """One image's options of a `Placement`, where each is one value or a mapping by image.
 
     `names` are those that the image goes by, such as its own and its slide's.
     """
@@ -165,33 +159,25 @@ def _origin_elsewhere(result: xr.Dataset, frame: Mapping[str, Any]) -> str:
     return ""
 
 
-def _refuse_idle(
-    frame: Mapping[str, Any], sizes: Mapping[str, float | None], *, down: bool, has_origin: bool
-) -> None:
+def _refuse_idle(frame: Mapping[str, Any], placement: Placement, *, down: bool) -> None:
     in_pixels = frame["unit"] == PIXELS or "magnification" in frame
     in_pixels |= frame["unit"] == UNKNOWN_UNIT and frame.get("format") in _WRITE_PIXELS
-    if sizes["pixel_size"] is not None and in_pixels:
-        raise InputError("The positions were written in pixels, so leave out pixel_size=.")
-    if sizes["magnification"] is not None and "magnification" not in frame:
+    if placement.pixel_size is not None and in_pixels:
         raise InputError(
-            "The cells' file states no magnification to convert from, so leave out magnification=."
+            f"The positions were written in pixels, so leave out {Option('pixel_size')}."
         )
-    if sizes["image_height"] is not None and down:
+    if placement.magnification is not None and "magnification" not in frame:
         raise InputError(
-            "image_height= turns a y that grows upwards, but these cells' y is taken to grow "
-            "downwards. Leave it out, or add y_down=False."
+            "The cells' file states no magnification to convert from, so leave out "
+            f"{Option('magnification')}."
         )
-    if sizes["image_height"] is not None and has_origin:
-        raise InputError("origin= and image_height= both place the image's top edge. Give one.")
-
-
-def _corner(frame: Mapping[str, Any], origin: Origin | None) -> Origin:
-    """The origin in the result's unit. It is given in the file's, which reading may have scaled."""
-    if origin is None:
-        return 0.0, 0.0
-    pair = list(origin) if isinstance(origin, tuple | list | np.ndarray) else []
-    if len(pair) != 2 or not all(isinstance(at, Real) and math.isfinite(at) for at in pair):
-        raise InputError(f"origin must be two numbers, x and y, not {origin!r}.")
-    scaled = frame.get("source_unit", frame["unit"]) != frame["unit"]
-    scale = frame.get("pixel_size", 1.0) if scaled else 1.0
-    return pair[0] * scale, pair[1] * scale
+    if placement.image_height is not None and down:
+        raise InputError(
+            f"{Option('image_height')} turns a y that grows upwards, but these cells' y is taken "
+            f"to grow downwards. Leave it out, or add {Option('y_down', False)}."
+        )
+    if placement.image_height is not None and placement.origin is not None:
+        raise InputError(
+            f"{Option('origin')} and {Option('image_height')} both place the image's top edge. "
+            "Give one."
+        )

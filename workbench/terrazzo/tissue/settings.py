@@ -1,11 +1,15 @@
 """What methods on cells share of their options and limits."""
 
+import math
 import re
 from dataclasses import dataclass
 from functools import partial
+from numbers import Real
 
 from terrazzo.errors import InputError, Option
 from terrazzo.settings import Declared, setting
+
+Origin = tuple[float, float]
 
 MAX_SITES = 1_000_000
 MAX_HELD_SITES = 4_000_000  # with the masked ones in each piece's box
@@ -22,7 +26,7 @@ class Placement(Declared):
         label="µm a pixel",
         positive=True,
     )
-    origin: tuple[float, float] | None = _placing(
+    origin: Origin | None = _placing(
         "The x and y of the image's top left corner, in the file's own coordinates."
     )
     image_height: float | None = _placing(
@@ -34,6 +38,21 @@ class Placement(Declared):
     magnification: float | None = _placing(
         "The slide's own, if the cells were found at a stated one.", positive=True
     )
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        if self.y_down not in (None, True, False):
+            raise InputError(f"{Option('y_down'):name} must be True or False, not {self.y_down!r}.")
+        if self.origin is not None:
+            object.__setattr__(self, "origin", _two_numbers(self.origin))
+
+
+def _two_numbers(origin: object) -> tuple[object, ...]:
+    values = origin.tolist() if hasattr(origin, "tolist") else origin  # an array
+    pair = tuple(values) if isinstance(values, tuple | list) else ()
+    if len(pair) != 2 or not all(isinstance(at, Real) and math.isfinite(at) for at in pair):
+        raise InputError(f"{Option('origin'):name} must be two numbers, x and y, not {origin!r}.")
+    return pair
 
 
 def lattice_shape(text: str) -> tuple[int, int]:

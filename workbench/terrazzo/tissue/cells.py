@@ -1,0 +1,78 @@
+"""One image's cells, checked and as arrays: where each lies, its class, and whether it is used."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.io.cells.check import check_cells, repeated_cells
+from terrazzo.io.cells.images import require_one_image
+from terrazzo.tissue.frame import frame_of_cells
+from terrazzo_kernels.arrays import Doubles, Integers, Mask
+
+
+@dataclass(frozen=True)
+class Cells:
+    """Every row of the input, in its order."""
+
+    points: Doubles  # (cell, y and x)
+    labels: Integers  # index into `classes`; −1 if unclassified
+    used: Mask  # classified, no repeat of an earlier row, and not left out by the method
+    classes: list[str]  # in alphabetical order
+    frame: dict[str, str | float] = field(default_factory=dict)  # see `frame_of_cells`
+    notes: list[str] = field(default_factory=list)  # what was assumed in reading them
+
+    def classified(self) -> "Cells":
+        """The cells that have a class, with repeats judged among those alone."""
+        points, labels = self.points[self.labels >= 0], self.labels[self.labels >= 0]
+        return replace(self, points=points, labels=labels, used=~repeated_cells(points, labels))
+
+    def digest(self) -> str:
+        """A SHA-256 hash of the cells, in their order."""
+        parts = self.points.astype("<f8"), self.labels.astype("<i8")
+        names = json.dumps(self.classes).encode()
+        return hashlib.sha256(b"".join(part.tobytes() for part in parts) + names).hexdigest()
+
+    def variables(self) -> dict[str, tuple[tuple[str, ...], Any]]:
+        """What a result keeps of them, beside its `cell_class` coordinate."""
+        signed = np.min_scalar_type(-1 - len(self.classes))
+        return {
+            "cell_x": (("cell",), self.points[:, 1].copy()),
+            "cell_y": (("cell",), self.points[:, 0].copy()),
+            "cell_label": (("cell",), self.labels.astype(signed)),
+            "cell_used": (("cell",), self.used.copy()),
+        }
+
+    def attributes(self) -> dict[str, str | float]:
+        """What a result keeps of their frame and their reading."""
+        return self.frame | ({"notes": json.dumps(self.notes)} if self.notes else {})
+
+
+def take_image(table: pd.DataFrame) -> Cells:
+    """Check a table of cells, which must hold one image."""
+    table = check_cells(table)
+    require_one_image(table)
+    labels, names = pd.factorize(table["cell_class"], sort=True)
+    points = table[["y", "x"]].to_numpy(float)
+    return Cells(
+        points=points,
+        labels=labels.astype(np.int64),
+        used=(labels >= 0) & ~repeated_cells(points, labels),
+        classes=[str(name) for name in names],
+        frame=frame_of_cells(table.attrs),
+        notes=list(table.attrs.get("notes") or ()),
+    )
+
+
+def saved_cells(result: xr.Dataset) -> Cells:
+    """The reverse of `Cells.variables`."""
+    return Cells(
+        points=np.column_stack([result["cell_y"], result["cell_x"]]),
+        labels=result["cell_label"].values.astype(np.int64),
+        used=result["cell_used"].values,
+        classes=list(map(str, result["cell_class"].values)),
+    )

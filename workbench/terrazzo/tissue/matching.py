@@ -1,0 +1,45 @@
+"""Give what a result says of each cell back to the table, or the AnnData, that it came from."""
+
+import numpy as np
+import pandas as pd
+
+from terrazzo.errors import InputError, Option
+from terrazzo.io.tables.h5ad import AnnDataLike
+
+
+def with_ids(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
+    """Give a result's table of cells the index and the ids of the `cells` that were fitted."""
+    if not np.array_equal(table[["x", "y"]], cells.reindex(columns=["x", "y"]).astype(float)):
+        raise InputError("These are not the cells of this fit, in the order that it had them.")
+    table = table.set_axis(cells.index)
+    if "cell_id" in cells:
+        table.insert(0, "cell_id", cells["cell_id"].to_numpy())
+    return table
+
+
+def rows_in_obs(names: pd.Index, adata: AnnDataLike) -> np.ndarray:
+    """Find cells in an AnnData, by the index that `read_cells` gave them."""
+    if not adata.obs.index.is_unique:
+        raise InputError("obs_names repeat. Call obs_names_make_unique(), then read the cells.")
+    rows = np.asarray(adata.obs.index.get_indexer(names))
+    if (rows < 0).any():
+        raise InputError(
+            f"{(rows < 0).sum():,} of the cells are not in obs_names. They must keep the index "
+            "that read_cells gave them."
+        )
+    return rows
+
+
+def put_in_obs(values: "pd.Series[float]", adata: AnnDataLike, key: str, overwrite: bool) -> None:
+    """Put some cells' numbers into `adata.obs[key]`. Other rows keep theirs."""
+    obs, rows = adata.obs, rows_in_obs(values.index, adata)
+    if key in obs and obs[key].notna().any():
+        if obs[key].dtype.kind != "f":
+            raise InputError(f"obs[{key!r}] holds something else. Choose another {Option('key')}.")
+        if not overwrite and obs[key].iloc[rows].notna().any():
+            raise InputError(
+                f"obs[{key!r}] has values for these cells. Give {Option('overwrite', True)}."
+            )
+    column = np.array(obs[key], float) if key in obs else np.full(len(obs), np.nan)
+    column[rows] = values
+    obs[key] = column
