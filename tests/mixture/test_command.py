@@ -40,7 +40,7 @@ def test_writes_its_files_once(cluster, files, tmp_path):
 def test_errors_name_the_flags(cluster, files, tmp_path):
     (tmp_path / "twice.csv").write_text("gene,a,b\nx,1,2\nx,2,5\ny,4,1\n")
     code, printed = cluster(tmp_path / "twice.csv")
-    assert (code, "--duplicates 'mean'" in printed) == (2, True)
+    assert (code, "--duplicates mean" in printed) == (2, True)
     assert "from 1 to 60" in cluster(files / "genes.csv", "--k", 61)[1]
 
 

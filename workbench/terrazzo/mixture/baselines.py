@@ -5,7 +5,7 @@ from typing import Literal
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, require_choice, require_count
+from terrazzo.errors import InputError, Option, require_choice, require_count
 from terrazzo.mixture.profiles import Profiles, as_profiles, replicate_statistics
 from terrazzo.mixture.scaling import as_clustered
 from terrazzo.mixture.trees import build_tree, by_size, cut_tree
@@ -48,9 +48,9 @@ def baseline(
     means, variances = np.where(counts > 0, means, averages[:, None]), np.ones_like(means)
     if sd_adjusted:
         if counts.max() < 2:
-            raise InputError("sd_adjusted=True needs replicates.")
+            raise InputError(f"{Option('sd_adjusted', True)} needs replicates.")
         freedom = np.maximum(counts - 1, 0)
-        variances *= squares.sum() / freedom.sum()  # where a cell has none of its own
+        variances *= squares.sum() / freedom.sum()  # where there is no replicate
         np.divide(squares, freedom, out=variances, where=freedom > 0)
         variances = np.maximum(variances, _SMALLEST_SD**2)
     distances = _distances(means, variances, means, variances, metric)

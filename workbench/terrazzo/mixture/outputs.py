@@ -1,18 +1,12 @@
-"""The tables that the command writes and the page offers."""
+"""The files of a clustering. They show the groups that `with_groups` has recorded, if any."""
 
 from collections.abc import Callable
-from functools import partial
 
 import pandas as pd
 import xarray as xr
 
 from terrazzo.mixture.summaries import gene_lists, gene_table, summary
-
-FILES = {
-    "summary.csv": ("One row for each cluster or group.", summary),
-    "clusters.csv": ("Each name, with its cluster and its confidence.", gene_table),
-    "gene_lists.csv": ("A column of names for each cluster or group.", gene_lists),
-}
+from terrazzo.outputs import Output, Outputs
 
 
 def with_groups(result: xr.Dataset, k: int | None) -> xr.Dataset:
@@ -22,7 +16,12 @@ def with_groups(result: xr.Dataset, k: int | None) -> xr.Dataset:
     return marked if k is None else marked.assign_attrs(groups=int(k))
 
 
-def tables(result: xr.Dataset) -> dict[str, tuple[str, Callable[[], pd.DataFrame]]]:
-    """By file name: what the table holds, and a function that makes it."""
-    k = result.attrs.get("groups")
-    return {name: (about, partial(make, result, k)) for name, (about, make) in FILES.items()}
+def _table(name: str, about: str, make: Callable[[xr.Dataset, int | None], pd.DataFrame]) -> Output:
+    return Output(name, about, lambda result, _: make(result, result.attrs.get("groups")))
+
+
+outputs = Outputs(
+    _table("summary.csv", "One row for each cluster or group.", summary),
+    _table("clusters.csv", "Each name, with its cluster and its confidence.", gene_table),
+    _table("gene_lists.csv", "A column of names for each cluster or group.", gene_lists),
+)

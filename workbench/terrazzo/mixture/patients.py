@@ -1,4 +1,7 @@
-"""Group a cohort's patients by their interaction profiles, with their images as replicates."""
+"""Group a cohort's patients by their interaction profiles, with their images as replicates.
+
+A study is read by the variables that docs/cohort.md lists.
+"""
 
 from typing import Any
 
@@ -6,9 +9,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.cohort.tables import find_region, outcome_table, patient_codes
 from terrazzo.errors import InputError, listing
-from terrazzo.io.results import require_method
+from terrazzo.io.results import require_method, settings_of
 from terrazzo.mixture.fitting import fit
 from terrazzo.mixture.profiles import DIMENSIONS
 from terrazzo.mixture.summaries import clusters
@@ -24,8 +26,12 @@ def interaction_profiles(study: xr.Dataset, *, region: str = "whole") -> xr.Data
     and so are patients who have no other.
     """
     require_method(study, "cohort")
-    codes, theta = patient_codes(study), study["theta"].values[:, find_region(study, region)]
-    images = np.flatnonzero((codes >= 0) & np.isfinite(theta).any(axis=1))
+    if region not in (regions := list(study["region"].values)):
+        raise InputError(f"This cohort has θ for {listing(regions)}, not for {region!r}.")
+    theta = study["theta"].values[:, regions.index(region)]
+    codes = pd.Index(study["patient"].values).get_indexer(pd.Index(study["image_patient"].values))
+    fitted = study["state"].values == "fitted"
+    images = np.flatnonzero(fitted & (codes >= 0) & np.isfinite(theta).any(axis=1))
     replicates = pd.Series(codes[images]).groupby(codes[images]).cumcount().to_numpy()
     values = np.full(
         (study.sizes["patient"], study.sizes["pair"], replicates.max(initial=0) + 1), np.nan
@@ -71,12 +77,25 @@ def patient_groups(study: xr.Dataset, result: xr.Dataset, k: int | None = None) 
     `terrazzo.cohort.kaplan_meier` and `log_rank` take it as it is.
     """
     require_method(study, "cohort")
-    groups, outcomes = clusters(result, k), outcome_table(study).set_index("patient")
+    groups, outcomes = clusters(result, k), _follow_up(study)
     if len(strangers := groups.index.difference(outcomes.index)):
         raise InputError(f"The result is not of this cohort, which lacks {listing(strangers)}.")
     table = pd.DataFrame(
         {"group": groups, "cluster": clusters(result), "confidence": result["confidence"].values}
     )
-    table = table.join(outcomes.filter(["time", "event"])).rename_axis("patient").reset_index()
+    table = table.join(outcomes).rename_axis("patient").reset_index()
     table.attrs = outcomes.attrs
+    return table
+
+
+def _follow_up(study: xr.Dataset) -> pd.DataFrame:
+    """By patient: time and event, if any, marked as read so that curves say what meant an event."""
+    table = pd.DataFrame(index=study["patient"].values.astype(object))
+    if "time" in study:
+        table = table.assign(time=study["time"].values, event=study["event"].values)
+        # Results of the first release know only the options that were given.
+        given = settings_of(study)
+        value = "1, yes or dead" if given.get("event_value") is None else given["event_value"]
+        meaning = study["event"].attrs.get("meaning", f"{given.get('event', 'event')} = {value}")
+        table.attrs = {"checked": True, "event": {"column": "event", "meaning": str(meaning)}}
     return table

@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.errors import InputError, listing
-from terrazzo.mixture.settings import MAX_CELLS, MAX_CONDITIONS, MAX_GENES
+from terrazzo.errors import InputError, Option, listing
+from terrazzo.mixture.settings import MAX_CONDITIONS, MAX_GENE_CONDITIONS, MAX_GENES
 from terrazzo_kernels.arrays import Doubles
 from terrazzo_kernels.mixture.state import Data
 
@@ -58,15 +58,16 @@ def _require_size(n_genes: int, n_conditions: int) -> None:
             f"There are {n_conditions:,} conditions, past the limit of {MAX_CONDITIONS:,}. "
             "Are genes in the rows?"
         )
-    if n_genes > (limit := min(MAX_GENES, MAX_CELLS // n_conditions)):
+    if n_genes > (limit := min(MAX_GENES, MAX_GENE_CONDITIONS // n_conditions)):
         raise InputError(
             f"There are {n_genes:,} genes, past the limit of {limit:,} for {n_conditions:,} "
-            "conditions. Keep the most responsive ones, such as with top=5000 when reading."
+            f"conditions. Keep the most responsive ones, such as with {Option('top', 5000)} when "
+            "reading."
         )
 
 
 def replicate_statistics(values: Doubles) -> Data:
-    """Each cell's count, mean and sum of squared deviations. All are 0 for an empty cell."""
+    """By gene and condition: the count, mean and sum of squared deviations, or 0 for none."""
     counts = np.isfinite(values).sum(axis=2).astype(float)
     means = np.nansum(values, axis=2) / np.maximum(counts, 1)
     return Data(counts, means, np.nansum((values - means[..., None]) ** 2, axis=2))

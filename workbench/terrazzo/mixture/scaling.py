@@ -3,7 +3,7 @@
 import pandas as pd
 import xarray as xr
 
-from terrazzo.errors import InputError, require_choice
+from terrazzo.errors import InputError, Option, require_choice
 from terrazzo.io.expression.values import (
     is_unlogged,
     log_counts,
@@ -13,7 +13,7 @@ from terrazzo.io.expression.values import (
 
 _SCALED = (
     "Genes are compared by shape: each is shifted and scaled, so that its conditions have mean 0 "
-    "and SD 1. To compare their levels too, choose so with scale=False."
+    "and SD 1. To compare their levels too, turn off scaling."
 )
 
 
@@ -22,7 +22,9 @@ def as_clustered(profiles: xr.DataArray, scale: bool | None) -> tuple[xr.DataArr
     require_choice("scale", scale, (None, True, False))
     level = profiles.attrs.get("level")
     if level == "removed" and scale is False:
-        raise InputError("These profiles were scaled when read. Read them with scale=False.")
+        raise InputError(
+            f"These profiles were scaled when read. Read them with {Option('scale', False)}."
+        )
     if level == "removed" and scale is None:
         return profiles, True
     samples = profiles.values.reshape(len(profiles), -1)
@@ -35,7 +37,7 @@ def as_clustered(profiles: xr.DataArray, scale: bool | None) -> tuple[xr.DataArr
     if not scale:
         return profiles, False
     if profiles.sizes["condition"] < 2:
-        raise InputError("One condition has no shape to scale. Give scale=False.")
+        raise InputError(f"One condition has no shape to scale. Give {Option('scale', False)}.")
     notes = list(profiles.attrs.get("notes", []))
     quantity = profiles.attrs.get("quantity", "expression")
     if counts:
@@ -50,7 +52,7 @@ def _logged(profiles: xr.DataArray, notes: list[str]) -> xr.DataArray:
         f"{c} ({r})" for c in profiles["condition"].values for r in profiles["replicate"].values
     ]
     frame = pd.DataFrame(profiles.values.reshape(len(profiles), -1), profiles["gene"].values, names)
-    logged = log_counts(frame.dropna(axis=1, how="all"), notes, way_out="scale")
+    logged = log_counts(frame.dropna(axis=1, how="all"), notes, way_out="turn off scaling")
     return profiles.copy(data=logged.reindex(columns=names).to_numpy().reshape(profiles.shape))
 
 

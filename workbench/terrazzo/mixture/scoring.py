@@ -49,7 +49,6 @@ def chain_agreement(draws: NDArray[np.int16]) -> Doubles:
     for (chain, one), (other_chain, other) in combinations(sample, 2):
         totals[chain, other_chain] += _index(one, other)
         counts[chain, other_chain] += 1
-    agreement: Doubles = (totals + totals.T) / np.where(
-        counts + counts.T, counts + counts.T, np.nan
-    )
+    compared = counts + counts.T
+    agreement: Doubles = (totals + totals.T) / np.where(compared, compared, np.nan)
     return agreement

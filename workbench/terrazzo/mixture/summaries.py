@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.errors import InputError, require_choice, require_count
+from terrazzo.errors import InputError, Option, require_choice, require_count
 from terrazzo.io.results import require_method
 from terrazzo.mixture.settings import Linkage
 from terrazzo.mixture.trees import by_size, cut_tree, divide, ward_tree
@@ -38,7 +38,9 @@ def clusters(result: xr.Dataset, k: int | None = None, *, cut: Cut = "least_loss
     labels = result["cluster"].values
     if cut == "auto":
         if k is not None:
-            raise InputError("The 'auto' cut chooses the number of clusters, so leave out k.")
+            raise InputError(
+                f"The 'auto' cut chooses the number of clusters, so leave out {Option('k'):name}."
+            )
         complete = tree(result, linkage="complete")
         labels = by_size(cut_tree(complete, 1 + int((complete[:, 2] >= 1).sum())))
     elif k is not None:
@@ -53,10 +55,8 @@ def _merged(result: xr.Dataset, count: int) -> Integers:
     # Distinct clusters are all at a distance of 1, so the tree cannot say which are closest.
     labels, means = result["cluster"].values - 1, gene_means(result)
     centres = means.groupby(labels).mean().fillna(means.mean()).to_numpy()
-    merged: Integers = cut_tree(ward_tree(centres, np.bincount(labels).astype(float)), count)[
-        labels
-    ]
-    return merged
+    groups = cut_tree(ward_tree(centres, np.bincount(labels).astype(float)), count)
+    return groups.take(labels)
 
 
 def _divided(result: xr.Dataset, count: int) -> Integers:
@@ -108,17 +108,14 @@ def find_genes(result: xr.Dataset, text: str) -> list[str]:
 def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
     """One row a cluster, or with `k` a group: size, confidence, extremes and surest members."""
     table, label = gene_table(result, k), "cluster" if k is None else "group"
-    item, centres = (
-        table.columns[0],
-        gene_means(result).groupby(clusters(result, k).to_numpy()).mean(),
-    )
+    centres = gene_means(result).groupby(clusters(result, k).to_numpy()).mean()
     members = table.sort_values("confidence", ascending=False, kind="stable").groupby(label)
     columns = {
         "size": members.size(),
         "confidence": members["confidence"].mean(),
         "highest_in": centres.idxmax(axis=1),
         "lowest_in": centres.idxmin(axis=1),
-        "surest": members[item].agg(lambda names: ", ".join(names[:3])),
+        "surest": members[table.columns[0]].agg(lambda names: ", ".join(names[:3])),
     }
     return pd.DataFrame(columns).rename_axis(label).reset_index()
 

@@ -58,7 +58,6 @@ def facts(result: xr.Dataset) -> dict[str, str]:
 
 
 def notes(result: xr.Dataset) -> list[str]:
-    """What the reader did to the values."""
     return list(json.loads(result.attrs["notes"]))
 
 
@@ -92,7 +91,7 @@ def describe(result: xr.Dataset) -> list[str]:
 
 
 def summary_text(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
-    """The summary, formatted for reading."""
+    """The summary, formatted for people."""
     table = summary(result, k)
     table = table.assign(
         size=table["size"].map("{:,}".format), confidence=table["confidence"].map("{:.2f}".format)
@@ -105,7 +104,7 @@ def summary_text(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
 
 
 def agreement_text(result: xr.Dataset) -> pd.DataFrame:
-    """The chains' agreement, formatted for reading."""
+    """The chains' agreement, formatted for people."""
     table = agreement(result)
     indexes = table[["within", "between"]].map("{:.2f}".format).replace("nan", "")
     columns = {

@@ -13,10 +13,9 @@ from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles,
 from terrazzo.apps.widgets.controls import FIELD, Fold, column
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
-from terrazzo.io.results import settings_of
+from terrazzo.io.results import notes, settings_of
 from terrazzo.mixture import outputs as exports
-from terrazzo.mixture.settings import MAX_CHAINS, Settings
-from terrazzo.mixture.wording import notes
+from terrazzo.mixture.settings import Settings
 
 _MODELS = {
     "Moderated": "moderated",
@@ -45,7 +44,7 @@ class MixturePage(MethodPage):
             "min_width": mui.FloatInput(
                 label="Minimum width", value=0.0, start=0, end=10, step=0.05, **FIELD
             ),
-            "chains": mui.IntInput(label="Chains", value=4, start=1, end=MAX_CHAINS, **FIELD),
+            "chains": mui.IntInput(label="Chains", value=4, start=1, end=16, **FIELD),
             "iterations": mui.IntInput(label="Iterations", value=1000, start=2, step=500, **FIELD),
             "seed": mui.IntInput(label="Seed", value=0, start=0, **FIELD),
         }
@@ -121,7 +120,7 @@ class MixturePage(MethodPage):
         self._draw(digest)
 
     def tables(self, result: xr.Dataset) -> Tables:
-        return exports.tables(result)
+        return {name: (file.about, file.make) for name, file in exports.outputs(result).items()}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         usual = vars(Settings())

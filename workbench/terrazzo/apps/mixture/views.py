@@ -41,21 +41,21 @@ def grouping(result: xr.Dataset) -> Grouping:
 
 
 class Maps(pn.viewable.Viewer):
-    """Both heatmaps, live, with the reading under them."""
+    """Both heatmaps, live, with the findings under them."""
 
     def __init__(self) -> None:
         super().__init__()
         self.together, self.values = CoClustering(height=330), Expression(height=365)
         self.together.follow_zoom()
         self.values.follow_zoom()
-        self._facts, self._reading = Text(), Text()
+        self._facts, self._findings = Text(), Text()
         self._maps = row(plot(self.together.figure), plot(self.values.figure), visible=False)
 
     def wait(self, *paragraphs: str) -> None:
         """Show words in place of a result."""
         self._maps.visible = False
         self._facts.say()
-        self._reading.say(*paragraphs)
+        self._findings.say(*paragraphs)
 
     def show(self, result: xr.Dataset, labels: pd.Series, linkage: mixture.Linkage) -> None:
         self.together.show(result, labels, linkage)
@@ -63,14 +63,14 @@ class Maps(pn.viewable.Viewer):
         self._maps.visible = True
         self._facts.facts(facts(result))
         if result.attrs["status"] != "running":
-            self._reading.say(*mixture.describe(result), "Drag on a map to zoom in.")
+            self._findings.say(*mixture.describe(result), "Drag on a map to zoom in.")
         elif len(labels) < result.attrs["genes"]:
-            self._reading.say(f"While the chains run, the maps follow {len(labels)} of the genes.")
+            self._findings.say(f"While the chains run, the maps follow {len(labels)} of the genes.")
         else:
-            self._reading.say()
+            self._findings.say()
 
     def __panel__(self) -> pn.Column:
-        return column(self._facts, self._maps, self._reading)
+        return column(self._facts, self._maps, self._findings)
 
 
 class Profiles(pn.viewable.Viewer):

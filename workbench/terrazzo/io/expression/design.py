@@ -4,7 +4,7 @@ import re
 
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.tables.columns import UNNAMED, columns_found, matching
 from terrazzo.io.tables.values import identifiers, is_missing
 
@@ -44,7 +44,7 @@ def only_factor(sheet: str, frame: pd.DataFrame, key: str) -> str:
     if len(others) != 1:
         raise InputError(
             f"{sheet} has no column called 'condition'. Name the column, or the columns, "
-            f"that replicates have in common with condition=. {columns_found(columns)}"
+            f"that replicates have in common with {Option('condition')}. {columns_found(columns)}"
         )
     return others[0]
 
@@ -58,7 +58,7 @@ def require_whole_condition(sheet: str, rows: pd.DataFrame, key: str, condition:
             raise InputError(
                 f"In {sheet}, {numbered[key][twice].iloc[0]!r} has the same {condition!r} and "
                 f"{numbering[0]!r} as another sample. Name all the columns that make a condition "
-                f"with condition=. {columns_found(list(rows.columns))}"
+                f"with {Option('condition')}. {columns_found(list(rows.columns))}"
             )
     dividing = [
         name
@@ -68,8 +68,9 @@ def require_whole_condition(sheet: str, rows: pd.DataFrame, key: str, condition:
     if dividing:
         raise InputError(
             f"In {sheet}, samples with the same {condition!r} differ in {listing(dividing)}, so "
-            "they may not be replicates. With condition=, name all the columns that make a "
-            f"condition ({listing([condition, *dividing])}), or {condition!r} alone to pool them."
+            f"they may not be replicates. With {Option('condition')}, name all the columns that "
+            f"make a condition ({listing([condition, *dividing])}), or {condition!r} alone to "
+            "pool them."
         )
 
 

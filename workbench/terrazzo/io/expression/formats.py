@@ -18,7 +18,7 @@ _GCT = re.compile(r'(?s:.{0,20}?)#1\.([23])\b[^\r\n]*[\r\n]+([\d\t,; "]+)[\r\n]+
 _GEO = re.compile(r"^.{0,4}(?:\^(?:DATABASE|DATASET|SERIES|SAMPLE|PLATFORM) =|!(?i:series)_)", re.M)
 _GEO_MARKER = re.compile(r'^"?!(?:series_matrix|dataset)_table_(?:begin|end)\b.*\n?', re.M)
 _GEO_SAMPLES = re.compile(r'^"?!Sample_\w+"?([\t,;]).*', re.M)
-_SUBSET_FIELD = re.compile(r"^!subset_(\w+) = (.*?)\s*$", re.M)
+_SUBSET_LINE = re.compile(r"^!subset_(\w+) = (.*?)\s*$", re.M)
 
 
 class Wrapped(NamedTuple):
@@ -54,17 +54,17 @@ def _part(name: str, text: str) -> Table:
 
 
 def _gct(name: str, text: str, sizes: list[int]) -> Wrapped:
-    n_genes, n_samples, n_gene_fields, n_sample_fields = [*sizes, 0, 0, 0, 0][:4]
+    n_genes, n_samples, n_gene_facts, n_sample_facts = [*sizes, 0, 0, 0, 0][:4]
     table = _part(name, text)
-    rows, samples = table.load(), table.columns[1 + n_gene_fields :]
-    genes = rows[n_sample_fields:].reset_index(drop=True)
+    rows, samples = table.load(), table.columns[1 + n_gene_facts :]
+    genes = rows[n_sample_facts:].reset_index(drop=True)
     if (len(genes), len(samples)) != (n_genes, n_samples):
         raise InputError(
             f"The second line of {name} declares {n_genes:,} genes and {n_samples:,} samples, but "
             f"it holds {len(genes):,} and {len(samples):,}. If it was cut short, copy it again. "
             "If it was edited, mend that line."
         )
-    about = rows[:n_sample_fields].set_index(table.columns[0])[samples].T
+    about = rows[:n_sample_facts].set_index(table.columns[0])[samples].T
     return Wrapped(table, genes, samples, about)
 
 
@@ -93,22 +93,22 @@ def _characteristics(opening: str) -> dict[str, dict[str, str]]:
     """A series matrix has lines of values such as `time: 2 h`, not always in one order."""
     lines = [next(csv.reader([m[0]], delimiter=m[1])) for m in _GEO_SAMPLES.finditer(opening)]
     samples = next((row[1:] for row in lines if row[0] == "!Sample_geo_accession"), [])
-    fields: dict[str, dict[str, str]] = defaultdict(dict)
+    factors: dict[str, dict[str, str]] = defaultdict(dict)
     for key, *values in lines:
         for sample, value in zip(samples, values, strict=False):
             if key in ("!Sample_title", "!Sample_source_name_ch1"):
-                fields[key.split("_")[1]][sample] = value
+                factors[key.split("_")[1]][sample] = value
             elif key == "!Sample_characteristics_ch1" and ":" in value:
-                field, level = value.split(":", 1)
-                fields[field.strip()][sample] = level
-    return fields
+                factor, level = value.split(":", 1)
+                factors[factor.strip()][sample] = level
+    return factors
 
 
 def _subsets(opening: str) -> dict[str, dict[str, str]]:
     """A GDS file lists the samples at each level of each factor."""
-    fields: dict[str, dict[str, str]] = defaultdict(dict)
+    factors: dict[str, dict[str, str]] = defaultdict(dict)
     for block in opening.split("^SUBSET")[1:]:
-        subset = defaultdict(str, _SUBSET_FIELD.findall(block))
+        subset = defaultdict(str, _SUBSET_LINE.findall(block))
         for sample in subset["sample_id"].split(","):
-            fields[subset["type"]][sample.strip()] = subset["description"]
-    return fields
+            factors[subset["type"]][sample.strip()] = subset["description"]
+    return factors

@@ -141,7 +141,8 @@ def conditions_from_names(samples: Sequence[str], replicates: bool, notes: list[
     first = conditions[conditions.duplicated()].iloc[0]
     notes.append(
         f"Replicates come from the names: {listing(conditions.index[conditions == first], 4)} are "
-        f"{first!r}. If that is wrong, give a sample sheet or turn off the replicates option."
+        f"{first!r}. If that is wrong, give a sample sheet, or turn off finding replicates in "
+        "names."
     )
     return conditions
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 
 _LEAST_TOP_COUNT = 50  # smaller whole numbers are more likely scores
 _FEWEST_REFERENCE_GENES = 10
@@ -59,7 +59,7 @@ def require_no_thousands(frame: pd.DataFrame) -> None:
     if len(ratios) and ratios.median() > 100 and frame.mask(whole).min().min() > 1:
         raise InputError(
             f"The values of {listing(ratios.index, 3)} seem to have points that set off thousands. "
-            "If so, give decimal=',', or else decimal='.'."
+            f"If so, give {Option('decimal', ',')}, or else {Option('decimal', '.')}."
         )
 
 
@@ -75,8 +75,8 @@ def require_even_depth(frame: pd.DataFrame) -> None:
         raise InputError(
             f"The values are not whole, but those of {factors.idxmax()!r} are {ratio:.1f} times "
             f"those of {factors.idxmin()!r}, as if it was sequenced more deeply. For estimated "
-            "counts or raw intensities, give counts=True, which normalises and logs them. To use "
-            "them as they are, give counts=False."
+            f"counts or raw intensities, give {Option('counts', True)}, which normalises and logs "
+            f"them. To use them as they are, give {Option('counts', False)}."
         )
 
 
@@ -90,7 +90,7 @@ def _size_factors(frame: pd.DataFrame) -> tuple[pd.Series, str]:
     return (sizes - sizes.mean()).apply(np.exp), method
 
 
-def log_counts(frame: pd.DataFrame, notes: list[str], way_out: str = "counts") -> pd.DataFrame:
+def log_counts(frame: pd.DataFrame, notes: list[str], way_out: str) -> pd.DataFrame:
     """Return log2(1 + count / size factor), with the median ratios of Anders and Huber (2010)."""
     if (negative := frame.lt(0).any(axis=1)).any():
         raise InputError(
@@ -99,13 +99,13 @@ def log_counts(frame: pd.DataFrame, notes: list[str], way_out: str = "counts") -
     if (empty := frame.sum().eq(0)).any():
         raise InputError(
             f"These samples have no counts at all: {listing(frame.columns[empty])}. Leave them "
-            "out with ignore=."
+            f"out with {Option('ignore')}."
         )
     factors, method = _size_factors(frame)
     notes.append(
         f"The values are taken as raw counts: divided by size factors ({method}, "
         f"{factors.min():.2f} to {factors.max():.2f}), then log2(1 + count). To use them as they "
-        f"are, turn off the {way_out} option."
+        f"are, {way_out}."
     )
     logged: pd.DataFrame = (frame / factors + 1).apply(np.log2)
     return logged

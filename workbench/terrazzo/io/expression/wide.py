@@ -7,7 +7,7 @@ from dataclasses import replace
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.tables.columns import UNNAMED, matching, name_key
 from terrazzo.io.tables.table import Table
 from terrazzo.io.tables.values import is_missing, numbers, texts
@@ -84,7 +84,7 @@ def lacks_header(table: Table, frame: pd.DataFrame) -> bool:
         return False
     raise InputError(
         f"The first row of {table.name} ({listing(row, 4)}) could name the samples, or be a gene. "
-        "Give header=True if it names them, or else header=False."
+        f"Give {Option('header', True)} if it names them, or else {Option('header', False)}."
     )
 
 
@@ -118,8 +118,8 @@ def of_one_measure(name: str, samples: list[str], value: str | None) -> dict[str
         return {column: column for column in samples}
     if not value or value.lower() not in measures:
         raise InputError(
-            f"{name} has columns of {listing(measures) or 'one measure only'}, which value= "
-            f"chooses between. They are {listing(samples)}."
+            f"{name} has columns of {listing(measures) or 'one measure only'}, which "
+            f"{Option('value')} chooses between. They are {listing(samples)}."
         )
     return {
         column: _MEASURE.sub("_", column, 1).strip("_") or column
@@ -137,7 +137,7 @@ def require_one_strand(name: str, values: pd.DataFrame, *, header: bool) -> None
         raise InputError(
             f"In {name}, {listing(values.columns[:3])} are one sample, which STAR has counted on "
             "both strands, the first and the second. Make a table with one of those columns for "
-            "each sample, or leave the others out with ignore=."
+            f"each sample, or leave the others out with {Option('ignore')}."
         )
 
 
@@ -154,6 +154,6 @@ def require_samples_alike(values: pd.DataFrame) -> None:
     if len(odd) and likeness.drop(odd).min() > 0.8:
         raise InputError(
             f"Unlike the samples, {listing(odd)} does not follow the genes' levels. If it "
-            "describes the genes, leave it out with ignore=. If it is a sample, list it in a "
-            "sheet, with samples=."
+            f"describes the genes, leave it out with {Option('ignore')}. If it is a sample, list "
+            f"it in a sheet, with {Option('samples')}."
         )

@@ -2,8 +2,9 @@
 
 import xarray as xr
 
+from terrazzo.io.results import notes
 from terrazzo.mixture import describe
-from terrazzo.mixture.wording import agreement_text, facts, notes, summary_text
+from terrazzo.mixture.wording import agreement_text, facts, summary_text
 from terrazzo.plots.mixture import cluster_counts, co_clustering, expression, profiles
 from terrazzo.plots.mixture.heatmaps import MAX_DRAWN
 from terrazzo.plots.page import Page, Section
