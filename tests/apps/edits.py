@@ -41,41 +41,41 @@ def cell_files():
 def shown_options(slot, uploads):
     """The options that the form of the file in use shows."""
     options = {}
-    for field in slot.used_fields:
-        if isinstance(field, Companion):
-            if words := field._name.pane.object:
-                options[field.name] = next(file for file in uploads if file.name in words)
-        elif isinstance(field, Recode):
+    for entry in slot.used_entries:
+        if isinstance(entry, Companion):
+            if words := entry._name.pane.object:
+                options[entry.name] = next(file for file in uploads if file.name in words)
+        elif isinstance(entry, Recode):
             continue
-        elif isinstance(field, FurtherColumns):
-            if field.widget.value:
-                options[field.name] = [options[field.name], *field.widget.value]
-        elif (value := field.widget.value) not in (field._blank, []):
-            assert field.view.visible
-            options[field.name] = "" if value == NONE else value
+        elif isinstance(entry, FurtherColumns):
+            if entry.widget.value:
+                options[entry.name] = [options[entry.name], *entry.widget.value]
+        elif (value := entry.widget.value) not in (entry._blank, []):
+            assert entry.view.visible
+            options[entry.name] = "" if value == NONE else value
     return options
 
 
 def edit_a_form(draw, slot, texts, companions):
     """Change one control in sight, of the file in use or of the one that waits."""
-    forms = [(slot.used_fields, slot.form), (slot.waiting_fields, slot.waiting)]
-    fields = [field for form, layout in forms if layout.visible for field in form]
-    if not (fields := [f for f in fields if f.view.visible and not isinstance(f, Recode)]):
+    forms = [(slot.used_entries, slot.form), (slot.waiting_entries, slot.waiting)]
+    entries = [entry for form, layout in forms if layout.visible for entry in form]
+    if not (entries := [f for f in entries if f.view.visible and not isinstance(f, Recode)]):
         return
-    field = draw.choice(fields)
-    widget = field.widget
-    if isinstance(field, Companion):
-        field._send(draw.choice([*companions[field.name], None]))
-    elif isinstance(field, Columns | FurtherColumns):
+    entry = draw.choice(entries)
+    widget = entry.widget
+    if isinstance(entry, Companion):
+        entry._send(draw.choice([*companions[entry.name], None]))
+    elif isinstance(entry, Columns | FurtherColumns):
         widget.value = draw.sample(
             list(widget.options), min(draw.randrange(2), len(widget.options))
         )
-    elif isinstance(field, Column) or hasattr(widget, "options"):
+    elif isinstance(entry, Column) or hasattr(widget, "options"):
         pick(draw, widget)
     elif isinstance(widget.value, bool):
         widget.value = not widget.value
     else:
-        getattr(widget, "field", widget).value = draw.choice(["", *texts.get(field.name, ())])
+        getattr(widget, "entry", widget).value = draw.choice(["", *texts.get(entry.name, ())])
 
 
 def pick(draw, select):

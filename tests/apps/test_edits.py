@@ -46,14 +46,14 @@ def test_lengths_follow_the_unit_and_merges_their_column():
     Image.new("RGB", (50, 100)).save(picture := io.BytesIO(), "PNG")
     page.backdrop.chooser.take(Upload("slide.png", picture.getvalue()))
     merge(picker.editor, "CD4", "CD8")
-    page.settings.fields["spacing"].value, page.backdrop.scale.value = 30, 2
+    page.settings.controls["spacing"].value, page.backdrop.scale.value = 30, 2
     page.wait()
-    picker.columns.fields["pixel_size"].value = 0.5
+    picker.columns.controls["pixel_size"].value = 0.5
     assert "“Spacing” is now 15" in said(page)
     assert page.backdrop.scale.value == 1
     assert page.overview.maps._picture.data["dw"] == [50]
 
-    picker.columns.fields["cell_class"].value = "kind"  # which has a CD4 too
+    picker.columns.controls["cell_class"].value = "kind"  # which has a CD4 too
     assert "'CD4', 'CD8' no longer applies" in said(page)
     assert set(page.cells["cell_class"]) == {"CD4", "B", "NK"}
     picker.image.value = "B"
@@ -64,8 +64,8 @@ def test_lengths_follow_the_unit_and_merges_their_column():
 def test_the_axes_can_be_swapped_and_a_guess_is_not_passed_on():
     page, picker = cell_map(table := cell_table())
     assert page.plan().inputs.startswith("cells = tz.read_cells('cells.csv')")
-    assert picker.columns.fields["image"].labels[0] == "image (guessed)"
-    picker.columns.fields["x"].value = "y"
+    assert picker.columns.controls["image"].labels[0] == "image (guessed)"
+    picker.columns.controls["x"].value = "y"
     assert said(page) == "“y column” is now 'x'."
     assert list(page.cells["y"]) == list(table.query("image == 'A'")["x"])
 
@@ -76,7 +76,7 @@ def test_a_file_of_too_many_classes_waits_until_they_are_merged():
     assert "merge classes" in page.error
     page.plan()
     assert "does not use cells.csv" in said(page)
-    merge(picker.columns.fields["recode"], *(f"type {n}" for n in range(2, 80)))
+    merge(picker.columns.controls["recode"], *(f"type {n}" for n in range(2, 80)))
     assert not said(page)
     assert page.cells["cell_class"].nunique() == 3
 
@@ -92,10 +92,10 @@ def test_a_first_image_that_cannot_be_fitted_is_passed_over():
 def test_labels_that_match_poorly_wait_for_leave_and_go_with_their_table():
     page, picker = cell_map(table := cell_table(images="AB"))
     labels = table[["cell_id"]].assign(cell_type=table["kind"])[:60]
-    picker.columns.fields["labels"].take(as_upload(labels, "labels.csv"))
+    picker.columns.controls["labels"].take(as_upload(labels, "labels.csv"))
     assert "“Allow a poor match of ids”" in said(page)
     assert "stroma" in set(page.cells["cell_class"])
-    picker.columns.fields["allow_unmatched"].value = True
+    picker.columns.controls["allow_unmatched"].value = True
     assert not said(page)
     assert page.cells["cell_class"].count() == 60
     picker.chooser.take(as_upload(table, "next.csv"))
@@ -106,14 +106,14 @@ def test_labels_that_match_poorly_wait_for_leave_and_go_with_their_table():
 def test_going_back_to_a_run_brings_back_its_form():
     page, picker = cell_map(cell_table())
     page.settings.fill({"iterations": 20, "chains": 1})
-    picker.columns.fields["pixel_size"].value, picker.image.value = 2, "B"
+    picker.columns.controls["pixel_size"].value, picker.image.value = 2, "B"
     page.run()
     first, code = page.wait(), page.keep.code
     picker.chooser.take(as_upload(cell_table(1), "next.csv"))
     page.wait()
     page.earlier.value = page.runs[0].label
     assert (page.result is first, page.keep.code) == (True, code)
-    assert (picker.columns.fields["pixel_size"].value, picker.image.value) == (2, "B")
+    assert (picker.columns.controls["pixel_size"].value, picker.image.value) == (2, "B")
 
 
 def cohort_page():
@@ -177,7 +177,7 @@ def test_lists_that_are_on_show_can_run_out_of_options():
     spots = ScanPage()
     for shown in page, spots:
         shown.__panel__().get_root(Document())
-    picker.columns.fields["image"].value = "(none)"
+    picker.columns.controls["image"].value = "(none)"
     spots.inputs.source.value = "Your regions"
     assert (said(spots), spots.record.value.kind) == ("", "none")
     assert said(page) == "The images are now others, so A is no longer chosen."

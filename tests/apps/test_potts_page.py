@@ -100,7 +100,7 @@ def test_the_python_repeats_a_stopped_run_on_merged_classes(
     table.to_csv("cells.csv", index=False)
     give(page, as_upload(table))
     assert "“Class column”" in page.error
-    page.picker.columns.fields["cell_class"].value = "odd name"
+    page.picker.columns.controls["cell_class"].value = "odd name"
     page.wait()
     page.picker.editor.classes.value = ["it's rare", "stroma"]
     page.picker.editor.merge()
@@ -143,9 +143,9 @@ def test_a_bad_setting_names_its_cause_and_keeps_the_result(page, fitted):
     page.open(fitted)
     page.settings.fill({"chains": 0})
     page.run()
-    assert "chains must be" in page.error
-    for typed, cause in ("1e-5", "spacing"), ("1,5", "spacing must be a number"):
-        page.settings.fields["spacing"].field.value = typed
+    assert "“Chains” must be" in page.error
+    for typed, cause in ("1e-5", "pacing"), ("1,5", "“Spacing” must be a number"):
+        page.settings.controls["spacing"].entry.value = typed
         assert page.wait() is fitted
         assert cause in page.error
 
@@ -162,7 +162,7 @@ def test_each_image_of_a_table_is_fitted_alone(page, simulation):
 def test_classes_join_from_a_second_file(page, simulation):
     cells = simulation.cells.assign(cell_id=[f"c{n}" for n in simulation.cells.index])
     give(page, as_upload(cells.drop(columns="cell_class")))
-    page.picker.columns.fields["labels"].take(
+    page.picker.columns.controls["labels"].take(
         as_upload(cells[["cell_id", "cell_class"]][::-1], "types.csv")
     )
     page.wait()
@@ -202,8 +202,8 @@ def test_tables_hold_no_formula_and_follow_the_threshold(page, fitted):
 
 def test_the_outline_of_cells_in_microns_needs_no_second_fit(page, simulation):
     give(page, as_upload(simulation.cells.rename(columns={"x": "x (µm)", "y": "y (µm)"})))
-    assert not page.picker.columns.fields["pixel_size"].field.visible
-    result, size = fit(page), page.keep.scale.fields["pixel_size"]
+    assert not page.picker.columns.controls["pixel_size"].entry.visible
+    result, size = fit(page), page.keep.scale.controls["pixel_size"]
     with pytest.raises(tz.InputError, match="microns a pixel"):
         page.keep.content("aoi.geojson")
     assert page.keep.scale.layout.visible
@@ -261,7 +261,7 @@ def test_runs_are_compared_scored_and_gone_back_to(page, simulation):
     assert "θ depends on the spacing" in page.compare.remarks.pane.object
     page.earlier.value = page.runs[0].label
     assert page.result is first
-    assert page.settings.fields["regions"].value == 2
+    assert page.settings.controls["regions"].value == 2
 
 
 @pytest.mark.parametrize("y_down", [True, False])
@@ -285,9 +285,9 @@ def test_the_top_of_a_picture_is_at_the_top_of_the_map(simulation, y_down):
 def test_a_table_of_markers_asks_for_classes_and_takes_them(page):
     give(page, Upload("halo.csv", (SHARED / "exports/halo_object_data.csv").read_bytes()))
     assert "“Marker columns”" in page.error
-    markers = page.picker.columns.fields["markers"]
+    markers = page.picker.columns.controls["markers"]
     markers.value = [name for name in markers.options if name.endswith(" Positive")][1:3]
-    page.picker.columns.fields["negative"].value = "other"
+    page.picker.columns.controls["negative"].value = "other"
     page.wait()
     assert not page.error
     assert page.cells["cell_class"].nunique() > 1

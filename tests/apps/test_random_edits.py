@@ -46,7 +46,7 @@ def named_in(text, uploads):
 
 
 def typing(number, texts):
-    return lambda draw: setattr(number.field, "value", draw.choice(texts))
+    return lambda draw: setattr(number.entry, "value", draw.choice(texts))
 
 
 def recoding(editor):
@@ -69,7 +69,7 @@ def shown_merges(editor):
 def test_the_cell_map(seed, tmp_path, monkeypatch):
     on_disk(tmp_path, monkeypatch, *TABLES, *LABELS)
     page = PottsPage(tz.read_cells(TABLES[0]))
-    picker, spacing = page.picker, page.settings.fields["spacing"]
+    picker, spacing = page.picker, page.settings.controls["spacing"]
     picker.chooser.take(TABLES[0])
     page.wait()
 
@@ -92,7 +92,7 @@ def test_the_cell_map(seed, tmp_path, monkeypatch):
     actions = [
         lambda draw: picker.columns.take(draw.choice(TABLES)),
         *[lambda draw: edit_a_form(draw, picker.columns, TEXTS, {"labels": LABELS})] * 4,
-        typing(picker.columns.fields["pixel_size"], TEXTS["pixel_size"]),
+        typing(picker.columns.controls["pixel_size"], TEXTS["pixel_size"]),
         lambda draw: pick(draw, picker.image),
         *[recoding(picker.editor)] * 2,
         typing(spacing, SPACINGS),
@@ -113,7 +113,7 @@ def test_the_cohort(seed):
     companions = {"labels": LABELS, "images": [as_upload(sheet, "slides.csv"), GENES]}
     page, patients = CohortPage(), patient_files()
     cells, table = page.cells.slot, page.patients.slot
-    editor = cells.fields["recode"]
+    editor = cells.controls["recode"]
     cells.take(TABLES[0])
     page.wait()
 

@@ -81,7 +81,7 @@ def test_a_bad_table_is_explained_and_waits_for_its_form(page):
     assert "'x'" in page.error
     assert "“Duplicate ids”" in page.error
     assert page.record.value.data is before
-    page.data.slot.fields["duplicates"].value = "mean"
+    page.data.slot.controls["duplicates"].value = "mean"
     page.wait()
     assert not page.error
     assert page.record.value.data.shape == (2, 2, 1)
@@ -91,15 +91,15 @@ def test_a_refused_edit_changes_nothing(page, files):
     page.data.table.take(uploaded(files / "genes.csv"))
     page.data.samples.take(uploaded(files / "samples.csv"))
     page.wait()
-    page.data.slot.fields["top"].value = 30
+    page.data.slot.controls["top"].value = 30
     page.run()
     result, before = page.wait(), page.record.value
-    page.data.slot.fields["top"].value = "0,5"
+    page.data.slot.controls["top"].value = "0,5"
     page.data.table.take(Upload("photo.png", b"\x89PNG\0\0"))
     assert page.wait() is result
     assert page.error
     assert page.record.value is before
-    assert page.data.slot.fields["top"].value == result.sizes["gene"] == 30
+    assert page.data.slot.controls["top"].value == result.sizes["gene"] == 30
 
 
 def counts_text(genes, seed):
@@ -144,10 +144,10 @@ def test_run_is_what_the_controls_show_after_any_edits(page, seed):
             elif act == "discard":
                 slot.discard()
             else:
-                slot.fields[act].value = rng.choice(CHOICES[act])
+                slot.controls[act].value = rng.choice(CHOICES[act])
         page.wait()
 
-        shown = {field.name: field for field in slot.used_fields}
+        shown = {field.name: field for field in slot.used_entries}
         options = {name: shown[name].widget.value for name in CHOICES}
         options = {name: None if value == GUESS else value for name, value in options.items()}
         for name in ("condition", "ignore"):

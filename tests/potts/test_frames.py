@@ -194,7 +194,7 @@ def test_the_page_asks_too_and_forgets_for_other_cells(tmp_path):
     scale, result = ImageScale(), all_inside(read("CosMx global", tmp_path))
     scale.ask(result, outlined=True)
     assert scale.direction.visible
-    assert [number.field.visible for number in scale.corner] == [True, True]
+    assert [number.entry.visible for number in scale.corner] == [True, True]
     scale.direction.value, scale.corner[0].value, scale.corner[1].value = "No", 4256, 9000
     assert bounds(tz.potts.aoi_geojson(result, **scale.options())) == pytest.approx(BOUNDS)
     scale.ask(result.assign_attrs(input_hash="other"), outlined=True)

@@ -61,7 +61,7 @@ def test_uploaded_regions():
     page.inputs.choosers["Your regions"].take(Upload("map.csv", table.encode()))
     page.wait()
     assert "“Cases”" in page.error
-    page.inputs.slots["Your regions"].fields["cases"].value = "ill"
+    page.inputs.slots["Your regions"].controls["cases"].value = "ill"
     page.inputs.neighbours.take(Upload("map.json", polygons(range(6), id=IDS).encode()))
     page.options["max_share"].value = 0.5
     assert scan.summary(finish(page))["regions"][0] == "01, 02"
@@ -90,11 +90,11 @@ def test_cells_in_microns_with_an_odd_class_column():
     page.wait()
     assert "“Class column”" in page.error
     assert "=" not in page.error
-    page.inputs.slots["Your cells"].fields["cell_class"].value = "odd"
+    page.inputs.slots["Your cells"].controls["cell_class"].value = "odd"
     result = finish(page)
     with pytest.raises(tz.InputError, match="microns a pixel"):
         page.keep.content("clusters.geojson")
-    page.keep.scale.fields["pixel_size"].value = 0.5
+    page.keep.scale.controls["pixel_size"].value = 0.5
     assert json.loads(page.keep.content("clusters.geojson")) == scan.geojson(result, pixel_size=0.5)
     page.inputs.source.value = "Your regions"
     assert page.wait() is None

@@ -58,7 +58,7 @@ class CellFiles(pn.viewable.Viewer):
 
     @property
     def columns(self) -> dict[str, Any]:
-        return self.slot.fields
+        return self.slot.controls
 
     def _draw(self, now: Choice) -> None:
         if CELLS in now.files:
@@ -93,7 +93,7 @@ class PatientTable(pn.viewable.Viewer):
 
     @property
     def columns(self) -> dict[str, Any]:
-        return self.slot.fields
+        return self.slot.controls
 
     def _draw(self, now: Choice) -> None:
         if PATIENTS in now.files:

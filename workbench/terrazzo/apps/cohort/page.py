@@ -14,9 +14,9 @@ from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CellFiles, PatientTable
 from terrazzo.apps.cohort.patients import given_patients, lacking, outcome_options
 from terrazzo.apps.cohort.report import report_as_shown
-from terrazzo.apps.frame.keep import Tables, call
+from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import MethodPage, Plan
-from terrazzo.apps.widgets.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
+from terrazzo.apps.widgets.controls import ENTRY, Edits, Fold, Number, checkbox, column, plot, row
 from terrazzo.apps.widgets.files import Files, by_name
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.cohort import wording as reading
@@ -95,13 +95,13 @@ class CohortPage(MethodPage):
         self.patient_groups = PatientGroups(self.tasks)
         length = "quick" if cells is None else "converged"
         self.length = mui.Select(
-            label="Length of each fit", options=_LENGTHS, value=length, **FIELD
+            label="Length of each fit", options=_LENGTHS, value=length, **ENTRY
         )
         self.find_aoi = checkbox("Look for areas of interest", True)
         self._spacing = Number("Spacing")
-        self._seed = mui.IntInput(label="Seed", value=0, start=0, **FIELD)
-        self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **FIELD)
-        self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **FIELD)
+        self._seed = mui.IntInput(label="Seed", value=0, start=0, **ENTRY)
+        self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **ENTRY)
+        self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **ENTRY)
         self._edits.watch(self._redraw, self.pair, self.region)
         self._facts, self._reading, self._explorer = Text(), Text(), plot()
         self._outcomes, self._accounts, self._table = column(), column(), Text()
@@ -216,7 +216,7 @@ class CohortPage(MethodPage):
         if digest.fault:
             self.complain(digest.fault)
 
-    def tables(self, result: xr.Dataset) -> Tables:
+    def tables(self, result: xr.Dataset) -> Any:
         return table_makers(result)
 
     def report(self, result: xr.Dataset) -> Callable[[], Page]:

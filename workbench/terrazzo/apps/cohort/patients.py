@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.apps.cohort.choice import PATIENTS, Choice
-from terrazzo.apps.widgets import entries as fields
+from terrazzo.apps.widgets import entries
 from terrazzo.apps.widgets.controls import Fold
 from terrazzo.apps.widgets.entries import Column, Columns
 from terrazzo.apps.widgets.files import Files
@@ -30,16 +30,16 @@ def patient_form(add: Add) -> list[Any]:
     return [
         add(Column("time", LABELS["time"], guessed=False)),
         add(Column("event", LABELS["event"], guessed=False, ousts=("event_value",))),
-        add(fields.words("event_value", "Value that means the event", needs=("event",))),
+        add(entries.words("event_value", "Value that means the event", needs=("event",))),
         add(Columns("covariates", "Adjust for")),
         add(Column("group", LABELS["group"], guessed=False)),
         Fold(
             "More",
             add(Column("patient_id", "Patient id")),
-            add(fields.tick("allow_unmatched", fields.UNMATCHED)),
-            add(fields.choice("level", "Rows of the regression", levels)),
-            add(fields.decimal_mark("patient_decimal")),
-            add(fields.words("patient_sheet", "Sheet", opens=True)),
+            add(entries.tick("allow_unmatched", entries.UNMATCHED)),
+            add(entries.choice("level", "Rows of the regression", levels)),
+            add(entries.decimal_mark("patient_decimal")),
+            add(entries.words("patient_sheet", "Sheet", opens=True)),
         ),
     ]
 

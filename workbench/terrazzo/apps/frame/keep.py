@@ -4,21 +4,18 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any
 
-import pandas as pd
 import panel as pn
 import xarray as xr
 
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import button, column, grid, row
-from terrazzo.apps.widgets.downloads import Download, table_bytes, written
+from terrazzo.apps.widgets.downloads import Download
 from terrazzo.apps.widgets.figures import Figures
 from terrazzo.apps.widgets.qupath import ImageScale
 from terrazzo.apps.widgets.text import Text, heading
-from terrazzo.io.results import save
-from terrazzo.plots.page import Page, render
-
-# By file name: a line that says what the file holds, and a function that makes it.
-Tables = Mapping[str, tuple[str, Callable[[], pd.DataFrame | bytes]]]
+from terrazzo.outputs import File, View
+from terrazzo.plots.page import Page
+from terrazzo.plots.reports import result_files
 
 _LINE_LENGTH = 88
 
@@ -39,15 +36,14 @@ class Keep(pn.viewable.Viewer):
     def __init__(self, tasks: Tasks) -> None:
         super().__init__()
         self._tasks = tasks
-        self._result: xr.Dataset | None = None
-        self._tables: Tables = {}
+        self._files: Callable[..., dict[str, File]]
         self._report: Callable[[], Page]
         self._abouts: dict[str, Text] = {}
         self.code = ""
         self.downloads: dict[str, Download] = {}
         self._figures = Figures(tasks, lambda: self._report())
         self.scale = ImageScale()
-        self._files, self._code = column(), Text()
+        self._rows, self._code = column(), Text()
         self._copy = button("Copy", lambda: None, width=110)
         self._copy.js_on_click(
             args={"button": self._copy},
@@ -55,22 +51,20 @@ class Keep(pn.viewable.Viewer):
         )
         self._empty = Text("When a run has ended or is stopped, its files are here.")
         halves = grid(
-            column(heading("Download"), self._files, self.scale),
+            column(heading("Download"), self._rows, self.scale),
             column(heading("The Python that repeats this run"), self._code, self._copy),
             least=420,
         )
         self._full = column(halves, visible=False)  # a grid's own style would override `visible`
 
-    def show(
-        self, result: xr.Dataset, tables: Tables, report: Callable[[], Page], code: str
-    ) -> None:
-        same_files = self.downloads and list(tables) == list(self._tables)
-        self._result, self._tables, self._report = result, tables, report
-        if not same_files:
-            self._list_files()
-        for name, (about, _) in tables.items():
-            self._abouts[name].say(about)
-        for_qupath = any(name.endswith(".geojson") for name in tables)
+    def show(self, result: xr.Dataset, view: View, report: Callable[[], Page], code: str) -> None:
+        self._files, self._report = partial(result_files, result, report, **view), report
+        files = self._files()
+        if list(files) != list(self.downloads):
+            self._list_files(files)
+        for name, file in files.items():
+            self._abouts[name].say(file.about)
+        for_qupath = any(name.endswith(".geojson") for name in files)
         self.scale.ask(result, outlined=for_qupath and result.attrs.get("kind") != "regions")
         self._code.code(code)
         self.code, self._copy.tags = code, [code]
@@ -79,32 +73,20 @@ class Keep(pn.viewable.Viewer):
     def hide(self) -> None:
         self._empty.pane.visible, self._full.visible = True, False
 
-    def _list_files(self) -> None:
-        files = {
-            "report.html": "The reading, figures and settings. It opens in any browser.",
-            "result.nc": "The whole result, to open here again or with tz.load.",
-            **{name: about for name, (about, _) in self._tables.items()},
-        }
+    def _list_files(self, files: Mapping[str, File]) -> None:
         self.downloads = {
             name: Download(self._tasks, name, partial(self.content, name), width=190)
             for name in files
         }
-        self._abouts = {
-            name: Text(about, look="hint", align="center") for name, about in files.items()
-        }
+        self._abouts = {name: Text(look="hint", align="center") for name in files}
         rows = [row(self.downloads[name], self._abouts[name]) for name in files]
         about = "The report's figures, as PNG files at print resolution."
         rows.insert(1, row(self._figures, Text(about, look="hint", align="center")))
-        self._files.objects = rows
+        self._rows.objects = rows
 
     def content(self, name: str) -> bytes:
         """Make one of the files."""
-        assert self._result is not None
-        if name == "report.html":
-            return render(self._report(), self._result).encode()
-        if name == "result.nc":
-            return written(partial(save, self._result))
-        return table_bytes(self._tables[name][1])
+        return self._files(placing=self.scale.options())[name].content()
 
     def __panel__(self) -> pn.Column:
         return column(self._empty, self._full)

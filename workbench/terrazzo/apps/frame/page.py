@@ -9,13 +9,14 @@ calls with no arguments when a visitor first opens the page. A whole page:
         def __init__(self):
             super().__init__()
             self.record = self.hold(example())  # see `terrazzo.apps.frame.record`
-            self._replicates = mui.IntInput(label="Replicates", value=999, **FIELD)
-            self._map, self._reading = plot(draw(self.record.value.pixels)), Text()
+            self.settings = SettingsForm(Settings, ["search", "null"], ["replicates", "seed"])
+            self.forms = [self.settings]  # and any `Slot`
+            self._map, self._findings = plot(draw(self.record.value.pixels)), Text()
             chooser = FileChooser(self.tasks, "Upload an image", self._choose)
             self.record.follow(lambda old, new: self.clear())
             self.arrange(
-                [heading("Data"), chooser, Fold("Advanced", self._replicates, hint("More..."))],
-                {"Map": column(self._map, self._reading)},
+                [heading("Data"), chooser, self.settings.layout],
+                {"Map": column(self._map, self._findings)},
             )
 
         def _choose(self, source):  # if `read` raises, the record and the result stay
@@ -23,49 +24,62 @@ calls with no arguments when a visitor first opens the page. A whole page:
 
         def plan(self):
             now = self.record.value
-            start = partial(scan.start, now.pixels, replicates=self._replicates.value)
+            start = partial(scan.start, now.pixels, **self.settings.read().changed())
             return Plan(start, inputs=f"image = read({now.source.name!r})")
 
         def set_aside(self, result):
             self.record.put(Picture(None, None))
+            self.settings.fill(settings_of(result))
 
         def show(self, result, digest):
-            self._reading.say(*describe(result))
+            self._findings.say(*describe(result))
 
-        def tables(self, result):
-            return {"summary.csv": ("One row a cluster.", partial(summary, result))}
+        def view(self, result):
+            return {"cut": self._cut.value}
 
         def code(self, result, inputs):
-            return f"{inputs or 'image = ...'}\\nresult = {call('tz.scan.image', 'image', seed=0)}"
+            options = Settings.among(settings_of(result)).changed()
+            run = call("tz.scan.image", "image", **options)
+            return f"{inputs or 'image = ...'}\\nresult = {run}"
 
-Build from `controls` (layouts, FIELD, Number), `text` (the only safe way to show users' words),
-`uploads`, `slot` (a file with its form), `downloads` and `keep.call`. Keep all state on the page,
-never in a module: visitors share the process. Figures for download are those of `report`. In
-tests, `page.run()` and `page.wait()` drive a page without a browser, `page.error` is its
+**Settings.** A `SettingsForm` has the labels, help, defaults and choices of the declaration.
+
+**Files.** The Keep tab offers the method's `outputs`, for the page's `view`. It adds the view's
+`placing`, which it asks for beside a GeoJSON. Figures for download are those of `report`.
+
+**Errors.** Raise an InputError or pass it on whole, never as `str(error)`: to `complain`, `remark`
+or `Input.remarking`, or as `UnfinishedError(error.template, kept)`. The page names each of its
+options by the label that it has in `forms`, or else in words. `self.worded(error)` gives that text
+for a view. A control that is in no form gets its label from `option_labels`.
+
+Build from `controls` (layouts, ENTRY, Number), `text` (the only safe way to show users' words),
+`uploads`, `slot` (a file with its form) and `keep.call`. Keep all state on the page,
+never in a module: visitors share the process. In tests,
+`page.run()` and `page.wait()` drive a page without a browser, `page.error` is its
 complaint, and `page.remarks` say what else an edit did.
 """
 
-import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Protocol
 
 import panel as pn
 import param
 import xarray as xr
 
-from terrazzo.apps.frame.keep import Keep, Tables
+from terrazzo.apps.frame.keep import Keep
 from terrazzo.apps.frame.notebook import load_material
 from terrazzo.apps.frame.record import Held, Record
 from terrazzo.apps.frame.runner import Runner
-from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.widgets import qupath
+from terrazzo.apps.frame.tasks import Message, Tasks
 from terrazzo.apps.widgets.controls import button, column, row, themed
 from terrazzo.apps.widgets.tabs import Tabs
 from terrazzo.apps.widgets.text import Text, heading
 from terrazzo.apps.widgets.uploads import OPEN_RESULT, FileChooser, Source, on_disk
+from terrazzo.errors import InputError, Option
 from terrazzo.io.results import load, require_method
+from terrazzo.outputs import View
 from terrazzo.plots.page import Page
 from terrazzo.plots.reports import report_page
 from terrazzo.plots.style import RULE
@@ -81,6 +95,14 @@ _SIDE_STYLES = {
     "overflow": "hidden auto",
     "padding-right": "6px",
 }
+
+
+class Form(Protocol):
+    """A `SettingsForm` or a `Slot`."""
+
+    @property
+    def labels(self) -> Mapping[str, str]:
+        """Of its controls, by option."""
 
 
 @dataclass(frozen=True)
@@ -99,8 +121,8 @@ class MethodPage(pn.viewable.Viewer):
     method: ClassVar[str]
     invitation: ClassVar[str] = "Press Run to fit the data that is shown."
     live: ClassVar[bool] = True  # False to draw only when a run ends or stops
-    # Messages name Python options, such as `cell_class=`. These are their controls' labels.
-    option_labels: ClassVar[Mapping[str, str]] = {}
+    forms: Sequence[Form] = ()  # errors name an option by its label in the first that has it
+    option_labels: ClassVar[Mapping[str, str]] = {}  # of controls that are in no form
 
     def __init__(self) -> None:
         super().__init__()
@@ -149,8 +171,8 @@ class MethodPage(pn.viewable.Viewer):
         """
         raise NotImplementedError
 
-    def tables(self, result: xr.Dataset) -> Tables:
-        """Files to download: {name: (what it holds, function giving a DataFrame or bytes)}."""
+    def view(self, result: xr.Dataset) -> View:
+        """Read the controls that the method's `outputs` follow. See `report` for when."""
         return {}
 
     def report(self, result: xr.Dataset) -> Callable[[], Page]:
@@ -201,36 +223,28 @@ class MethodPage(pn.viewable.Viewer):
         """Fill the Keep tab. Call this after replacing `result`."""
         if self.result is not None:
             code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
-            self.keep.show(self.result, self.tables(self.result), self.report(self.result), code)
+            self.keep.show(self.result, self.view(self.result), self.report(self.result), code)
 
     @property
     def reopened(self) -> bool:
         """Whether the result was made elsewhere, so that the page does not have its data."""
         return self._inputs is None
 
-    def complain(self, message: str = "") -> None:
+    def complain(self, message: Message = "") -> None:
         """Show an error until the next action, or with no message take it away."""
-        self.error = self.in_page_words(message)
+        self.error = self.worded(message)
         self._error.say(self.error)
         self._notice.visible = bool(self.error or self.remarks)
 
-    def remark(self, *remarks: str) -> None:
+    def remark(self, *remarks: Message) -> None:
         """Say what an edit did besides what was asked, until the next edit."""
-        self.remarks = [self.in_page_words(remark) for remark in dict.fromkeys(remarks)]
+        self.remarks = list(dict.fromkeys(map(self.worded, remarks)))
         self._remarks.say(*self.remarks)
         self._notice.visible = bool(self.error or self.remarks)
 
-    def in_page_words(self, message: str) -> str:
-        """Name controls in a message, in place of Python options."""
-
-        def label(found: re.Match[str]) -> str:
-            name = {**qupath.LABELS, **self.option_labels}.get(found[1])
-            if name is None:
-                return found[0]
-            after = {"''": " set to none", '""': " set to none", "False": " off"}
-            return f"“{name}”{after.get(found[2], ' set to ' * (found[3] is not None))}"
-
-        return re.sub(r"""(?<![\w'"])(\w+)=(?:(True|False|''|"")|(?=(['"[\d])))?""", label, message)
+    def worded(self, message: Message) -> str:
+        """A message as the page shows it, with an error's options named by their controls."""
+        return message.worded(self._spelt) if isinstance(message, InputError) else message
 
     def push(self) -> None:
         """Send changed Bokeh sources to a notebook. Runs and tasks do this themselves."""
@@ -275,6 +289,17 @@ class MethodPage(pn.viewable.Viewer):
         """End the page's run and its other work. Closing a served tab does this."""
         self.runner.close()
         self.tasks.close()
+
+    def _spelt(self, option: Option) -> str:
+        labels = [*(form.labels for form in self.forms), self.option_labels, self.keep.scale.labels]
+        label = next((each[option.name] for each in labels if option.name in each), None)
+        if label is None:
+            return option.in_words()
+        if option.value is None or option.value is True:
+            return f"“{label}”"
+        if option.value is False:
+            return f"“{label}” off"
+        return f"“{label}” set to {'none' if option.value == '' else repr(option.value)}"
 
     def _dismiss(self) -> None:
         self.remark()

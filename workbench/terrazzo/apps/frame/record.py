@@ -27,7 +27,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any, Generic, Self, TypeVar
 
-from terrazzo.apps.frame.tasks import Task, Tasks
+from terrazzo.apps.frame.tasks import Message, Task, Tasks
 from terrazzo.apps.widgets.controls import Edits
 from terrazzo.errors import InputError
 
@@ -36,9 +36,9 @@ from terrazzo.errors import InputError
 class Input:
     """What a page's record derives from. Nothing that it holds is ever changed."""
 
-    remarks: tuple[str, ...] = field(default=(), kw_only=True)  # of the edit that made it
+    remarks: tuple[Message, ...] = field(default=(), kw_only=True)  # of the edit that made it
 
-    def remarking(self, *remarks: str) -> Self:
+    def remarking(self, *remarks: Message) -> Self:
         """Have the page say something once the edit is made, such as which choice had to go."""
         return replace(self, remarks=(*self.remarks, *remarks))
 
@@ -52,8 +52,8 @@ class UnfinishedError(InputError):
     `kept` becomes the record: the old one, with the refused file waiting beside it for its form.
     """
 
-    def __init__(self, message: str, kept: Input) -> None:
-        super().__init__(message)
+    def __init__(self, template: str, kept: Input) -> None:
+        super().__init__(template)
         self.kept = kept
 
 

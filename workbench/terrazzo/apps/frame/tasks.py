@@ -22,6 +22,8 @@ _NUDGES = 8, 25
 _log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
+# An error stays whole until a page shows it, since only the page knows its controls' labels.
+Message = str | InputError
 
 
 class Task(NamedTuple):
@@ -37,7 +39,7 @@ class Tasks:
     def __init__(
         self,
         *,
-        on_error: Callable[[str], None],
+        on_error: Callable[[Message], None],
         on_busy: Callable[[str], object],
         after: Callable[[], None],
     ) -> None:
@@ -107,7 +109,7 @@ class Tasks:
         try:
             yield
         except InputError as error:
-            self._on_error(str(error))
+            self._on_error(error)
         except MemoryError:
             self._on_error("There is not enough memory for input of this size.")
         except Exception as error:

@@ -12,9 +12,9 @@ from terrazzo import mixture
 from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.record import Record
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.widgets import entries as fields
-from terrazzo.apps.widgets.controls import FIELD, Fold, column
-from terrazzo.apps.widgets.entries import GUESS, Companion, Field
+from terrazzo.apps.widgets import entries
+from terrazzo.apps.widgets.controls import ENTRY, Fold, column
+from terrazzo.apps.widgets.entries import GUESS, Companion, Entry
 from terrazzo.apps.widgets.files import Files, WithFiles, by_name
 from terrazzo.apps.widgets.slot import Add, Slot
 from terrazzo.apps.widgets.text import hint
@@ -55,11 +55,11 @@ def _read(old: Genes, files: Files) -> Genes:
     return replace(old.using(_SLOT, files), data=data, code=f"data = {code}", about=files.name)
 
 
-class _Names(Field):
+class _Names(Entry):
     """Several names, with commas between them."""
 
     def __init__(self, name: str, label: str, example: str) -> None:
-        super().__init__(name, label, mui.TextInput(label=label, placeholder=example, **FIELD))
+        super().__init__(name, label, mui.TextInput(label=label, placeholder=example, **ENTRY))
 
     def changed(self, files: Files, value: Any) -> Files:
         names = [part.strip() for part in value.split(",") if part.strip()]
@@ -88,24 +88,24 @@ class DataControls(pn.viewable.Viewer):
         )
         usual = (
             sheet,
-            fields.choice("scale", "Cluster by", _SCALES),
-            fields.number("top", "Most responsive genes", "all"),
+            entries.choice("scale", "Cluster by", _SCALES),
+            entries.number("top", "Most responsive genes", "all"),
         )
         rare = (
             _Names("condition", "Condition columns", "strain, minute"),
             _Names("ignore", "Samples to leave out", "wt_3, ko_1"),
-            fields.tick("allow_unmatched", fields.UNMATCHED),
-            fields.tick("replicates", "Find replicates in names", True),
-            fields.choice("duplicates", "Duplicate ids", _DUPLICATES),
-            fields.choice("counts", "Raw counts", _COUNTS),
-            fields.number("min_count", "Least count", "5"),
-            fields.choice("header", "First row", _HEADERS),
-            fields.words("gene", "Gene column"),
-            fields.words("sample", "Sample column"),
-            fields.words("value", "Value column"),
-            fields.decimal_mark(),
-            fields.words("sheet", "Workbook sheet", opens=True),
-            fields.words("layer", "AnnData layer"),
+            entries.tick("allow_unmatched", entries.UNMATCHED),
+            entries.tick("replicates", "Find replicates in names", True),
+            entries.choice("duplicates", "Duplicate ids", _DUPLICATES),
+            entries.choice("counts", "Raw counts", _COUNTS),
+            entries.number("min_count", "Least count", "5"),
+            entries.choice("header", "First row", _HEADERS),
+            entries.words("gene", "Gene column"),
+            entries.words("sample", "Sample column"),
+            entries.words("value", "Value column"),
+            entries.decimal_mark(),
+            entries.words("sheet", "Workbook sheet", opens=True),
+            entries.words("layer", "AnnData layer"),
         )
         self._folds.append(Fold("How to read the files", *map(add, rare)))
         return [*map(add, usual), self._folds[-1]]

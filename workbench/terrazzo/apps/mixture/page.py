@@ -1,16 +1,17 @@
 """Cluster expression profiles, watch the chains, and explore what they found."""
 
 from functools import partial
+from typing import Any
 
 import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import mixture
-from terrazzo.apps.frame.keep import Tables, call
+from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import SAVED, MethodPage, Plan
 from terrazzo.apps.mixture.data import DataControls, Genes, example
 from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles, grouping
-from terrazzo.apps.widgets.controls import FIELD, Fold, column
+from terrazzo.apps.widgets.controls import ENTRY, Fold, column
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.results import notes, settings_of
@@ -39,14 +40,14 @@ class MixturePage(MethodPage):
         self.data = DataControls(self.tasks, self.record)
         self.settings = {
             "model": mui.Select(
-                label="Replicate variances", options=_MODELS, value="moderated", **FIELD
+                label="Replicate variances", options=_MODELS, value="moderated", **ENTRY
             ),
             "min_width": mui.FloatInput(
-                label="Minimum width", value=0.0, start=0, end=10, step=0.05, **FIELD
+                label="Minimum width", value=0.0, start=0, end=10, step=0.05, **ENTRY
             ),
-            "chains": mui.IntInput(label="Chains", value=4, start=1, end=16, **FIELD),
-            "iterations": mui.IntInput(label="Iterations", value=1000, start=2, step=500, **FIELD),
-            "seed": mui.IntInput(label="Seed", value=0, start=0, **FIELD),
+            "chains": mui.IntInput(label="Chains", value=4, start=1, end=16, **ENTRY),
+            "iterations": mui.IntInput(label="Iterations", value=1000, start=2, step=500, **ENTRY),
+            "seed": mui.IntInput(label="Seed", value=0, start=0, **ENTRY),
         }
         self.groups = mui.IntSlider(
             label="Groups",
@@ -57,11 +58,11 @@ class MixturePage(MethodPage):
             sizing_mode="stretch_width",
             margin=(0, 16),
         )
-        self.search = mui.TextInput(label="Find", placeholder="a gene's name", **FIELD)
+        self.search = mui.TextInput(label="Find", placeholder="a gene's name", **ENTRY)
         self.linkage = mui.Select(
             label="Tree",
             options={"Average linkage": "average", "Complete linkage": "complete"},
-            **FIELD,
+            **ENTRY,
         )
         self.groups.param.watch(lambda _: self._regroup(), "value")
         self.search.param.watch(lambda _: self._find(), "value")
@@ -119,7 +120,7 @@ class MixturePage(MethodPage):
         self._found_count.say(f"The fit found {found}. Fewer merges them, and more divides them.")
         self._draw(digest)
 
-    def tables(self, result: xr.Dataset) -> Tables:
+    def tables(self, result: xr.Dataset) -> Any:
         return {name: (file.about, file.make) for name, file in exports.outputs(result).items()}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:

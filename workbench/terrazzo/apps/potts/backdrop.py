@@ -37,7 +37,7 @@ class Backdrop:
 
     def _draw(self, now: Choice) -> None:
         self._name.say(now.picture.name if now.picture else "")
-        self.scale.value, self.scale.field.placeholder = now.side, f"{now.usual_side:g}"
+        self.scale.value, self.scale.entry.placeholder = now.side, f"{now.usual_side:g}"
 
 
 def _with_side(old: Choice, side: Any) -> Choice:

@@ -9,13 +9,12 @@ from terrazzo.apps.frame.record import UnfinishedError
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.data import Data
 from terrazzo.apps.potts.picture import Picture
-from terrazzo.apps.potts.settings import as_settings
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.files import Files, WithFiles
 from terrazzo.apps.widgets.merges import Change, Merges, changed_merges, surviving
 from terrazzo.errors import InputError
 from terrazzo.potts.binning import Tissue, prepare
-from terrazzo.potts.settings import MAX_CLASSES
+from terrazzo.potts.settings import MAX_CLASSES, Settings
 
 BIOPSY = "Cervix biopsy"
 SCENARIOS = {"Simulated: a disc": 1, "Simulated: four squares": 2}
@@ -39,6 +38,12 @@ class Choice(WithFiles):
     side: float | None = None  # of the picture's pixels
 
     @property
+    def options(self) -> dict[str, Any]:
+        """Those of a fit that decide its lattice."""
+        lattice = self.data.lattice if self.spacing is None else None
+        return {"model": self.model, "spacing": self.spacing, "lattice": lattice}
+
+    @property
     def usual_side(self) -> float:
         return float(self.whole.cells.attrs.get("pixel_size") or 1)
 
@@ -46,9 +51,7 @@ class Choice(WithFiles):
 def laid(old: Choice, **changes: Any) -> Choice:
     """Change the model or the spacing."""
     new = replace(old, **changes)
-    lattice = new.data.lattice if new.spacing is None else None
-    settings = as_settings({"model": new.model, "spacing": new.spacing, "lattice": lattice})
-    return replace(new, tissue=prepare(new.data.cells, settings))
+    return replace(new, tissue=prepare(new.data.cells, Settings.among(new.options)))
 
 
 def _narrowed(old: Choice, **changes: Any) -> Choice:
@@ -66,8 +69,8 @@ def at_first_image(new: Choice) -> Choice:
     except InputError as error:
         for image in images[1:_MOST_TRIED]:
             with suppress(InputError):
-                remark = f"{image} is shown, since {images[0]} cannot be fitted. {error}"
-                return _narrowed(new, image=image).remarking(remark)
+                remark = f"{image} is shown, since {images[0]} cannot be fitted. {error.template}"
+                return _narrowed(new, image=image).remarking(InputError(remark))
         raise
 
 
@@ -77,7 +80,8 @@ def with_image(old: Choice, image: str) -> Choice:
     try:
         return _narrowed(_without_picture(old), image=image)
     except InputError as error:
-        raise InputError(f"{image} cannot be fitted, so {old.image} stays. {error}") from error
+        refusal = f"{image} cannot be fitted, so {old.image} stays. {error.template}"
+        raise InputError(refusal) from error
 
 
 def with_change(old: Choice, change: Change | None) -> Choice:
@@ -115,7 +119,7 @@ def with_files(old: Choice, files: Files) -> Choice:
         if len({merges.get(name, name) for name in whole.classes} - {None}) <= MAX_CLASSES:
             raise
         waiting = replace(files, classes=whole.classes).given(recode=merges or None)
-        raise UnfinishedError(str(error), old.awaiting(SLOT, waiting)) from error
+        raise UnfinishedError(error.template, old.awaiting(SLOT, waiting)) from error
 
 
 def _afresh(old: Choice, whole: Data) -> Choice:

@@ -11,7 +11,7 @@ from bokeh.models import ColumnDataSource
 
 from terrazzo import potts
 from terrazzo.apps.potts.choice import Choice
-from terrazzo.apps.widgets.controls import FIELD, Edits, button, column, grid, plot, row
+from terrazzo.apps.widgets.controls import ENTRY, Edits, button, column, grid, plot, row
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.maps import outline
 from terrazzo.plots.potts.hidden import AoiMap, ClassMap
@@ -64,7 +64,7 @@ class Compare:
         self._runs: dict[str, Kept] = {}
         self._drawn: tuple[Kept, ...] = ()
         self._edits = Edits()
-        self.choices = [mui.Select(label=label, **FIELD) for label in ("First", "Second")]
+        self.choices = [mui.Select(label=label, **ENTRY) for label in ("First", "Second")]
         self._edits.watch(self.draw, *self.choices)
         self._figures, self.remarks = grid(least=500), Text(look="hint")
         self._full = column(row(*self.choices), self._figures, self.remarks, visible=False)

@@ -9,7 +9,7 @@ import panel_material_ui as mui
 import xarray as xr
 from bokeh.models import TapTool
 
-from terrazzo.apps.widgets.controls import FIELD, column, grid, plot, relist, row
+from terrazzo.apps.widgets.controls import ENTRY, column, grid, plot, relist, row
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.potts.chains import theta_draws
@@ -24,7 +24,7 @@ class Interactions:
         self._shape: object = None
         self.matrices: list[Any] = []
         self.trace, self._density = Trace(label="θ", height=110), Density(label="θ", height=110)
-        self.pair = mui.Select(label="Pair", **FIELD | {"sizing_mode": None, "width": 420})
+        self.pair = mui.Select(label="Pair", **ENTRY | {"sizing_mode": None, "width": 420})
         self.pair.param.watch(self._choose, "value")
         self.estimate, self._grid = Text(align="center"), grid(least=420)
         self._empty = Text("Run a fit to see which classes mix and which keep apart.")

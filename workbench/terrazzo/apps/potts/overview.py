@@ -1,4 +1,4 @@
-"""The first view: linked maps, the threshold, the player, the reading and a trace."""
+"""The first view: linked maps, the threshold, the player, the findings and a trace."""
 
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -39,7 +39,7 @@ class Overview:
         self.maps: TissueMaps
         self._panes = [plot(margin=0, styles={"height": _FITTED_HEIGHT}) for _ in range(3)]
         self._facts, self._key, self._scale = Text(margin=(0, 10)), Text(), Text()
-        self.reading = Text()
+        self.findings = Text()
         self._trace = Trace(label="", height=74)
         self._trace_pane = plot(self._trace.figure, width=330, sizing_mode=None)
         self._trace.figure.xaxis.axis_label = None
@@ -89,7 +89,7 @@ class Overview:
             grid(*self._panes),
             row(self._key, column(self._scale, width=330, sizing_mode=None)),
             self._controls,
-            row(self.reading, self._trace_pane),
+            row(self.findings, self._trace_pane),
         )
 
     @property
@@ -115,7 +115,7 @@ class Overview:
             }
         )
         self._scale.scale("Cells in a square: 1", CROWDING[::4], f"{MOST_CROWDED}+")
-        self.reading.say(*_WELCOME)
+        self.findings.say(*_WELCOME)
         self._offer_results(shown=False)
 
     def show(self, result: xr.Dataset, sentences: list[str]) -> None:
@@ -130,7 +130,7 @@ class Overview:
             self._offer_results(shown=True)
         self._result = result
         self._draw()
-        self.reading.say(*sentences or ["The reading appears after the first iterations."])
+        self.findings.say(*sentences or ["The findings appear after the first iterations."])
         if has_aoi:
             share = 100 * result["aoi_size"] / int(result["tissue"].sum())
             self._trace.show(share, "Area of interest, % of tissue, by iteration")

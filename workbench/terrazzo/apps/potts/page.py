@@ -1,6 +1,5 @@
 """Fit one cell map: choose the cells, watch the chains, explore the result and keep it."""
 
-import json
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
@@ -13,7 +12,7 @@ import panel_material_ui as mui
 import xarray as xr
 
 from terrazzo import potts
-from terrazzo.apps.frame.keep import Tables, call
+from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import MethodPage, Plan
 from terrazzo.apps.potts import data as sources
 from terrazzo.apps.potts.backdrop import Backdrop
@@ -23,27 +22,35 @@ from terrazzo.apps.potts.data import Data
 from terrazzo.apps.potts.interactions import Interactions
 from terrazzo.apps.potts.overview import MAP_HEIGHT, Overview
 from terrazzo.apps.potts.picker import Picker
-from terrazzo.apps.potts.settings import SettingsForm, as_settings, changed
-from terrazzo.apps.widgets.controls import FIELD, UNCHOSEN, Fold
+from terrazzo.apps.widgets.controls import ENTRY, UNCHOSEN, Fold
+from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.cells.check import UNKNOWN_UNIT, unit_name
 from terrazzo.io.results import require_method, settings_of
+from terrazzo.outputs import View
 from terrazzo.plots.page import Page
 from terrazzo.plots.potts.tissue import TissueMaps
 from terrazzo.plots.reports import report_page
-from terrazzo.potts.exports import labelled_cells
-from terrazzo.potts.wording import outline_rule
+from terrazzo.potts.settings import Settings
 
 _KEPT_RUNS = 4
-_FIRST_READING = 60  # iterations
-_READING_SECONDS = 2.0  # between live readings, unless they are costly
+_FIRST_FINDINGS = 60  # iterations
+_FINDINGS_SECONDS = 2.0  # between live findings, unless they are costly
 _COARSER = 1.5
 _LATTICE_OPTIONS = "model", "spacing"
+_ADVANCED = (
+    *("regions", "chains", "iterations", "max_iterations", "target_ess", "target_r_hat"),
+    *("auxiliary_sweeps", "seed", "aoi_share", "e", "f", "d", "tau"),
+)
+_CHOICES: dict[str, dict[str, Any]] = {
+    "model": {"Default": "default", "Published (Li et al. 2019)": "published"},
+    "regions": {"Background and area of interest": 2, "One for the whole image": 1},
+}
 
 
 @dataclass(frozen=True)
-class Reading:
+class Findings:
     """The part of a frame that takes time to work out."""
 
     table: pd.DataFrame | None = None
@@ -69,13 +76,14 @@ class PottsPage(MethodPage):
         **options: Any,
     ) -> None:
         super().__init__()
-        self.settings = SettingsForm()
-        if unknown := set(options) - set(self.settings.fields):
+        self.settings = SettingsForm(Settings, _LATTICE_OPTIONS, _ADVANCED, choices=_CHOICES)
+        if unknown := set(options) - set(self.settings.controls):
             raise InputError(f"The page has no control for {', '.join(sorted(unknown))}.")
-        as_settings(options)
+        Settings.among(options)
         self.settings.fill(options)
         self.record = self.hold(_first_choice(cells, truth, options))
         self.picker = Picker(self.tasks, self.record)
+        self.forms = self.settings, self.picker.columns
         self.backdrop = Backdrop(self.tasks, self.record)
         self.overview, self.interactions = Overview(self._steered), Interactions(self.push)
         self.truth = Truth()
@@ -83,10 +91,10 @@ class PottsPage(MethodPage):
             {"Run the other model": self._other_model, "Run at a wider spacing": self._wider}
         )
         self.runs: list[Kept] = []
-        self.earlier = mui.Select(label="Back to a run", visible=False, **FIELD)
+        self.earlier = mui.Select(label="Back to a run", visible=False, **ENTRY)
         self._notes = hint()
-        self._reading, self._latest = Reading(), Reading()  # as shown; as worked out
-        self._reading_due, self._run_number = 0.0, 0
+        self._findings, self._latest = Findings(), Findings()  # as shown; as worked out
+        self._findings_due, self._run_number = 0.0, 0
         self.arrange(
             [
                 heading("Data"),
@@ -107,7 +115,7 @@ class PottsPage(MethodPage):
         self.tabs.param.watch(self._draw_tab, "active")
         self.earlier.param.watch(self._go_back, "value")
         for name in _LATTICE_OPTIONS:
-            self.record.bind(self.settings.fields[name], partial(_with_setting, name))
+            self.record.bind(self.settings.controls[name], partial(_with_setting, name))
         self.record.draw(self._draw_controls)
         self.record.follow(self._follow)
         self._mapped: Data | None = None  # the cells that the maps show
@@ -117,66 +125,42 @@ class PottsPage(MethodPage):
             self._preview(self.record.value, _maps(self.record.value))
 
     @property
-    def option_labels(self) -> dict[str, str]:  # type: ignore[override]
-        return self.picker.columns.labels
-
-    @property
     def cells(self) -> pd.DataFrame:
         """The cells that Run fits, after any merging of classes."""
         return self.record.value.data.cells.copy()
 
     def plan(self) -> Plan:
         now = self.record.value
-        lattice = now.data.lattice if now.spacing is None else None
-        options = self.settings.options(model=now.model, spacing=now.spacing, lattice=lattice)
-        as_settings(options)
+        options = self.settings.read(**now.options).changed()
         self.remark(*self.remarks, *now.unused)
-        self._latest, self._reading_due = Reading(), 0.0
+        self._latest, self._findings_due = Findings(), 0.0
         self._run_number += 1
         start = partial(potts.start, now.data.cells, progress=False, **options)
         return Plan(start, now.data.code)
 
-    def digest(self, result: xr.Dataset) -> Reading:
+    def digest(self, result: xr.Dataset) -> Findings:
         began = time.monotonic()
-        due = result.attrs["iterations"] >= _FIRST_READING and began >= self._reading_due
+        due = result.attrs["iterations"] >= _FIRST_FINDINGS and began >= self._findings_due
         if due or result.attrs["status"] != "running":
-            self._latest = Reading(potts.summary(result), potts.describe(result))
-            self._reading_due = began + max(_READING_SECONDS, 10 * (time.monotonic() - began))
+            self._latest = Findings(potts.summary(result), potts.describe(result))
+            self._findings_due = began + max(_FINDINGS_SECONDS, 10 * (time.monotonic() - began))
         return self._latest
 
     def set_aside(self, result: xr.Dataset) -> None:
         self._run_number += 1
         self._restore(result, _saved(result))
 
-    def show(self, result: xr.Dataset, digest: Reading) -> None:
-        self._reading = digest
+    def show(self, result: xr.Dataset, digest: Findings) -> None:
+        self._findings = digest
         if result.attrs["status"] != "running" and self._kept() is None:
             self._remember(result)
         self._draw_tab()
 
-    def tables(self, result: xr.Dataset) -> Tables:
-        cells, cut = self.record.value.data.cells, self.overview.cut
-        within = f", and whether it is within the outline ({outline_rule(**cut)})"
-        within *= "aoi_probability" in result
-        files: dict[str, Any] = {
-            "summary.csv": ("θ for each region and pair.", partial(potts.summary, result)),
-            "cell_aoi.csv": (
-                "Each cell, with its probability of being in the area of interest.",
-                partial(labelled_cells, result, cells),
-            ),
-            "sites.csv": (f"Each site's hidden class{within}.", partial(_by_site, result, cut)),
-        }
-        if "aoi_probability" in result:
-            files["aoi.geojson"] = (
-                f"The outline ({outline_rule(**cut)}), to drag onto the image in QuPath.",
-                partial(self._outline, result),
-            )
-        return files
+    def view(self, result: xr.Dataset) -> View:
+        return {"cells": self.record.value.data.cells, **self._cut(result)}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
-        options = changed(settings_of(result))
-        if "lattice" in options:
-            options["lattice"] = tuple(options["lattice"])
+        options = Settings.among(settings_of(result)).changed()
         if result.attrs["status"] == "stopped":
             options["iterations"] = int(result.attrs["iterations"])
         lines = (
@@ -193,10 +177,6 @@ class PottsPage(MethodPage):
     def _cut(self, result: xr.Dataset) -> dict[str, float]:
         return self.overview.cut if "aoi_probability" in result else {}
 
-    def _outline(self, result: xr.Dataset) -> bytes:
-        options: dict[str, Any] = self.overview.cut | self.keep.scale.options()
-        return json.dumps(potts.aoi_geojson(result, **options)).encode()
-
     def _steered(self) -> None:
         if not self.runner.active:
             self.offer_files()
@@ -206,10 +186,9 @@ class PottsPage(MethodPage):
         frame = now.data.cells.attrs
         self.settings.fill({"model": now.model, "spacing": now.spacing})
         self.tabs.offer("Truth", now.data.truth is not None)
-        notes = [self.in_page_words(note) for note in frame.get("notes", [])]
-        self._notes.say(*notes or ["Nothing had to be assumed."])
+        self._notes.say(*frame.get("notes") or ["Nothing had to be assumed."])
         unit = unit_name(frame.get("unit", UNKNOWN_UNIT))
-        self.settings.fields["spacing"].field.label = f"Spacing ({unit})"
+        self.settings.controls["spacing"].entry.label = f"Spacing ({unit})"
 
     def _follow(self, old: Choice, new: Choice) -> None:
         if new.data is not old.data:
@@ -240,7 +219,7 @@ class PottsPage(MethodPage):
     def _show_lattice(self) -> None:
         assert self.record.value.tissue is not None
         self.clear()
-        self._reading = Reading()
+        self._findings = Findings()
         self.overview.preview(self.record.value.tissue)
         self._list_runs()
         self._draw_tab()
@@ -257,10 +236,10 @@ class PottsPage(MethodPage):
         return next((run for run in self.runs if run.result is self.result), None)
 
     def _remember(self, result: xr.Dataset) -> None:
-        assert self._reading.table is not None
+        assert self._findings.table is not None
         # A run that was continued takes the place of its stopped self.
         others = [run for run in self.runs if run.number != self._run_number]
-        kept = Kept(self._run_number, result, self._reading.table, self.record.value)
+        kept = Kept(self._run_number, result, self._findings.table, self.record.value)
         self.runs = [*others, kept][-_KEPT_RUNS:]
         self.compare.offer(self.runs)
         self._list_runs()
@@ -278,9 +257,9 @@ class PottsPage(MethodPage):
 
     def _draw_tab(self, event: object = None) -> None:
         """Draw the view in sight. The others catch up when they are opened."""
-        title, table = self.tabs.active, self._reading.table
+        title, table = self.tabs.active, self._findings.table
         if title == "Maps" and self.result is not None:
-            self.overview.show(self.result, self._reading.sentences)
+            self.overview.show(self.result, self._findings.sentences)
         elif title == "Interactions" and table is not None:
             self.interactions.show(self.result, table)
         elif title == "Interactions":
@@ -331,12 +310,3 @@ def _with_setting(name: str, old: Choice, value: Any) -> Choice:
 
 def _maps(choice: Choice) -> TissueMaps:
     return TissueMaps(choice.data.cells, height=MAP_HEIGHT)
-
-
-def _by_site(result: xr.Dataset, cut: dict[str, float]) -> pd.DataFrame:
-    maps = {"hidden_class": potts.class_map(result), "tissue": result["tissue"]}
-    if "aoi_probability" in result:
-        maps |= {"aoi_probability": result["aoi_probability"], "in_aoi": potts.aoi(result, **cut)}
-    sites = xr.Dataset(maps).to_dataframe()
-    table = sites.loc[sites["tissue"], ["x", "y", *(name for name in maps if name != "tissue")]]
-    return table.assign(outline=outline_rule(**cut)) if "in_aoi" in table else table

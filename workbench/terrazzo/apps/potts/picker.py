@@ -10,7 +10,7 @@ from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.potts import choice
 from terrazzo.apps.potts.choice import BIOPSY, SCENARIOS, Choice
 from terrazzo.apps.widgets import columns
-from terrazzo.apps.widgets.controls import FIELD, Fold, column, offer
+from terrazzo.apps.widgets.controls import ENTRY, Fold, column, offer
 from terrazzo.apps.widgets.merges import ClassEditor, Recode
 from terrazzo.apps.widgets.slot import Slot
 from terrazzo.apps.widgets.uploads import FileChooser
@@ -21,8 +21,8 @@ _EXAMPLES = {name: name for name in (BIOPSY, *SCENARIOS)}
 
 class Picker:
     def __init__(self, tasks: Tasks, record: Record[Choice]) -> None:
-        self.example = mui.Select(label="Cells", options=_EXAMPLES, **FIELD)
-        self.image = mui.Select(label="Image", **FIELD)
+        self.example = mui.Select(label="Cells", options=_EXAMPLES, **ENTRY)
+        self.image = mui.Select(label="Image", **ENTRY)
         self.columns = Slot(
             record,
             choice.SLOT,
@@ -34,9 +34,9 @@ class Picker:
         self.chooser = FileChooser(tasks, "Upload a cell table", self.columns.take)
         patterns = {"Even": "poisson", "Patchy": "cox"}
         self.simulation = {
-            "classes": mui.IntInput(label="Number of classes", value=3, start=2, end=8, **FIELD),
-            "positions": mui.Select(label="Density of cells", options=patterns, **FIELD),
-            "seed": mui.IntInput(label="Simulation seed", value=0, start=0, **FIELD),
+            "classes": mui.IntInput(label="Number of classes", value=3, start=2, end=8, **ENTRY),
+            "positions": mui.Select(label="Density of cells", options=patterns, **ENTRY),
+            "seed": mui.IntInput(label="Simulation seed", value=0, start=0, **ENTRY),
         }
         self._simulating = Fold("Simulation", *self.simulation.values()).layout
         self.editor = ClassEditor(

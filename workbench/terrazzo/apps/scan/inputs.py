@@ -11,21 +11,20 @@ from terrazzo.apps.frame.record import Record
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.scan import choice, regions
 from terrazzo.apps.scan.choice import CELLS, IMAGE, REGIONS, SAVED, WANTED, Choice
-from terrazzo.apps.widgets import columns
-from terrazzo.apps.widgets import entries as fields
-from terrazzo.apps.widgets.controls import FIELD, Number, checkbox, column, offer
+from terrazzo.apps.widgets import columns, entries
+from terrazzo.apps.widgets.controls import ENTRY, Number, checkbox, column, offer
 from terrazzo.apps.widgets.slot import Add, Slot
 from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser
 
-SLIDER: dict[str, Any] = FIELD | {"margin": (0, 18)}
+SLIDER: dict[str, Any] = ENTRY | {"margin": (0, 18)}
 _SOURCES = [choice.BIOPSY, choice.COUNTIES, choice.RING, *WANTED]
 
 
 def _image_form(add: Add) -> list[Any]:
     return [
-        add(fields.words("channel", "Channel")),
-        add(fields.words("series", "Series")),
+        add(entries.words("channel", "Channel")),
+        add(entries.words("series", "Series")),
         hint("For a file with several channels, or several series or acquisitions: which, from 0."),
     ]
 
@@ -33,7 +32,7 @@ def _image_form(add: Add) -> list[Any]:
 class Inputs(pn.viewable.Viewer):
     def __init__(self, tasks: Tasks, record: Record[Choice]) -> None:
         super().__init__()
-        self.source = mui.Select(label="Data", options=_SOURCES, **FIELD)
+        self.source = mui.Select(label="Data", options=_SOURCES, **ENTRY)
         self.slots = {
             IMAGE: Slot(
                 record,
@@ -76,8 +75,8 @@ class Inputs(pn.viewable.Viewer):
             CELLS: column(self.choosers[CELLS]),
         }
         self._note = hint()
-        self.cell_class = mui.Select(label="Class", **FIELD)
-        self.picture = mui.Select(label="Image", **FIELD)
+        self.cell_class = mui.Select(label="Class", **ENTRY)
+        self.picture = mui.Select(label="Image", **ENTRY)
         self.spacing = Number("Spacing")
         self.plane = mui.IntSlider(label="Slice", start=0, end=1, visible=False, **SLIDER)
         self.across, self.down = (

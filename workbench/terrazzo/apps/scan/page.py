@@ -10,7 +10,6 @@ import xarray as xr
 from bokeh.models import BoxAnnotation
 
 from terrazzo import scan
-from terrazzo.apps.frame.keep import Tables
 from terrazzo.apps.frame.page import SAVED, MethodPage, Plan
 from terrazzo.apps.scan import choice
 from terrazzo.apps.scan.calls import call_of
@@ -18,7 +17,7 @@ from terrazzo.apps.scan.choice import BIOPSY, IMAGE, REGIONS, Choice, of_image, 
 from terrazzo.apps.scan.inputs import SLIDER, Inputs
 from terrazzo.apps.scan.report import report_as_shown
 from terrazzo.apps.scan.searches import Searches
-from terrazzo.apps.widgets.controls import FIELD, Fold, Number, column, plot, row
+from terrazzo.apps.widgets.controls import ENTRY, Fold, Number, column, plot, row
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.images.read import ImageSource
@@ -60,9 +59,9 @@ class ScanPage(MethodPage):
         self.options = {name: _select(name) for name in _LABELS} | {
             "max_share": Number("Largest share"),
             "replicates": mui.IntInput(
-                label="Replicates", value=999, start=0, end=MAX_REPLICATES, step=100, **FIELD
+                label="Replicates", value=999, start=0, end=MAX_REPLICATES, step=100, **ENTRY
             ),
-            "seed": mui.IntInput(label="Seed", value=0, start=0, **FIELD),
+            "seed": mui.IntInput(label="Seed", value=0, start=0, **ENTRY),
         }
         self.contrast = mui.RangeSlider(label="Contrast", start=0, end=1, value=(0, 1), **SLIDER)
         self.searches = Searches(self.tasks, self._starter)
@@ -210,7 +209,7 @@ class ScanPage(MethodPage):
         else:
             self._table.say()
 
-    def tables(self, result: xr.Dataset) -> Tables:
+    def tables(self, result: xr.Dataset) -> Any:
         def outlines() -> bytes:
             return json.dumps(scan.geojson(result, **self.keep.scale.options())).encode()
 
@@ -238,4 +237,4 @@ def _select(name: str) -> mui.Select:
     words = _WORDS | SEARCH_NAMES
     titles = {words.get(value, value): value for value in CHOICES[name]}
     options = {title[0].upper() + title[1:]: value for title, value in titles.items()}
-    return mui.Select(label=_LABELS[name], options=options, value=CHOICES[name][0], **FIELD)
+    return mui.Select(label=_LABELS[name], options=options, value=CHOICES[name][0], **ENTRY)

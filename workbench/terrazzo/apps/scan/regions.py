@@ -8,7 +8,7 @@ from typing import Any
 import xarray as xr
 
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.widgets import entries as fields
+from terrazzo.apps.widgets import entries
 from terrazzo.apps.widgets.controls import Fold
 from terrazzo.apps.widgets.entries import GUESS, Column, Companion
 from terrazzo.apps.widgets.files import Files
@@ -31,14 +31,14 @@ def region_form(tasks: Tasks, add: Add) -> list[Any]:
         add(Column("cases", "Cases")),
         add(Column("population", "Population", none="(none)")),
         add(Column("region", "Ids", reported=False)),
-        add(fields.tick("allow_unmatched", fields.UNMATCHED, needs=("edges",))),
+        add(entries.tick("allow_unmatched", entries.UNMATCHED, needs=("edges",))),
         Fold(
             "Positions and format",
             add(Column("x", "x column", partner="y", opens=True)),
             add(Column("y", "y column", partner="x", opens=True)),
-            add(fields.choice("degrees", "Positions are", degrees)),
-            add(fields.decimal_mark()),
-            add(fields.words("sheet", "Sheet", opens=True)),
+            add(entries.choice("degrees", "Positions are", degrees)),
+            add(entries.decimal_mark()),
+            add(entries.words("sheet", "Sheet", opens=True)),
         ),
     ]
 

@@ -1,6 +1,6 @@
 """Read a file of cells, with the form that corrects how."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,73 +9,60 @@ import pandas as pd
 
 from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.widgets import entries as fields
-from terrazzo.apps.widgets.entries import Column, Columns, Companion, FurtherColumns
+from terrazzo.apps.widgets import entries
+from terrazzo.apps.widgets.entries import Column, Columns, Companion, Entry, FurtherColumns
 from terrazzo.apps.widgets.files import Files, by_name
 from terrazzo.apps.widgets.slot import Add
 from terrazzo.apps.widgets.text import hint
 from terrazzo.io.cells.formats import MICRONS
 from terrazzo.io.cells.read import read_cells
+from terrazzo.io.cells.settings import CellSettings
 from terrazzo.io.content import as_file
 from terrazzo.io.read import list_columns
 
 TITLE = "Columns and units"
-LABELS = {"x": "x column", "y": "y column", "cell_class": "Class column", "image": "Image column"}
+_DECLARED = CellSettings.declared()
 
 
-def cell_form(
-    tasks: Tasks, add: Add, labels: Mapping[str, str] = LABELS, groups: Sequence[Any] = ()
-) -> list[Any]:
-    """The options of `read_cells`. `groups` are a page's own parts, to follow the image's."""
+def cell_form(tasks: Tasks, add: Add, groups: Sequence[Any] = ()) -> list[Any]:
+    """The entries of `CellSettings`. `groups` are a page's own parts, to follow the image's."""
+
+    def named(make: Callable[..., Entry], name: str, *arguments: Any, **rules: Any) -> Any:
+        label = _DECLARED[name].label + " column" * (make is Column)
+        return add(make(name, label, *arguments, **rules))
+
+    def explained(name: str) -> Any:
+        return hint(_DECLARED[name].help)
+
+    from_labels = "cell_class", "markers", "recode", "label_id", "allow_unmatched"
     return [
-        add(Column("x", labels["x"], partner="y")),
-        add(Column("y", labels["y"], partner="x")),
-        add(
-            Column(
-                "cell_class",
-                labels["cell_class"],
-                among=lambda files: files.joined_columns or files.columns,
-                ousts=("markers", "recode"),
-            )
-        ),
-        add(
-            Column(
-                "image",
-                labels["image"],
-                none="none: it is one image",
-                among=lambda files: files.columns + files.joined_columns,
-            )
-        ),
+        named(Column, "x", partner="y"),
+        named(Column, "y", partner="x"),
+        named(Column, "cell_class", among=_class_columns, ousts=("markers", "recode")),
+        named(Column, "image", none="none: it is one image", among=_all_columns),
         add(FurtherColumns("image", "Further image columns")),
         *groups,
-        add(fields.number("pixel_size", "µm a pixel", "unknown")),
-        add(fields.tick("y_down", "y grows downwards", True)),
-        hint("With no class column, make classes from positive/negative markers:"),
-        add(Columns("markers", "Marker columns", ousts=("cell_class", "labels", "recode"))),
-        add(fields.words("negative", "Class of cells with no marker")),
-        hint("Or join classes from a second file, by cell id:"),
-        add(
-            Companion(
-                "labels",
-                "Upload a table of classes",
-                tasks,
-                ousts=("cell_class", "markers", "recode", "label_id", "allow_unmatched"),
-            )
-        ),
-        add(Column("cell_id", "Cell id column")),
-        add(
-            Column(
-                "label_id",
-                "Id column of that table",
-                among=_joined_columns,
-                reported=False,
-                needs=("labels",),
-            )
-        ),
-        add(fields.tick("allow_unmatched", fields.UNMATCHED, needs=("labels", "images"))),
-        add(fields.decimal_mark()),
-        add(fields.words("sheet", "Sheet", opens=True)),
+        named(entries.number, "pixel_size", "unknown"),
+        named(entries.tick, "y_down", True),
+        named(Columns, "markers", ousts=("cell_class", "labels", "recode")),
+        explained("markers"),
+        named(entries.words, "negative"),
+        named(Companion, "labels", tasks, ousts=from_labels),
+        explained("labels"),
+        named(Column, "cell_id"),
+        named(Column, "label_id", among=_joined_columns, reported=False, needs=("labels",)),
+        named(entries.tick, "allow_unmatched", needs=("labels", "images")),
+        add(entries.decimal_mark()),
+        named(entries.words, "sheet", opens=True),
     ]
+
+
+def _class_columns(files: Files) -> tuple[str, ...]:
+    return files.joined_columns or files.columns
+
+
+def _all_columns(files: Files) -> tuple[str, ...]:
+    return files.columns + files.joined_columns
 
 
 def _joined_columns(files: Files) -> tuple[str, ...]:

@@ -1,7 +1,7 @@
 """Layouts and Material widgets in the house style. Do not mix in Panel's classic widgets."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -23,8 +23,8 @@ _ICONS = {
     "less": "M5 16l7-7 7 7",
 }
 UNCHOSEN = "Choose…"  # the first option of a list that acts when one is picked
-# Options for any Material input: `mui.FloatInput(label="Spacing", **FIELD)`.
-FIELD: dict[str, Any] = {"size": "small", "sizing_mode": "stretch_width", "margin": (7, 10)}
+# Options for any Material input: `mui.FloatInput(label="Spacing", **ENTRY)`.
+ENTRY: dict[str, Any] = {"size": "small", "sizing_mode": "stretch_width", "margin": (7, 10)}
 
 
 class Edits:
@@ -51,9 +51,18 @@ def checkbox(label: str, value: bool = False) -> mui.Checkbox:
     return mui.Checkbox(label=label, value=value, size="small", margin=(0, 10), sx=small)
 
 
+def select(label: str, choices: Mapping[str, Any], value: Any) -> mui.Select:
+    """A list of values by their titles."""
+    return mui.Select(label=label, options=dict(choices), value=value, **ENTRY)
+
+
+def text_entry(label: str, value: str = "") -> mui.TextInput:
+    return mui.TextInput(label=label, value=value, **ENTRY)
+
+
 def many(label: str) -> mui.MultiChoice:
-    """A list to choose several from. Its `size` is a count, so `FIELD` does not suit it."""
-    return mui.MultiChoice(label=label, sizing_mode="stretch_width", margin=FIELD["margin"])
+    """A list to choose several from. Its `size` is a count, so `ENTRY` does not suit it."""
+    return mui.MultiChoice(label=label, sizing_mode="stretch_width", margin=ENTRY["margin"])
 
 
 def relist(select: mui.Select, options: Any, value: Any) -> None:
@@ -123,24 +132,24 @@ class Number(pn.viewable.Viewer):
 
     def __init__(self, label: str, value: float | None = None, *, empty: str = "automatic") -> None:
         super().__init__()
-        self.field = mui.TextInput(label=label, placeholder=empty, **FIELD)
-        self.field.param.watch(self._parse, "value")
+        self.entry = mui.TextInput(label=label, placeholder=empty, **ENTRY)
+        self.entry.param.watch(self._parse, "value")
         self.param.watch(self._write, "value")
         self.value = value
 
     @property
     def label(self) -> str:
-        return str(self.field.label)
+        return str(self.entry.label)
 
     def _parse(self, event: Any) -> None:
         self.value = _number(event.new)
 
     def _write(self, event: Any) -> None:
-        if _number(self.field.value) != event.new:
-            self.field.value = "" if event.new is None else str(event.new)
+        if _number(self.entry.value) != event.new:
+            self.entry.value = "" if event.new is None else str(event.new)
 
     def __panel__(self) -> mui.TextInput:
-        return self.field
+        return self.entry
 
 
 def _number(text: str) -> float | str | None:

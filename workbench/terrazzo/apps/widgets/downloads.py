@@ -1,29 +1,18 @@
 """Buttons that make a file on another thread, and have the browser save it."""
 
 import base64
-import tempfile
 from collections.abc import Callable
-from functools import partial
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import panel_material_ui as mui
 
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.io.tables.write import write_csv
+from terrazzo.io.tables.write import csv_bytes
 
 
-def written(write: Callable[[Path], object]) -> bytes:
-    """Return the bytes that a function writes to a path."""
-    with tempfile.TemporaryDirectory(prefix="terrazzo-") as folder:
-        write(Path(folder, "file"))
-        return Path(folder, "file").read_bytes()
-
-
-def table_bytes(make: Callable[[], pd.DataFrame | bytes]) -> bytes:
-    content = make()
-    return content if isinstance(content, bytes) else written(partial(write_csv, content))
+def table_bytes(make: Callable[[], pd.DataFrame]) -> bytes:
+    return csv_bytes(make())
 
 
 class SaveButton(mui.FileDownload):

@@ -3,11 +3,19 @@
 from collections.abc import Callable, Mapping
 from typing import Any
 
-import panel_material_ui as mui
-
 from terrazzo.apps.frame.record import Record
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.widgets.controls import FIELD, Number, button, checkbox, column, many, offer, row
+from terrazzo.apps.widgets.controls import (
+    Number,
+    button,
+    checkbox,
+    column,
+    many,
+    offer,
+    row,
+    select,
+    text_entry,
+)
 from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.text import Text
 from terrazzo.apps.widgets.uploads import FileChooser, Source
@@ -20,7 +28,7 @@ _MAX_LISTED = 2000
 Edit = Callable[[Any, Any], Any]  # takes a record and a control's value, and gives a record
 
 
-class Field:
+class Entry:
     """A control whose first value stands for the option not being given.
 
     Args:
@@ -44,7 +52,7 @@ class Field:
     ) -> None:
         self.name, self.label, self.widget = name, label, widget
         self.needs, self.ousts, self.opens = needs, ousts, opens
-        self.view = widget.field if isinstance(widget, Number) else widget
+        self.view = widget.entry if isinstance(widget, Number) else widget
         self._blank = getattr(widget, "value", None)
 
     def connect(self, record: Record[Any], edit: Edit) -> None:
@@ -59,36 +67,34 @@ class Field:
         return not self.needs or bool(files.pick(self.needs))
 
     def show(self, files: Files) -> None:
-        self.view.visible = Field.applies(self, files) and self.name not in files.idle
+        self.view.visible = Entry.applies(self, files) and self.name not in files.idle
         self._fill(files)
 
     def _fill(self, files: Files) -> None:
         self.widget.value = files.options.get(self.name, self._blank)
 
 
-def words(name: str, label: str, **rules: Any) -> Field:
-    return Field(name, label, mui.TextInput(label=label, **FIELD), **rules)
+def words(name: str, label: str, **rules: Any) -> Entry:
+    return Entry(name, label, text_entry(label), **rules)
 
 
-def number(name: str, label: str, empty: str, **rules: Any) -> Field:
-    return Field(name, label, Number(label, empty=empty), **rules)
+def number(name: str, label: str, empty: str, **rules: Any) -> Entry:
+    return Entry(name, label, Number(label, empty=empty), **rules)
 
 
-def tick(name: str, label: str, value: bool = False, **rules: Any) -> Field:
-    return Field(name, label, checkbox(label, value), **rules)
+def tick(name: str, label: str, value: bool = False, **rules: Any) -> Entry:
+    return Entry(name, label, checkbox(label, value), **rules)
 
 
-def choice(name: str, label: str, options: Mapping[str, Any], **rules: Any) -> Field:
-    first = next(iter(options.values()))
-    select = mui.Select(label=label, options=dict(options), value=first, **FIELD)
-    return Field(name, label, select, **rules)
+def choice(name: str, label: str, options: Mapping[str, Any], **rules: Any) -> Entry:
+    return Entry(name, label, select(label, options, next(iter(options.values()))), **rules)
 
 
-def decimal_mark(name: str = "decimal") -> Field:
+def decimal_mark(name: str = "decimal") -> Entry:
     return choice(name, "Decimal mark", {"guess": GUESS, "point": ".", "comma": ","})
 
 
-class Column(Field):
+class Column(Entry):
     """One column. Its first entry leaves the choice to the reader, and says what that took.
 
     Args:
@@ -112,8 +118,7 @@ class Column(Field):
         **rules: Any,
     ) -> None:
         first = GUESS if guessed else NONE
-        select = mui.Select(label=label, options=[first], value=first, **FIELD)
-        super().__init__(name, label, select, **rules)
+        super().__init__(name, label, select(label, {first: first}, first), **rules)
         self._none, self._partner, self._among = none, partner, among
         self._reported = reported
 
@@ -145,7 +150,7 @@ class Column(Field):
         offer(self.widget, options, next(iter(chosen), unchosen))
 
 
-class Columns(Field):
+class Columns(Entry):
     """Several columns."""
 
     def __init__(self, name: str, label: str, **rules: Any) -> None:
@@ -163,7 +168,7 @@ class Columns(Field):
         self.widget.param.update(options=options, value=chosen)
 
 
-class FurtherColumns(Field):
+class FurtherColumns(Entry):
     """The columns after the first, of an option whose first is a `Column`."""
 
     def __init__(self, name: str, label: str, **rules: Any) -> None:
@@ -181,7 +186,7 @@ class FurtherColumns(Field):
         self.widget.param.update(options=options, value=chosen[1:], visible=bool(chosen))
 
 
-class Companion(Field):
+class Companion(Entry):
     """A second file, which belongs to the first. It is named for as long as it is held."""
 
     def __init__(

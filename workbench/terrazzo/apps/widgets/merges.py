@@ -6,8 +6,8 @@ from typing import Any, NamedTuple
 import panel_material_ui as mui
 
 from terrazzo.apps.frame.record import Record
-from terrazzo.apps.widgets.controls import FIELD, Fold, button, many, row
-from terrazzo.apps.widgets.entries import Edit, Field
+from terrazzo.apps.widgets.controls import ENTRY, Fold, button, many, row
+from terrazzo.apps.widgets.entries import Edit, Entry
 from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.text import hint
 from terrazzo.errors import InputError, listing
@@ -46,7 +46,7 @@ class ClassEditor:
     def __init__(self, send: Callable[[Change | None], None]) -> None:
         self._send = send
         self.classes = many("Classes to change")
-        self.new_name = mui.TextInput(label="New name (optional)", **FIELD)
+        self.new_name = mui.TextInput(label="New name (optional)", **ENTRY)
         self._made = hint()
         actions = {"Merge": self.merge, "Drop": self.drop, "Undo all": self.undo}
         size: dict[str, Any] = {"sizing_mode": "stretch_width", "margin": 3, "sx": {"px": 0}}
@@ -80,8 +80,8 @@ class ClassEditor:
         )
 
 
-class Recode(Field):
-    """The editor as a field of a form, which shows once the classes are known."""
+class Recode(Entry):
+    """The editor as an entry of a form, which shows once the classes are known."""
 
     def __init__(self) -> None:
         self._send: Callable[[Change | None], None]

@@ -19,7 +19,7 @@ import panel_material_ui as mui
 
 from terrazzo.apps.frame import hosting
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.widgets.controls import FIELD, UNCHOSEN, column
+from terrazzo.apps.widgets.controls import ENTRY, UNCHOSEN, column
 from terrazzo.errors import InputError
 from terrazzo.io.content import Upload, as_file, reading
 
@@ -179,7 +179,7 @@ class FileChooser(pn.viewable.Viewer):
         self.take = self.upload.take
         self._layout = column(self.upload)
         if names := [name for name in shared_files() if name.lower().endswith(suffixes)]:
-            listed = mui.Select(label="Or a shared file", options=[UNCHOSEN, *names], **FIELD)
+            listed = mui.Select(label="Or a shared file", options=[UNCHOSEN, *names], **ENTRY)
             listed.param.watch(self._pick, "value")
             self._layout.append(listed)
 
