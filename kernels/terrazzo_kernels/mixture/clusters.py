@@ -28,10 +28,10 @@ _LOG_RANGE = math.log(SMALLEST) - 1e-9, math.log(LARGEST) + 1e-9
 
 @routine
 def gather(
-    genes: Integers, means: Doubles, errors: Doubles, centre: Doubles, cells: Doubles
+    genes: Integers, means: Doubles, errors: Doubles, centre: Doubles, points: Doubles
 ) -> None:
     for condition in range(centre.size):
-        offsets, copied = gathered(cells, genes.size, condition)
+        offsets, copied = gathered(points, genes.size, condition)
         middle = centre[condition]
         for place in range(genes.size):
             gene = np.uint64(genes[place])
@@ -39,15 +39,15 @@ def gather(
 
 
 @inlined
-def gathered(cells: Doubles, size: int, condition: int) -> tuple[Doubles, Doubles]:
+def gathered(points: Doubles, size: int, condition: int) -> tuple[Doubles, Doubles]:
     """The set's means in one condition, less the centre, and their error variances."""
-    return cells[_OFFSETS][condition * size :], cells[_ERRORS][condition * size :]
+    return points[_OFFSETS][condition * size :], points[_ERRORS][condition * size :]
 
 
 @routine
-def moments(cells: Doubles, size: int, condition: int, width: float) -> tuple[float, float, float]:
+def moments(points: Doubles, size: int, condition: int, width: float) -> tuple[float, float, float]:
     """Sum the precisions, and the offsets and squared offsets that they weigh."""
-    offsets, errors = gathered(cells, size, condition)
+    offsets, errors = gathered(points, size, condition)
     weights = first = second = 0.0
     for place in range(size):
         weight = 1.0 / (width + errors[place])
@@ -70,15 +70,15 @@ def _sum_logs(errors: Doubles, width: float) -> float:
 
 @routine
 def log_evidence(
-    cells: Doubles, size: int, n_conditions: int, log_width: float, hyper: Doubles
+    points: Doubles, size: int, n_conditions: int, log_width: float, hyper: Doubles
 ) -> float:
     """The joint log density of log σ² and the set's means, over all profiles, less the 2π terms."""
     if not _LOG_RANGE[0] <= log_width <= _LOG_RANGE[1]:
         return -math.inf
     width, precision = math.exp(log_width), hyper[PROFILE_PRECISION]
-    deviance = _sum_logs(cells[_ERRORS][: size * n_conditions], width)
+    deviance = _sum_logs(points[_ERRORS][: size * n_conditions], width)
     for condition in range(n_conditions):
-        weights, first, second = moments(cells, size, condition, width)
+        weights, first, second = moments(points, size, condition, width)
         deviance += second - first * first / (precision + weights) + log(1 + weights / precision)
     shape: float = hyper[WIDTH_FREEDOM] / 2
     rate: float = shape * hyper[WIDTH_SCALE] / width
@@ -88,7 +88,7 @@ def log_evidence(
 @routine
 def _draw_width(
     rng: np.random.Generator,
-    cells: Doubles,
+    points: Doubles,
     size: int,
     n_conditions: int,
     width: float,
@@ -96,12 +96,12 @@ def _draw_width(
 ) -> float:
     """Slice-sample log σ², in a window that only shrinks."""
     current = math.log(width)
-    level = log_evidence(cells, size, n_conditions, current, hyper) + math.log(rng.random())
+    level = log_evidence(points, size, n_conditions, current, hyper) + math.log(rng.random())
     low = current - SLICE_WINDOW * rng.random()
     high = low + SLICE_WINDOW
     while high - low > 1e-12:
         tried = low + (high - low) * rng.random()
-        if log_evidence(cells, size, n_conditions, tried, hyper) > level:
+        if log_evidence(points, size, n_conditions, tried, hyper) > level:
             return math.exp(tried)
         low, high = (tried, high) if tried < current else (low, tried)
     return width

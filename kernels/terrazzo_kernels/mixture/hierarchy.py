@@ -27,8 +27,8 @@ from terrazzo_kernels.mixture.vector import fill_gammas, fill_normals, log
 
 
 @inlined
-def _flat(cells: Doubles) -> Doubles:
-    return cells.reshape(cells.size)
+def _flat(points: Doubles) -> Doubles:
+    return points.reshape(points.size)
 
 
 @routine
@@ -93,7 +93,7 @@ def draw_cluster_prior(rng: np.random.Generator, model: Model, state: State) -> 
 def _draw_residuals(
     rng: np.random.Generator, data: Data, floor: float, state: State, squares: Doubles
 ) -> None:
-    """Draw each cell's true level, and keep only the replicates' sum of squares about it."""
+    """Draw each point's true level, and keep only the replicates' sum of squares about it."""
     fill_normals(rng, squares)
     n_conditions = state.centre.size
     for gene in range(state.labels.size):
@@ -128,14 +128,14 @@ def _draw_gene_noise(
 
 @routine
 def _draw_cell_noise(
-    rng: np.random.Generator, counts: Doubles, model: Model, state: State, cells: Doubles
+    rng: np.random.Generator, counts: Doubles, model: Model, state: State, points: Doubles
 ) -> None:
-    """Cells without a measurement are left out of every sum, which integrates their ψ² out."""
+    """Points without a measurement are left out of every sum, which integrates their ψ² out."""
     (n_genes, n_conditions), hyper = counts.shape, state.hyper
-    squares, shapes, gammas = cells[0], cells[1], cells[2]
+    squares, shapes, gammas = points[0], points[1], points[2]
     flat_counts, freedom = _flat(counts), hyper[NOISE_FREEDOM]
-    for cell in range(shapes.size):
-        shapes[cell] = (freedom + flat_counts[cell]) / 2
+    for point in range(shapes.size):
+        shapes[point] = (freedom + flat_counts[point]) / 2
     fill_gammas(rng, shapes, gammas)
     measured = total = scales = log_scales = logs = 0.0
     for gene in range(n_genes):
@@ -155,8 +155,8 @@ def _draw_cell_noise(
             scales, log_scales = scales + scale, log_scales + log(scale)
             precisions, logs = precisions * scale, logs + count * log(scale)
         measured, total = measured + count, total + precisions
-    for cell in range(gammas.size):
-        logs += log(gammas[cell])
+    for point in range(gammas.size):
+        logs += log(gammas[point])
     if model.noise == MODERATED:
         hyper[NOISE_FREEDOM] = _draw_freedom(rng, freedom, measured, logs - total, model)
         _draw_gamma_prior(rng, hyper[GENE_SCALE:], float(n_genes), scales, log_scales, model)
@@ -166,15 +166,15 @@ def _draw_cell_noise(
 
 @routine
 def draw_noise(
-    rng: np.random.Generator, data: Data, model: Model, state: State, cells: Doubles
+    rng: np.random.Generator, data: Data, model: Model, state: State, points: Doubles
 ) -> None:
     """Update the replicate variances, their prior, and the error variances that follow."""
-    _draw_residuals(rng, data, model.floor, state, cells[0])
+    _draw_residuals(rng, data, model.floor, state, points[0])
     if model.noise == SPHERICAL:
-        _draw_gene_noise(rng, data.counts, model, state, cells[0])
+        _draw_gene_noise(rng, data.counts, model, state, points[0])
     else:
-        _draw_cell_noise(rng, data.counts, model, state, cells)
+        _draw_cell_noise(rng, data.counts, model, state, points)
     counts, noise, errors = _flat(data.counts), _flat(state.noise), _flat(state.errors)
-    for cell in range(errors.size):
-        error = model.floor + noise[cell] / counts[cell]
-        errors[cell] = error if counts[cell] > 0 else UNMEASURED
+    for point in range(errors.size):
+        error = model.floor + noise[point] / counts[point]
+        errors[point] = error if counts[point] > 0 else UNMEASURED

@@ -32,14 +32,14 @@ _LOG_T4_PEAK = math.log(3 / 8)
 
 @routine
 def _estimate_width(
-    cells: Doubles, size: int, n_conditions: int, hyper: Doubles
+    points: Doubles, size: int, n_conditions: int, hyper: Doubles
 ) -> tuple[float, float]:
     """Estimate the gathered set's σ² by Fisher scoring. Also return its logarithm's error."""
     width, prior, freedom = hyper[WIDTH_SCALE], hyper[WIDTH_FREEDOM], 0.0
     for _ in range(_ESTIMATE_ROUNDS):
         excess = information = 0.0
         for condition in range(n_conditions):
-            offsets, errors = gathered(cells, size, condition)
+            offsets, errors = gathered(points, size, condition)
             # Sums of the precision p, and of its products with offset x and error e, in one pass.
             p = px = pp = ppx = ppxx = ppp = ppe = pppe = 0.0
             for place in range(size):
@@ -66,19 +66,19 @@ def _weigh(
     means: Doubles,
     bonus: float,
     state: State,
-    cells: Doubles,
+    points: Doubles,
 ) -> tuple[float, float, float]:
     """Return a cluster's log posterior over its proposal's density, its σ², and the estimate."""
     size, n_conditions = genes.size, state.centre.size
-    gather(genes, means, state.errors, state.centre, cells)
-    estimate, error = _estimate_width(cells, size, n_conditions, state.hyper)
+    gather(genes, means, state.errors, state.centre, points)
+    estimate, error = _estimate_width(points, size, n_conditions, state.hyper)
     if width == _FRESH:
         student = rng.standard_normal() / math.sqrt(rng.standard_gamma(2.0) / 2)
         width = estimate * math.exp(error * student)
     else:
         student = math.log(width / estimate) / error
     proposal = _LOG_T4_PEAK - math.log(error) - 2.5 * math.log(1 + student * student / 4)
-    evidence = log_evidence(cells, size, n_conditions, math.log(width), state.hyper)
+    evidence = log_evidence(points, size, n_conditions, math.log(width), state.hyper)
     return math.lgamma(size + bonus) + evidence - proposal, width, estimate
 
 

@@ -1,7 +1,7 @@
 """What a chain is given, what it remembers, and its scratch space.
 
 The data are standardised: each condition's mean is 0, and their variance over genes is 1.
-A cell is one gene in one condition.
+A point is one gene in one condition.
 """
 
 from typing import NamedTuple
@@ -17,7 +17,7 @@ WIDTH_SCALE, WIDTH_FREEDOM, NOISE_SCALE, NOISE_FREEDOM, GENE_SCALE, GENE_FREEDOM
 PROFILE_PRECISION = 6
 CANDIDATES = 3  # unopened clusters that each gene is offered
 SMALLEST, LARGEST = 1e-10, 1e10  # of any variance or precision
-# The error variance of a cell with no measurement. It swamps every other variance, so the cell
+# The error variance of a point with no measurement. It swamps every other variance, so the point
 # has no weight in a mean, and gives each cluster's likelihood the same factor.
 UNMEASURED = 1e30
 
@@ -50,14 +50,14 @@ class State(NamedTuple):
     widths: Doubles  # σ² by cluster
     profiles: Doubles  # μ by (cluster, condition)
     centre: Doubles  # λ by condition
-    noise: Doubles  # ψ² by cell
-    errors: Doubles  # by cell: the variance of its mean about its cluster's, less σ²
+    noise: Doubles  # ψ² by point
+    errors: Doubles  # by point: the variance of its mean about its cluster's, less σ²
     gene_scales: Doubles
     hyper: Doubles
 
 
 class Workspace(NamedTuple):
-    cells: Doubles  # three rows, each with room for every cell
+    cells: Doubles  # three rows, each with room for every point
     genes: Integers  # three rows, each with room for every gene
     slots: Integers  # one for each cluster
     table: Doubles  # (condition, candidate or cluster)
