@@ -7,6 +7,7 @@ import xarray as xr
 
 import terrazzo as tz
 from potts.helpers import quick_fit
+from terrazzo.potts.wording import facts
 
 
 @pytest.mark.parametrize("model", ["default", "published"])
@@ -73,14 +74,14 @@ def test_a_stray_cell_is_left_out(cells):
     result = quick_fit(pd.concat([cells, stray]))
     np.testing.assert_array_equal(result["theta"], quick_fit(cells)["theta"])
     assert not result["cell_used"][-1]
-    assert "1 in scraps" in tz.potts.reading.facts(result)["Cells"]
+    assert "1 in scraps" in facts(result)["Cells"]
 
 
 def test_unclassified_cells_are_counted_and_left_out(cells):
     extra = cells.head(3).assign(cell_class=["", "Unclassified", None])
     result = quick_fit(pd.concat([cells, extra]))
     np.testing.assert_array_equal(result["theta"], quick_fit(cells)["theta"])
-    assert "3 unclassified" in tz.potts.reading.facts(result)["Cells"]
+    assert "3 unclassified" in facts(result)["Cells"]
 
 
 def test_the_input_is_not_changed(cells, simulation):

@@ -36,7 +36,7 @@ from terrazzo_kernels.potts.layout import AOI, ends_plane
 from terrazzo_kernels.potts.tables import Tables
 from terrazzo_kernels.team import add_up, meet, part
 
-# A row of draws holds the field's parameters, and then these. A region's mixing is the share
+# A row of draws holds the energy, and then these. A region's mixing is the share
 # of its edges that join unlike spins.
 SCALARS = ("strength", "e", "f", "aoi_size", "background_mixing", "aoi_mixing")
 STEPS = ("strength", "field", "flags", "flag_prior")

@@ -160,7 +160,7 @@ def sweep_located(
     work: Workspace,
     located: Located,
 ) -> None:
-    """Redraw every spin in place, given the unpacked field and the cells."""
+    """Redraw every spin in place, given the unpacked energy and the cells."""
     position, weights = located.position, located.weights
     n_classes = weights.size
     for row in range(position.shape[0]):

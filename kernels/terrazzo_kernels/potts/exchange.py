@@ -1,4 +1,4 @@
-"""The field's parameters given spins and flags, by double Metropolis-Hastings.
+"""The energy given spins and flags, by double Metropolis-Hastings.
 
 All parameters are proposed as one block, so one auxiliary lattice serves both regions and every
 pair. Their prior is normal. The proposal is a Crank-Nicolson step along axes on which the prior is
@@ -76,7 +76,7 @@ def sweep_field(
     work: Workspace,
     tables: Tables,
 ) -> None:
-    """Redraw the spins in place from the field alone, `sweeps` times over."""
+    """Redraw the spins in place from the energy alone, `sweeps` times over."""
     tabulated = tables.coded.size > 0
     if tabulated:
         fill_thresholds(parameters, tables)

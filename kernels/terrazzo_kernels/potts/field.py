@@ -28,7 +28,7 @@ from terrazzo_kernels.team import Team, add_up, alone
 
 
 class Workspace(NamedTuple):
-    """The field's parameters as matrices, working arrays for one span, and the thread's team."""
+    """The energy as matrices, working arrays for one span, and the thread's team."""
 
     theta: Singles  # (region, class, class)
     abundance: Singles  # (region, class)
@@ -84,7 +84,7 @@ def unpack(parameters: Doubles, work: Workspace) -> None:
 
 @routine
 def set_field_weights(span: Integers, spins: Bytes, regions: Bytes, work: Workspace) -> None:
-    """Set `work.log_weights` to the unpacked field's conditional for each site of a span."""
+    """Set `work.log_weights` to the unpacked energy's conditional for each site of a span."""
     n_classes = work.log_weights.shape[0]
     region = within(regions, span)
     for candidate in range(n_classes):
@@ -181,7 +181,7 @@ def draw_spins(
 def count_statistics(
     spans: Integers, spins: Bytes, regions: Bytes, work: Workspace, statistics: Doubles
 ) -> None:
-    """Write the field's sufficient statistics into `statistics`."""
+    """Write the energy's sufficient statistics into `statistics`."""
     n_classes = work.log_weights.shape[0]
     across, down = work.edges[0], work.edges[1]
     for first in range(across.shape[0]):

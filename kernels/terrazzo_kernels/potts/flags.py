@@ -1,6 +1,6 @@
 """Flags given spins, by local exchange steps.
 
-Flipping a flag changes the field's normalising constant by an expectation over the site's four
+Flipping a flag changes the spins' normalising constant by an expectation over the site's four
 neighbours. A scratch redraw of those under the flipped flag stands in for it, so that a flip
 costs the same on any lattice. A site's label is region * Q + spin.
 """
@@ -132,7 +132,7 @@ def _labels_around(site: int, steps: Integers, centre: int, label: int, labels: 
 
 @inlined
 def _normaliser(near: _Four, region: np.uint8, flips: FlipTables) -> float:
-    """Sum the field's weights at a site, leaving the running sums in `flips.cumulative`."""
+    """Sum the energy's weights at a site, leaving the running sums in `flips.cumulative`."""
     factors, abundance, total = flips.factors[region], flips.abundance[region], 0.0
     north, south, west, east = (
         factors[near[0]],
@@ -159,7 +159,7 @@ def _redraw(word: np.uint32, near: _Four, region: np.uint8, flips: FlipTables) -
 def _normaliser_ratio(
     stream: np.uint64, site: int, span: Integers, regions: Bytes, flips: FlipTables
 ) -> float:
-    """Estimate the field's normalising constant as it is, over that with this flag flipped."""
+    """Estimate the spins' normalising constant as it is, over that with this flag flipped."""
     labels, drawn, region = flips.labels, flips.drawn, regions[np.uint64(site)]
     other, word = np.uint8(region ^ AOI), np.uint32(stream_bits(stream, 5 * site + 4))
     label = _redraw(word, _labels_around(site, span[2:6], site, 0, labels), other, flips)

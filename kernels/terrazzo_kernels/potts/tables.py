@@ -67,7 +67,7 @@ def make_tables(n_classes: int, size: int) -> Tables:
 
 @routine
 def fill_thresholds(parameters: Doubles, tables: Tables) -> None:
-    """Tabulate the field's conditional for every neighbourhood, in both regions."""
+    """Tabulate a spin's conditional for every neighbourhood, in both regions."""
     factors, thresholds = tables.factors, tables.thresholds
     n_classes = factors.shape[1]
     abundance, cumulative = factors[n_classes + 1], factors[n_classes + 2]

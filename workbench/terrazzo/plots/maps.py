@@ -54,7 +54,7 @@ def map_figure(
     return plot
 
 
-def placement(y: NDArray[Any], x: NDArray[Any]) -> dict[str, list[float]]:
+def _extent(y: NDArray[Any], x: NDArray[Any]) -> dict[str, list[float]]:
     """Where an image goes, given the evenly spaced centres of its rows and columns."""
     height, width = (np.ptp(axis) / (axis.size - 1) for axis in (y, x))
     return {
@@ -67,7 +67,7 @@ def placement(y: NDArray[Any], x: NDArray[Any]) -> dict[str, list[float]]:
 
 def outline(mask: NDArray[np.bool_], y: NDArray[Any], x: NDArray[Any]) -> dict[str, NDArray[Any]]:
     """The segments around the marked pixels of such an image."""
-    place, padded = placement(y, x), np.pad(mask, 1)
+    place, padded = _extent(y, x), np.pad(mask, 1)
     level = np.argwhere(padded[1:, 1:-1] != padded[:-1, 1:-1])
     upright = np.argwhere(padded[1:-1, 1:] != padded[1:-1, :-1])
     starts = np.concatenate([level, upright])
@@ -80,7 +80,7 @@ def outline(mask: NDArray[np.bool_], y: NDArray[Any], x: NDArray[Any]) -> dict[s
 
 def piece_images(pieces: Sequence[Piece], **layers: NDArray[Any]) -> dict[str, list[Any]]:
     """The data of an image's source, with each piece of the layers' arrays at its own place."""
-    places = [placement(piece.y, piece.x) for piece in pieces]
+    places = [_extent(piece.y, piece.x) for piece in pieces]
     return {key: [place[key][0] for place in places] for key in places[0]} | {
         name: [np.ascontiguousarray(values[piece.window]) for piece in pieces]
         for name, values in layers.items()

@@ -4,7 +4,16 @@ from collections.abc import Sequence
 from typing import Any
 
 from bokeh.colors import RGB
-from bokeh.models import ColorBar, ContinuousColorMapper, Legend, LegendItem, PlainText, Title
+from bokeh.models import (
+    ColorBar,
+    ContinuousColorMapper,
+    CustomJSTickFormatter,
+    FixedTicker,
+    Legend,
+    LegendItem,
+    PlainText,
+    Title,
+)
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 
@@ -67,6 +76,14 @@ def new_figure(
             axis_label_text_color=MUTED,
         )
     return plot
+
+
+def name_ticks(axis: Any, labels: Sequence[str]) -> None:
+    """Label the places 0, 1, 2, ... of one axis or several. Labels may repeat, and stay text."""
+    axis.ticker = FixedTicker(ticks=list(range(len(labels))))
+    axis.formatter = CustomJSTickFormatter(
+        args={"labels": list(labels)}, code="return labels[tick]"
+    )
 
 
 def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns: int = 3) -> None:

@@ -56,8 +56,7 @@ def prepare(table: pd.DataFrame, settings: Settings) -> Tissue:
             f"{MAX_SITE_CLASSES:,}. Choose a larger spacing, or merge classes."
         )
 
-    counts = np.zeros((len(classes), *lattice.array_shape), np.float32)
-    np.add.at(counts, (labels[used], *lattice.squares(points[used])), 1)
+    counts = lattice.count(points[used], labels[used], len(classes))
     flat = counts.reshape(len(classes), -1)
     order = np.lexsort((flat.argmax(axis=1), -flat.sum(axis=1)))
     return Tissue(

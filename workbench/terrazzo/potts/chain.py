@@ -20,7 +20,7 @@ from terrazzo_kernels.potts.tables import make_tables
 
 # Flags wait for θ to suit the starting regions, and the flag prior waits for the flags.
 FLAGS_START, FLAG_PRIOR_START = 20, 39
-_FIELD_STEPS, _SETTLING_FIELD_STEPS = {"default": 2, "published": 1}, 30
+_ENERGY_STEPS, _SETTLING_ENERGY_STEPS = {"default": 2, "published": 1}, 30
 # This is part of the model. So few sweeps match the prior to the roughness of the flags' borders.
 # Many would ask it to explain a large solid area too, which it can do only by turning to speckle.
 _FLAG_PRIOR_SWEEPS = 4
@@ -104,7 +104,7 @@ class Chain:
             copies=settings.model == "default",
             spin_sweeps=1,
             strength_steps=int(settings.d is None),
-            field_steps=_FIELD_STEPS[settings.model] if settled else _SETTLING_FIELD_STEPS,
+            field_steps=_ENERGY_STEPS[settings.model] if settled else _SETTLING_ENERGY_STEPS,
             flag_sweeps=int(self._has_flags and settled),
             flag_prior_steps=int(self._has_flags and learning),
             auxiliary_sweeps=int(settings.auxiliary_sweeps),
@@ -181,7 +181,8 @@ def _first_flags(spins: Bytes, present: Mask, rng: np.random.Generator) -> Mask:
 
 
 def _locate_cells(tissue: Tissue, layout: Layout, settings: Settings) -> Located:
-    rows, columns = tissue.lattice.locate(tissue.points[tissue.used]).T
-    spins = np.argsort(tissue.spin_classes)[tissue.labels[tissue.used]]
+    points, labels = tissue.in_use()
+    rows, columns = tissue.lattice.locate(points).T
+    spins = np.argsort(tissue.spin_classes)[labels]
     tau, radius = float(settings.tau), float(settings.tau_radius)
     return make_located(layout.position, rows, columns, spins, len(tissue.classes), tau, radius)

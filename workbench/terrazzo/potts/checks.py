@@ -8,6 +8,7 @@ from scipy import spatial
 from terrazzo.errors import require_count
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.potts.summaries import pair_names
+from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.lattice import Lattice
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers
 from terrazzo_kernels.potts.prior import redraw_field
@@ -46,10 +47,8 @@ class _Cells:
     """The cells of a fit, their neighbours, and their places on the lattice."""
 
     def __init__(self, result: xr.Dataset) -> None:
-        used = result["cell_used"].values
-        points = np.column_stack([result["cell_y"].values[used], result["cell_x"].values[used]])
+        points, self.labels = saved_cells(result).in_use()
         lattice = Lattice.of(result)
-        self.labels = result["cell_label"].values[used].astype(np.int64)
         self.n_classes = result.sizes["cell_class"]
         self.places, self._squares = lattice.locate(points), lattice.squares(points)
         self._nearest = np.asarray(spatial.KDTree(points).query(points, NEIGHBOURS + 1)[1])[:, 1:]

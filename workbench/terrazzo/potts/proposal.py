@@ -1,4 +1,4 @@
-"""The prior of the field's parameters, and the tuning of their block proposal."""
+"""The prior of the energy (each θ and abundance), and the tuning of its block proposal."""
 
 import numpy as np
 from scipy import linalg
@@ -16,7 +16,7 @@ _GROUP_CURVATURE = 25.0
 
 
 def swapped_order(n_classes: int) -> Integers:
-    """Index the field's parameters so that the two regions change places."""
+    """Index the energy so that the two regions change places."""
     pairs = n_classes * (n_classes - 1) // 2
     thetas, abundances = np.arange(2 * pairs), 2 * pairs + np.arange(2 * n_classes)
     return np.concatenate([np.roll(thetas, pairs), np.roll(abundances, n_classes)])

@@ -5,8 +5,9 @@ import pandas as pd
 import xarray as xr
 from scipy import spatial
 
-from terrazzo.errors import InputError, require_count
+from terrazzo.errors import InputError, Option, require_count
 from terrazzo.potts.summaries import aoi, class_map, summary
+from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.pieces import pieces_of, positions
 
 
@@ -58,13 +59,12 @@ def compare_theta(result: xr.Dataset, truth: xr.Dataset) -> pd.DataFrame:
 
 def nearest_cells_map(result: xr.Dataset, *, k: int = 5) -> xr.DataArray:
     """Name each site's class by a vote of its k nearest cells. A tie goes to the nearest."""
-    used = result["cell_used"].values
-    require_count("k", k, 1, int(used.sum()))
-    cells = np.column_stack([result["cell_y"].values[used], result["cell_x"].values[used]])
+    points, labels = saved_cells(result).in_use()
+    require_count("k", k, 1, len(points))
     rows, columns = np.nonzero(result["tissue"].values)
     sites = positions(result, result["tissue"].values)
-    nearest = np.asarray(spatial.KDTree(cells).query(sites, k)[1]).reshape(-1, k)
-    labels = result["cell_label"].values[used][nearest]
+    nearest = np.asarray(spatial.KDTree(points).query(sites, k)[1]).reshape(-1, k)
+    labels = labels[nearest]
     votes = np.zeros((len(sites), result.sizes["cell_class"]), np.int64)
     np.add.at(votes, (np.arange(len(sites))[:, None], labels), 1)
     winner = np.take_along_axis(votes, labels, axis=1).argmax(axis=1)
@@ -77,7 +77,9 @@ def nearest_cells_map(result: xr.Dataset, *, k: int = 5) -> xr.DataArray:
 def _at_sites(true: xr.DataArray, result: xr.Dataset) -> np.ndarray:
     """Read a true map at the place of each of a fit's sites."""
     if true.dims != ("row", "column"):
-        raise InputError("truth must be the Dataset that terrazzo.potts.simulate returns.")
+        raise InputError(
+            f"{Option('truth'):name} must be the Dataset that terrazzo.potts.simulate returns."
+        )
     values = np.zeros(result["tissue"].shape, true.dtype)
     for window, y, x in pieces_of(result):
         rows = np.abs(y[:, None] - true["y"].values).argmin(axis=1)

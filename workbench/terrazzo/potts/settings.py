@@ -6,12 +6,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Literal
 
-from terrazzo.errors import (
-    InputError,
-    Option,
-    require_count,
-    require_number,
-)
+from terrazzo.errors import InputError, Option, require_count, require_number
 from terrazzo.settings import Declared, seed_setting, setting
 from terrazzo.tissue.settings import MAX_SITES, lattice_shape
 

@@ -9,7 +9,7 @@ import xarray as xr
 from numpy.typing import ArrayLike
 from scipy import ndimage
 
-from terrazzo.errors import InputError, require_choice, require_count, require_number
+from terrazzo.errors import InputError, Option, require_choice, require_count, require_number
 from terrazzo.potts.settings import MAX_CLASSES, check_shape
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
 from terrazzo_kernels.potts.prior import draw_field
@@ -128,7 +128,7 @@ def _aoi_mask(scenario: int | ArrayLike, lattice: tuple[int, int] | None) -> Mas
             raise InputError(f"The mask is {mask.shape} in shape, but the lattice is {lattice}.")
         return mask
     if np.ndim(scenario) or scenario not in (1, 2):
-        raise InputError("scenario must be 1, 2 or a two-dimensional mask.")
+        raise InputError(f"{Option('scenario'):name} must be 1, 2 or a two-dimensional mask.")
     shape = (50, 50) if lattice is None else lattice
     check_shape(shape)
     # The published shapes are drawn on 1..50, and stretch to fit other lattices.
@@ -141,7 +141,7 @@ def _aoi_mask(scenario: int | ArrayLike, lattice: tuple[int, int] | None) -> Mas
 def _values(name: str, given: ArrayLike, count: int) -> Doubles:
     values = np.asarray(given, float).ravel()
     if values.size not in (1, count) or not (abs(values) <= 10).all():
-        raise InputError(f"{name} must be one number, or {count}, between −10 and 10.")
+        raise InputError(f"{Option(name):name} must be one number, or {count}, between −10 and 10.")
     return np.resize(values, count)
 
 
@@ -151,8 +151,8 @@ def _draw_squares(
     """Return the row and column of each cell's square."""
     intensity = np.ones((shape[0] - 1, shape[1] - 1))
     if positions == "cox":
-        field = ndimage.gaussian_filter(rng.normal(size=intensity.shape), _COX_RANGE, mode="wrap")
-        intensity = np.exp(_COX_SD * (field - field.mean()) / (field.std() or 1))
+        noise = ndimage.gaussian_filter(rng.normal(size=intensity.shape), _COX_RANGE, mode="wrap")
+        intensity = np.exp(_COX_SD * (noise - noise.mean()) / (noise.std() or 1))
     counts = rng.poisson(density * intensity / intensity.mean())
     squares = np.repeat(np.arange(counts.size), counts.ravel())
     return np.divmod(squares, counts.shape[1])

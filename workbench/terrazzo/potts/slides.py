@@ -1,4 +1,4 @@
-"""How long a fit will take."""
+"""For whole slides: how long a fit will take, and fields to fit in its place."""
 
 import time
 from dataclasses import replace
@@ -41,11 +41,11 @@ def estimate(cells: pd.DataFrame, **options: Any) -> Estimate:
         raise TypeError(f"estimate() got an unexpected keyword argument {min(unknown)!r}")
     settings = Settings.among(options)
     tissue = prepare(cells, settings)
-    points = tissue.points[tissue.used]
+    points, labels = tissue.in_use()
     centre = points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()]
     nearest = np.argsort(np.abs(points - centre).max(axis=1))[:_TRIAL_CELLS]
     # Every class stays in the trial, since their number decides the cost.
-    labels = tissue.labels[tissue.used][nearest]
+    labels = labels[nearest]
     labels[: len(tissue.classes)] = np.arange(len(tissue.classes))[: labels.size]
     y, x = (points[nearest] / tissue.lattice.spacing).T
     trial = replace(settings, spacing=1.0, lattice=None, chains=1, iterations=10**9)

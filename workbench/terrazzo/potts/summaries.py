@@ -7,6 +7,7 @@ import xarray as xr
 from terrazzo.draws import diagnose
 from terrazzo.errors import InputError, Option, require_number
 from terrazzo.io.results import require_method, settings_of
+from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.frame import frame_of_result
 from terrazzo.tissue.lattice import Lattice
 from terrazzo.tissue.pieces import is_packed, unpacked
@@ -69,7 +70,12 @@ def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = Non
         fdr: Instead, take as many sites as possible while the expected share of background
             sites among them stays within this Bayesian false discovery rate.
     """
-    probability = _aoi_probability(result)
+    require_method(result, "potts")
+    if "aoi_probability" not in result:
+        raise InputError(
+            f"This fit has one region, so it has no area of interest. Use {Option('regions', 2)}."
+        )
+    probability = result["aoi_probability"]
     if fdr is None:
         cut = 0.5 if cut is None else cut
         require_number("cut", cut, 0, 1)
@@ -116,32 +122,10 @@ def cell_table(result: xr.Dataset) -> pd.DataFrame:
     tissue, and the column is absent after a fit with one region.
     """
     require_method(result, "potts")
-    x, y = result["cell_x"].values, result["cell_y"].values
-    names = np.array([*map(str, result["cell_class"].values), None])
-    classes = pd.array(names[result["cell_label"].values], pd.StringDtype(na_value=np.nan))
-    used = result["cell_used"].values
-    table = pd.DataFrame({"x": x, "y": y, "cell_class": classes, "used": used})
+    cells = saved_cells(result)
+    table = cells.table()
     if "aoi_probability" in result:
-        table["aoi_probability"] = _interpolate(result, y, x)
+        probability = result["aoi_probability"].values
+        table["aoi_probability"] = Lattice.of(result).interpolate(probability, cells.points)
     table.attrs.update(frame_of_result(result).items())
     return table
-
-
-def _interpolate(result: xr.Dataset, y: np.ndarray, x: np.ndarray) -> np.ndarray:
-    lattice = Lattice.of(result)
-    points = np.column_stack([y, x])
-    rows, columns = lattice.squares(points)
-    down, across = (lattice.locate(points) % 1).T
-    corners = result["aoi_probability"].values
-    upper = corners[rows, columns] * (1 - across) + corners[rows, columns + 1] * across
-    lower = corners[rows + 1, columns] * (1 - across) + corners[rows + 1, columns + 1] * across
-    return np.where(lattice.covers(points), upper * (1 - down) + lower * down, np.nan)
-
-
-def _aoi_probability(result: xr.Dataset) -> xr.DataArray:
-    require_method(result, "potts")
-    if "aoi_probability" not in result:
-        raise InputError(
-            f"This fit has one region, so it has no area of interest. Use {Option('regions', 2)}."
-        )
-    return result["aoi_probability"]

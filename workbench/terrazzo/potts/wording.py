@@ -1,6 +1,5 @@
 """Say in plain sentences what a fit found: which classes mix, where, and how sure that is."""
 
-import json
 from collections.abc import Iterable, Sequence
 
 import numpy as np
@@ -8,10 +7,11 @@ import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from terrazzo.io.cells.check import repeated_cells, with_unit
+from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
 from terrazzo.potts.summaries import aoi, cell_table, estimates
+from terrazzo.tissue.cells import Cells, saved_cells
 from terrazzo.tissue.lattice import Lattice
 from terrazzo.tissue.pieces import positions
 
@@ -58,31 +58,15 @@ def facts(result: xr.Dataset) -> dict[str, str]:
     """Return what went into a fit, by heading."""
     settings, attrs = settings_of(result), result.attrs
     shape, spacing = Lattice.of(result).shape, (attrs["spacing_y"], attrs["spacing_x"])
-    points = np.column_stack([result["cell_y"], result["cell_x"]])
-    labels, used = result["cell_label"].values, result["cell_used"].values
     return {
-        "Cells": count_cells(points, labels, used, result.sizes["cell_class"]),
+        "Cells": saved_cells(result).describe(),
         "Lattice": describe_lattice(shape, spacing, attrs["unit"]),
         "Model": f"{settings['model']}, {('one region', 'two regions')[settings['regions'] - 1]}",
     }
 
 
-def notes(result: xr.Dataset) -> list[str]:
-    """What was assumed in reading the cells."""
-    return list(json.loads(result.attrs.get("notes", "[]")))
-
-
 def count_cells(points: np.ndarray, labels: np.ndarray, used: np.ndarray, n_classes: int) -> str:
-    """Say how many cells are used, and why any are not."""
-    lost = ~used & (labels >= 0)
-    repeated = lost & repeated_cells(points, labels)
-    left_out = {
-        "unclassified": (labels < 0).sum(),
-        "listed twice": repeated.sum(),
-        "in scraps": (lost & ~repeated).sum(),
-    }
-    omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
-    return f"{used.sum():,} in {n_classes} classes" + f" (left out: {omissions})" * bool(omissions)
+    return Cells(points, labels, used, [""] * n_classes).describe()
 
 
 def describe_lattice(shape: Sequence[int], spacing: Iterable[float], unit: str) -> str:

@@ -1,7 +1,7 @@
 """Small, plain versions of the model's parts, for the notebooks. No fit uses them."""
 
 from terrazzo.teaching.exchange import exact_posterior, sample_theta
-from terrazzo.teaching.fields import class_probabilities, draw_flags, draw_spins, unlike_edges
+from terrazzo.teaching.layers import class_probabilities, draw_flags, draw_spins, unlike_edges
 
 __all__ = [
     "class_probabilities",

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 from scipy import special
 
 from terrazzo.errors import InputError
-from terrazzo.teaching.fields import checkerboard, neighbours, unlike_edges
+from terrazzo.teaching.layers import checkerboard, neighbours, unlike_edges
 from terrazzo_kernels.arrays import Doubles, Integers
 
 MAX_SITES = 20

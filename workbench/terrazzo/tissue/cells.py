@@ -26,6 +26,10 @@ class Cells:
     frame: dict[str, str | float] = field(default_factory=dict)  # see `frame_of_cells`
     notes: list[str] = field(default_factory=list)  # what was assumed in reading them
 
+    def in_use(self) -> tuple[Doubles, Integers]:
+        """The points and the labels of the cells that are used."""
+        return self.points[self.used], self.labels[self.used]
+
     def classified(self) -> "Cells":
         """The cells that have a class, with repeats judged among those alone."""
         points, labels = self.points[self.labels >= 0], self.labels[self.labels >= 0]
@@ -36,6 +40,26 @@ class Cells:
         parts = self.points.astype("<f8"), self.labels.astype("<i8")
         names = json.dumps(self.classes).encode()
         return hashlib.sha256(b"".join(part.tobytes() for part in parts) + names).hexdigest()
+
+    def describe(self) -> str:
+        """Say how many cells are used, and why any are not."""
+        lost = ~self.used & (self.labels >= 0)
+        repeated = lost & repeated_cells(self.points, self.labels)
+        left_out = {
+            "unclassified": (self.labels < 0).sum(),
+            "listed twice": repeated.sum(),
+            "in scraps": (lost & ~repeated).sum(),
+        }
+        omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
+        kept = f"{self.used.sum():,} in {len(self.classes)} classes"
+        return f"{kept} (left out: {omissions})" if omissions else kept
+
+    def table(self) -> pd.DataFrame:
+        """A row for each: x, y, cell_class and used."""
+        names = np.array([*self.classes, None])
+        classes = pd.array(names[self.labels], pd.StringDtype(na_value=np.nan))
+        y, x = self.points.T
+        return pd.DataFrame({"x": x, "y": y, "cell_class": classes, "used": self.used})
 
     def variables(self) -> dict[str, tuple[tuple[str, ...], Any]]:
         """What a result keeps of them, beside its `cell_class` coordinate."""

@@ -17,7 +17,7 @@ from terrazzo.tissue.pieces import (
     touching_groups,
 )
 from terrazzo.tissue.settings import MAX_HELD_SITES, MAX_SITES
-from terrazzo_kernels.arrays import Doubles, Integers, Mask
+from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 
 CELLS_PER_SQUARE = 4
 MIN_ISLAND_CELLS = 10
@@ -81,6 +81,20 @@ class Lattice:
         for down, across in _CORNERS:
             present[rows + down, columns + across] = True
         return present
+
+    def count(self, points: Doubles, labels: Integers, n_classes: int) -> Singles:
+        """(class, row, column): the cells in the square at that first corner."""
+        counts = np.zeros((n_classes, *self.array_shape), np.float32)
+        np.add.at(counts, (labels, *self.squares(points)), 1)
+        return counts
+
+    def interpolate(self, values: Doubles, points: Doubles) -> Doubles:
+        """Read a map of sites at some points, from their squares' corners. NaN off the lattice."""
+        rows, columns = self.squares(points)
+        down, across = (self.locate(points) % 1).T
+        upper = values[rows, columns] * (1 - across) + values[rows, columns + 1] * across
+        lower = values[rows + 1, columns] * (1 - across) + values[rows + 1, columns + 1] * across
+        return np.where(self.covers(points), upper * (1 - down) + lower * down, np.nan)
 
     def _on_ground(self, points: Doubles) -> Doubles:
         last = np.subtract(self.shape, 1 + 1e-9)

@@ -1,10 +1,10 @@
 """The posterior predictive check, drawn."""
 
 import pandas as pd
-from bokeh.models import ColumnDataSource, CustomJSTickFormatter, FixedTicker, HoverTool, Range1d
+from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import ACCENT, INK, WARM, add_key, new_figure, shorten
+from terrazzo.plots.style import ACCENT, INK, WARM, add_key, name_ticks, new_figure, shorten
 
 MIN_LINKS, MAX_PAIRS = 20, 21
 
@@ -26,10 +26,7 @@ def neighbours(check: pd.DataFrame) -> figure:
         frame_height=30 + 26 * len(rows),
     )
     plot.ygrid.visible = False
-    plot.yaxis.ticker = FixedTicker(ticks=list(range(len(rows))))
-    plot.yaxis.formatter = CustomJSTickFormatter(
-        args={"labels": labels}, code="return labels[tick]"
-    )
+    name_ticks(plot.yaxis, labels)
     plot.yaxis.major_label_text_color = INK
     plot.hbar("row", 0.5, "low_ratio", "high_ratio", source=source, color=ACCENT, alpha=0.25)
     dots = plot.scatter("observed_ratio", "row", source=source, color="ink", size=9)

@@ -1,4 +1,4 @@
-"""Maps of a fit's hidden fields. Each can be redrawn in place while a run goes on."""
+"""Maps of a fit's hidden classes and area. Each can be redrawn in place while a run goes on."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any

@@ -3,18 +3,20 @@
 import numpy as np
 import pandas as pd
 import xarray as xr
-from bokeh.models import (
-    ColumnDataSource,
-    CustomJSTickFormatter,
-    FixedTicker,
-    HoverTool,
-    LinearColorMapper,
-    Range1d,
-    Row,
-)
+from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper, Range1d, Row
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import BLANK, DIVERGING, FONT, INK, MUTED, add_scale, new_figure, shorten
+from terrazzo.plots.style import (
+    BLANK,
+    DIVERGING,
+    FONT,
+    INK,
+    MUTED,
+    add_scale,
+    name_ticks,
+    new_figure,
+    shorten,
+)
 from terrazzo.potts import summary
 from terrazzo.potts.wording import REGION_NAMES, signed
 
@@ -41,9 +43,8 @@ def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
     plot.grid.visible = False
     plot.axis.axis_line_color = plot.axis.major_tick_line_color = None
     plot.axis.major_label_text_color = INK
-    plot.axis.ticker = FixedTicker(ticks=list(range(count)))
     labels = [shorten(name) for name in names]
-    plot.axis.formatter = CustomJSTickFormatter(args={"labels": labels}, code="return labels[tick]")
+    name_ticks(plot.axis, labels)
     if count * max(map(len, labels)) > 60:
         plot.xaxis.major_label_orientation = 0.6
 
@@ -71,7 +72,7 @@ def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
             text_align="center",
             text_baseline="middle",
         ).nonselection_glyph = None
-    tooltips = [("classes", "@pair"), ("θ", "@reading")]
+    tooltips = [("classes", "@pair"), ("θ", "@estimate")]
     plot.add_tools(HoverTool(renderers=[squares], tooltips=tooltips))
     add_scale(plot, mapper, "θ: blue keeps apart, red mixes")
     return plot
@@ -97,7 +98,7 @@ def _squares(rows: pd.DataFrame, names: list[str]) -> dict[str, list[object]]:
             "pair": f"{row['class_a']} | {row['class_b']}",
             "value": "–",
             "interval": "not estimable",
-            "reading": f"not estimable: {row['note']}",
+            "estimate": f"not estimable: {row['note']}",
             "ink": MUTED,
         }
         if row["estimable"]:
@@ -105,7 +106,7 @@ def _squares(rows: pd.DataFrame, names: list[str]) -> dict[str, list[object]]:
             square |= {
                 "value": value,
                 "interval": interval,
-                "reading": f"{value} (95% interval {interval}) {row['note']}",
+                "estimate": f"{value} (95% interval {interval}) {row['note']}",
                 "ink": "white" if abs(row["mean"]) > 0.7 * THETA_RANGE else INK,
             }
         squares.append(square)

@@ -3,17 +3,10 @@
 from collections.abc import Mapping
 
 import pandas as pd
-from bokeh.models import (
-    ColumnDataSource,
-    CustomJSTickFormatter,
-    FixedTicker,
-    HoverTool,
-    Range1d,
-    Span,
-)
+from bokeh.models import ColumnDataSource, HoverTool, Range1d, Span
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure, shorten
+from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, name_ticks, new_figure, shorten
 from terrazzo.potts.wording import REGION_NAMES, signed
 
 _KEYS = ["region", "class_a", "class_b"]
@@ -41,24 +34,21 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
         y_range=Range1d(max(len(labels), 1) - 0.5, -0.5),
         frame_height=max(height, 20 * len(labels)),
     )
-    plot.yaxis.ticker = FixedTicker(ticks=list(range(len(labels))))
-    plot.yaxis.formatter = CustomJSTickFormatter(
-        args={"labels": labels}, code="return labels[tick]"
-    )
+    name_ticks(plot.yaxis, labels)
     plot.ygrid.visible = False
     plot.add_layout(Span(location=0, dimension="height", line_color=MUTED, line_dash="dotted"))
     key = dict(zip(known, (ACCENT, WARM), strict=False))
     for rank, (name, table) in enumerate(known.items()):
         drawn = rows.merge(table, on=_KEYS)
         drawn["y"] = drawn["place"] + 0.3 * (rank - (len(known) - 1) / 2)
-        drawn["reading"] = [
+        drawn["estimate"] = [
             f"{signed(mean)} ({signed(low)} to {signed(high)})"
             for mean, low, high in drawn[["mean", "low", "high"]].to_numpy()
         ]
-        source = ColumnDataSource(drawn[["y", "mean", "low", "high", "reading"]].to_dict("list"))
+        source = ColumnDataSource(drawn[["y", "mean", "low", "high", "estimate"]].to_dict("list"))
         plot.segment("low", "y", "high", "y", source=source, color=key[name], line_width=2)
         dots = plot.scatter("mean", "y", source=source, color=key[name], size=7)
-        plot.add_tools(HoverTool(renderers=[dots], tooltips=[("θ", "@reading")], visible=False))
+        plot.add_tools(HoverTool(renderers=[dots], tooltips=[("θ", "@estimate")], visible=False))
         if "truth" in drawn:
             plot.scatter(drawn["truth"], drawn["y"], marker="x", color=INK, size=9, line_width=2)
             key["true value (×)"] = INK

@@ -5,6 +5,7 @@ import xarray as xr
 from bokeh.models import Title
 from bokeh.plotting import figure
 
+from terrazzo.io.results import notes
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.maps import cell_map
 from terrazzo.plots.page import Page, Section
@@ -16,7 +17,7 @@ from terrazzo.plots.style import FONT, MUTED
 from terrazzo.potts import aoi, cell_table, describe, summary
 from terrazzo.potts.checks import neighbour_check
 from terrazzo.potts.estimability import has_structure
-from terrazzo.potts.wording import SIGN, facts, notes, outline_rule, summary_text
+from terrazzo.potts.wording import SIGN, facts, outline_rule, summary_text
 
 _TRACES = 4
 
@@ -91,8 +92,7 @@ def _maps(
         maps.append(area.figure)
         # Within the figure, since it may be saved and shown alone.
         for plot in cells, area.figure:
-            style = {"text_font": FONT, "text_font_style": "normal", "text_color": MUTED}
             caption = Title(text=f"Outline: {outline_rule(cut, fdr)}", text_font_size="12px")
-            caption.update(**style)
+            caption.update(text_font=FONT, text_font_style="normal", text_color=MUTED)
             plot.add_layout(caption, "below")
     return maps

@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 from scipy import special
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option
 from terrazzo_kernels.arrays import Bytes, Doubles, Mask
 from terrazzo_kernels.potts.prior import draw_field
 
@@ -18,7 +18,9 @@ def draw_spins(
     """Run a Potts lattice from a random start. `theta` is by pair, in the order 12, 13, ..., 23."""
     n_classes = round((1 + np.sqrt(1 + 8 * len(theta))) / 2)
     if n_classes * (n_classes - 1) != 2 * len(theta) or not len(theta):
-        raise InputError("theta needs one value for each pair of classes: 1, 3, 6, ... values.")
+        raise InputError(
+            f"{Option('theta'):name} needs one value for each pair of classes: 1, 3, 6, ... values."
+        )
     parameters = np.concatenate([theta, theta, np.zeros(2 * n_classes)])
     background = np.zeros((side, side), bool)
     return draw_field(np.random.default_rng(seed), background, parameters, n_classes, sweeps)
