@@ -32,7 +32,7 @@ MARKUP = "<img src=x onerror=alert(1)>$$x$$"
 @pytest.fixture
 def page():
     page = MixturePage()
-    page.settings["iterations"].value = 200
+    page.settings.controls["iterations"].value = 200
     yield page
     page.close()
 
@@ -64,13 +64,13 @@ def test_from_files_to_gene_lists(page, files, small, monkeypatch):
     other.reopen(Upload("result.nc", page.keep.content("result.nc")))
     other.wait()
     assert other.groups.value == 2
-    assert not other._model.visible
+    assert not other.settings.layout.visible
     assert "Simulated" not in other.data._about.pane.object
     other.run()
     assert "Upload a gene table" in other.error
     other.data.table.take(uploaded(files / "genes.csv"))
     assert other.wait() is None
-    assert other._model.visible
+    assert other.settings.layout.visible
     other.close()
 
 

@@ -12,6 +12,8 @@ from terrazzo.io.expression.settings import ExpressionSettings
 from terrazzo.mixture.settings import Settings
 from terrazzo.settings import REQUIRED, Declared, setting
 
+# With no default, --no-allow-unmatched is a flag too.
+_READING = Flags(ExpressionSettings, defaults={"allow_unmatched": None})
 # --scale reaches the fit with the data.
 _FITTING = Flags(Settings, without=["alpha", "annealing", "split_merge", "scale"])
 
@@ -22,7 +24,7 @@ class Arguments(Declared):
     k: int | None = setting(None, "Show this many groups.")
 
 
-@command(Arguments, Running, ExpressionSettings, _FITTING)
+@command(Arguments, Running, _READING, _FITTING)
 def cluster(
     arguments: Arguments, running: Running, reading: ExpressionSettings, settings: Settings
 ) -> None:

@@ -1,5 +1,6 @@
 """Choose a gene table and a sample sheet, and say how to read them."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -20,6 +21,7 @@ from terrazzo.apps.widgets.slot import Add, Slot
 from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser
 from terrazzo.io.expression.read import read_expression
+from terrazzo.io.expression.settings import ExpressionSettings
 
 _EXAMPLE = "Simulated: 400 genes of six classes in 20 conditions, with two noisy replicates."
 _SLOT = "table"
@@ -69,6 +71,10 @@ class _Names(Entry):
         self.widget.value = ", ".join(files.options.get(self.name, ()))
 
 
+def _entry(kind: Callable[..., Entry], name: str, *details: Any) -> Entry:
+    return kind(name, ExpressionSettings.declared()[name].label, *details)
+
+
 class DataControls(pn.viewable.Viewer):
     """Every control here is drawn from the record, and a change of one is an edit of it."""
 
@@ -88,24 +94,22 @@ class DataControls(pn.viewable.Viewer):
         )
         usual = (
             sheet,
-            entries.choice("scale", "Cluster by", _SCALES),
-            entries.number("top", "Most responsive genes", "all"),
+            _entry(entries.choice, "scale", _SCALES),
+            _entry(entries.number, "top", "all"),
         )
         rare = (
-            _Names("condition", "Condition columns", "strain, minute"),
-            _Names("ignore", "Samples to leave out", "wt_3, ko_1"),
+            _entry(_Names, "condition", "strain, minute"),
+            _entry(_Names, "ignore", "wt_3, ko_1"),
             entries.tick("allow_unmatched", entries.UNMATCHED),
-            entries.tick("replicates", "Find replicates in names", True),
-            entries.choice("duplicates", "Duplicate ids", _DUPLICATES),
-            entries.choice("counts", "Raw counts", _COUNTS),
-            entries.number("min_count", "Least count", "5"),
-            entries.choice("header", "First row", _HEADERS),
-            entries.words("gene", "Gene column"),
-            entries.words("sample", "Sample column"),
-            entries.words("value", "Value column"),
+            _entry(entries.tick, "replicates", ExpressionSettings.replicates),
+            _entry(entries.choice, "duplicates", _DUPLICATES),
+            _entry(entries.choice, "counts", _COUNTS),
+            _entry(entries.number, "min_count", f"{ExpressionSettings.min_count:g}"),
+            _entry(entries.choice, "header", _HEADERS),
+            *(_entry(entries.words, name) for name in ("gene", "sample", "value")),
             entries.decimal_mark(),
             entries.words("sheet", "Workbook sheet", opens=True),
-            entries.words("layer", "AnnData layer"),
+            _entry(entries.words, "layer"),
         )
         self._folds.append(Fold("How to read the files", *map(add, rare)))
         return [*map(add, usual), self._folds[-1]]
