@@ -14,7 +14,6 @@ from terrazzo_kernels.arrays import Doubles, Integers
 
 Cut = Literal["least_loss", "auto"]
 _SMOOTHING_DRAWS = 40
-BAND = 0.1, 0.9  # the quantiles of a cluster's genes
 
 
 def tree(result: xr.Dataset, *, linkage: Linkage = "average") -> Doubles:
@@ -123,11 +122,7 @@ def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
 def cluster_profiles(result: xr.Dataset, k: int | None = None) -> xr.Dataset:
     """By cluster and condition: its genes' `mean`, and the `low` and `high` of their middle 80%."""
     groups = gene_means(result).groupby(clusters(result, k).to_numpy())
-    tables = {
-        "mean": groups.mean(),
-        "low": groups.quantile(BAND[0]),
-        "high": groups.quantile(BAND[1]),
-    }
+    tables = {"mean": groups.mean(), "low": groups.quantile(0.1), "high": groups.quantile(0.9)}
     bands = {
         name: xr.DataArray(table, dims=("cluster", "condition")) for name, table in tables.items()
     }

@@ -1,5 +1,6 @@
 """Tell a source's layout, and read wide and long tables as a matrix of genes by samples."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from os import PathLike
 
@@ -31,6 +32,7 @@ _GENE_NAMES = (
     ("id", "feature", "probe", "transcript_id", "protein"),
 )
 _SYMBOL_NAMES = ("gene_name", "gene_symbol", "symbol", "name")
+_ID_NAMES = [*_SYMBOL_NAMES, *(name for rank in _GENE_NAMES for name in rank)]
 _VALUE_NAMES = ("value", "expression", "expr", "count", "counts", "abundance", "intensity", "tpm")
 _WORKBOOK = b"PK\x03\x04"
 
@@ -50,8 +52,7 @@ def read_matrix(source: TableSource, options: Options, listed: Sheet | None) -> 
         raise InputError(f"{Option('layer')} is for AnnData, and this is a table.")
     if wrapped:
         return _from_wrapped(wrapped, options, listed)
-    wanted = [name for rank in (*_GENE_NAMES, _SYMBOL_NAMES) for name in rank]
-    wanted += [name for name in (options.gene, options.value) if name]
+    wanted = [*_ID_NAMES, *filter(None, [options.gene, options.value])]
     table = open_table(source, wanted=wanted, sheet=options.sheet)
     if start.startswith(_WORKBOOK) and (wrapped := unwrap_workbook(source, table, options.sheet)):
         return _from_wrapped(wrapped, options, listed)
@@ -74,11 +75,15 @@ def read_matrix(source: TableSource, options: Options, listed: Sheet | None) -> 
     return matrix
 
 
-def _gene_column(table: Table, frame: pd.DataFrame, named: str | None) -> str:
+def _column(table: Table, option: str, named: str | None, *ranks: Sequence[str]) -> str | None:
     if named:
-        return named_column(table.columns, named, "gene")
-    if guess := guessed_column(table.columns, _GENE_NAMES, "gene"):
-        return guess
+        return named_column(table.columns, named, option)
+    return guessed_column(table.columns, ranks, option)
+
+
+def _gene_column(table: Table, frame: pd.DataFrame, named: str | None) -> str:
+    if gene := _column(table, "gene", named, *_GENE_NAMES):
+        return gene
     words = [name for name in table.columns if not wide.holds_numbers(frame[name])]
     unnamed = [name for name in table.columns if name == UNNAMED and frame[name].is_unique]
     found = [name for name in unnamed if name in words] or matching(table.columns, _SYMBOL_NAMES)
@@ -123,8 +128,7 @@ def _from_wide(table: Table, frame: pd.DataFrame, options: Options, listed: Shee
         )
     gene = _gene_column(table, frame, options.gene)
     ignored = {gene, *(named_column(table.columns, name, "ignore") for name in options.ignore)}
-    known = matching(table.columns, [*_SYMBOL_NAMES, *sum(_GENE_NAMES, ())])
-    known += wide.annotations(table.columns)
+    known = matching(table.columns, _ID_NAMES) + wide.annotations(table.columns)
     if len(frame) > 3 and (numbers(frame.iloc[:, 0]).diff()[1:] == 1).all():
         known.append(table.columns[0])  # it numbers the rows
 
@@ -150,9 +154,8 @@ def _from_wrapped(wrapped: Wrapped, options: Options, listed: Sheet | None) -> M
     ignored = {named_column(table.columns, name, "ignore") for name in options.ignore}
     samples = [name for name in wrapped.samples if name not in ignored]
     matrix = _measured(table, wrapped.genes, gene, samples, options, listed)
-    return Matrix(
-        matrix.values, matrix.notes, wrapped.processed, wrapped.about.loc[samples], table.name
-    )
+    about = wrapped.about.loc[samples]
+    return matrix._replace(processed=wrapped.processed, about=about, name=table.name)
 
 
 def _measured(
@@ -181,14 +184,9 @@ def _measured(
 
 
 def _from_long(table: Table, frame: pd.DataFrame, options: Options, listed: Sheet | None) -> Matrix:
-    def find(option: str, named: str | None, usual: tuple[str, ...]) -> str | None:
-        if named:
-            return named_column(table.columns, named, option)
-        return guessed_column(table.columns, [usual], option)
-
     gene = _gene_column(table, frame, options.gene)
-    value = find("value", options.value, _VALUE_NAMES)
-    sample = find("sample", options.sample, SAMPLE_NAMES)
+    value = _column(table, "value", options.value, _VALUE_NAMES)
+    sample = _column(table, "sample", options.sample, SAMPLE_NAMES)
     replicate = matching(table.columns, REPLICATE_NAMES)[:1]
     condition = [] if listed else condition_columns(table.columns, options.condition)
     if not value or not (sample or condition):

@@ -119,7 +119,9 @@ def read_expression(
         reason = f"with a mean count under {min_count:g} in every condition"
         frame = _without(frame, highest < min_count, reason, notes)
     elif values.is_unlogged(frame.to_numpy()):
-        notes.append("The values are used as they are. Raw counts would be normalised and logged.")
+        notes.append(
+            "The values are used as they are. To normalise and log them, say that they are counts."
+        )
     if top is not None and top < len(frame):
         notes.append(f"The {top:,} most responsive of {len(frame):,} genes are kept.")
         kept = values.responsiveness(frame, conditions).sort_index().nlargest(top)

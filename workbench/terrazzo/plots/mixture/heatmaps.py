@@ -24,7 +24,7 @@ from bokeh.plotting import figure
 from terrazzo import mixture
 from terrazzo.mixture.summaries import gene_means
 from terrazzo.mixture.trees import layout
-from terrazzo.plots.mixture.axes import label_conditions
+from terrazzo.plots.mixture.profiles import label_conditions
 from terrazzo.plots.style import (
     ACCENT,
     BLANK,
@@ -45,11 +45,6 @@ const {names, span} = source.data, [start, length] = span[format]
 const place = (special_vars[format == 0 ? "x" : "y"] - start) / length
 return names[format][Math.floor(place * names[format].length)] ?? ""
 """
-
-
-def group_colours(labels: np.ndarray) -> list[str]:
-    palette = colours(int(labels.max()))
-    return [palette[label - 1] for label in labels]
 
 
 class _Heatmap:
@@ -128,12 +123,13 @@ def _runs(labels: np.ndarray) -> dict[str, object]:
     """The stretches of one label."""
     starts = np.flatnonzero(np.diff(labels, prepend=-1))
     stops = np.append(starts[1:], len(labels))
+    palette = colours(int(labels.max()))
     roomy = stops - starts > len(labels) / 40
     return {
         "start": starts / len(labels),
         "stop": stops / len(labels),
         "middle": (starts + stops) / 2 / len(labels),
-        "colour": group_colours(labels[starts]),
+        "colour": [palette[label - 1] for label in labels[starts]],
         "text": np.where(roomy, labels[starts].astype(str), "").tolist(),
     }
 

@@ -1,15 +1,28 @@
 """A cluster's profile across the conditions, with the band that holds most of its genes."""
 
+from collections.abc import Sequence
+
 import numpy as np
 import pandas as pd
 import xarray as xr
-from bokeh.models import ColumnDataSource, HoverTool, Range1d
+from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, PlainText, Range1d
 from bokeh.plotting import figure
 
 from terrazzo import mixture
 from terrazzo.mixture.wording import counted
-from terrazzo.plots.mixture.axes import label_conditions
-from terrazzo.plots.style import INK, colours, new_figure
+from terrazzo.plots.style import INK, colours, new_figure, shorten
+
+
+def label_conditions(plot: figure, names: Sequence[str], *, most: int, length: int) -> None:
+    """Name the places 0, 1, 2 and so on, or every few of them."""
+    ticks = list(range(0, len(names), (len(names) - 1) // most + 1))
+    axis = plot.xaxis[0]
+    if not isinstance(axis.ticker, FixedTicker):
+        axis.update(ticker=FixedTicker(), major_label_text_font_size="10px")
+    roomy = len(names) * (max(map(len, names)) + 2) <= 2.2 * most
+    axis.ticker.ticks, axis.major_label_orientation = ticks, 0.0 if roomy else 1.0
+    axis.major_label_overrides = {at: PlainText(text=shorten(names[at], length)) for at in ticks}
+    plot.x_range.update(start=-0.5, end=len(names) - 0.5)
 
 
 class Profile:
@@ -49,19 +62,12 @@ class Profile:
             "gene": own,
             **curves,
         }
-        colour = colours(label)[-1]
-        self._band.glyph.fill_color = self._points.glyph.fill_color = (
-            self._line.glyph.line_color
-        ) = colour
+        colour = self._line.glyph.line_color = colours(label)[-1]
+        self._band.glyph.fill_color = self._points.glyph.fill_color = colour
         # A stray gene in a cluster of its own must not flatten all the others.
         usual = bands.where(bands["size"] >= min(5, int(bands["size"].max())))
-        ends = [
-            float(usual["low"].min()),
-            float(usual["high"].max()),
-            *own,
-            *curves["low"],
-            *curves["high"],
-        ]
+        shared = float(usual["low"].min()), float(usual["high"].max())
+        ends = [*shared, *own, *curves["low"], *curves["high"]]
         low, high = np.nanmin(ends), np.nanmax(ends)
         room = 0.05 * (high - low) or 1
         self.figure.y_range.update(start=low - room, end=high + room)
