@@ -9,14 +9,14 @@ import pytest
 import terrazzo as tz
 from cohort.made_up import SAVED, planned
 from terrazzo import cohort
-from terrazzo.cohort.exports import table_makers
-from terrazzo.cohort.records import mixing_scores
+from terrazzo.cohort.outputs import outputs
 from terrazzo.cohort.sources import Source
 from terrazzo.cohort.survey import survey
 from terrazzo.cohort.wording import facts
 from terrazzo.io.content import Upload
 from terrazzo.plots import cohort as plots
 from terrazzo.plots.cohort.report import outcome_sections
+from terrazzo.potts.measure import mixing_scores
 
 SURVIVAL = {"time": "days", "event": "died"}
 
@@ -110,7 +110,7 @@ def test_every_output_states_its_events_after_saving(study, clean, messy, tmp_pa
     saved, meaning = tz.load(tmp_path / "study.nc"), "died = 1:DECEASED"
     count = int(clean.died[clean.days.notna()].sum())
     for name in "survival.csv", "group_curves.csv":
-        written = pd.read_csv(io.StringIO(table_makers(saved)[name][1]().to_csv()))
+        written = pd.read_csv(io.StringIO(outputs(saved)[name].make().to_csv()))
         assert (set(written.events_read), set(written.event_value)) == ({count}, {meaning})
     model, test = cohort.hazard_model(saved), cohort.log_rank(cohort.halves(saved))
     assert (model.attrs["events"], model.attrs["event_value"]) == (count, meaning)
@@ -181,7 +181,7 @@ def test_a_table_of_images_joins_likewise(small):
     with pytest.raises(tz.InputError, match=r"4 of 6 images.*allow_unmatched=True"):
         planned(cells, images=sheet[:2])
     source = Source(cells)
-    found = survey(source, source, sheet[:2], 1.0, allow_unmatched=True)
+    found = survey(source, source, sheet[:2], 1.0, max_classes=3, allow_unmatched=True)
     assert [entry.patient for entry in found.entries] == [*"aa", *[""] * 4]
 
 

@@ -71,7 +71,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
         assert client.status == "running"
 
         with pytest.MonkeyPatch.context() as patch:
-            patch.setattr("terrazzo.cohort.workers.SAMPLER_VERSION", "another")
+            patch.setattr("terrazzo.potts.measure.Theta.version", "another")
             with pytest.raises(tz.InputError, match=r"A worker has version \w+ of the sampler"):
                 cohort.fit(one, scheduler=client, out=tmp_path / "other", **QUICK)
         assert not saved_fits(tmp_path / "other")

@@ -9,10 +9,10 @@ import pytest
 import terrazzo as tz
 from cohort.made_up import same_numbers, saved_fits
 from commands import terrazzo, without_reports
-from terrazzo.cli.output import RESULT_FILES, SIDE_FILES, with_flags
-from terrazzo.cohort.exports import TABLE_FILES
+from terrazzo.potts.outputs import outputs
 from terrazzo.run import Run
 
+RESULT_FILES = "result.nc", "summary.csv", "report.html"
 SHORT = ["--iterations", "60", "--chains", "2"]
 SURVIVAL = ["--time", "days", "--event", "died"]
 # The command, which dies without any cleaning up as its fifth fit comes back.
@@ -92,7 +92,7 @@ def test_a_stopped_run_leaves_a_finished_study(files, monkeypatch):
 @without_reports()
 def test_the_rest_of_a_table_is_in_the_file_that_is_named(files, monkeypatch):
     cells, patients, out = files
-    monkeypatch.setattr("terrazzo.cli.output._MAX_PRINTED_ROWS", 1)
+    monkeypatch.setattr("terrazzo.cli.printing._MAX_PRINTED_ROWS", 1)
     command = "cohort", cells, "--out", out, "--regions", 1, *SHORT
     assert "2 more rows are in report.html" in terrazzo(*command).out
     command += "--patients", patients, "--group", "sex"
@@ -144,23 +144,15 @@ def test_overwriting_leaves_no_stale_file_and_deletes_none(files):
     for _ in range(2):
         assert terrazzo("fit", *options, "--only", "P1_1").code == 0
     before = {path.name: path.read_bytes() for path in out.iterdir()}
-    assert set(before) == {"clusters.csv", *RESULT_FILES, *SIDE_FILES["potts"]}
-    assert "update cell_aoi.csv, aoi.geojson beside" in terrazzo("cohort", *options).err
+    assert set(before) == {"clusters.csv", *RESULT_FILES, *outputs.names}
+    assert "update cell_aoi.csv, sites.csv, aoi.geojson beside" in terrazzo("cohort", *options).err
     assert "update aoi.geojson" in terrazzo("fit", *options, "--only", "P1_1", "--regions", 1).err
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
-    assert set(TABLE_FILES) <= {*RESULT_FILES, *SIDE_FILES["cohort"]}
 
 
-@pytest.mark.parametrize(
-    ("message", "expected"),
-    [
-        (
-            "Give pixel_size=, y_down=False or scale=True.",
-            "Give --pixel-size, --no-y-down or --scale.",
-        ),
-        ("Use regions=2 or decimal=','.", "Use --regions 2 or --decimal ','."),
-        ("Highest at time=0, in sheet=B and 'x='.", "Highest at time=0, in sheet=B and 'x='."),
-    ],
-)
-def test_options_become_flags_and_users_names_stay(message, expected):
-    assert with_flags(message) == expected
+def test_a_folder_of_refused_files_names_flags(small, tmp_path):
+    (folder := tmp_path / "cells").mkdir()
+    for name, rows in small.cells.groupby("image"):
+        rows[["x", "y", "cell_class"]].to_csv(folder / f"{name}.csv", index=False)
+    said = terrazzo("cohort", folder, "--out", tmp_path / "out", "--cell-class", "kind").err
+    assert "None of the 6 images can be fitted. P1_1: --cell-class kind is not a column" in said

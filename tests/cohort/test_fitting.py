@@ -9,10 +9,9 @@ import terrazzo as tz
 from cohort.made_up import QUICK, WHOLE, planned, same_numbers, saved_fits
 from stopping import start_held
 from terrazzo import cohort
-from terrazzo.cohort.outcomes import join_outcomes
-from terrazzo.cohort.records import mixing_scores
 from terrazzo.io.content import Upload
 from terrazzo.plots.reports import report_html
+from terrazzo.potts.measure import mixing_scores
 
 NUMBERS = ["mean", "sd", "low", "high"]
 
@@ -187,7 +186,7 @@ def test_a_result_names_its_files_but_no_folder(three, small, tmp_path):
     sheet = Upload("private\\<b>.csv", b"image,patient\nP1_1,P1\nP2_1,P2\n")
     small.patients.to_csv(tmp_path / "clinic.csv")
     study = cohort.fit(folder, images=sheet, out=tmp_path / "out", **WHOLE)
-    study = join_outcomes(study, tmp_path / "clinic.csv", time="days", event="died")
+    study = cohort.add_outcomes(study, tmp_path / "clinic.csv", time="days", event="died")
     names = ["P1_1.csv", "P2_1.csv", "P3_1.csv", "<b>.csv"]
     assert json.loads(study.attrs["input_files"]) == names
     assert json.loads(study.attrs["input_columns"])["x"] == ["x"]

@@ -15,8 +15,9 @@ import terrazzo_kernels
 from cohort.made_up import WHOLE, planned, same_numbers, saved_fits
 from commands import contents, file_size_limit, terrazzo, without_reports
 from terrazzo import cohort
-from terrazzo.cohort import sampler_version
 from terrazzo.cohort.identity import difference
+from terrazzo.io import code_version
+from terrazzo.potts.measure import Theta
 from terrazzo.run import Run
 
 SHORT = "--iterations", 30, "--chains", 1
@@ -175,22 +176,28 @@ def kernels(tmp_path):
 
 
 def test_the_samplers_version_follows_its_code_alone(kernels, monkeypatch):
-    monkeypatch.setitem(sampler_version._PACKAGES, "terrazzo_kernels", kernels)
+    monkeypatch.setitem(code_version._PACKAGES, "terrazzo_kernels", kernels)
     for path in kernels.rglob("*.py"):
         text = path.read_text("utf-8").replace('"""', '"""Reworded. ', 1)
         path.write_text(f"# A comment\n\n{text}", "utf-8", newline="\r\n")
     (kernels / "scan/grid.py").write_text("another_method = 1\n")
-    assert sampler_version.sampler_version() == sampler_version.SAMPLER_VERSION
+    assert code_version.code_version(Theta.__module__) == Theta.version
     with (kernels / "potts/flags.py").open("a") as source:
         source.write("changed = 1\n")
-    assert sampler_version.sampler_version() != sampler_version.SAMPLER_VERSION
+    assert code_version.code_version(Theta.__module__) != Theta.version
 
 
 def test_every_potts_kernel_counts_towards_the_version():
     folder = Path(terrazzo_kernels.__path__[0], "potts")
     names = {f"terrazzo_kernels.potts.{path.stem}" for path in folder.glob("[a-z]*.py")}
     # prior.py only draws simulated images.
-    assert names - set(sampler_version.sampler_sources()) <= {"terrazzo_kernels.potts.prior"}
+    counted = set(code_version.counted_code(Theta.__module__))
+    assert names - counted <= {"terrazzo_kernels.potts.prior"}
+    assert not counted & {"terrazzo.settings", "terrazzo.outputs", "terrazzo.potts.outputs"}
+
+
+def test_code_behind_a_lazy_package_counts_towards_a_version():
+    assert "terrazzo.potts.job" in code_version.counted_code("terrazzo.potts")
 
 
 @pytest.mark.slow

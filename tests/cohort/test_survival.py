@@ -7,8 +7,8 @@ import terrazzo as tz
 from locations import SHARED, needs_shared
 from terrazzo import cohort
 from terrazzo.outcomes.cox import fit_cox
+from terrazzo.outcomes.features import holm
 from terrazzo.outcomes.pooling import pool
-from terrazzo.outcomes.regression import holm
 
 COLUMNS = {"time": "time", "event": "event"}
 

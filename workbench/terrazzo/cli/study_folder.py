@@ -6,46 +6,49 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import terrazzo as tz
-from terrazzo.cli.output import RESULT_FILES, refuse_stale
-from terrazzo.errors import InputError
+from terrazzo.cli.folder import RESULT, Folder
+from terrazzo.errors import InputError, Option
 from terrazzo.io.folders import refuse_obstacles
 
 if TYPE_CHECKING:
     import xarray as xr
 
 
-def check_folder(out: Path, study: xr.Dataset, *, overwrite: bool, export_aoi: bool) -> list[str]:
+def check_folder(folder: Folder, study: xr.Dataset, *, export_aoi: bool) -> list[str]:
     """Check that a study, fitted or planned, can be written. Return the files that it outdates.
 
     A run of the same study resumes the earlier one, and so may replace its files.
     """
-    from terrazzo.cohort.exports import AOI, TABLE_FILES, aoi_names, exported_aoi, table_makers
+    from terrazzo.cohort.exports import AOI, aoi_names, exported_aoi
+    from terrazzo.cohort.outputs import outputs
+    from terrazzo.plots.reports import result_files
 
+    out, overwrite = folder.path, folder.overwrite
     earlier = _earlier_study(out, overwrite=overwrite)
-    names = [*RESULT_FILES, *table_makers(study)]
+    names = list(result_files(study))
     exports = aoi_names(study) if export_aoi else []
     theirs, exported, harmless = set[str](), [], [AOI] * export_aoi
     if earlier is not None:
         if not overwrite:
             _require_same_study(out, earlier, study)
         exported = exported_aoi(earlier, out)
-        theirs = {*RESULT_FILES, *table_makers(earlier), *exported}
+        theirs = {*result_files(earlier), *exported}
         # What the earlier run did not make is the user's own.
-        harmless += [name for name in TABLE_FILES if name not in theirs]
+        harmless += [name for name in outputs.names if name not in theirs]
         harmless += [AOI] * (not exported or _fitted_from(earlier) == _fitted_from(study))
-    elif (out / "result.nc").exists():
+    elif (out / RESULT).exists():
         # No one can say whose exports these are, unless this run replaces them all.
         others = {f"{AOI}/{path.name}" for path in out.glob(f"{AOI}/[!.]*")} - set(exports)
         harmless = [AOI] * (not others)
     refuse_obstacles(out, theirs.intersection([*names, *exports]), overwrite=True)
     fresh = [name for name in (*names, *exports) if name not in theirs]
     refuse_obstacles(out, fresh, overwrite=overwrite)
-    refuse_stale(out, [*names, *harmless])
+    folder.refuse_stale([*names, *harmless], also=[AOI])
     return exported if export_aoi else []
 
 
 def _earlier_study(out: Path, *, overwrite: bool) -> xr.Dataset | None:
-    if not (path := out / "result.nc").exists():
+    if not (path := out / RESULT).exists():
         return None
     try:
         earlier = tz.load(path)
@@ -53,7 +56,7 @@ def _earlier_study(out: Path, *, overwrite: bool) -> xr.Dataset | None:
         if overwrite:
             return None
         raise InputError(
-            f"{path} is damaged, or is not a result. Replace it with --overwrite; "
+            f"{path} is damaged, or is not a result. Replace it with {Option('overwrite')}; "
             "the images' fits are kept."
         ) from error
     return earlier if earlier.attrs["method"] == "cohort" else None
@@ -64,13 +67,14 @@ def _require_same_study(out: Path, earlier: xr.Dataset, study: xr.Dataset) -> No
 
     if how := difference(earlier, study):
         raise InputError(
-            f"{out / 'result.nc'} already exists, and holds another study: {how}. Choose another "
-            "folder with --out, or replace it with --overwrite. Fits that still apply are reused."
+            f"{out / RESULT} already exists, and holds another study: {how}. Choose another "
+            f"folder with {Option('out')}, or replace it with {Option('overwrite')}. Fits that "
+            "still apply are reused."
         )
     if {"time", "group"} & set(earlier) - set(study):
         raise InputError(
             f"The study in {out} has outcomes that this run would drop. Give them again with "
-            "--patients, or delete their tables and give --overwrite."
+            f"{Option('patients')}, or delete their tables and give {Option('overwrite')}."
         )
 
 

@@ -13,7 +13,7 @@ from .outcomes import (
     survival,
 )
 from .simulation import SimulatedCohort, simulate
-from .tables import image_table, notes, patient_table, summary
+from .summaries import image_table, notes, patient_table, summary
 from .wording import describe
 
 __all__ = [

@@ -1,51 +1,24 @@
-"""Get a cohort's tables, and its images' own results, back out."""
+"""Get each image's own result, and its area of interest, back out of a cohort."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping
-from functools import partial
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
-from terrazzo.cohort.outcomes import compare, hazards
 from terrazzo.cohort.sources import CohortSource, Source, field_options
 from terrazzo.cohort.store import file_name, fit_path
-from terrazzo.cohort.tables import image_table, outcome_table, patient_table, summary
 from terrazzo.errors import InputError, listing
 from terrazzo.io.files import Location, WriteError
 from terrazzo.io.folders import recover, refuse_obstacles, write_together
 from terrazzo.io.results import load, require_method, settings_of
 from terrazzo.io.tables.write import write_csv
-from terrazzo.outcomes.curves import kaplan_meier
 from terrazzo.potts.exports import labelled_cells, save_geojson
 from terrazzo.tissue.frame import Origin, for_image, frame_of_cells
 
 AOI = "aoi"
 _AOI_SUFFIXES = ".csv", ".geojson"
-# By file name: what it holds, the variables that it needs, and the function that makes it.
-TABLE_FILES: dict[str, tuple[str, set[str], Callable[[xr.Dataset], pd.DataFrame]]] = {
-    "summary.csv": ("θ for each image, region and pair.", set(), summary),
-    "by_image.csv": ("One row an image, with the reason for any skip.", set(), image_table),
-    "by_patient.csv": ("One row a patient, pooled over its images.", set(), patient_table),
-    "survival.csv": ("The hazard ratio of each θ.", {"time"}, hazards),
-    "groups.csv": ("Each θ, compared between the groups.", {"group"}, compare),
-    "group_curves.csv": (
-        "The groups' Kaplan-Meier curves.",
-        {"time", "group"},
-        lambda study: kaplan_meier(outcome_table(study)),
-    ),
-}
-
-
-def table_makers(study: xr.Dataset) -> dict[str, tuple[str, Callable[[], pd.DataFrame]]]:
-    """The tables that a result can give: what each holds, and a function that makes it."""
-    return {
-        name: (about, partial(make, study))
-        for name, (about, needs, make) in TABLE_FILES.items()
-        if needs <= set(study)
-    }
 
 
 def load_image(study: xr.Dataset, image: str, *, out: Location, whole: bool = False) -> xr.Dataset:
@@ -78,7 +51,7 @@ def export_aoi(
     written, or none. Returns why any GeoJSON was left out.
     """
     require_method(study, "cohort")
-    folder, faults = Path(out).expanduser(), list[str]()
+    folder, faults = Path(out).expanduser(), list[InputError]()
     placing = {
         "pixel_size": pixel_size,
         "origin": origin,
@@ -95,7 +68,7 @@ def export_aoi(
     recover(folder)
     refuse_obstacles(folder, names := aoi_names(study), overwrite=overwrite)
     write_together(folder, {AOI: make}, overwrite=overwrite, outdated=names)
-    return faults
+    return list(map(str, faults))
 
 
 def write_aoi(
@@ -106,7 +79,7 @@ def write_aoi(
     out: Location,
     reading: Mapping[str, Any],
     placing: Mapping[str, Any],
-) -> list[str]:
+) -> list[InputError]:
     """Make the files of `export_aoi` in a new folder."""
     stems = _stems(study)
     slides = dict(zip(study["image"].values, study["image_slide"].values, strict=True))
@@ -127,10 +100,10 @@ def write_aoi(
         except WriteError:
             raise
         except InputError as error:
-            faults[str(error)] = None
+            faults[error.template] = None
     if stems:
         raise InputError(f"These are not the cohort's cells: they lack {listing(stems)}.")
-    return list(faults)
+    return list(map(InputError, faults))
 
 
 def aoi_names(study: xr.Dataset) -> list[str]:

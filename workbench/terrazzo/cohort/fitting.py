@@ -10,47 +10,49 @@ import xarray as xr
 from rich.console import Console
 
 from terrazzo.cohort.job import CohortJob
+from terrazzo.cohort.settings import Settings
 from terrazzo.cohort.sources import CohortSource, Image, Source, field_options
 from terrazzo.cohort.store import Store
 from terrazzo.cohort.survey import survey
 from terrazzo.cohort.workers import Cluster, Cores, Workers
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option
 from terrazzo.io.files import Location
 from terrazzo.io.tables.table import TableSource
-from terrazzo.potts.settings import Model, Settings
+from terrazzo.potts import settings as potts
+from terrazzo.potts.measure import Theta
 from terrazzo.run import Progress, Run, Status, blocking, choose_seed, choose_threads
+from terrazzo.settings import documented
 
-MAX_ITERATIONS = 10_000
 
-
+@documented(Settings)
 def start(
     cells: CohortSource,
     *,
     out: Location | None = None,
     reading: Mapping[str, Any] | None = None,
-    recode: Mapping[str, str | None] | None = None,
+    recode: Mapping[str, str | None] | None = Settings.recode,
     images: TableSource | None = None,
     slide: str | None = None,
-    fields: int | None = None,
-    field_side: float | None = None,
+    fields: int | None = Settings.fields,
+    field_side: float | None = Settings.field_side,
     exclude: Sequence[Location] = (),
     allow_unmatched: bool = False,
-    model: Model = "default",
-    regions: int = 2,
-    spacing: float | None = None,
-    chains: int = 4,
-    iterations: int | None = None,
-    max_iterations: int = MAX_ITERATIONS,
-    target_r_hat: float = 1.05,
-    target_ess: float = 100,
-    aoi_share: float | None = None,
-    e: float | None = None,
-    f: float | None = None,
-    d: float | None = None,
-    tau: float | None = None,
-    tau_radius: float | None = None,
-    auxiliary_sweeps: int | None = None,
-    seed: int | None = 0,
+    model: potts.Model = Settings.model,
+    regions: int = Settings.regions,
+    spacing: float | None = Settings.spacing,
+    chains: int = Settings.chains,
+    iterations: int | None = Settings.iterations,
+    max_iterations: int = Settings.max_iterations,
+    target_r_hat: float = Settings.target_r_hat,
+    target_ess: float = Settings.target_ess,
+    aoi_share: float | None = Settings.aoi_share,
+    e: float | None = Settings.e,
+    f: float | None = Settings.f,
+    d: float | None = Settings.d,
+    tau: float = Settings.tau,
+    tau_radius: float = Settings.tau_radius,
+    auxiliary_sweeps: int = Settings.auxiliary_sweeps,
+    seed: int | None = Settings.seed,
     threads: int | None = None,
     scheduler: Any = None,
     check: Callable[[xr.Dataset], object] | None = None,
@@ -58,23 +60,18 @@ def start(
 ) -> Run:
     """Look through a cohort, start fitting its images in the background, and return the `Run`.
 
-    Options that are not described here are those of `terrazzo.potts.fit`. See docs/cohort.md.
+    See docs/cohort.md. A seed of None picks one, which the result records.
 
     Args:
         cells: A table with an image column, its file, a folder of files, or a list of files.
         out: The folder in which each fit is saved as it finishes. A rerun resumes from it, and
             refits only what changed in data, settings or sampler. None keeps only the result.
         reading: Options of `terrazzo.read_cells`, for every file.
-        recode: Classes to rename or merge. Those mapped to None are dropped.
         images: A table of each image's patient and slide, where the cells do not say.
         slide: The cells' column of slides. A DataFrame's column `slide` is found by itself.
-        fields: Take each image as a whole slide, and fit this many square fields of it.
-        field_side: In the cells' unit. By default, enough for about 10,000 cells.
         exclude: Files in the folder that hold no cells, such as the table of patients.
         allow_unmatched: Go on although over half find no row in `images`, or in the labels.
-        regions: 2 fits each image twice: with a background and an area of interest, and as a
-            whole. 1 fits it only as a whole, which is much quicker.
-        spacing: The side of a lattice square. By default, the median of the images' own.
+        {settings}
         threads: How many of this machine's cores to use. By default, all.
         scheduler: A Dask scheduler's address, or a Client, to run on instead.
         check: Is given the result before any image is fitted, and can raise to call the run off.
@@ -82,21 +79,48 @@ def start(
     Raises:
         InputError: No image can be fitted, or an option cannot be used.
     """
-    seed, cores = choose_seed(seed), choose_threads(threads)
-    given = dict(locals())
-    settings = Settings.among(given)
+    settings = Settings(
+        model=model,
+        regions=regions,
+        spacing=spacing,
+        chains=chains,
+        iterations=iterations,
+        max_iterations=max_iterations,
+        target_r_hat=target_r_hat,
+        target_ess=target_ess,
+        aoi_share=aoi_share,
+        e=e,
+        f=f,
+        d=d,
+        tau=tau,
+        tau_radius=tau_radius,
+        auxiliary_sweeps=auxiliary_sweeps,
+        seed=choose_seed(seed),
+        recode={str(old): new for old, new in (recode or {}).items()} or None,
+        fields=fields,
+        field_side=field_side,
+    )
+    cores = choose_threads(threads)
     if out is not None and isinstance(cells, str | PathLike) and _same(cells, out):
-        raise InputError("The results would mix with the cells. Choose another folder with out=.")
-    changes = {str(old): new for old, new in (recode or {}).items()}
+        raise InputError(
+            f"The results would mix with the cells. Choose another folder with {Option('out')}."
+        )
     reading = dict(reading or {})
     if allow_unmatched and "labels" in reading:
         reading["allow_unmatched"] = True
-    source = Source(cells, reading, changes, slide, [images, *exclude], field_options(given))
-    announced = _announced(source, progress)
-    found = survey(source, announced, images, spacing, allow_unmatched=allow_unmatched)
+    sampling = field_options(vars(settings))
+    source = Source(cells, reading, settings.recode or {}, slide, [images, *exclude], sampling)
+    found = survey(
+        source,
+        _announced(source, progress),
+        images,
+        spacing,
+        max_classes=Theta.max_classes,
+        allow_unmatched=allow_unmatched,
+    )
 
-    store, shared = None if out is None else Store(out), found.spacing
-    digests = [entry.digest for entry in found.entries if not entry.reason]
+    store, shared = None if out is None else Store(out, Theta.version), found.spacing
+    digests = [entry.digest for entry in found.entries if not entry.fault]
     if store and spacing is None:
         shared = store.settle_spacing(found.spacing, found.unit, digests)
         if shared != found.spacing:
@@ -104,20 +128,14 @@ def start(
                 f"The spacing stays at the earlier run's {shared:.4g}, so that its fits still "
                 f"count. A fresh start would choose {found.spacing:.4g}."
             )
-    settings = replace(settings, spacing=shared)
-    whole = replace(settings, regions=1, aoi_share=None, e=None, f=None)
-    fits = [settings, whole] if regions == 2 else [whole]
+    saved = vars(replace(settings, spacing=shared))
+    measure = Theta(potts.Settings.among(saved))
 
     def connect() -> Workers:
-        n_fits = len(fits) * sum(not entry.reason for entry in found.entries)
+        n_fits = len(measure.fits) * len(digests)
         return Cores(cores, n_fits) if scheduler is None else Cluster(scheduler)
 
-    options = vars(settings) | {
-        "recode": changes or None,
-        "fields": fields,
-        "field_side": field_side,
-    }
-    job = CohortJob(source, found, fits, options, store, connect)
+    job = CohortJob(source, found, measure, saved, store, connect)
     if check:
         check(job.result(stopped=False))
     if store:

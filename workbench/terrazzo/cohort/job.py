@@ -6,59 +6,48 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import FIRST_COMPLETED, CancelledError, wait
-from dataclasses import asdict
-from importlib.metadata import version
-from typing import Any, NamedTuple
+from typing import Any
 
-import numpy as np
-import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort.dataset import to_dataset
-from terrazzo.cohort.records import Record
-from terrazzo.cohort.sampler_version import SAMPLER_VERSION
+from terrazzo.cohort.measure import Measure, Record
 from terrazzo.cohort.sources import Source
 from terrazzo.cohort.store import Store
 from terrazzo.cohort.survey import Entry, Survey, digest, require_some_image
-from terrazzo.cohort.workers import OtherCodeError, Outcome, Workers, fit_on_worker
+from terrazzo.cohort.workers import OtherCodeError, Outcome, Task, Workers, fit_on_worker
 from terrazzo.errors import InputError
 from terrazzo.io.files import WriteError
-from terrazzo.potts.settings import Settings
 from terrazzo.run import STEP_SECONDS, Status, duration
 from terrazzo.tissue.frame import FRAME_KEYS
 
 _QUEUED_PER_SLOT = 2  # enough to keep workers busy, and few enough to keep memory flat
 
 
-class _Task(NamedTuple):
-    entry: Entry
-    cells: pd.DataFrame
-    settings: Settings
-
-
 class CohortJob:
-    """The job behind `terrazzo.cohort.start`. `fits` has the settings of each fit of an image."""
+    """The job behind `terrazzo.cohort.start`. `settings` are those to save with its result."""
 
     def __init__(
         self,
         source: Source,
         survey: Survey,
-        fits: list[Settings],
-        options: Mapping[str, Any],
+        measure: Measure,
+        settings: Mapping[str, Any],
         store: Store | None,
         connect: Callable[[], Workers],
     ) -> None:
-        self._source, self._survey, self._fits, self._options = source, survey, fits, options
+        self._source, self._survey, self._settings = source, survey, settings
+        self._measure, self._fits = measure, measure.fits
         self._store, self._connect = store, connect
-        self._records: dict[tuple[str, int], Record] = {}
-        self._running: dict[Outcome, _Task] = {}
+        self._records: dict[tuple[str, str], Record] = {}
+        self._running: dict[Outcome, tuple[Entry, str]] = {}
         self._workers: Workers | None = None
-        self._tasks: Iterator[_Task] = iter(())
-        wanted = [entry for entry in survey.entries if not entry.reason]
+        self._tasks: Iterator[tuple[Entry, Task]] = iter(())
+        wanted = [entry for entry in survey.entries if not entry.fault]
         for entry in wanted:
-            for settings in fits:
-                if store and (record := store.get(_key(entry, settings))):
-                    self._records[entry.name, settings.regions] = record
+            for kind, fit in self._fits.items():
+                if store and (record := store.get(_key(entry, fit))):
+                    self._records[entry.name, kind] = record
         self._waiting = {entry.name: entry for entry in wanted if self._missing(entry)}
         self.refits = self._explain_refits()
         self._n_wanted, self._reused = len(wanted), len(wanted) - len(self._waiting)
@@ -84,18 +73,17 @@ class CohortJob:
     def result(self, *, stopped: bool) -> xr.Dataset:
         if stopped:
             self._release()
-        study = to_dataset(self._survey, self._records, self._options, stopped=stopped)
-        digests = {entry.name: entry.digest for entry in self._survey.entries}
-        study["cells_hash"] = "image", np.array([*map(digests.get, study["image"].values)], object)
-        return study.assign_attrs(sampler_version=SAMPLER_VERSION)
+        return to_dataset(
+            self._survey, self._measure, self._records, self._settings, stopped=stopped
+        )
 
     def _explain_refits(self) -> str:
         """Say why images that the store has fits of are to be fitted again."""
         reasons: Counter[str] = Counter()
         for entry in self._waiting.values():
             found = (
-                self._store.why_missing(_key(entry, fit), entry.name, fit.regions)
-                for fit in self._missing(entry)
+                self._store.why_missing(_key(entry, self._fits[kind]), entry.name, kind)
+                for kind in self._missing(entry)
                 if self._store
             )
             if reason := next(filter(None, found), None):
@@ -107,8 +95,8 @@ class CohortJob:
             for reason, count in reasons.items()
         )
 
-    def _missing(self, entry: Entry) -> list[Settings]:
-        return [fit for fit in self._fits if (entry.name, fit.regions) not in self._records]
+    def _missing(self, entry: Entry) -> list[str]:
+        return [kind for kind in self._fits if (entry.name, kind) not in self._records]
 
     def _advance(self) -> int:
         if self._workers is None:
@@ -116,15 +104,15 @@ class CohortJob:
             self._began, self._work_at_start = time.monotonic(), self._work_left
         slots = self._workers.slots()
         while len(self._running) < _QUEUED_PER_SLOT * max(slots, 1):
-            if (task := next(self._tasks, None)) is None:
+            if (waiting := next(self._tasks, None)) is None:
                 break
-            outcome = self._workers.submit(task.cells, task.settings, self._store is not None)
-            self._running[outcome] = task
+            entry, task = waiting
+            self._running[self._workers.submit(task)] = entry, task.kind
         for outcome in wait(self._running, STEP_SECONDS, FIRST_COMPLETED).done:
-            self._collect(outcome, self._running.pop(outcome))
+            self._collect(outcome, *self._running.pop(outcome))
         return slots
 
-    def _make_tasks(self) -> Iterator[_Task]:
+    def _make_tasks(self) -> Iterator[tuple[Entry, Task]]:
         waiting = dict(self._waiting)
         for image in self._source:
             entry = waiting.get(image.name)
@@ -133,18 +121,18 @@ class CohortJob:
                 # Workers get no ids or names, which they do not need.
                 cells = image.cells[["x", "y", "cell_class"]].reset_index(drop=True)
                 cells.attrs = {key: cells.attrs[key] for key in FRAME_KEYS if key in cells.attrs}
-                yield from (_Task(entry, cells, fit) for fit in self._missing(entry))
+                for kind in self._missing(entry):
+                    yield entry, Task(self._measure, cells, kind, keep=self._store is not None)
         for entry in waiting.values():
             self._settle(entry, "Its file changed during the run. Run again to fit it.")
 
-    def _collect(self, outcome: Outcome, task: _Task) -> None:
-        entry, settings = task.entry, task.settings
+    def _collect(self, outcome: Outcome, entry: Entry, kind: str) -> None:
         try:
             returned = outcome.result()
         except (OtherCodeError, WriteError):  # no fault of the image's
             raise
         except InputError as error:
-            self._settle(entry, str(error))
+            self._settle(entry, error.template)
             return
         except CancelledError:
             raise InputError(
@@ -164,24 +152,21 @@ class CohortJob:
             )
             return
         assert returned is not None, "only fits that are no longer awaited are halted"
-        record, content, theirs = returned
-        if theirs != version("terrazzo"):
-            raise InputError(
-                f"A worker has Terrazzo {theirs}, and this is {version('terrazzo')}. "
-                "Install the same version everywhere."
-            )
+        record, content = returned
         if self._store:
-            record = self._store.put(_key(entry, settings), entry.name, content, record)
-        self._records[entry.name, settings.regions] = record
+            record = self._store.put(
+                _key(entry, self._fits[kind]), entry.name, kind, content, record
+            )
+        self._records[entry.name, kind] = record
         if not self._missing(entry):
             self._settle(entry)
 
-    def _settle(self, entry: Entry, reason: str = "") -> None:
-        """Count an image as fitted, or with a reason as skipped."""
+    def _settle(self, entry: Entry, fault: str = "") -> None:
+        """Count an image as fitted, or with a fault as skipped."""
         if self._waiting.pop(entry.name, None):
-            entry.reason = reason
+            entry.fault = fault
             self._work_left -= _cells([entry])
-            self._n_wanted -= bool(reason)
+            self._n_wanted -= bool(fault)
 
     def _release(self) -> None:
         if self._workers is not None:
@@ -205,11 +190,11 @@ def _cells(entries: Iterable[Entry]) -> int:
     return sum(sum(entry.counts.values()) for entry in entries)
 
 
-def _key(entry: Entry, settings: Settings) -> str:
+def _key(entry: Entry, settings: object) -> str:
     # As floats, so that 100 from a script and 100.0 from the command are one setting.
     plain = {
         name: value if name == "seed" or isinstance(value, str | None) else float(value)
-        for name, value in asdict(settings).items()
+        for name, value in vars(settings).items()
     }
     text = json.dumps([entry.digest, plain], sort_keys=True, default=int)
     return hashlib.sha256(text.encode()).hexdigest()

@@ -3,7 +3,6 @@
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from inspect import signature
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -11,13 +10,14 @@ from typing import Any
 import pandas as pd
 
 from terrazzo.cohort.store import is_store
-from terrazzo.errors import InputError, listing, require_count, require_positive
+from terrazzo.errors import InputError, Option, listing, require_count
 from terrazzo.io.cells.check import check_cells
 from terrazzo.io.cells.formats import PLAIN
 from terrazzo.io.cells.groups import cell_groups
 from terrazzo.io.cells.images import ImageFinder, other_columns
 from terrazzo.io.cells.read import read_cells
 from terrazzo.io.cells.roles import chosen_names
+from terrazzo.io.cells.settings import CellSettings
 from terrazzo.io.content import Upload, file_names
 from terrazzo.io.tables.table import TableSource
 from terrazzo.tissue.fields import MAX_FIELDS, sample_fields
@@ -35,7 +35,7 @@ class Image:
 
     name: str
     cells: pd.DataFrame | None = None
-    fault: str = ""
+    fault: str = ""  # the template of an InputError
     patient: str = ""
     slide: str = ""
 
@@ -55,8 +55,7 @@ class Source:
     columns: dict[str, list[str]] = field(default_factory=dict, init=False)  # met, for each role
 
     def __post_init__(self) -> None:
-        known = list(signature(read_cells).parameters)[1:]
-        if unknown := [name for name in self.reading if name not in known]:
+        if unknown := [name for name in self.reading if name not in CellSettings.declared()]:
             raise InputError(f"read_cells has no option {listing(unknown)}.")
         given, self._files, self._table = self.given, {}, pd.DataFrame()
         if isinstance(given, str | PathLike) and Path(given).expanduser().is_dir():
@@ -80,7 +79,7 @@ class Source:
             try:
                 table = self._read(file)
             except InputError as error:
-                yield Image(name, fault=str(error))
+                yield Image(name, fault=error.template)
             else:
                 yield from self._split(table, name)
 
@@ -111,7 +110,7 @@ class Source:
         try:
             return read_cells(source, **options).get("patient", "")
         except InputError as error:
-            raise InputError(str(error).replace("patient=", "slide=")) from error
+            raise error.renamed(patient="slide") from error
 
     def _split(self, table: pd.DataFrame, file: str) -> Iterator[Image]:
         rows: Mapping[Any, Any] = {"image": slice(None)}
@@ -124,7 +123,7 @@ class Source:
             try:
                 cells = self._recode(check_cells(part))
             except InputError as error:
-                yield Image(name, None, str(error), patient, slide)
+                yield Image(name, None, error.template, patient, slide)
             else:
                 yield from self._sample(Image(name, cells, "", patient, slide))
 
@@ -135,7 +134,7 @@ class Source:
         try:
             sampled = sample_fields(image.cells.assign(image=image.name), **self.fields)
         except InputError as error:
-            yield Image(image.name, None, str(error), image.patient, image.name)
+            yield Image(image.name, None, error.template, image.patient, image.name)
             return
         self.notes.update(sampled.attrs["notes"][len(image.cells.attrs.get("notes", ())) :])
         for name, cells in sampled.groupby("image"):
@@ -150,16 +149,12 @@ class Source:
         return check_cells(cells.assign(cell_class=cells["cell_class"].map(names)))
 
 
-def field_options(options: Mapping[str, Any]) -> dict[str, Any] | None:
-    """Pick the options of `sample_fields` from a cohort's."""
-    if options["fields"] is None:
-        if options["field_side"] is not None:
-            raise InputError("field_side= needs fields=, the count of fields of each slide.")
+def field_options(settings: Mapping[str, Any]) -> dict[str, Any] | None:
+    """Pick the options of `sample_fields` from a cohort's settings."""
+    if settings["fields"] is None:
         return None
-    require_count("fields", options["fields"], 1, MAX_FIELDS)
-    if options["field_side"] is not None:
-        require_positive("field_side", options["field_side"])
-    return {"count": options["fields"], "side": options["field_side"], "seed": options["seed"]}
+    require_count("fields", settings["fields"], 1, MAX_FIELDS)
+    return {"count": settings["fields"], "side": settings["field_side"], "seed": settings["seed"]}
 
 
 def folder_files(folder: Path) -> list[Path]:
@@ -231,6 +226,6 @@ def _only(cells: pd.DataFrame, column: str, image: str) -> str:
     if len(values) > 1:
         raise InputError(
             f"The image {image!r} has cells of several {column}s ({listing(values)}). "
-            "Name the columns that tell the images apart with image=."
+            f"Name the columns that tell the images apart with {Option('image')}."
         )
     return str(values[0]) if len(values) else ""

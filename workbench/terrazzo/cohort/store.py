@@ -13,9 +13,8 @@ from typing import Any
 
 import numpy as np
 
-from terrazzo.cohort.records import Record
-from terrazzo.cohort.sampler_version import SAMPLER_VERSION
-from terrazzo.errors import InputError
+from terrazzo.cohort.measure import Record
+from terrazzo.errors import InputError, Option
 from terrazzo.io.files import DRAFT_PREFIX, Location, writing
 
 FITS = "images"
@@ -35,14 +34,14 @@ def file_name(image: str) -> str:
 
 
 class Store:
-    """Each fit is a Potts result file and, written after it, the record that a rerun reads.
+    """Each fit is a result file and, written after it, the record that a rerun reads.
 
-    A fit's `key` is a hash of its cells and settings. Fits with other keys, or by other samplers,
-    have other names, so a run replaces none that an earlier result refers to.
+    A fit's `key` is a hash of its cells and settings. Fits with other keys, or by another
+    `version` of the sampler, have other names, so a run replaces none that an earlier result uses.
     """
 
-    def __init__(self, out: Location) -> None:
-        self._folder = Path(out).expanduser() / FITS
+    def __init__(self, out: Location, version: str) -> None:
+        self._folder, self._version = Path(out).expanduser() / FITS, version
 
     def settle_spacing(self, chosen: float, unit: str, digests: Collection[str]) -> float:
         """Keep the spacing of an earlier run on some of these images, while it suits.
@@ -74,20 +73,20 @@ class Store:
 
     def get(self, key: str) -> Record | None:
         """The record of a finished fit, if both it and its file are as they were written."""
-        return _verified(self._folder, _label(key))
+        return _verified(self._folder, self._label(key))
 
-    def why_missing(self, key: str, image: str, regions: int) -> str | None:
+    def why_missing(self, key: str, image: str, kind: str) -> str | None:
         """Why an earlier fit of an image does not count, or None if there was none."""
-        labels = self._labels.get(key[:_KEY_LENGTH], set())
-        if _label(key) in labels:
+        labels = self._labels.get(_short(key), set())
+        if self._label(key) in labels:
             return "damaged"
         if labels:
             return "from another version of the sampler"
-        return "for other cells or settings" if _stem(image, regions) in self._stems else None
+        return "for other cells or settings" if _stem(image, kind) in self._stems else None
 
-    def put(self, key: str, image: str, content: bytes, record: Record) -> Record:
-        label = _label(key)
-        path = self._folder / f"{_stem(image, 1 + ('aoi_map' in record))}-{label}.nc"
+    def put(self, key: str, image: str, kind: str, content: bytes, record: Record) -> Record:
+        label = self._label(key)
+        path = self._folder / f"{_stem(image, kind)}-{label}.nc"
         with writing(path, overwrite=True) as draft:
             draft.write_bytes(content)
         record = record | {"fit_file": np.array(path.name)}
@@ -95,6 +94,9 @@ class Store:
         with writing(_record_path(self._folder, label), overwrite=True) as draft:
             np.savez_compressed(draft, checksum=checksum, **record)  # type: ignore[arg-type]
         return record
+
+    def _label(self, key: str) -> str:
+        return f"{_short(key)}_{self._version}"
 
     def _runs(self) -> list[dict[str, Any]]:
         """The spacings that earlier runs chose, and for which images, from the latest."""
@@ -110,7 +112,7 @@ class Store:
     def _labels(self) -> dict[str, set[str]]:
         by_key: dict[str, set[str]] = {}
         for path in self._folder.glob("records/*.npz"):
-            by_key.setdefault(path.stem[:_KEY_LENGTH], set()).add(path.stem)
+            by_key.setdefault(_short(path.stem), set()).add(path.stem)
         return by_key
 
     @cached_property
@@ -124,7 +126,9 @@ class Store:
 def fit_path(out: Location, name: str) -> Path:
     """Where a fit's file is. One that is damaged, or is another fit's, is refused."""
     if not name:
-        raise InputError("That fit was not saved: the image was skipped, or out= was not given.")
+        raise InputError(
+            f"That fit was not saved: the image was skipped, or {Option('out')} was not given."
+        )
     path = Path(out).expanduser() / FITS / Path(name).name
     label = path.stem.rpartition("-")[2]
     if _record_path(path.parent, label).exists() and not _verified(path.parent, label, path.name):
@@ -136,12 +140,8 @@ def _short(digest: str) -> str:
     return digest[:_KEY_LENGTH]
 
 
-def _label(key: str) -> str:
-    return f"{_short(key)}_{SAMPLER_VERSION}"
-
-
-def _stem(image: str, regions: int) -> str:
-    return f"{file_name(image)}-{'aoi' if regions == 2 else 'whole'}"
+def _stem(image: str, kind: str) -> str:
+    return f"{file_name(image)}-{kind}"
 
 
 def _record_path(folder: Path, label: str) -> Path:

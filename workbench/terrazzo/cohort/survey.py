@@ -1,7 +1,6 @@
 """The first pass over a cohort: its images, their patients, and one spacing and class order."""
 
 import hashlib
-import re
 from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -10,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.cohort.sources import Image, Source, plain_name
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.io.content import file_names
 from terrazzo.io.patients.ids import PATIENT_ID_NAMES
@@ -20,7 +19,6 @@ from terrazzo.io.tables.columns import columns_found, guessed_column
 from terrazzo.io.tables.keys import match_ids, require_most_matched
 from terrazzo.io.tables.table import TableSource, open_table
 from terrazzo.io.tables.values import identifiers, is_missing
-from terrazzo.potts.settings import MAX_CLASSES
 from terrazzo.tissue.lattice import choose_spacing
 
 MIN_CELLS = 50
@@ -35,14 +33,18 @@ _SHEET_NAMES = {
 
 @dataclass
 class Entry:
-    """What is known of an image before it is fitted. It is skipped if it has a reason."""
+    """What is known of an image before it is fitted. It is skipped if it has a fault."""
 
     name: str
     patient: str
     slide: str
     counts: dict[str, int]
     digest: str
-    reason: str
+    fault: str  # the template of an InputError
+
+    @property
+    def reason(self) -> str:
+        return InputError(self.fault).worded(Option.in_words)
 
 
 @dataclass(frozen=True)
@@ -71,6 +73,7 @@ def survey(
     sheet: TableSource | None,
     spacing: float | None,
     *,
+    max_classes: int,
     allow_unmatched: bool = False,
 ) -> Survey:
     """Look at each of a source's images once. `sheet` gives the images' patients and slides."""
@@ -81,9 +84,9 @@ def survey(
         if len(entries) > MAX_IMAGES:
             raise InputError(
                 f"There are more than the limit of {MAX_IMAGES:,} images. Check that the right "
-                "column was read, or name it with image=."
+                f"column was read, or name it with {Option('image')}."
             )
-        if image.cells is not None and not entries[-1].reason:
+        if image.cells is not None and not entries[-1].fault:
             units[str(image.cells.attrs.get("unit", UNKNOWN_UNIT))] = image.name
             y_down = bool(image.cells.attrs.get("y_down", True))
             points = image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy()
@@ -92,12 +95,12 @@ def survey(
     require_some_image(entries)
     if absent := [name for name in source.recode if name not in source.recoded]:
         raise InputError(f"No cell has the class {listing(absent)}. There are {listing(classes)}.")
-    _check_size(len(entries), classes)
+    _check_size(len(entries), classes, max_classes)
     if len(units) > 1:
         examples = "; ".join(f"{name!r}: {unit}" for unit, name in units.items())
         raise InputError(
             f"The images' units differ ({examples}), so they cannot share a spacing. "
-            "Convert pixels to µm with pixel_size=."
+            f"Convert pixels to µm with {Option('pixel_size')}."
         )
     notes = _reader_notes(source)
     if sheet is not None:
@@ -109,8 +112,8 @@ def survey(
 
 
 def require_some_image(entries: list[Entry]) -> None:
-    if all(entry.reason for entry in entries):
-        reasons = " ".join(f"{entry.name}: {entry.reason}" for entry in entries[:2])
+    if all(entry.fault for entry in entries):
+        reasons = " ".join(f"{entry.name}: {entry.fault}" for entry in entries[:2])
         raise InputError(f"None of the {len(entries):,} images can be fitted. {reasons}")
 
 
@@ -118,23 +121,23 @@ def _entry(image: Image) -> Entry:
     if image.cells is None:
         return Entry(image.name, image.patient, image.slide, {}, "", image.fault)
     counts = {str(name): int(n) for name, n in image.cells["cell_class"].value_counts().items()}
-    reason = ""
+    fault = ""
     if (total := sum(counts.values())) < MIN_CELLS:
-        reason = f"Only {total} cells have a class; an image needs {MIN_CELLS}."
+        fault = f"Only {total} cells have a class; an image needs {MIN_CELLS}."
     elif len(counts) == 1:
-        reason = f"All cells are of one class, {listing(counts)}."
+        fault = f"All cells are of one class, {listing(counts)}."
     elif np.ptp(image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy(), axis=0).min() == 0:
-        reason = "The cells lie on one line."
-    return Entry(image.name, image.patient, image.slide, counts, digest(image.cells), reason)
+        fault = "The cells lie on one line."
+    return Entry(image.name, image.patient, image.slide, counts, digest(image.cells), fault)
 
 
-def _check_size(n_images: int, classes: list[str]) -> None:
+def _check_size(n_images: int, classes: list[str], max_classes: int) -> None:
     pairs = len(classes) * (len(classes) - 1) // 2
-    if len(classes) > MAX_CLASSES or n_images * pairs > MAX_IMAGE_PAIRS:
+    if len(classes) > max_classes or n_images * pairs > MAX_IMAGE_PAIRS:
         raise InputError(
             f"There are {len(classes):,} classes ({listing(classes)}) in {n_images:,} images. The "
-            f"limits are {MAX_CLASSES} classes, and {MAX_IMAGE_PAIRS:,} for images × pairs of "
-            "classes. Merge or drop classes with recode=."
+            f"limits are {max_classes} classes, and {MAX_IMAGE_PAIRS:,} for images × pairs of "
+            f"classes. Merge or drop classes with {Option('recode')}."
         )
 
 
@@ -153,7 +156,7 @@ def _reader_notes(source: Source) -> list[str]:
 
 def _assign_orphans(entries: list[Entry]) -> list[str]:
     notes = []
-    orphans = [entry for entry in entries if not entry.patient and not entry.reason]
+    orphans = [entry for entry in entries if not entry.patient and not entry.fault]
     if orphans and any(entry.patient for entry in entries):
         # As patients of their own, they would pass for independent evidence.
         notes.append(
@@ -164,7 +167,7 @@ def _assign_orphans(entries: list[Entry]) -> list[str]:
         unit = "slide" if any(entry.slide for entry in entries) else "image"
         notes.append(
             f"No patients are named, so each {unit} counts as one patient. If some share one, "
-            "name the column with patient=, or give a table of them with images=."
+            "name the column of patients, or give a table of each image's patient."
         )
         for entry in entries:
             entry.patient = (entry.slide or entry.name) if entry.counts else ""
@@ -221,10 +224,8 @@ def _read_sheet(sheet: TableSource) -> tuple[str, pd.DataFrame]:
         }
     except InputError as error:
         # The options that the reader offers would apply to the cells.
-        message = re.sub(
-            r"Choose one with \w+=", "Keep only one in the table of images", str(error)
-        )
-        raise InputError(message) from error
+        mended = error.worded(lambda _: "a table of images that has no other")
+        raise InputError(mended) from error
     columns = {role: name for role, name in found.items() if name}
     if "image" not in columns or len(columns) < 2:
         raise InputError(
@@ -240,6 +241,6 @@ def _read_sheet(sheet: TableSource) -> tuple[str, pd.DataFrame]:
 
 
 def _twins(entries: list[Entry]) -> list[str]:
-    uses = Counter(entry.digest for entry in entries if not entry.reason)
+    uses = Counter(entry.digest for entry in entries if not entry.fault)
     twins = [entry.name for entry in entries if uses[entry.digest] > 1]
     return [f"Some images hold the very same cells as another: {listing(twins)}."] * bool(twins)

@@ -7,10 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort.outcomes import compare, hazards
-from terrazzo.cohort.tables import class_pairs, events_read, pooled_theta, ranked_pairs
+from terrazzo.cohort.summaries import class_pairs, events_read, pooled_theta, ranked_pairs
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.outcomes.follow_up import events_text
+from terrazzo.outcomes.wording import events_text, p_phrase, p_text, ratio_text
 from terrazzo.potts.wording import REGION_NAMES, signed
 
 _NAMED_PAIRS = 3
@@ -61,20 +61,6 @@ def describe(study: xr.Dataset) -> list[str]:
 
 def events_sentence(study: xr.Dataset) -> str:
     return f"The follow-up has {events_text(*events_read(study))}."
-
-
-def p_text(p: float) -> str:
-    return "" if np.isnan(p) else "< 0.001" if p < 0.001 else f"{p:.3f}" if p < 0.1 else f"{p:.2f}"
-
-
-def p_phrase(p: float) -> str:
-    return f"p {'= ' * bool(p >= 0.001)}{p_text(p)}"
-
-
-def ratio_text(value: float) -> str:
-    if 100 <= value < 1e6:
-        return f"{value:,.0f}"
-    return f"{value:.2f}" if 0.1 <= value < 100 else f"{value:.2g}"
 
 
 def interaction_text(study: xr.Dataset) -> pd.DataFrame:

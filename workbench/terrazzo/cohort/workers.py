@@ -5,16 +5,15 @@ import threading
 from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any, Protocol
+from importlib.metadata import version
+from typing import Any, NamedTuple, Protocol
 
 import pandas as pd
 
-from terrazzo.cohort.records import Fitted, fit_image
-from terrazzo.cohort.sampler_version import SAMPLER_VERSION
-from terrazzo.errors import InputError
-from terrazzo.potts.settings import Settings
+from terrazzo.cohort.measure import Measure, Record
+from terrazzo.errors import InputError, Option
 
-Outcome = Future[Fitted | None]
+Outcome = Future[tuple[Record, bytes] | None]
 
 _CONNECT_SECONDS = 10
 
@@ -23,16 +22,31 @@ class OtherCodeError(InputError):
     """A worker would not give the numbers that this process would."""
 
 
-def fit_on_worker(
-    sampler: str, cells: pd.DataFrame, settings: Settings, keep: bool
-) -> Fitted | None:
+class Task(NamedTuple):
+    """One fit of one image. See `Measure.fit`."""
+
+    measure: Measure
+    cells: pd.DataFrame
+    kind: str
+    keep: bool
+
+    def run(self, threads: int, halt: threading.Event) -> tuple[Record, bytes] | None:
+        return self.measure.fit(self.cells, self.kind, keep=self.keep, threads=threads, halt=halt)
+
+
+def fit_on_worker(release: str, sampler: str, task: Task) -> tuple[Record, bytes] | None:
     """Each fit checks its own worker, since one may join at any time."""
-    if sampler != SAMPLER_VERSION:
+    if sampler != task.measure.version:
         raise OtherCodeError(
-            f"A worker has version {SAMPLER_VERSION} of the sampler, and this is {sampler}. "
+            f"A worker has version {task.measure.version} of the sampler, and this is {sampler}. "
             "Install the same Terrazzo everywhere, restart the workers, and run again to resume."
         )
-    return fit_image(cells, settings, keep)
+    if release != version("terrazzo"):
+        raise OtherCodeError(
+            f"A worker has Terrazzo {version('terrazzo')}, and this is {release}. "
+            "Install the same version everywhere."
+        )
+    return task.run(1, threading.Event())
 
 
 class _Call:
@@ -53,7 +67,7 @@ class Workers(Protocol):
     def slots(self) -> int:
         """How many fits can run at once just now."""
 
-    def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome: ...
+    def submit(self, task: Task) -> Outcome: ...
 
     def close(self) -> None:
         """Abandon the fits that are under way."""
@@ -70,8 +84,8 @@ class Cores:
     def slots(self) -> int:
         return self._threads
 
-    def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome:
-        return self._pool.submit(fit_image, cells, settings, keep, self._per_fit, self._halt)
+    def submit(self, task: Task) -> Outcome:
+        return self._pool.submit(task.run, self._per_fit, self._halt)
 
     def close(self) -> None:
         self._halt.set()
@@ -90,7 +104,10 @@ class Cluster:
             ) from None
         self._owned = isinstance(scheduler, str)
         if not (self._owned or isinstance(scheduler, Client)):
-            raise InputError(f"scheduler must be an address or a Dask Client, not {scheduler!r}.")
+            raise InputError(
+                f"{Option('scheduler'):name} must be an address or a Dask Client, "
+                f"not {scheduler!r}."
+            )
         self._client = scheduler
         if self._owned:
             try:
@@ -105,8 +122,8 @@ class Cluster:
         with self._connected():
             return int(sum(self._client.nthreads().values()))
 
-    def submit(self, cells: pd.DataFrame, settings: Settings, keep: bool) -> Outcome:
-        call = pickle.dumps(_Call(SAMPLER_VERSION, cells, settings, keep))
+    def submit(self, task: Task) -> Outcome:
+        call = pickle.dumps(_Call(version("terrazzo"), task.measure.version, task))
         with self._connected():
             outcome: Outcome = self._executor.submit(pickle.loads, call)
         return outcome

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.patients.columns import ColumnReader, stray_text
 from terrazzo.io.patients.events import read_events
 from terrazzo.io.patients.missing import is_unknown
@@ -43,8 +43,8 @@ def follow_up(
     require_columns(table, [time, event])
     if patient and patient not in table:
         raise InputError(
-            f"The table has no column {patient!r}. Name the column of ids with patient=. "
-            f"It has {listing(table.columns, 60)}."
+            f"The table has no column {patient!r}. Name the column of ids with "
+            f"{Option('patient')}. It has {listing(table.columns, 60)}."
         )
     require_columns(table, [patient] if patient else [])
     table = table.reset_index(drop=True)
@@ -63,7 +63,7 @@ def follow_up(
         raise InputError(
             f"{time!r} must hold follow-up times, as numbers from 0 up, not "
             f"{listing((found if len(found) else table[time]).unique(), 3)}. Mend those or leave "
-            "them blank, or name another column with time=."
+            f"them blank, or name another column with {Option('time')}."
         )
     events = read_events(table[event], event_value, table.attrs.get("event"))
     rows = pd.DataFrame({"patient": ids.astype(str), "time": times, "event": events.flags})
@@ -73,11 +73,6 @@ def follow_up(
         require_times_of_both(rows, time)
     rows.attrs = {"event_value": events.meaning, "notes": [*reader.notes, *events.notes]}
     return rows, others
-
-
-def events_text(events: int, event_value: str) -> str:
-    """Say how many events were read, and what meant one."""
-    return f"{events:,} event{'s' * bool(events != 1)} ({event_value})"
 
 
 def _term(column: pd.Series, reader: ColumnReader) -> pd.Series:
@@ -100,7 +95,7 @@ def require_times_of_both(rows: pd.DataFrame, time: str) -> None:
             f"{time!r} is missing for {worst['sum']:,.0f} of the {worst['size']:,.0f} patients "
             f"{'with' if worst.name else 'without'} an event, and leaving them out would bias the "
             "result. Make one column of the times to the event or else to the last follow-up, "
-            "and name it with time=."
+            f"and name it with {Option('time')}."
         )
 
 

@@ -1,18 +1,16 @@
 """Cox regression on a table of patients or images."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 import numpy as np
 import pandas as pd
 from scipy import special
 
-from terrazzo.errors import InputError, listing, require_choice
+from terrazzo.errors import InputError, Option, listing, require_choice
 from terrazzo.outcomes.cox import CoxFit, fit_cox
 from terrazzo.outcomes.follow_up import coded, follow_up, require_columns
 from terrazzo.outcomes.pooling import pool
-
-Level = Literal["patient", "image"]
+from terrazzo.outcomes.settings import Level
 
 Z_95 = float(special.ndtri(0.975))
 FEW_EVENTS = 5  # for each term
@@ -48,10 +46,10 @@ def survival(
         proportional_p, which is small where the effect changes with time. `attrs` has patients,
         events, event_value (what meant one), rows and notes, which name the patients left out.
     """
-    require_level(level)
+    require_choice("level", level, Level)
     terms = list(dict.fromkeys([terms] if isinstance(terms, str) else terms))
     if not terms:
-        raise InputError("terms= names no column.")
+        raise InputError(f"{Option('terms')} names no column.")
     require_columns(table, terms)
     rows, values = follow_up(
         table, time, event, patient, event_value=event_value, decimal=decimal, terms=terms
@@ -94,16 +92,6 @@ def survival(
     result.attrs = {"patients": used.size, "events": n_events, "rows": n_rows, **rows.attrs}
     result.attrs["notes"] = [*notes, *rows.attrs["notes"]]
     return result
-
-
-def require_level(level: str) -> None:
-    require_choice("level", level, ("patient", "image"))
-
-
-def holm(p: pd.Series) -> pd.Series:
-    """Correct p-values, so that the chance of any false finding among them is held."""
-    ranked = p.dropna().sort_values()
-    return (ranked * np.arange(len(ranked), 0, -1)).cummax().clip(upper=1).reindex(p.index)
 
 
 def _fit(x: pd.DataFrame, outcomes: pd.DataFrame, clusters: np.ndarray | None = None) -> CoxFit:

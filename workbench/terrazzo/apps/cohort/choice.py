@@ -72,6 +72,7 @@ def with_cells(old: Choice, files: Files) -> Choice:
             source if "recode" in options else images,
             options.get("images"),
             1.0,
+            max_classes=MAX_CLASSES,
             allow_unmatched=options.get("allow_unmatched", False),
         )
     except InputError as error:

@@ -14,18 +14,19 @@ from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CellFiles, PatientTable
 from terrazzo.apps.cohort.patients import given_patients, lacking, outcome_options
 from terrazzo.apps.cohort.report import report_as_shown
-from terrazzo.apps.frame.keep import call
+from terrazzo.apps.frame.keep import Tables, call
 from terrazzo.apps.frame.page import MethodPage, Plan
-from terrazzo.apps.widgets.controls import ENTRY, Edits, Fold, Number, checkbox, column, plot, row
+from terrazzo.apps.widgets.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
 from terrazzo.apps.widgets.files import Files, by_name
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.cohort import wording as reading
-from terrazzo.cohort.exports import table_makers
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
+from terrazzo.cohort.outputs import outputs
+from terrazzo.cohort.settings import OutcomeSettings
 from terrazzo.cohort.simulation import draw_patients
 from terrazzo.cohort.sources import CohortSource
+from terrazzo.cohort.summaries import ranked_pairs
 from terrazzo.cohort.survey import Survey
-from terrazzo.cohort.tables import ranked_pairs
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.report import account_sections, leading_pairs, outcome_sections
@@ -95,13 +96,13 @@ class CohortPage(MethodPage):
         self.patient_groups = PatientGroups(self.tasks)
         length = "quick" if cells is None else "converged"
         self.length = mui.Select(
-            label="Length of each fit", options=_LENGTHS, value=length, **ENTRY
+            label="Length of each fit", options=_LENGTHS, value=length, **FIELD
         )
         self.find_aoi = checkbox("Look for areas of interest", True)
         self._spacing = Number("Spacing")
-        self._seed = mui.IntInput(label="Seed", value=0, start=0, **ENTRY)
-        self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **ENTRY)
-        self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **ENTRY)
+        self._seed = mui.IntInput(label="Seed", value=0, start=0, **FIELD)
+        self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **FIELD)
+        self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **FIELD)
         self._edits.watch(self._redraw, self.pair, self.region)
         self._facts, self._reading, self._explorer = Text(), Text(), plot()
         self._outcomes, self._accounts, self._table = column(), column(), Text()
@@ -181,7 +182,9 @@ class CohortPage(MethodPage):
             regions = list(result["region"].values)
             tested = ["whole", *({choices.region} & set(regions))]
             try:
-                result = join_outcomes(result, choices.patients.source, tested=tested, **outcomes)
+                result = join_outcomes(
+                    result, choices.patients.source, OutcomeSettings(tested=tested, **outcomes)
+                )
             except InputError as error:
                 fault = str(error)
         pair, region = _place(result, choices)
@@ -216,8 +219,8 @@ class CohortPage(MethodPage):
         if digest.fault:
             self.complain(digest.fault)
 
-    def tables(self, result: xr.Dataset) -> Any:
-        return table_makers(result)
+    def tables(self, result: xr.Dataset) -> Tables:
+        return {name: (file.about, file.make) for name, file in outputs(result).items()}
 
     def report(self, result: xr.Dataset) -> Callable[[], Page]:
         return partial(report_as_shown, result, *_place(result, self._choices))

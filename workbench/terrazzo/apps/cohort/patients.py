@@ -13,10 +13,11 @@ from terrazzo.apps.widgets.controls import Fold
 from terrazzo.apps.widgets.entries import Column, Columns
 from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.slot import Add, names_option
-from terrazzo.cohort.outcomes import join_outcomes
 from terrazzo.errors import InputError
 from terrazzo.io.patients.read import guess_follow_up, read_patients
 from terrazzo.io.tables.table import open_table
+from terrazzo.outcomes.joining import READER_OPTIONS, join
+from terrazzo.outcomes.settings import Settings
 
 LABELS = {"time": "Follow-up time", "event": "Event", "group": "Groups to compare"}
 _WANTED = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
@@ -115,7 +116,7 @@ def _imaged(old: Choice, study: xr.Dataset | None) -> dict[str, list[str]]:
 
 
 def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[str, Any]) -> None:
-    """Join the table to a cohort that has only its names, so that a fault shows before Run."""
+    """Join the table to the cohort's names, so that a fault shows before Run."""
     if not imaged:
         reading: dict[str, Any] = {
             "patient": options.get("patient_id"),
@@ -124,8 +125,6 @@ def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[st
         try:
             ids = read_patients(files.source, **reading)["patient"]
         except InputError as error:
-            raise InputError(str(error).replace("patient=", "patient_id=")) from error
+            raise error.renamed(**READER_OPTIONS) from error
         imaged = {"image": [], "patient": list(ids)}
-    attrs = {"method": "cohort", "format_version": 1, "settings": "{}"}
-    bare = xr.Dataset(coords={**imaged, "region": ["whole"]}, attrs=attrs)
-    join_outcomes(bare, files.source, **options)
+    join(imaged["patient"], imaged["image"], files.source, Settings(**options))

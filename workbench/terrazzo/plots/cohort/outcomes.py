@@ -10,9 +10,8 @@ from bokeh.plotting import figure
 
 from terrazzo import cohort
 from terrazzo.cohort.outcomes import require_outcome
-from terrazzo.cohort.tables import Pair, find_pair, find_region, pooled_theta
-from terrazzo.cohort.wording import p_phrase, p_text, ratio_text
-from terrazzo.outcomes.follow_up import events_text
+from terrazzo.cohort.summaries import Pair, find_pair, find_region, pooled_theta
+from terrazzo.outcomes.wording import events_text, p_phrase, p_text, ratio_text
 from terrazzo.plots.cohort.spread import add_reference, draw_boxes, label_ticks, pair_title
 from terrazzo.plots.style import (
     ACCENT,
@@ -65,7 +64,7 @@ def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
             "y": np.arange(len(rows), dtype=float),
             "colour": [WARM if value < 0.05 else ACCENT for value in p],
             "name": names,
-            "reading": [
+            "interval": [
                 "{} ({} to {})".format(*map(ratio_text, values))
                 for values in rows[list(ratios)].to_numpy()
             ],
@@ -81,7 +80,7 @@ def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
         _state_events(plot, table["events_read"].iloc[0], table["event_value"].iloc[0])
     elif "event_value" in table.attrs:
         _state_events(plot, table.attrs["events"], table.attrs["event_value"])
-    tooltips = [("term", "@name"), ("hazard ratio", "@reading"), (p_name, "@p")]
+    tooltips = [("term", "@name"), ("hazard ratio", "@interval"), (p_name, "@p")]
     plot.add_tools(HoverTool(renderers=[marks], tooltips=tooltips))
     return plot
 

@@ -5,8 +5,8 @@ import xarray as xr
 from bokeh.plotting import figure
 
 from terrazzo import cohort
-from terrazzo.cohort import wording as reading
-from terrazzo.cohort.tables import Pair, find_pair, outcome_table, ranked_pairs
+from terrazzo.cohort import wording
+from terrazzo.cohort.summaries import Pair, find_pair, outcome_table, ranked_pairs
 from terrazzo.errors import listing
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.outcomes import forest, groups, kaplan_meier
@@ -24,12 +24,12 @@ def page(study: xr.Dataset) -> Page:
         "Which classes mix",
         text,
         [explorer(study, pairs=leading_pairs(study))],
-        reading.interaction_text(study),
+        wording.interaction_text(study),
         columns=1,
     )
     return Page(
         title="How cell classes mix across a cohort",
-        facts=reading.facts(study),
+        facts=wording.facts(study),
         reading=cohort.describe(study),
         sections=[*outcome_sections(study), mixing, *account_sections(study)],
         source="Hidden Potts mixture of Li et al., Biostatistics 20:565 (2019), fitted to each "
@@ -55,7 +55,7 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
         table = cohort.hazards(study)
         rows = {"patient": "one row a patient", "image": "image rows clustered by patient"}
         text = (
-            f"{reading.events_sentence(study)} "
+            f"{wording.events_sentence(study)} "
             f"One Cox regression for each θ, on {rows[settings['level']]}, adjusted for "
             f"{' and '.join(['the shares of its two classes', *settings['covariates']])}. A small "
             "PH p hints that the effect changes with time. The curves split the patients at the "
@@ -63,7 +63,7 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
         )
         plots = [forest(table)] if table["p"].notna().any() else []
         plots += _curves(study, *_shown(table, pair, region))
-        sections.append(Section("Survival", text, plots, _trimmed(reading.hazard_text(table))))
+        sections.append(Section("Survival", text, plots, _trimmed(wording.hazard_text(table))))
     if "group" in study:
         table, name = cohort.compare(study), settings["group"]
         shown, where = _shown(table, pair, region)
@@ -78,7 +78,7 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
             "that a patient of the second group has the higher θ."
         )
         sections.append(
-            Section(f"Groups by {name}", text, plots, _trimmed(reading.group_text(table)))
+            Section(f"Groups by {name}", text, plots, _trimmed(wording.group_text(table)))
         )
     return sections
 
@@ -86,7 +86,7 @@ def outcome_sections(study: xr.Dataset, pair: Pair = None, region: str = "whole"
 def account_sections(study: xr.Dataset) -> list[Section]:
     """What was left out, and what was assumed."""
     sections = []
-    if len(skipped := reading.skipped_text(study)):
+    if len(skipped := wording.skipped_text(study)):
         sections.append(Section("Skipped images", "They take no part in any test.", table=skipped))
     notes = cohort.notes(study)
     unsettled = study["image"].values[(study["state"] == "fitted") & ~study["converged"]]

@@ -20,7 +20,7 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
-from terrazzo.cohort.tables import Pair, find_pair, find_region
+from terrazzo.cohort.summaries import Pair, find_pair, find_region
 from terrazzo.errors import require_choice
 from terrazzo.io.results import require_method
 from terrazzo.plots.draws import density_curves
@@ -163,7 +163,7 @@ def _image_rows(study: xr.Dataset, pair: Pair, region: str) -> pd.DataFrame:
     place = slice(None), find_region(study, region), find_pair(study, pair)
     theta, low, high = (study[name].values[place] for name in ("theta", "theta_low", "theta_high"))
     notes = study["note_text"].values[study["note_code"].values[place]]
-    readings = [
+    estimates = [
         f"{signed(mean)} ({signed(start)} to {signed(end)}) {note}"
         if mean == mean
         else reason or note
@@ -173,7 +173,7 @@ def _image_rows(study: xr.Dataset, pair: Pair, region: str) -> pd.DataFrame:
     ]
     names = {"name": study["image"].values, "patient": study["image_patient"].values}
     return pd.DataFrame(
-        {"image": np.arange(theta.size), **names, "theta": theta, "reading": readings}
+        {"image": np.arange(theta.size), **names, "theta": theta, "estimate": estimates}
     )
 
 
@@ -188,7 +188,7 @@ def _source(rows: pd.DataFrame) -> ColumnDataSource:
 def _pickable(plot: figure, marks: GlyphRenderer) -> None:
     marks.name, marks.nonselection_glyph = IMAGES, None
     marks.selection_glyph = marks.glyph.clone(line_color=INK, line_width=2, line_alpha=1)
-    tooltips = [("image", "@name"), ("patient", "@patient"), ("θ", "@reading")]
+    tooltips = [("image", "@name"), ("patient", "@patient"), ("θ", "@estimate")]
     plot.add_tools(
         HoverTool(renderers=[marks], tooltips=tooltips, limit=3), TapTool(renderers=[marks])
     )

@@ -18,7 +18,7 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
-from terrazzo.cohort.tables import Pair, find_pair, ranked_pairs
+from terrazzo.cohort.summaries import Pair, find_pair, ranked_pairs
 from terrazzo.io.results import require_method
 from terrazzo.plots.cohort.spread import (
     IMAGES,

@@ -7,24 +7,29 @@ Comments, docstrings, blank lines and line endings do not count, so they cost no
 import ast
 import hashlib
 from collections.abc import Iterator
+from importlib.util import resolve_name
 from pathlib import Path
 
 import terrazzo
 import terrazzo_kernels
 
-_START = "terrazzo.cohort.records"
 _PACKAGES = {
     package.__name__: Path(package.__path__[0]) for package in (terrazzo, terrazzo_kernels)
 }
 # What the readers make of a file is in the hash of its cells. These others decide no number.
-_LEFT_OUT = "terrazzo.io.", "terrazzo.errors.", "terrazzo.run."
+_LEFT_OUT = tuple(f"terrazzo.{name}." for name in ("io", "errors", "run", "settings", "outputs"))
 _CHOOSES_CELLS = "terrazzo.io.cells.check"
 
 
-def sampler_sources() -> dict[str, str]:
+def code_version(module: str) -> str:
+    """Call it on import, since an upgrade may later change the files under a running worker."""
+    return hashlib.sha256(repr(sorted(counted_code(module).items())).encode()).hexdigest()[:12]
+
+
+def counted_code(module: str) -> dict[str, str]:
     """The code of each module that counts, by name."""
     sources: dict[str, str] = {}
-    waiting = [_START]
+    waiting = [module]
     while waiting:
         name = waiting.pop()
         counts = name == _CHOOSES_CELLS or not f"{name}.".startswith(_LEFT_OUT)
@@ -32,12 +37,8 @@ def sampler_sources() -> dict[str, str]:
             text = file.read_text("utf-8")
             tree = ast.parse(text)
             sources[name] = _code(text, tree)
-            waiting += _imports(tree)
+            waiting += _imports(tree, name)
     return sources
-
-
-def sampler_version() -> str:
-    return hashlib.sha256(repr(sorted(sampler_sources().items())).encode()).hexdigest()[:12]
 
 
 def _file(module: str) -> Path | None:
@@ -45,16 +46,19 @@ def _file(module: str) -> Path | None:
     if package not in _PACKAGES or not parts:
         return None
     path = _PACKAGES[package].joinpath(*parts)
-    return next(filter(Path.is_file, (path.with_suffix(".py"), path / "__init__.py")), None)
+    # A lazy package's imports are in its stub.
+    files = path.with_suffix(".py"), path / "__init__.pyi", path / "__init__.py"
+    return next(filter(Path.is_file, files), None)
 
 
-def _imports(tree: ast.Module) -> Iterator[str]:
+def _imports(tree: ast.Module, importer: str) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Import):
             yield from (alias.name for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
-            yield str(node.module)
-            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+            # Only stubs have relative imports.
+            yield (module := resolve_name("." * node.level + (node.module or ""), importer))
+            yield from (f"{module}.{alias.name}" for alias in node.names)
 
 
 def _code(text: str, tree: ast.Module) -> str:
@@ -66,7 +70,3 @@ def _code(text: str, tree: ast.Module) -> str:
                 lines[number] = ""
     kept = (line.partition("  # ")[0].rstrip() for line in lines)
     return "\n".join(line for line in kept if line and not line.lstrip().startswith("#"))
-
-
-# Read on import, since an upgrade may later change the files under a running worker.
-SAMPLER_VERSION = sampler_version()

@@ -6,11 +6,12 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.cohort.dataset import THETA_VARIABLES
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, listing, require_choice
+from terrazzo.io import results
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.outcomes.pooling import pool
-from terrazzo.outcomes.regression import Z_95, require_level
+from terrazzo.outcomes.regression import Z_95
+from terrazzo.outcomes.settings import Level
 from terrazzo_kernels.arrays import Doubles, Integers
 
 Pair = tuple[str, str] | int | None
@@ -26,7 +27,7 @@ def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
     patient, region, class_a, class_b, mean, sd, low, high, images (how many had an estimate).
     """
     require_method(study, "cohort")
-    require_level(by)
+    require_choice("by", by, Level)
     shape = study.sizes[by], study.sizes["region"], study.sizes["pair"]
     row, region, pair = np.indices(shape).reshape(3, -1)
     names = {
@@ -47,8 +48,9 @@ def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
         {
             **{name: values[row] for name, values in _identity(study).items()},
             **names,
-            **{name: study[stored].values.ravel() for name, stored in THETA_VARIABLES.items()},
-            "estimable": study["estimable"].values.ravel(),
+            "mean": study["theta"].values.ravel(),
+            **{name: study[f"theta_{name}"].values.ravel() for name in ("sd", "low", "high")},
+            **{name: study[name].values.ravel() for name in ("r_hat", "ess", "estimable")},
             "note": np.where(reasons == "", notes, "skipped: " + reasons),
             "mixing": np.where(names["region"] == "whole", mixing, np.nan),
         }
@@ -135,11 +137,7 @@ def events_read(study: xr.Dataset) -> tuple[int, str]:
 def notes(study: xr.Dataset) -> list[str]:
     """What was assumed or left out, such as ids that matched nothing."""
     require_method(study, "cohort")
-    return [
-        note
-        for key in ("notes", "outcome_notes")
-        for note in json.loads(study.attrs.get(key, "[]"))
-    ]
+    return [*results.notes(study), *json.loads(study.attrs.get("outcome_notes", "[]"))]
 
 
 def class_pairs(study: xr.Dataset) -> list[tuple[str, str]]:
