@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from terrazzo.apps.frame.record import UnfinishedError
+from terrazzo.apps.frame.tasks import Message
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.files import Files, WithFiles
 from terrazzo.apps.widgets.merges import surviving
@@ -27,7 +28,7 @@ class Choice(WithFiles):
     saved: Mapping[str, Any] | None = None  # the result's settings
     survey: Survey | None = None  # of the files
     example_patients: Files | None = None
-    fault: str = ""  # what the patients' options must still settle
+    fault: Message = ""  # what the patients' options must still settle
 
     @property
     def is_example(self) -> bool:
@@ -79,7 +80,7 @@ def with_cells(old: Choice, files: Files) -> Choice:
         if len({source.recode.get(name, name) for name in classes} - {None}) <= MAX_CLASSES:
             raise
         waiting = old.awaiting(CELLS, replace(files, classes=classes))
-        raise UnfinishedError(str(error), waiting) from error
+        raise UnfinishedError(error.template, waiting) from error
     taken = json.loads(found.input_names.get("input_columns", "{}"))
     new = old if files.is_from(old.files.get(CELLS)) else _for_other_cells(old)
     new = new.using(CELLS, replace(files, classes=classes, guesses=taken))

@@ -10,8 +10,9 @@ import xarray as xr
 from terrazzo import mixture
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import button, column, plot, row
-from terrazzo.apps.widgets.downloads import Download, table_bytes
+from terrazzo.apps.widgets.downloads import Download
 from terrazzo.apps.widgets.text import Text, hint
+from terrazzo.io.tables.write import csv_bytes
 from terrazzo.mixture.outputs import with_groups
 from terrazzo.mixture.wording import notes
 from terrazzo.plots.cohort.outcomes import kaplan_meier
@@ -39,19 +40,13 @@ class PatientGroups(pn.viewable.Viewer):
             label="Groups", start=1, end=2, value=1, size="small", width=240
         )
         self.groups.param.watch(lambda _: self._draw(), "value")
-        save = Download(
-            tasks, "patient_groups.csv", partial(table_bytes, lambda: self.table), align="center"
-        )
-        self._reading, self._verdict, self._profiles, self._survival = (
-            Text(),
-            Text(),
-            plot(),
-            plot(),
-        )
+        save = Download(tasks, "patient_groups.csv", lambda: csv_bytes(self.table), align="center")
+        self._findings, self._verdict = Text(), Text()
+        self._profiles, self._survival = plot(), plot()
         self._found = column(
             row(self.groups, save),
             row(self._profiles, self._survival),
-            self._reading,
+            self._findings,
             self._verdict,
             visible=False,
         )
@@ -97,7 +92,7 @@ class PatientGroups(pn.viewable.Viewer):
         advice = (
             [] if followed else ["Give the patients a time and an event to see their survival."]
         )
-        self._reading.say(*mixture.describe(with_groups(result, k)), *notes(result), *advice)
+        self._findings.say(*mixture.describe(with_groups(result, k)), *notes(result), *advice)
         self._verdict.say(
             result.attrs["verdict"], look="good" if result.attrs["converged"] else "doubt"
         )

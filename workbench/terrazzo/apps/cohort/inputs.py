@@ -20,6 +20,7 @@ from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser, UploadButton
 
 _LABELS = {"x": "x", "y": "y", "cell_class": "Class", "image": "Image"}
+_OUTCOMES = "time", "event", "group"
 
 
 class CellFiles(pn.viewable.Viewer):
@@ -99,7 +100,7 @@ class PatientTable(pn.viewable.Viewer):
         if PATIENTS in now.files:
             self.about.say(f"In use: {now.files[PATIENTS].name}")
         elif (saved := now.saved) is not None and "tested" in saved:
-            used = {label: saved[name] for name, label in patients.LABELS.items() if saved[name]}
+            used = {patients.LABELS[name]: saved[name] for name in _OUTCOMES if saved[name]}
             if saved["time"]:
                 used["Adjusted for"] = ", ".join(saved["covariates"]) or "no other column"
             self.about.say("As saved:", *(f"{label}: {name}" for label, name in used.items()))

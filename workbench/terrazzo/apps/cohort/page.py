@@ -14,15 +14,16 @@ from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CellFiles, PatientTable
 from terrazzo.apps.cohort.patients import given_patients, lacking, outcome_options
 from terrazzo.apps.cohort.report import report_as_shown
-from terrazzo.apps.frame.keep import Tables, call
+from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import MethodPage, Plan
-from terrazzo.apps.widgets.controls import FIELD, Edits, Fold, Number, checkbox, column, plot, row
+from terrazzo.apps.frame.tasks import Message
+from terrazzo.apps.widgets.controls import ENTRY, Edits, checkbox, column, plot, row
 from terrazzo.apps.widgets.files import Files, by_name
+from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import Text, heading, hint
-from terrazzo.cohort import wording as reading
+from terrazzo.cohort import wording
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
-from terrazzo.cohort.outputs import outputs
-from terrazzo.cohort.settings import OutcomeSettings
+from terrazzo.cohort.settings import OutcomeSettings, Settings
 from terrazzo.cohort.simulation import draw_patients
 from terrazzo.cohort.sources import CohortSource
 from terrazzo.cohort.summaries import ranked_pairs
@@ -43,10 +44,6 @@ _ABOUT_EXAMPLE = (
 _QUICK = {"iterations": 300, "chains": 2}
 _LENGTHS = {"Until converged": "converged", "A quick look": "quick"}
 _LEADING, _WHOLE = "The leading pair", REGION_NAMES["whole"]
-_OPTIONS = "model regions spacing chains iterations max_iterations recode fields field_side seed"
-_SAVED_OUTCOMES = (
-    "time event covariates group patient_id event_value patient_decimal patient_sheet level"
-)
 
 
 class _Choices(NamedTuple):
@@ -60,7 +57,7 @@ class _Choices(NamedTuple):
 class _Drawing(NamedTuple):
     choices: _Choices
     study: xr.Dataset
-    fault: str
+    fault: Message
     sentences: list[str]
     explorer: Any
     outcomes: list[Section]
@@ -96,34 +93,28 @@ class CohortPage(MethodPage):
         self.patient_groups = PatientGroups(self.tasks)
         length = "quick" if cells is None else "converged"
         self.length = mui.Select(
-            label="Length of each fit", options=_LENGTHS, value=length, **FIELD
+            label="Length of each fit", options=_LENGTHS, value=length, **ENTRY
         )
         self.find_aoi = checkbox("Look for areas of interest", True)
-        self._spacing = Number("Spacing")
-        self._seed = mui.IntInput(label="Seed", value=0, start=0, **FIELD)
-        self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **FIELD)
-        self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **FIELD)
+        self.settings = SettingsForm(Settings, folded=["spacing", "seed"])
+        self.forms = self.patients.slot, self.cells.slot, self.settings
+        self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **ENTRY)
+        self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **ENTRY)
         self._edits.watch(self._redraw, self.pair, self.region)
-        self._facts, self._reading, self._explorer = Text(), Text(), plot()
+        self._facts, self._findings, self._explorer = Text(), Text(), plot()
         self._outcomes, self._accounts, self._table = column(), column(), Text()
         self._drawn = column(
             hint(f"{SIGN} Click a dot or a tile to see that image."), self._explorer, self._table
         )
         self._pickers = row(self.pair, self.region, max_width=620, margin=(6, 0, 0, 0))
-        about = hint(
-            "The side of a lattice square. Left empty, it is the median of the images' own."
-        )
-        advanced = self._spacing, about, self._seed
-        self._fitting = column(
-            heading("Fit"), self.length, self.find_aoi, Fold("Advanced", *advanced)
-        )
+        self._fitting = column(heading("Fit"), self.length, self.find_aoi, self.settings.layout)
         self.arrange(
             [
                 *(heading("Cells"), self.cells),
                 *(heading("Patients"), self.patients, self._fitting),
             ],
             {
-                "Images": column(self._facts, self._reading, self._drawn),
+                "Images": column(self._facts, self._findings, self._drawn),
                 "Outcomes": self._outcomes,
                 "Patient groups": self.patient_groups,
                 "Notes": self._accounts,
@@ -135,10 +126,6 @@ class CohortPage(MethodPage):
         self._note_choices()
         self.record.follow(self._follow)
 
-    @property
-    def option_labels(self) -> dict[str, str]:  # type: ignore[override]
-        return self.cells.slot.labels | self.patients.slot.labels
-
     def plan(self) -> Plan:
         now = self.record.value
         if now.saved is not None:
@@ -146,19 +133,15 @@ class CohortPage(MethodPage):
         self.remark(*self.remarks, *now.unused)
         files = now.files.get(CELLS)
         self._read_with = {} if files is None else start_options(files)
-        options: dict[str, Any] = self._read_with | {
-            "regions": 1 + self.find_aoi.value,
-            "spacing": self._spacing.value,
-            "seed": self._seed.value,
-            "progress": False,
-            **(_QUICK if self.length.value == "quick" else {}),
-        }
+        length = _QUICK if self.length.value == "quick" else {}
+        settings = self.settings.read(regions=1 + self.find_aoi.value, **length)
+        start = partial(cohort.start, progress=False, **self._read_with, **settings.changed())
         if files is not None:
-            return Plan(partial(cohort.start, files.source, **options), f"cells = {files.code}")
+            return Plan(partial(start, files.source), f"cells = {files.code}")
         if now.given is not None:
-            return Plan(partial(cohort.start, now.given, **options), "")
+            return Plan(partial(start, now.given), "")
         return Plan(
-            lambda: cohort.start(cohort.simulate(**_EXAMPLE).cells, **options),
+            lambda: start(cohort.simulate(**_EXAMPLE).cells),
             f"cells, patients = {call('tz.cohort.simulate', **_EXAMPLE)}",
         )
 
@@ -177,7 +160,8 @@ class CohortPage(MethodPage):
 
     def _drawing(self, result: xr.Dataset, choices: _Choices) -> _Drawing:
         # A saved result keeps its own outcomes until it is given a table.
-        result, fault = result if choices.patients is None else without_outcomes(result), ""
+        result = result if choices.patients is None else without_outcomes(result)
+        fault: Message = ""
         if choices.patients is not None and (outcomes := outcome_options(choices.patients)):
             regions = list(result["region"].values)
             tested = ["whole", *({choices.region} & set(regions))]
@@ -186,7 +170,7 @@ class CohortPage(MethodPage):
                     result, choices.patients.source, OutcomeSettings(tested=tested, **outcomes)
                 )
             except InputError as error:
-                fault = str(error)
+                fault = error
         pair, region = _place(result, choices)
         return _Drawing(
             choices,
@@ -205,38 +189,36 @@ class CohortPage(MethodPage):
             self._redraw()
         self._offer_choices(study)
         self.patient_groups.show(study)
-        self._facts.facts(reading.facts(study))
-        self._reading.say(*digest.sentences)
+        self._facts.facts(wording.facts(study))
+        self._findings.say(*digest.sentences)
         self._explorer.object, self._drawn.visible = digest.explorer, True
-        self._table.table(reading.interaction_text(study))
-        self._outcomes.objects = self._laid_out(digest.outcomes) or [
-            Text(self.in_page_words(digest.fault) or lacking(self._choices.patients))
+        self._table.table(wording.interaction_text(study))
+        self._outcomes.objects = _laid_out(digest.outcomes) or [
+            Text(self.worded(digest.fault) or lacking(self._choices.patients))
         ]
-        self._accounts.objects = self._laid_out(account_sections(study)) or [
+        self._accounts.objects = _laid_out(account_sections(study)) or [
             Text("Nothing was assumed or left out.")
         ]
         self._place_pickers()
         if digest.fault:
             self.complain(digest.fault)
 
-    def tables(self, result: xr.Dataset) -> Tables:
-        return {name: (file.about, file.make) for name, file in outputs(result).items()}
-
     def report(self, result: xr.Dataset) -> Callable[[], Page]:
         return partial(report_as_shown, result, *_place(result, self._choices))
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         settings, table = settings_of(result), self._choices.patients
-        options = {name: settings[name] for name in _OPTIONS.split()}
+        options = Settings.among(settings).changed()
         if inputs is not None:
             options |= by_name(self._read_with)
             options["reading"] = by_name(options.get("reading", {})) or None
         fit = call("tz.cohort.fit", "cells", out="cohort", **options)
         lines = [inputs or "cells = ...", f"study = {fit}"]
         if "tested" in settings:
-            saved = {name: settings.get(name) or None for name in _SAVED_OUTCOMES.split()}
-            saved["allow_unmatched"] = settings.get("allow_unmatched_patients") or None
-            joining = (outcome_options(table) or saved) | {"tested": settings["tested"]}
+            saved = OutcomeSettings.among(
+                settings | {"allow_unmatched": settings.get("allow_unmatched_patients")}
+            )
+            joining = {name: value for name, value in saved.changed().items() if value != []}
             source = "patients" if table is None else table.code
             lines.append(f"study = {call('tz.cohort.add_outcomes', 'study', source, **joining)}")
         return "\n".join([*lines, 'tz.report(study, "report.html")'])
@@ -255,9 +237,11 @@ class CohortPage(MethodPage):
         self.tabs.active = "Images"
         total = len(found.entries)
         skipped = [
-            f"Will skip {entry.name}: {entry.reason}" for entry in found.entries if entry.reason
+            InputError(f"Will skip {entry.name}: {entry.fault}")
+            for entry in found.entries
+            if entry.fault
         ]
-        self._blank(*map(self.in_page_words, [*found.notes, *skipped[:10]]))
+        self._blank(*found.notes, *map(self.worded, skipped[:10]))
         self._facts.facts(
             {
                 "Images": f"{total - len(skipped):,} of {total:,} can be fitted",
@@ -268,7 +252,7 @@ class CohortPage(MethodPage):
         )
 
     def _blank(self, *paragraphs: str) -> None:
-        self._reading.say(*paragraphs)
+        self._findings.say(*paragraphs)
         self.patient_groups.show(None)
         self._explorer.object, self._drawn.visible = None, False
         for view in (self._outcomes, self._accounts):
@@ -306,13 +290,14 @@ class CohortPage(MethodPage):
                 widget.param.update(options=options, value=kept)
         self._note_choices()
 
-    def _laid_out(self, sections: list[Section]) -> list[Any]:
-        parts: list[Any] = []
-        for section in sections:
-            parts += [heading(section.title), hint(section.text), row(*map(plot, section.figures))]
-            if section.table is not None:
-                parts.append(Text().table(section.table.map(lambda v: self.in_page_words(str(v)))))
-        return parts
+
+def _laid_out(sections: list[Section]) -> list[Any]:
+    parts: list[Any] = []
+    for section in sections:
+        parts += [heading(section.title), hint(section.text), row(*map(plot, section.figures))]
+        if section.table is not None:
+            parts.append(Text().table(section.table))
+    return parts
 
 
 def _first_choice(cells: CohortSource | None, patients: pd.DataFrame | None) -> Choice:

@@ -19,7 +19,7 @@ from terrazzo.io.tables.table import open_table
 from terrazzo.outcomes.joining import READER_OPTIONS, join
 from terrazzo.outcomes.settings import Settings
 
-LABELS = {"time": "Follow-up time", "event": "Event", "group": "Groups to compare"}
+LABELS = {name: declared.label for name, declared in Settings.declared().items()}
 _WANTED = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
 _FOR_SURVIVAL = "time", "event", "covariates", "level", "event_value"
 # A column that is refused for want of one of these stays chosen, so that it can be given.
@@ -31,16 +31,16 @@ def patient_form(add: Add) -> list[Any]:
     return [
         add(Column("time", LABELS["time"], guessed=False)),
         add(Column("event", LABELS["event"], guessed=False, ousts=("event_value",))),
-        add(entries.words("event_value", "Value that means the event", needs=("event",))),
-        add(Columns("covariates", "Adjust for")),
+        add(entries.words("event_value", LABELS["event_value"], needs=("event",))),
+        add(Columns("covariates", LABELS["covariates"])),
         add(Column("group", LABELS["group"], guessed=False)),
         Fold(
             "More",
-            add(Column("patient_id", "Patient id")),
+            add(Column("patient_id", LABELS["patient_id"])),
             add(entries.tick("allow_unmatched", entries.UNMATCHED)),
-            add(entries.choice("level", "Rows of the regression", levels)),
+            add(entries.choice("level", LABELS["level"], levels)),
             add(entries.decimal_mark("patient_decimal")),
-            add(entries.words("patient_sheet", "Sheet", opens=True)),
+            add(entries.words("patient_sheet", LABELS["patient_sheet"], opens=True)),
         ),
     ]
 
@@ -92,9 +92,9 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
         _try_join(_imaged(old, study), files, options)
     except InputError as error:
         spoilt = before is not None and same and not old.fault and _resettled(before, files)
-        if at_stake or spoilt or not names_option(str(error), _SETTLING):
+        if at_stake or spoilt or not names_option(error, _SETTLING):
             raise
-        return replace(new, fault=str(error))
+        return replace(new, fault=error)
     return new
 
 
