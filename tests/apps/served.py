@@ -74,9 +74,9 @@ def choose(tab, label, option):
 
 
 def type_in(tab, label, text):
-    field = visible(tab.get_by_label(label, exact=True))
-    field.fill(text)
-    field.blur()
+    entry = visible(tab.get_by_label(label, exact=True))
+    entry.fill(text)
+    entry.blur()
 
 
 def run_without_end(tab):
@@ -97,16 +97,7 @@ def see(tab, words):
 
 
 def upload(tab, label, path):
-    field = visible(tab.locator("label", has_text=label)).locator("input")
-    # The button empties itself two seconds after an upload, and would take this file with it.
-    # After a file that the browser refused, it stays full.
-    field.evaluate(
-        """async (field) => {
-            for (let tries = 0; field.files.length && tries < 40; tries++)
-                await new Promise((resolve) => setTimeout(resolve, 100))
-        }"""
-    )
-    field.set_input_files(path)
+    visible(tab.locator("label", has_text=label)).locator("input").set_input_files(path)
 
 
 def download(tab, name, folder):

@@ -12,7 +12,8 @@ from panel.io.state import set_curdoc
 from apps.conftest import until
 from terrazzo.apps import PottsPage, workbench
 from terrazzo.apps.frame import hosting
-from terrazzo.apps.widgets.uploads import shared_file, shared_files
+from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets.uploads import UploadButton, shared_file, shared_files
 from terrazzo.cli.serve import serve
 from terrazzo.errors import InputError
 from terrazzo.io.content import Upload
@@ -79,11 +80,34 @@ def test_the_server_counts_an_upload_itself(simulation, monkeypatch):
     monkeypatch.setenv(hosting.MAX_UPLOAD, "0.001")
     page = PottsPage(*simulation)
     button = page.picker.chooser.upload
-    chunk = {"status": "upload_event", "name": "a.csv", "total_chunks": 2, "mime_type": ""}
-    for number in 1, 2:
-        button._handle_msg(chunk | {"chunk": number, "data": b"0" * 600})
+    button.hear({"files": [{"name": "a.csv", "size": 900}]})
+    for _ in range(3):
+        button.hear({"chunk": b"0" * 600})
     assert "The limit is 0.001 MB" in page.error
-    assert not button._buffer
+    assert not button._content.getvalue()
+
+
+def test_uploads_arrive_whole_and_in_order_and_a_broken_one_says_so():
+    errors, received = [], []
+    tasks = Tasks(on_error=errors.append, on_busy=str, after=str)
+    button = UploadButton(tasks, "Upload", lambda *files: received.append(files), multiple=True)
+    a, b = {"name": "a.csv", "size": 3}, {"name": "b.csv", "size": 2}
+    messages = [
+        *({"files": [a, b]}, {"chunk": b"12"}, {"chunk": b"3"}, {"chunk": b"45"}),
+        *({"files": [b]}, {"chunk": b"6"}, {"unreadable": True}),
+        *({"files": [a | {"size": 0}]}, {"files": [a]}, {"chunk": b"789"}),
+    ]
+    for message in messages:
+        button.hear(message)
+    tasks.wait()
+    assert [[(file.name, file.content) for file in files] for files in received] == [
+        [("a.csv", b"123"), ("b.csv", b"45")],
+        [("a.csv", b"789")],
+    ]
+    assert [str(error) for error in errors if error] == [
+        "The browser could not read 'b.csv'. Choose a file again.",
+        "That file is empty.",
+    ]
 
 
 def test_a_session_that_is_built_without_its_page_names_no_outside_style_sheet():

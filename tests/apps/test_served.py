@@ -10,6 +10,7 @@ from PIL import Image
 
 import terrazzo as tz
 from apps.conftest import FORMULA, MARKUP, until
+from apps.edits import cell_table
 from apps.served import (
     choose,
     download,
@@ -90,7 +91,7 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
 
     (tmp_path / "large.csv").write_bytes(b"0" * 6_000_000)
     upload(tab, "Upload a cell table", tmp_path / "large.csv")
-    see(tab, '"large.csv" is too large. The limit is 5 MB')
+    see(tab, "'large.csv' is too large. The limit is 5 MB")
     (tmp_path / "genes.csv").write_text(f"gene,{MARKUP}\na,1\n")
     upload(tab, "Upload a cell table", tmp_path / "genes.csv")
     see(tab, f"'gene', '{MARKUP}'")
@@ -108,6 +109,31 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
     tab.goto(download(tab, "report.html", tmp_path).as_uri())
     tab.locator("canvas").first.wait_for()
     see(tab, MARKUP)
+
+
+def test_no_upload_is_lost_soon_after_another(server, new_page, tmp_path):
+    tab, path = visit(new_page(), server), tmp_path / "cells.csv"
+    entry = visible(tab.locator("label", has_text="Upload a cell table")).locator("input")
+    for size in 40, 50:
+        cell_table(images="A", size=size).to_csv(path, index=False)
+        entry.set_input_files(path)
+        # A browser reports no change if an input is given the file that it holds.
+        assert entry.input_value() == ""
+        see(tab, f"{size} in 3 classes")
+
+    # The first has several chunks, so it is still on its way when the second is chosen.
+    tables = cell_table(images="A", size=60).assign(note="-" * 70_000), cell_table(size=70)
+    entry.evaluate(
+        """(entry, texts) => texts.forEach((text, index) => {
+            const chosen = new DataTransfer()
+            chosen.items.add(new File([text], `number ${index + 1}.csv`))
+            entry.files = chosen.files
+            entry.dispatchEvent(new Event("change"))
+        })""",
+        [table.to_csv(index=False) for table in tables],
+    )
+    see(tab, "70 in 4 classes")
+    see(tab, "number 2.csv")
 
 
 def test_visitors_are_apart_wait_their_turn_and_leave_no_run(server, new_page):

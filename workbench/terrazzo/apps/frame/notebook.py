@@ -1,4 +1,8 @@
-"""Show Panel objects in a notebook."""
+"""Show Panel objects in a notebook.
+
+Only this module uses private parts of Panel and of panel-material-ui, which have no public way to
+do either job. tests/apps/test_libraries.py fails when they change.
+"""
 
 import json
 from functools import cache

@@ -248,8 +248,7 @@ class MethodPage(pn.viewable.Viewer):
 
     def push(self) -> None:
         """Send changed Bokeh sources to a notebook. Runs and tasks do this themselves."""
-        if self._root._comms:
-            pn.io.push_notebook(self._root)
+        pn.io.push_notebook(self._root)
 
     # What a notebook or a test calls.
 

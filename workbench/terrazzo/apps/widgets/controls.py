@@ -19,6 +19,7 @@ THEME = {
 _ICONS = {
     "run": "M7 4v16l13-8z",
     "stop": "M5 5h14v14H5z",
+    "save": "M12 4v12M6 10l6 6 6-6M4 21h16",
     "more": "M5 9l7 7 7-7",
     "less": "M5 16l7-7 7 7",
 }

@@ -2,12 +2,15 @@
 
 import base64
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import pandas as pd
-import panel_material_ui as mui
+import panel as pn
 
 from terrazzo.apps.frame.tasks import Tasks
+from terrazzo.apps.widgets.controls import button, icon
+from terrazzo.apps.widgets.scripts import Saver
 from terrazzo.io.tables.write import csv_bytes
 
 
@@ -15,38 +18,29 @@ def table_bytes(make: Callable[[], pd.DataFrame]) -> bytes:
     return csv_bytes(make())
 
 
-class SaveButton(mui.FileDownload):
+class SaveButton(pn.viewable.Viewer):
     """A button that calls `action()`, which sooner or later should `send` a file."""
-
-    data: str | None
 
     def __init__(
         self, tasks: Tasks, filename: str, action: Callable[[], object], **options: Any
     ) -> None:
-        self._tasks, self._action = tasks, action
-        usual = {
-            "label": filename,
-            "icon_size": "18px",
-            "margin": (5, 10),
-            "sx": {"justifyContent": "flex-start"},
-        }
-        super().__init__(filename=filename, **usual | options)
-        self.variant = "outlined"
+        super().__init__()
+        self._tasks, self._filename, self._saver = tasks, filename, Saver()
+        # Only when idle, so that the file shows the last change of a control.
+        press = partial(tasks.when_idle, action)
+        look = {"icon": icon("save"), "sx": {"justifyContent": "flex-start"}}
+        self._layout = pn.Row(button(filename, press, **look | options), self._saver)
 
     def send(self, make: Callable[[], bytes]) -> None:
         """Call `make()` on another thread, and have the browser save its bytes."""
 
-        def deliver(encoded: bytes) -> None:
-            self.data = f"data:application/octet-stream;base64,{encoded.decode()}"
+        def encoded() -> dict[str, str]:
+            return {"name": self._filename, "content": base64.b64encode(make()).decode()}
 
-        self.data = None  # the browser saves a file only when this changes
-        self._tasks.submit(f"Making {self.filename}", lambda: base64.b64encode(make()), deliver)
+        self._tasks.submit(f"Making {self._filename}", encoded, self._saver.send)
 
-    def _handle_click(self, event: object = None) -> None:
-        self._tasks.when_idle(self._action)  # so that the file shows the last change of a control
-
-    def _transfer(self) -> None:
-        """The stock widget would send whichever file its `file` parameter names."""
+    def __panel__(self) -> pn.Row:
+        return self._layout
 
 
 class Download(SaveButton):

@@ -6,35 +6,18 @@ import json
 import re
 import zipfile
 from collections.abc import Callable
-from pathlib import Path
 
 import panel as pn
 from bokeh.embed import json_item
 from bokeh.models import Column, Plot
-from panel.custom import JSComponent
 
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.downloads import SaveButton
+from terrazzo.apps.widgets.scripts import Painter
 from terrazzo.errors import InputError
 from terrazzo.plots.page import Page
 
 _PAGE_WIDTH, _WIDEST = 1260, 900
-
-
-class Painter(JSComponent):
-    """Takes a Bokeh column as JSON, and answers with a PNG of each child."""
-
-    _esm = Path(__file__).with_suffix(".js").read_text("utf-8")
-
-    def __init__(self, receive: Callable[[str], None]) -> None:
-        super().__init__(width=0, height=0, margin=0)
-        self._receive = receive
-
-    def paint(self, item: str) -> None:
-        self._send_msg(item)
-
-    def _handle_msg(self, url: str) -> None:
-        self._receive(url)
 
 
 class Figures(pn.viewable.Viewer):
@@ -45,7 +28,8 @@ class Figures(pn.viewable.Viewer):
         self._tasks, self._report = tasks, report
         self._names: list[str] = []
         self._pictures: list[bytes] = []
-        self._painter = Painter(self._receive)
+        self._painter = Painter()
+        self._painter.on_msg(lambda event: self._receive(event.data))
         self._button = SaveButton(tasks, "figures.zip", self._ask, width=190)
 
     def _ask(self) -> None:
@@ -53,7 +37,7 @@ class Figures(pn.viewable.Viewer):
 
     def _paint(self, figures: tuple[list[str], str]) -> None:
         self._names, self._pictures = figures[0], []
-        self._painter.paint(figures[1])
+        self._painter.send(figures[1])
 
     def _receive(self, url: str) -> None:
         if len(self._pictures) < len(self._names):

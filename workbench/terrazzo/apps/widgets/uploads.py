@@ -20,13 +20,13 @@ import panel_material_ui as mui
 from terrazzo.apps.frame import hosting
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import ENTRY, UNCHOSEN, column
-from terrazzo.errors import InputError
+from terrazzo.apps.widgets.scripts import Sender
+from terrazzo.errors import InputError, listing
 from terrazzo.io.content import Upload, as_file, reading
 
 Source = Upload | Path
 
 OPEN_RESULT = "Open a result"
-_CHUNK_BYTES = 2**21  # well within the websocket limits of Jupyter and of proxies
 _MAX_LISTED = 500
 _MAX_UNPACKED = 20  # times the upload limit
 
@@ -102,27 +102,19 @@ def _refuse_result(source: Source, label: str) -> None:
                 raise InputError(f"{source.name} is a saved result. Give it to “{OPEN_RESULT}”.")
 
 
-class UploadButton(mui.FileInput):
-    """Calls `receive(*uploads)` once they are checked, or shows why not.
-
-    The stock widget keeps its refusals to itself.
-    """
+class UploadButton(pn.viewable.Viewer):
+    """Calls `receive(*uploads)` once they are checked, or shows why not."""
 
     def __init__(
         self, tasks: Tasks, label: str, receive: Callable[..., object], *, multiple: bool = False
     ) -> None:
-        self._tasks, self._receive = tasks, receive
-        self._limit, self._received = hosting.max_upload_bytes(), 0
-        super().__init__(
-            label=label,
-            uploaded_label=label,
-            multiple=multiple,
-            max_file_size=self._limit,
-            chunk_size=_CHUNK_BYTES,
-            variant="outlined",
-            sizing_mode="stretch_width",
-            margin=(5, 10),
-        )
+        super().__init__()
+        self.label, self._tasks, self._receive = label, tasks, receive
+        self._limit = hosting.max_upload_bytes()
+        self._coming: list[dict[str, Any]] = []  # the name and size of each file
+        self._content = io.BytesIO()
+        self._sender = Sender(label=label, multiple=multiple, limit=self._limit)
+        self._sender.on_msg(lambda event: self.hear(event.data))
 
     def take(self, *uploads: Upload) -> None:
         """Act as if a visitor had uploaded these."""
@@ -132,30 +124,42 @@ class UploadButton(mui.FileInput):
                 require_self_contained(upload)
                 _refuse_result(upload, self.label)
 
-        self._tasks.submit(f"Checking {uploads[0].name}", check, lambda _: self._receive(*uploads))
+        doing = f"Checking {uploads[0].name}"
+        self._tasks.submit(doing, check, lambda _: self._receive(*uploads), replacing=False)
 
-    def _handle_msg(self, message: dict[str, Any]) -> None:
-        if message["status"] == "initializing":
-            self._received = 0
-            self._file_buffer.clear()
-            self._buffer.clear()
-        self._received += len(message.get("data", b""))
+    def hear(self, message: dict[str, Any]) -> None:
+        """Take a message from the `Sender`. The rest of a refused upload is ignored."""
+        files, self._coming = message.get("files", self._coming), []
         with self._tasks.guard():
-            if message["status"] == "error" or self._received > self._limit:
-                # The browser's own figures are in MiB, and would contradict the limit.
-                cause = message.get("error", "It is too large")
-                cause = re.sub(r"\([^()]*\) exceeds .*", "is too large", cause)
-                raise InputError(
-                    f"The upload was refused. {cause}. The limit is {self._limit / 1e6:g} MB: "
-                    "export fewer columns, or compress the file with gzip."
-                )
-            super()._handle_msg(message)
+            if files and self._gather(files, message):
+                self._coming = files
+        if not self._coming:
+            self._content = io.BytesIO()
+        self._sender.busy = bool(self._coming)
 
-    def _update_file(self, filename: Any, mime_type: Any, value: Any) -> None:
-        with self._tasks.guard():
-            if not value:
-                raise InputError("That file is empty.")
-            self.take(*map(Upload, filename, value) if self.multiple else [Upload(filename, value)])
+    def _gather(self, files: list[dict[str, Any]], message: dict[str, Any]) -> bool:
+        """Return whether more is to come."""
+        names, size = listing(file["name"] for file in files), sum(file["size"] for file in files)
+        if "files" in message:
+            self._content = io.BytesIO()
+        self._content.write(message.get("chunk", b""))
+        if max(size, self._content.tell()) > self._limit:
+            raise InputError(
+                f"The upload of {names} is too large. The limit is {self._limit / 1e6:g} MB: "
+                "export fewer columns, or compress the file with gzip."
+            )
+        if "unreadable" in message:
+            raise InputError(f"The browser could not read {names}. Choose a file again.")
+        if not size:
+            raise InputError("That file is empty.")
+        if self._content.tell() < size:
+            return True
+        self._content.seek(0)
+        self.take(*(Upload(file["name"], self._content.read(file["size"])) for file in files))
+        return False
+
+    def __panel__(self) -> Sender:
+        return self._sender
 
 
 class FileChooser(pn.viewable.Viewer):
