@@ -5,6 +5,7 @@ The north-east benchmark and the CT images are not bundled; their sections need 
 
 from functools import partial
 from itertools import product
+from typing import get_args
 
 import numpy as np
 import pandas as pd
@@ -16,7 +17,7 @@ from terrazzo.scan.layout import Layout, distinct_edges, grid_layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.lungs import lung_mask
 from terrazzo.scan.search import Searcher
-from terrazzo.scan.settings import CHOICES, Settings
+from terrazzo.scan.settings import Search, Settings, Validity
 from terrazzo.scan.simulation import SHAPES
 
 GRID = grid_layout(np.ones((20, 20), bool))
@@ -51,7 +52,7 @@ def searches(scenarios, count):
             name: accuracy(maps, name.split()[0].lower(), search=search)["f1"]
             for name, maps in scenarios.items()
         }
-        for search in CHOICES["search"]
+        for search in get_args(Search)
     ]
     text = (
         f"Mean F1 of the best zone, significant or not, over {count} maps of 20 x 20 cells: equal "
@@ -67,7 +68,7 @@ def slashed(values):
 
 def tree_search(scenarios):
     """Each measure, by maps, validity index and score."""
-    indexes = CHOICES["validity"]
+    indexes = get_args(Validity)
     ours = pd.DataFrame(
         {
             (name, index, score): accuracy(scenarios[name], score, search="tree", validity=index)
@@ -89,7 +90,7 @@ def tree_search(scenarios):
 
 def published_findings(ours):
     weak, middle, strong = (ours.loc[name, "zhou"].loc[list(SCORES)] for name in PUBLISHED_MAPS[1:])
-    by_index = [ours["f1"][PUBLISHED_MAPS[2], index, "binomial"] for index in CHOICES["validity"]]
+    by_index = [ours["f1"][PUBLISHED_MAPS[2], index, "binomial"] for index in get_args(Validity)]
 
     def lead(table, *leaders):
         return (table.loc[list(leaders)].min() - table.drop(list(leaders)).max() > 0.02).all()

@@ -14,9 +14,9 @@ import terrazzo as tz
 from commands import terrazzo
 from scan.test_results import COUNTS, QUICK, phantom
 from terrazzo import InputError, scan
-from terrazzo.cli.scan import CHOICES as LISTED
 from terrazzo.io.content import Upload
-from terrazzo.scan.settings import CHOICES
+from terrazzo.io.results import settings_of
+from terrazzo.scan.settings import Settings
 
 PLANE = COUNTS[:, :17].astype(np.uint16)
 STACK = np.stack([PLANE, PLANE + 1, PLANE + 2])
@@ -180,8 +180,30 @@ def command(monkeypatch, tmp_path):
     return run
 
 
-def test_the_help_lists_every_choice():
-    assert {name: ", ".join(choices) for name, choices in CHOICES.items()} == LISTED
+def test_the_help_lists_every_choice(command):
+    said = command("--help")[1]
+    for one in Settings.declared().values():
+        assert all(choice in said for choice in one.choices)
+
+
+def test_each_call_passes_on_every_setting():
+    options = {"search": "tree", "score": "bell", "null": "poisson", "direction": "low"}
+    options |= {"max_share": 0.4, "replicates": 0, "max_clusters": 2, "penalty": 0.3}
+    options |= {"validity": "mse", "max_parts": 3, "seed": 7}
+    assert options.keys() == Settings.declared().keys()
+    cells = tz.examples.cervix_biopsy()[::8]
+    for result in (
+        scan.image(scan.simulate().counts, **options),
+        scan.regions(scan.north_carolina(), **options),
+        scan.cells(cells, cell_class="inflammatory", **options),
+    ):
+        assert settings_of(result) == options
+
+
+@pytest.mark.parametrize("flag", ["--replicates 999", "--search multiscale", "--class-column a"])
+def test_a_flag_that_does_not_apply_is_refused_even_at_its_default(command, flag):
+    code, said = command(f"ct.dcm --nodules {flag}")
+    assert (code, f"{flag.split()[0]} does not apply to nodules" in said) == (2, True)
 
 
 def test_the_command_writes_no_outlines_in_microns(command, tmp_path):

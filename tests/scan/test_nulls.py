@@ -5,7 +5,7 @@ import pytest
 from scipy import ndimage, stats
 
 from terrazzo import scan
-from terrazzo.scan.job import p_values
+from terrazzo.scan.dataset import p_values
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.margins import Dispersion, count_margins, empirical_margins, fit_dispersion

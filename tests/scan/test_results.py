@@ -17,7 +17,7 @@ from terrazzo import InputError, scan
 from terrazzo.plots.reports import report_html
 from terrazzo.plots.scan.labels import LABEL_SIDE, place_labels
 from terrazzo.plots.scan.report import page
-from terrazzo.scan.settings import CHOICES
+from terrazzo.scan.settings import Settings
 
 QUICK = {"replicates": 19, "progress": False}
 COUNTS = scan.simulate(inside=40).counts
@@ -142,7 +142,7 @@ def test_threads_and_stopping_change_nothing():
     assert not other["null_score"].equals(whole["null_score"])
 
 
-@pytest.mark.parametrize("search", CHOICES["search"])
+@pytest.mark.parametrize("search", Settings.declared()["search"].choices)
 def test_awkward_maps_get_an_answer(search):
     lone = np.zeros((6, 6))
     lone[2, 3] = 5

@@ -1,4 +1,4 @@
-"""The circular scan: around each centre, its nearest cells in turn. A circle pays no penalty."""
+"""The circular scan: around each centre, its nearest sites in turn. A circle pays no penalty."""
 
 from typing import NamedTuple
 
@@ -11,9 +11,9 @@ from terrazzo_kernels.scan.sets import Indices
 
 
 class Circles(NamedTuple):
-    starts: Integers  # a centre's cells are cells[starts[centre] : starts[centre + 1]]
-    cells: Indices  # by rising distance, up to the cap
-    closed: Mask  # whether the next cell is farther off, so that a circle ends here
+    starts: Integers  # a centre's sites are sites[starts[centre] : starts[centre + 1]]
+    sites: Indices  # by rising distance, up to the cap
+    closed: Mask  # whether the next site is farther off, so that a circle ends here
 
 
 @kernel
@@ -35,11 +35,11 @@ def search_circles(
             count = size = 0.0
             start, end = circles.starts[centre], circles.starts[centre + 1]
             for entry in range(np.uint32(start), np.uint32(end)):
-                cell = np.uint32(circles.cells[entry])
-                if not allowed[cell]:
+                site = np.uint32(circles.sites[entry])
+                if not allowed[site]:
                     break
-                count += values[cell]
-                size += sizes[cell]
+                count += values[site]
+                size += sizes[site]
                 if may_pass(rule, rate, variance, count, size, best):
                     score = llr(rule, total, count, size)
                     if score > best and circles.closed[entry]:
@@ -49,4 +49,4 @@ def search_circles(
             for other in range(members.size):
                 members[other] = False
             for entry in range(first, last + 1):
-                members[circles.cells[entry]] = True
+                members[circles.sites[entry]] = True

@@ -1,6 +1,6 @@
 """Level-set searches on any graph: the multi-scale search, and the upper level sets of the rate.
 
-Cells enter by falling key. After each group of tied keys, the connected sets that grew are scored.
+Sites enter by falling key. After each group of tied keys, the connected sets that grew are scored.
 """
 
 from typing import NamedTuple
@@ -24,9 +24,9 @@ from terrazzo_kernels.scan.sets import (
 
 
 class Graph(NamedTuple):
-    starts: Indices  # a cell's neighbours are neighbours[starts[cell] : starts[cell + 1]]
+    starts: Indices  # a site's neighbours are neighbours[starts[site] : starts[site + 1]]
     neighbours: Indices
-    degrees: Doubles  # the boundary of a cell on its own
+    degrees: Doubles  # the boundary of a site on its own
     sizes: Doubles
 
 
@@ -35,8 +35,8 @@ class Scales(NamedTuple):
 
     sweeps: Integers  # rising; none for the upper level sets of the rate
     floors: Doubles
-    smoothed_sizes: Doubles  # (scale, cell)
-    gains: Doubles  # (scale, cell)
+    smoothed_sizes: Doubles  # (scale, site)
+    gains: Doubles  # (scale, site)
 
 
 class Work(NamedTuple):
@@ -44,41 +44,41 @@ class Work(NamedTuple):
     keys: Doubles
     order: Indices
     spare: Indices
-    labels: Indices  # each cell's set; 0 before it enters
+    labels: Indices  # each site's set; 0 before it enters
     parent: Indices
     sums: Doubles
 
 
-def new_work(cells: int) -> Work:
-    order, spare, labels, parent = np.zeros((4, cells + 1), np.int32)
-    sums = np.zeros((cells + 1, 3))
-    return Work(np.zeros(cells), np.zeros(cells), order, spare, labels, parent, sums)
+def new_work(sites: int) -> Work:
+    order, spare, labels, parent = np.zeros((4, sites + 1), np.int32)
+    sums = np.zeros((sites + 1, 3))
+    return Work(np.zeros(sites), np.zeros(sites), order, spare, labels, parent, sums)
 
 
 @routine
-def _sweep(graph: Graph, field: Doubles, spare: Doubles) -> None:
-    for cell in range(field.size):
+def _sweep(graph: Graph, values: Doubles, spare: Doubles) -> None:
+    for site in range(values.size):
         around = 0.0
-        for link in range(graph.starts[cell], graph.starts[cell + 1]):
-            around += field[np.uint32(graph.neighbours[np.uint32(link)])]
-        spare[cell] = field[cell] + 0.5 * around
-    for cell in range(field.size):
-        field[cell] = spare[cell]
+        for link in range(graph.starts[site], graph.starts[site + 1]):
+            around += values[np.uint32(graph.neighbours[np.uint32(link)])]
+        spare[site] = values[site] + 0.5 * around
+    for site in range(values.size):
+        values[site] = spare[site]
 
 
 @routine
 def _grow(
     rule: Rule, graph: Graph, values: Doubles, total: float, work: Work, length: int, best: float
 ) -> tuple[float, int, int]:
-    """Enter cells. Return the best score, how many had entered by then, and its set."""
+    """Enter sites. Return the best score, how many had entered by then, and its set."""
     labels, parent, sums, touched = work.labels, work.parent, work.sums, work.spare
     rate, variance = total / rule.size, unit_variance(rule, total)
-    for cell in range(values.size):
-        labels[cell] = 0
+    for site in range(values.size):
+        labels[site] = 0
     sets = group = best_length = best_root = 0
     for place in range(length):
-        cell, root, boundary = work.order[place], 0, graph.degrees[work.order[place]]
-        for link in range(graph.starts[cell], graph.starts[cell + 1]):
+        site, root, boundary = work.order[place], 0, graph.degrees[work.order[place]]
+        for link in range(graph.starts[site], graph.starts[site + 1]):
             label = labels[graph.neighbours[link]]
             if label:
                 other = find(parent, label)
@@ -88,11 +88,11 @@ def _grow(
             sets += 1
             root = parent[sets] = sets
             sums[root, COUNT] = sums[root, SIZE] = sums[root, BOUNDARY] = 0.0
-        labels[cell] = touched[place] = root
-        sums[root, COUNT] += values[cell]
-        sums[root, SIZE] += graph.sizes[cell]
+        labels[site] = touched[place] = root
+        sums[root, COUNT] += values[site]
+        sums[root, SIZE] += graph.sizes[site]
         sums[root, BOUNDARY] += boundary
-        if place + 1 == length or work.keys[work.order[place + 1]] != work.keys[cell]:
+        if place + 1 == length or work.keys[work.order[place + 1]] != work.keys[site]:
             for entry in range(group, place + 1):
                 root = touched[entry]
                 if parent[root] == root:
@@ -119,30 +119,30 @@ def search_graph(
         values, best, swept = maps[index], 0.0, 0
         total = total_of(values)
         rate, deviation = total / rule.size, np.sqrt(unit_variance(rule, total))
-        # Whole counts smooth without rounding, so cells that should tie do.
-        for cell in range(values.size):
-            work.smoothed[cell] = values[cell]
+        # Whole counts smooth without rounding, so sites that should tie do.
+        for site in range(values.size):
+            work.smoothed[site] = values[site]
         for scale in range(max(scales.sweeps.size, 1)):
             # Keys are negated, for a rising sort.
             if scales.sweeps.size:
                 for _ in range(swept, scales.sweeps[scale]):
                     _sweep(graph, work.smoothed, work.keys)
                 swept, ceiling = scales.sweeps[scale], -scales.floors[scale] * deviation
-                for cell in range(values.size):
-                    excess = work.smoothed[cell] - rate * scales.smoothed_sizes[scale, cell]
-                    work.keys[cell] = -rule.sign * excess * scales.gains[scale, cell]
+                for site in range(values.size):
+                    excess = work.smoothed[site] - rate * scales.smoothed_sizes[scale, site]
+                    work.keys[site] = -rule.sign * excess * scales.gains[scale, site]
             else:
                 ceiling = np.inf
-                for cell in range(values.size):
-                    work.keys[cell] = -rule.sign * values[cell] / graph.sizes[cell]
+                for site in range(values.size):
+                    work.keys[site] = -rule.sign * values[site] / graph.sizes[site]
             length = zero()
-            for cell in range(values.size):
-                work.order[length] = cell
-                length += allowed[cell] & (work.keys[cell] < ceiling)
+            for site in range(values.size):
+                work.order[length] = site
+                length += allowed[site] & (work.keys[site] < ceiling)
             sort_by(work.keys, work.order, length, work.spare)
             best, length, root = _grow(rule, graph, values, total, work, length, best)
             if length and members.size:
                 _grow(rule, graph, values, total, work, length, best)
-                for cell in range(values.size):
-                    members[cell] = find(work.parent, work.labels[cell]) == root
+                for site in range(values.size):
+                    members[site] = find(work.parent, work.labels[site]) == root
         scores[index] = best

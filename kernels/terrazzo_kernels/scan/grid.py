@@ -19,9 +19,9 @@ _BITS_OF_ONE = 0x3F800000  # as a float32
 
 class Grid(NamedTuple):
     width: int  # with the border
-    places: Indices  # of the cells in a plane
-    inside: Singles  # a plane: 1 at a cell, else 0
-    sizes: Doubles  # by cell
+    places: Indices  # of the sites in a plane
+    inside: Singles  # a plane: 1 at a site, else 0
+    sizes: Doubles  # by site
     sweeps: Integers  # rising
     floors: Doubles
     gains: Singles  # (scale, plane): 1 / sd of a smoothed excess, at unit variance
@@ -30,24 +30,24 @@ class Grid(NamedTuple):
 class Work(NamedTuple):
     planes: Singles  # two, smoothed into one another
     keys: Singles
-    cells: Indices  # a plane: the cell at each place
+    sites: Indices  # a plane: the site at each place
     picked: Indices
     order: Indices
-    sorted_sums: Doubles  # the count and size of each cell in `order`
+    sorted_sums: Doubles  # the count and size of each site in `order`
     ends: Indices  # of each level's run in `order`
-    labels: Indices  # a plane: each cell's set; 0 before it enters
+    labels: Indices  # a plane: each site's set; 0 before it enters
     parent: Indices
     sums: Doubles
 
 
 def new_work(grid: Grid) -> Work:
     area, count = grid.inside.size, grid.places.size + 1
-    cells, labels = np.zeros((2, area), np.int32)
-    cells[grid.places] = np.arange(count - 1)
+    sites, labels = np.zeros((2, area), np.int32)
+    sites[grid.places] = np.arange(count - 1)
     picked, order, parent = np.zeros((3, count), np.int32)
     planes, keys = np.zeros((2, area), np.float32), np.zeros(area, np.float32)
     ends, sorted_sums, sums = np.zeros(LEVELS, np.int32), np.zeros((count, 2)), np.zeros((count, 3))
-    return Work(planes, keys, cells, picked, order, sorted_sums, ends, labels, parent, sums)
+    return Work(planes, keys, sites, picked, order, sorted_sums, ends, labels, parent, sums)
 
 
 @routine
@@ -79,7 +79,7 @@ def _level(bits: int) -> int:
 
 @routine
 def _sort(grid: Grid, values: Doubles, work: Work) -> int:
-    """Order the cells whose shifted key is above 1, by falling level. Return the top level."""
+    """Order the sites whose shifted key is above 1, by falling level. Return the top level."""
     bits, picked, ends, length, top = work.keys.view(np.int32), work.picked, work.ends, 0, 0
     for place in range(bits.size):
         picked[np.uint32(length)] = place
@@ -95,12 +95,12 @@ def _sort(grid: Grid, values: Doubles, work: Work) -> int:
         ends[level], start = start, start + ends[level]
     for entry in range(length):
         spot = np.uint32(picked[entry])
-        level, cell = _level(bits[spot]), np.uint32(work.cells[spot])
+        level, site = _level(bits[spot]), np.uint32(work.sites[spot])
         slot = np.uint32(ends[level])
         ends[level] += 1
         work.order[slot] = spot
-        work.sorted_sums[slot, COUNT] = values[cell]
-        work.sorted_sums[slot, SIZE] = grid.sizes[cell]
+        work.sorted_sums[slot, COUNT] = values[site]
+        work.sorted_sums[slot, SIZE] = grid.sizes[site]
     return top
 
 
@@ -121,7 +121,7 @@ def _grow(
             up, down = labels[np.uint32(place - width)], labels[np.uint32(place + width)]
             left, right = labels[np.uint32(place - 1)], labels[np.uint32(place + 1)]
             label = max(up, down, left, right)
-            # Most cells start a set or touch just one. A fresh set is always ready, so that
+            # Most sites start a set or touch just one. A fresh set is always ready, so that
             # neither case needs a branch, which would be mispredicted.
             fresh = np.uint32(sets + 1)
             parent[fresh] = fresh
@@ -151,16 +151,16 @@ def search_grid(
 ) -> None:
     """Write each map's best score. Unless `members` is empty, mark the last best zone in it.
 
-    A cell whose gains are 0 joins no zone.
+    A site whose gains are 0 joins no zone.
     """
     for index in range(len(maps)):
         values, best, swept = maps[index], 0.0, 0
         total = total_of(values)
         rate, variance = total / rule.size, unit_variance(rule, total)
         unit = rule.sign / np.sqrt(variance) if variance > 0 else 0.0
-        for cell in range(values.size):
-            excess = values[cell] - rate * grid.sizes[cell]
-            work.planes[0, np.uint32(grid.places[cell])] = unit * excess
+        for site in range(values.size):
+            excess = values[site] - rate * grid.sizes[site]
+            work.planes[0, np.uint32(grid.places[site])] = unit * excess
         for scale in range(grid.sweeps.size):
             for sweep in range(swept, grid.sweeps[scale]):
                 _sweep(grid.inside, grid.width, work.planes[sweep % 2], work.planes[1 - sweep % 2])
@@ -172,6 +172,6 @@ def search_grid(
             best, level, root = _grow(rule, grid.width, total, work, top, zero(), best)
             if root and members.size:
                 _grow(rule, grid.width, total, work, top, level, best)
-                for cell in range(values.size):
-                    members[cell] = find(work.parent, work.labels[grid.places[cell]]) == root
+                for site in range(values.size):
+                    members[site] = find(work.parent, work.labels[grid.places[site]]) == root
         scores[index] = best

@@ -11,7 +11,7 @@ _ROUNDING = 1e-11
 
 
 class Rule(NamedTuple):
-    """How zones are scored. The Bell score needs every cell to have size 1."""
+    """How zones are scored. The Bell score needs every site to have size 1."""
 
     score: int
     sign: float  # 1 for high zones, −1 for low ones
@@ -37,11 +37,11 @@ def _entropy(count: float, expected: float) -> float:
 
 
 @routine
-def _bell(count: float, cells: float) -> float:
+def _bell(count: float, sites: float) -> float:
     if count <= 0:
-        return -cells
-    w = lambert(count / cells)
-    return count * math.log(w) - cells * math.exp(w)
+        return -sites
+    w = lambert(count / sites)
+    return count * math.log(w) - sites * math.exp(w)
 
 
 @routine
@@ -64,7 +64,7 @@ def llr(rule: Rule, total: float, count: float, size: float) -> float:
 
 @routine
 def unit_variance(rule: Rule, total: float) -> float:
-    """The variance of a cell of size 1. For the Bell score it is Poisson's, a lower bound."""
+    """The variance of a site of size 1. For the Bell score it is Poisson's, a lower bound."""
     if rule.score == GAUSSIAN:
         return 1.0
     rate = total / rule.size
@@ -83,8 +83,8 @@ def may_pass(
 @routine
 def total_of(values: Doubles) -> float:
     total = 0.0
-    for cell in range(values.size):
-        total += values[cell]
+    for site in range(values.size):
+        total += values[site]
     return total
 
 

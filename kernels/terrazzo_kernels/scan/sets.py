@@ -1,4 +1,4 @@
-"""Sorting, and sets of cells that grow and merge."""
+"""Sorting, and sets of sites that grow and merge."""
 
 import numpy as np
 from numpy.typing import NDArray

@@ -10,7 +10,7 @@ from terrazzo_kernels.scan.scores import Rule, llr, total_of
 from terrazzo_kernels.scan.sets import COUNT, SIZE, Indices, find, sort_by, zero
 
 ZHOU, MSE, MINIMAX = range(3)
-_CELLS, _RATES, _SQUARES = 2, 3, 4  # further columns of a table of parts
+_SITES, _RATES, _SQUARES = 2, 3, 4  # further columns of a table of parts
 _TIE = 1e-9  # indexes this close are equal, and the fewer parts win
 
 
@@ -32,20 +32,20 @@ class Work(NamedTuple):
     chosen: Mask
 
 
-def new_work(cells: int, edges: int) -> Work:
-    longest = max(cells, edges)
+def new_work(sites: int, edges: int) -> Work:
+    longest = max(sites, edges)
     order, spare, parent = np.zeros((3, longest), np.int32)
-    sums, chosen = np.zeros((cells, 5)), np.zeros(cells, np.bool_)
-    return Work(np.zeros(longest), order, spare, parent, sums, np.zeros(cells), chosen)
+    sums, chosen = np.zeros((sites, 5)), np.zeros(sites, np.bool_)
+    return Work(np.zeros(longest), order, spare, parent, sums, np.zeros(sites), chosen)
 
 
 @routine
 def _separate(values: Doubles, sizes: Doubles, work: Work) -> None:
-    for cell in range(values.size):
-        rate, part = values[cell] / sizes[cell], work.sums[cell]
-        work.parent[cell] = cell
-        part[COUNT], part[SIZE] = values[cell], sizes[cell]
-        part[_CELLS], part[_RATES], part[_SQUARES] = 1.0, rate, rate * rate
+    for site in range(values.size):
+        rate, part = values[site] / sizes[site], work.sums[site]
+        work.parent[site] = site
+        part[COUNT], part[SIZE] = values[site], sizes[site]
+        part[_SITES], part[_RATES], part[_SQUARES] = 1.0, rate, rate * rate
 
 
 @routine
@@ -55,9 +55,9 @@ def _rate(work: Work, root: int) -> float:
 
 @routine
 def _scatter(work: Work, root: int) -> float:
-    """The sum of squares of a part's cells' rates about its pooled rate."""
+    """The sum of squares of a part's sites' rates about its pooled rate."""
     rate, part = _rate(work, root), work.sums[root]
-    squares = part[_SQUARES] - 2 * rate * part[_RATES] + part[_CELLS] * rate * rate
+    squares = part[_SQUARES] - 2 * rate * part[_RATES] + part[_SITES] * rate * rate
     return float(squares) if squares > 1e-12 * part[_SQUARES] else 0.0
 
 
@@ -115,8 +115,8 @@ def _choose_cut(tree: Tree, values: Doubles, allowed: Mask, work: Work, edges: i
     """Run Kruskal's algorithm, and return how many sorted edges give the least index."""
     _separate(values, tree.sizes, work)
     parts, scatter, listed, least, cut = 0, 0.0, False, np.inf, edges
-    for cell in range(values.size):
-        parts += allowed[cell]
+    for site in range(values.size):
+        parts += allowed[site]
     for taken in range(edges + 1):
         if taken:
             root, other = _ends(tree, work, work.order[taken - 1])
@@ -135,9 +135,9 @@ def _choose_cut(tree: Tree, values: Doubles, allowed: Mask, work: Work, edges: i
             continue
         if not listed:
             listed, length = True, zero()
-            for cell in range(values.size):
-                if allowed[cell] and work.parent[cell] == cell:
-                    _insert(work.rates, length, _rate(work, cell))
+            for site in range(values.size):
+                if allowed[site] and work.parent[site] == site:
+                    _insert(work.rates, length, _rate(work, site))
                     length += 1
         separation = _separation(tree.validity, work.rates, parts)
         index = scatter / parts / separation if separation > 0 else np.inf
@@ -150,10 +150,10 @@ def _choose_cut(tree: Tree, values: Doubles, allowed: Mask, work: Work, edges: i
 def _scan_parts(rule: Rule, total: float, allowed: Mask, work: Work) -> float:
     """Score the unions of the most extreme parts, and mark the best in `work.chosen`."""
     parts = taken = zero()
-    for cell in range(allowed.size):
-        work.chosen[cell] = False
-        if allowed[cell] and work.parent[cell] == cell:
-            work.order[parts], work.keys[cell] = cell, -rule.sign * _rate(work, cell)
+    for site in range(allowed.size):
+        work.chosen[site] = False
+        if allowed[site] and work.parent[site] == site:
+            work.order[parts], work.keys[site] = site, -rule.sign * _rate(work, site)
             parts += 1
     sort_by(work.keys, work.order, parts, work.spare)
     best = count = size = 0.0
@@ -167,8 +167,8 @@ def _scan_parts(rule: Rule, total: float, allowed: Mask, work: Work) -> float:
             best, taken = score, part + 1
     for part in range(taken):
         work.chosen[work.order[part]] = True
-    for cell in range(allowed.size):
-        work.chosen[cell] = work.chosen[find(work.parent, cell)]
+    for site in range(allowed.size):
+        work.chosen[site] = work.chosen[find(work.parent, site)]
     return best
 
 
@@ -180,13 +180,13 @@ def _keep_best_piece(rule: Rule, tree: Tree, values: Doubles, total: float, work
             root, other = _ends(tree, work, edge)
             _merge(work, root, other)
     best, best_root = 0.0, -1
-    for cell in range(values.size):
-        if work.chosen[cell] and work.parent[cell] == cell:
-            score = llr(rule, total, work.sums[cell, COUNT], work.sums[cell, SIZE])
+    for site in range(values.size):
+        if work.chosen[site] and work.parent[site] == site:
+            score = llr(rule, total, work.sums[site, COUNT], work.sums[site, SIZE])
             if score > best:
-                best, best_root = score, cell
-    for cell in range(values.size):
-        work.chosen[cell] = find(work.parent, cell) == best_root
+                best, best_root = score, site
+    for site in range(values.size):
+        work.chosen[site] = find(work.parent, site) == best_root
     return best
 
 
@@ -212,8 +212,8 @@ def search_tree(
             root, other = _ends(tree, work, work.order[taken])
             _merge(work, root, other)
         parts, total = 0, total_of(values)
-        for cell in range(values.size):
-            parts += allowed[cell] & (work.parent[cell] == cell)
+        for site in range(values.size):
+            parts += allowed[site] & (work.parent[site] == site)
         scores[index] = _scan_parts(rule, total, allowed, work)
         if tree.connected:
             scores[index] = _keep_best_piece(rule, tree, values, total, work)

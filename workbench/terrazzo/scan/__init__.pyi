@@ -1,15 +1,16 @@
 from . import bell
-from .candidates import nodules, start_nodules
 from .exports import geojson, outlines, write_geojson, write_labels
 from .fitting import (
     cells,
     image,
+    nodules,
     north_carolina,
     read_image,
     read_satscan,
     regions,
     start_cells,
     start_image,
+    start_nodules,
     start_regions,
 )
 from .simulation import Simulation, recovery, simulate

@@ -1,4 +1,4 @@
-"""Where the cells of a map lie. A cell is a pixel, a region, or a square of tissue."""
+"""Where the sites of a map lie. A site is a pixel, a district, or a square of tissue."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,11 +11,11 @@ from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 @dataclass(frozen=True)
 class Layout:
-    """Cells on a graph."""
+    """Sites on a graph."""
 
     count: int
     edges: Integers  # (edge, end): each pair once, in rising order
-    points: Doubles | None = None  # (cell, axis), for circles
+    points: Doubles | None = None  # (site, axis), for circles
 
     @cached_property
     def adjacency(self) -> "sparse.csr_array":
@@ -24,7 +24,7 @@ class Layout:
 
     @property
     def degrees(self) -> Doubles:
-        """The boundary of each cell on its own."""
+        """The boundary of each site on its own."""
         return np.diff(self.adjacency.indptr).astype(float)
 
     def widen(self, zone: Mask, steps: int) -> Mask:
@@ -52,16 +52,16 @@ class GridLayout(Layout):
 
 
 def grid_layout(mask: Mask) -> GridLayout:
-    cells = np.full(np.add(mask.shape, 1), -1)
+    sites = np.full(np.add(mask.shape, 1), -1)
     count = int(mask.sum())
-    cells[:-1, :-1][mask] = np.arange(count)
-    onward = np.column_stack([cells[:-1, 1:][mask], cells[1:, :-1][mask]]).ravel()
+    sites[:-1, :-1][mask] = np.arange(count)
+    onward = np.column_stack([sites[:-1, 1:][mask], sites[1:, :-1][mask]]).ravel()
     edges = np.column_stack([np.arange(count).repeat(2), onward])[onward >= 0]
     return GridLayout(count, edges, np.argwhere(mask).astype(float), mask=mask)
 
 
 def distinct_edges(pairs: Integers) -> Integers:
-    """Each pair once, in rising order, and no cell paired with itself."""
+    """Each pair once, in rising order, and no site paired with itself."""
     return np.unique(np.sort(pairs[pairs[:, 0] != pairs[:, 1]], axis=1), axis=0)
 
 

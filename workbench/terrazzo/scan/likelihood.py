@@ -27,12 +27,12 @@ class Likelihood:
 
     @cached_property
     def equal(self) -> bool:
-        """Whether every cell has the same population."""
+        """Whether every site has the same population."""
         return bool(np.ptp(self.population) <= 1e-12 * self.population[0])
 
     @cached_property
     def sizes(self) -> Doubles:
-        """The cells' sizes in a search."""
+        """The sites' sizes in a search."""
         if self.score == "binomial":
             return self.population
         if self.equal:

@@ -12,7 +12,7 @@ _RIM_MM = 1.4  # where the wall blurs into the lung
 
 
 def lung_mask(plane: Doubles, *, hounsfield: bool, pixel_size: float) -> Mask:
-    """Mark the dark regions within the body, and close them over what they surround."""
+    """Mark the dark parts within the body, and close them over what they surround."""
     smooth = ndimage.gaussian_filter(_filled(plane, hounsfield), 0.7 / pixel_size)
     dark = smooth < (AIR_HU if hounsfield else _threshold(smooth))
     # A crop's lung touches its edge. In a whole slice, what touches the edge is the room's air.

@@ -1,4 +1,4 @@
-"""How one cell's value varies under the null, as a function of a standard normal variable."""
+"""How one site's value varies under the null, as a function of a standard normal variable."""
 
 from dataclasses import dataclass
 
@@ -22,11 +22,11 @@ _SMALL_POPULATION = 2000  # up to this, beta-binomial probabilities are summed e
 
 @dataclass(frozen=True)
 class Margins:
-    """Quantile tables, one for each class of cells with about the same population."""
+    """Quantile tables, one for each class of sites with about the same population."""
 
     tables: Doubles  # (class, bin of the normal variable)
-    classes: Integers  # by cell
-    ratios: Doubles  # a cell's population over its class's
+    classes: Integers  # by site
+    ratios: Doubles  # a site's population over its class's
 
     def values(self, normals: NDArray[np.floating]) -> Doubles:
         bins = ((normals + _REACH) * (_BINS / 2 / _REACH)).astype(np.int32).clip(0, _BINS - 1)
@@ -40,17 +40,17 @@ class Margins:
         scores, moments = np.empty(values.size), np.zeros(5)
         hermite = hermevander(_CENTRES, 3)[:, 1:] / np.sqrt([1, 2, 6])
         for index, table in enumerate(self.tables):
-            cells = self.classes == index
+            sites = self.classes == index
             levels, repeats = np.unique(table, return_counts=True)
             own = _mid_scores(table, levels).repeat(repeats)
-            seen = values[cells] / self.ratios[cells]
+            seen = values[sites] / self.ratios[sites]
             centre = own @ _CHANCES
-            scores[cells] = _mid_scores(
-                table, np.where(self.ratios[cells] == 1, seen, seen.round())
+            scores[sites] = _mid_scores(
+                table, np.where(self.ratios[sites] == 1, seen, seen.round())
             )
-            scores[cells] -= centre
+            scores[sites] -= centre
             variance = (own - centre) ** 2 @ _CHANCES
-            moments += cells.mean() * np.r_[(own * _CHANCES) @ hermite, np.sqrt(variance), variance]
+            moments += sites.mean() * np.r_[(own * _CHANCES) @ hermite, np.sqrt(variance), variance]
         *leading, whole = moments[:4] ** 2 / (moments[4] or 1)
         return scores, np.array([0, *leading, 0, 0, max(whole - sum(leading), 0)])
 
@@ -60,9 +60,9 @@ def _mid_scores(table: Doubles, values: Doubles) -> Doubles:
     return np.asarray(ndtri((_BELOW[below] + _BELOW[above]) / 2).clip(-4, 4))
 
 
-def empirical_margins(sample: Doubles, cells: int) -> Margins:
+def empirical_margins(sample: Doubles, sites: int) -> Margins:
     table = np.sort(sample)[(ndtr(_CENTRES) * sample.size).astype(int)]
-    return Margins(table[None], np.zeros(cells, np.int64), np.ones(cells))
+    return Margins(table[None], np.zeros(sites, np.int64), np.ones(sites))
 
 
 @dataclass(frozen=True)
@@ -78,9 +78,9 @@ class Dispersion:
         return 1 + self.constant + self.slope * population
 
     def loadings(self, population: Doubles) -> Doubles:
-        """How much each cell takes part in any correlation, up to 1.
+        """How much each site takes part in any correlation, up to 1.
 
-        Neighbours share their risk, and not their sampling noise. So a cell takes part by the
+        Neighbours share their risk, and not their sampling noise. So a site takes part by the
         share of its variance that is extra.
         """
         extra = 1 - 1 / self.factor(population)

@@ -1,4 +1,4 @@
-"""Gaussian fields with a map's own correlation: a sum of white noise, smoothed at several scales.
+"""Gaussian noise with a map's own correlation: a sum of white noise, smoothed at several scales.
 
 The scales' weights are fitted to the correlation in rings of rising distance, as far out as it
 stays distinct from 0. Rings would average streaks away, so an image whose correlation depends on
@@ -19,7 +19,7 @@ from terrazzo.scan.layout import GridLayout, Layout
 from terrazzo.scan.smoothing import smooth, variances
 from terrazzo_kernels.arrays import Doubles, Mask
 
-Draw = Callable[[np.random.Generator, int], NDArray[np.floating]]  # so many rows of cells
+Draw = Callable[[np.random.Generator, int], NDArray[np.floating]]  # so many rows of sites
 
 _NEAR_EVIDENCE, _FAR_EVIDENCE = 1.0, 2.0  # standard errors, for the first ring and the others
 _RADII = np.array([0.5, 1.2, 1.5, 2.3, 3.2, 4.5, 6.4, 9, 13, 18, 25, 36, 50])
@@ -31,7 +31,7 @@ _MAX_PAIRS = 20_000_000
 
 
 @dataclass(frozen=True)
-class Field:
+class CorrelatedNoise:
     draw: Draw
     correlation: float  # of neighbours' normal scores, as observed
     strongest: float  # the same, for the neighbours that are most alike
@@ -39,7 +39,7 @@ class Field:
 
 
 class Rings(ABC):
-    """The pairs of cells at each distance."""
+    """The pairs of sites at each distance."""
 
     @abstractmethod
     def sums(self, values: Doubles) -> Doubles:
@@ -52,7 +52,7 @@ class Rings(ABC):
 
     @abstractmethod
     def sampler(self, white: float, weights: Doubles) -> Draw:
-        """Draw fields in which white noise and each scale have these variances."""
+        """Draw maps in which white noise and each scale have these variances."""
 
     def fit(
         self,
@@ -61,10 +61,10 @@ class Rings(ABC):
         background: Mask,
         allowance: float,
         loadings: Doubles | float = 1.0,
-    ) -> Field | None:
+    ) -> CorrelatedNoise | None:
         """Match the background's correlation, plus an allowance. None if it shows none.
 
-        Two cells' correlation is that of their ring, times both of their `loadings`.
+        Two sites' correlation is that of their ring, times both of their `loadings`.
         """
         from scipy.optimize import nnls
 
@@ -80,7 +80,7 @@ class Rings(ABC):
         if not kept[0]:
             return None
         kept[1:] = kept[:-1].copy()  # the first doubtful ring still counts
-        # Correlated cells hold less information. Bartlett's formula says how much less.
+        # Correlated sites hold less information. Bartlett's formula says how much less.
         partners = 2 * pairs / background.sum()
         redundancy = 1 + partners[kept] @ seen[kept] ** 2
         errors_seen = errors * np.sqrt(redundancy) * (1 - seen**2).clip(0)
@@ -90,11 +90,11 @@ class Rings(ABC):
         shared = self.sampler(max(1 - weights.sum(), 0.0), weights)
 
         def diluted(rng: np.random.Generator, count: int) -> Doubles:
-            fields = loadings * shared(rng, count)
-            return fields + np.sqrt(1 - np.square(loadings)) * rng.standard_normal(fields.shape)
+            maps = loadings * shared(rng, count)
+            return maps + np.sqrt(1 - np.square(loadings)) * rng.standard_normal(maps.shape)
 
         observed = self.sums(centred)[0] / max(self.sums(background.astype(float))[0], 1) / variance
-        return Field(
+        return CorrelatedNoise(
             shared if np.min(loadings) == 1 else diluted,
             min(float(observed + 1 / background.sum()), 1),
             min(float(seen[0]), 1),
@@ -138,7 +138,7 @@ class GridRings(Rings):
         background: Mask,
         allowance: float,
         loadings: Doubles | float = 1.0,
-    ) -> Field | None:
+    ) -> CorrelatedNoise | None:
         products = self._products(np.where(background, scores - scores[background].mean(), 0))
         if products[0, 0] < 1e-9:
             return None
@@ -151,7 +151,7 @@ class GridRings(Rings):
             return super().fit(scores, weakening, background, allowance, loadings)
         latent = np.sign(seen) * _unweakened(np.abs(seen), weakening)
         power = fft.fft2(latent).real.clip(0)
-        return Field(
+        return CorrelatedNoise(
             spectrum_sampler(self._layout, power / power.mean()),
             float(seen[0, 1] + seen[1, 0]) / 2,
             float(max(seen[0, 1], seen[1, 0], 0)),
@@ -173,15 +173,15 @@ class GridRings(Rings):
 
 
 def spectrum_sampler(layout: GridLayout, power: Doubles) -> Draw:
-    """Draw fields with this spectrum on a torus, and cut the map's cells out of them."""
+    """Draw noise with this spectrum on a torus, and cut the map's sites out of it."""
     amplitude = np.sqrt(power[:, : power.shape[1] // 2 + 1]).astype(np.float32)
     rows, columns = np.nonzero(layout.mask)
     places = rows * power.shape[1] + columns
 
     def draw(rng: np.random.Generator, count: int) -> NDArray[np.floating]:
         noise = rng.standard_normal((count, *power.shape), np.float32)
-        fields = fft.irfft2(fft.rfft2(noise) * amplitude, power.shape)
-        return np.asarray(fields.reshape(count, -1).take(places, axis=1))
+        maps = fft.irfft2(fft.rfft2(noise) * amplitude, power.shape)
+        return np.asarray(maps.reshape(count, -1).take(places, axis=1))
 
     return draw
 
@@ -214,15 +214,15 @@ class GraphRings(Rings):
     def profiles(self) -> Doubles:
         rng, probes = np.random.default_rng(0), max(100_000 // self._layout.count, 4)
         pairs = np.maximum(self.sums(np.ones(self._layout.count)), 1)
-        fields = (self._smoothed(rng, probes, scale) for scale in range(len(self._sweeps)))
-        return np.transpose([self.sums(field / field.std()) / pairs / probes for field in fields])
+        maps = (self._smoothed(rng, probes, scale) for scale in range(len(self._sweeps)))
+        return np.transpose([self.sums(noise / noise.std()) / pairs / probes for noise in maps])
 
     def sampler(self, white: float, weights: Doubles) -> Draw:
         def draw(rng: np.random.Generator, count: int) -> Doubles:
-            fields = np.sqrt(white) * rng.standard_normal((count, self._layout.count))
+            maps = np.sqrt(white) * rng.standard_normal((count, self._layout.count))
             for scale in np.flatnonzero(weights):
-                fields += np.sqrt(weights[scale]) * self._smoothed(rng, count, int(scale))
-            return np.asarray(fields)
+                maps += np.sqrt(weights[scale]) * self._smoothed(rng, count, int(scale))
+            return np.asarray(maps)
 
         return draw
 

@@ -24,8 +24,8 @@ _DISPERSED, _RAGGED = 1.0, 3.0  # standard errors of evidence
 _OVERWHELMING = 4.5  # standard deviations above the mean best score
 _PILOT_MAPS = 32
 _MAX_SET_ASIDE = 10
-_SPIKE = 3  # cells; a zone this small may be the noise's own tail
-_BLOCK_CELLS = 2**16
+_SPIKE = 3  # sites; a zone this small may be the noise's own tail
+_BLOCK_SITES = 2**16
 _HYPERGEOMETRIC_LIMIT = 10**9  # numpy's
 
 _TEXTBOOK = {
@@ -47,9 +47,9 @@ class NullModel:
     headroom: float = 1.0  # how many times too low its scores may be; see `_headroom`
 
 
-def block_length(cells: int) -> int:
+def block_length(sites: int) -> int:
     """How many replicates are drawn at once. It must not depend on the threads."""
-    return min(max(_BLOCK_CELLS // cells, 1), 50)
+    return min(max(_BLOCK_SITES // sites, 1), 50)
 
 
 def replicate(searcher: Searcher, null: NullModel, stream: Sequence[int], count: int) -> Doubles:
@@ -62,7 +62,7 @@ def choose_null(searcher: Searcher) -> NullModel:
     layout, data, settings = searcher.layout, searcher.data, searcher.settings
     if settings.null in _TEXTBOOK:
         return textbook_null(settings.null, data)
-    # Other searches pick out most of the high cells, and would leave too tame a background. The
+    # Other searches pick out most of the high sites, and would leave too tame a background. The
     # cap is wide, so that no part of a large cluster is left in it.
     searcher = Searcher(layout, data, Settings(direction=settings.direction, max_share=0.5))
     if settings.null == "spectrum":
@@ -163,15 +163,15 @@ def _fitted_null(
         if factor > 1:
             name, text = "overdispersed", f"counts with {factor:.2f} times the variance of {text}"
 
-    field = rings.fit(*margins.normal_scores(data.values), background, allowance, loadings)
-    if field is not None:
+    noise = rings.fit(*margins.normal_scores(data.values), background, allowance, loadings)
+    if noise is not None:
         return NullModel(
             "correlated",
-            f"{text}, correlated in space ({field.correlation:.2f} between neighbours)",
-            lambda rng, count: margins.values(field.draw(rng, count)),
+            f"{text}, correlated in space ({noise.correlation:.2f} between neighbours)",
+            lambda rng, count: margins.values(noise.draw(rng, count)),
             factor,
-            field.correlation,
-            _headroom(field.strongest, background) * (1 + allowance * field.doubt),
+            noise.correlation,
+            _headroom(noise.strongest, background) * (1 + allowance * noise.doubt),
         )
     if name == textbook or (ragged and not aside):
         return replace(textbook_null("permutation" if ragged else name, data), dispersion=factor)

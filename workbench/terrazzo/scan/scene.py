@@ -1,6 +1,5 @@
 """A checked map, ready to scan, and what is needed to draw it again."""
 
-import hashlib
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -24,17 +23,6 @@ class Scene:
     frame: xr.Dataset  # the input's part of the result: `value`, `scanned` and so on
 
 
-def digest(frame: xr.Dataset) -> str:
-    """A SHA-256 hash of the input."""
-    summed = hashlib.sha256()
-    for name in sorted(map(str, frame.variables)):
-        values = frame[name].values
-        summed.update(f"{name}{values.shape}".encode())
-        text = values.dtype.kind in "OUT"
-        summed.update(repr(values.tolist()).encode() if text else values.tobytes())
-    return summed.hexdigest()
-
-
 def build_scene(
     frame: xr.Dataset,
     settings: Settings,
@@ -44,7 +32,7 @@ def build_scene(
 ) -> Scene:
     """Check a frame's `value`, `scanned` and perhaps `population`, and settle the score.
 
-    `name_of` names the cell at a flat index, for messages.
+    `name_of` names the site at a flat index, for messages.
     """
     values, scanned = frame["value"].values.astype(float), frame["scanned"].values.copy()
     counted = "population" in frame
@@ -127,7 +115,7 @@ def _check_choices(layout: Layout, data: Likelihood, settings: Settings) -> None
         raise InputError("The spectrum null is for images. The default null suits regions.")
     if settings.search == "circular" and layout.points is None:
         raise InputError(
-            "The circular scan needs a position in one plane for every cell. For regions, give "
+            "The circular scan needs a position in one plane for every place. For regions, give "
             "columns of x and y, or polygons. For a stack, take one slice."
         )
     if score == "poisson" and (data.values % 1).any() and data.values.sum() < data.values.size / 50:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import get_args
 
 import numpy as np
 
 from terrazzo.scan.circles import list_circles
 from terrazzo.scan.layout import GridLayout, Layout
 from terrazzo.scan.likelihood import Likelihood
-from terrazzo.scan.settings import CHOICES, MAX_PARTS, Settings
+from terrazzo.scan.settings import MAX_PARTS, Settings, Validity
 from terrazzo.scan.smoothing import grid_variances, smooth, variances
 from terrazzo_kernels.arrays import Doubles, Mask
 from terrazzo_kernels.scan import circles, graph, grid, tree
@@ -16,11 +17,11 @@ from terrazzo_kernels.scan.scores import Rule
 
 SWEEPS = (0, 1, 3, 8)
 FLOOR = 1.0
-_LONGEST_ADDED_CIRCLE = 200  # cells
+_LONGEST_ADDED_CIRCLE = 200  # sites
 _LARGE_IMAGE = 2500  # pixels
 _HALO = 2  # pixels around a cluster that later ones keep out of
 
-# Takes maps and the allowed cells. Writes the scores, and the members unless they are empty.
+# Takes maps and the allowed sites. Writes the scores, and the members unless they are empty.
 Kernel = Callable[[Doubles, Mask, Doubles, Mask], object]
 
 
@@ -61,7 +62,7 @@ class Searcher:
         return self._run(self.data.prepared(maps), everywhere, np.zeros(0, bool))
 
     def zones(self, count: int, values: Doubles | None = None) -> list[Zone]:
-        """The best zone, then the best among the cells that are left, and so on."""
+        """The best zone, then the best among the sites that are left, and so on."""
         maps = self.data.prepared((self.data.values if values is None else values)[None])
         allowed = np.ones(self.layout.count, bool)
         zones: list[Zone] = []
@@ -139,7 +140,7 @@ def tree_of(layout: Layout, data: Likelihood, settings: Settings) -> tree.Tree:
     return tree.Tree(
         np.ascontiguousarray(layout.edges, np.int32),
         data.sizes,
-        CHOICES["validity"].index(settings.validity),
+        get_args(Validity).index(settings.validity),
         int(settings.max_parts or min(max(layout.count // 4, 2), MAX_PARTS)),
         settings.search == "connected-tree",
     )

@@ -1,30 +1,26 @@
 """The options of a scan, and its size limits."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass, fields
-from typing import Any, Literal, Self, get_args
+from dataclasses import dataclass
+from functools import partial
+from typing import Any, Literal
 
-from terrazzo.errors import require_choice, require_count, require_number
-from terrazzo.run import choose_seed
+from terrazzo.io.images.settings import image_setting
+from terrazzo.settings import Declared, seed_setting, setting
 
 Search = Literal["multiscale", "circular", "uls", "tree", "connected-tree"]
 Score = Literal["auto", "poisson", "binomial", "bell", "gaussian"]
 Null = Literal["auto", "poisson", "binomial", "bell", "gaussian", "permutation", "spectrum"]
 Direction = Literal["high", "low"]
 Validity = Literal["zhou", "mse", "minimax"]
-CHOICES = {
-    "search": get_args(Search),
-    "score": get_args(Score),
-    "null": get_args(Null),
-    "direction": get_args(Direction),
-    "validity": get_args(Validity),
-}
 
 MAX_PIXELS = 2048 * 2048
 MAX_EDGES = 2_000_000
 MAX_REPLICATES = 99_999
 MAX_CLUSTERS = 100
 MAX_PARTS = 4096  # choosing among more would take time as their square
+USUAL_PIXEL_MM = 0.7
+
+_model, _cells = partial(setting, section="Model"), partial(setting, section="Cells")
 
 
 def in_words(model: str) -> str:
@@ -32,38 +28,49 @@ def in_words(model: str) -> str:
     return model.capitalize() if model in ("poisson", "bell", "gaussian") else model
 
 
+def _max_clusters(help: str) -> Any:
+    return _model(10, help, label="Most clusters", within=(1, MAX_CLUSTERS))
+
+
 @dataclass(frozen=True)
-class Settings:
-    search: Search = "multiscale"
-    score: Score = "auto"
-    null: Null = "auto"
-    direction: Direction = "high"
-    max_share: float | None = None
-    replicates: int = 999
-    max_clusters: int = 10
-    penalty: float = 0.1
-    validity: Validity = "zhou"
-    max_parts: int | None = None
-    seed: int = 0
+class Settings(Declared):
+    """How any map is searched and tested. The public calls give these by position."""
 
-    def __post_init__(self) -> None:
-        for name, choices in CHOICES.items():
-            require_choice(name, getattr(self, name), choices)
-        if self.max_share is not None:
-            require_number("max_share", self.max_share, 1e-7, 0.9)
-        if self.max_parts is not None:
-            require_count("max_parts", self.max_parts, 2, MAX_PARTS)
-        require_count("replicates", self.replicates, 0, MAX_REPLICATES)
-        require_count("max_clusters", self.max_clusters, 1, MAX_CLUSTERS)
-        require_number("penalty", self.penalty, 0, 100)
-        require_count("seed", self.seed, 0, 2**63 - 1)
-
-    @classmethod
-    def among(cls, options: Mapping[str, Any]) -> Self:
-        """Pick the settings out of a public function's arguments."""
-        given = {field.name: options[field.name] for field in fields(cls)}
-        given["seed"] = choose_seed(given["seed"])
-        return cls(**given)
+    search: Search = _model("multiscale", 'Which zones to try. "uls" means upper level sets.')
+    score: Score = _model("auto", 'How to score them. "auto" tells counts from grey values.')
+    null: Null = _model(
+        "auto", 'What to test against. "auto" fits the dispersion and the correlation of the map.'
+    )
+    direction: Direction = _model(
+        "high", '"high" for hot spots, or "low" for cold ones.', label="Look for"
+    )
+    max_share: float | None = _model(
+        None,
+        "The most of the population that a cluster may hold. By default 0.25 for the multiscale "
+        "search, and 0.5 for the others.",
+        label="Largest share",
+        within=(1e-7, 0.9),
+    )
+    replicates: int = _model(
+        999,
+        "Maps to draw from the null. Each is searched in full. 0 skips the test.",
+        within=(0, MAX_REPLICATES),
+    )
+    max_clusters: int = _max_clusters("The most clusters to report. They do not overlap.")
+    penalty: float = _model(
+        0.1,
+        "Multiscale search: what each edge on a cluster's boundary takes off its score.",
+        within=(0, 100),
+    )
+    validity: Validity = _model(
+        "zhou", "Tree searches: the index that chooses the cut.", label="Validity index (trees)"
+    )
+    max_parts: int | None = _model(
+        None,
+        "Tree searches: the most parts. By default one for every four sites, up to 4,096.",
+        within=(2, MAX_PARTS),
+    )
+    seed: int = seed_setting()
 
     @property
     def share(self) -> float:
@@ -73,3 +80,28 @@ class Settings:
     @property
     def sign(self) -> float:
         return 1.0 if self.direction == "high" else -1.0
+
+
+@dataclass(frozen=True)
+class TissueSettings(Declared):
+    """How cells become a map."""
+
+    cell_class: list[str] | None = _cells(
+        None, "The class, or several, whose share of each square's cells is scanned.", label="Class"
+    )
+    spacing: float | None = _cells(
+        None,
+        "The side of a square, in the cells' unit. By default, about 20 cells fit in one.",
+        positive=True,
+    )
+
+
+@dataclass(frozen=True)
+class NoduleSettings(Declared):
+    pixel_size: float | None = image_setting(
+        None,
+        f"Millimetres a pixel. By default the file's, or else {USUAL_PIXEL_MM}.",
+        within=(0.05, 5),
+    )
+    max_diameter: float = image_setting(30.0, "Of a nodule, in millimetres.", within=(1, 200))
+    max_clusters: int = _max_clusters("The most candidates in each slice.")

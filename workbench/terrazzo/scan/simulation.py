@@ -28,7 +28,7 @@ class Simulation:
 
 
 def cluster_shape(shape: Shape, side: int = 20) -> Mask:
-    """A cluster of 29 to 56 cells, in the middle of a square map."""
+    """A cluster of 29 to 56 sites, in the middle of a square map."""
     require_choice("shape", shape, SHAPES)
     require_count("side", side, 20, 2048)
     rows, columns = np.indices((20, 20))
@@ -55,7 +55,7 @@ def simulate(
     side: int = 20,
     seed: int | np.random.Generator | None = 0,
 ) -> Simulation:
-    """Draw a map of counts, in which every cell has a population of 1,000.
+    """Draw a map of counts, in which every site has a population of 1,000.
 
     Args:
         shape: "disc", "ring", "L" or "snake".
@@ -63,7 +63,7 @@ def simulate(
         outside: The mean count elsewhere.
         noise: "poisson", "binomial", "bell", "negative-binomial", or "correlated" Poisson counts.
         dispersion: The negative binomial's variance over its mean.
-        blur: The sd, in cells, of the Gaussian kernel that correlates the counts.
+        blur: The sd, in sites, of the Gaussian kernel that correlates the counts.
         side: The rows, and the columns.
         seed: The same seed gives the same map.
     """

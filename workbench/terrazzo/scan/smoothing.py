@@ -11,11 +11,11 @@ from terrazzo_kernels.arrays import Doubles, Singles
 from terrazzo_kernels.scan.grid import add_squared_weights
 
 _ROWS_AT_ONCE = 256
-_MAX_REACH = 500_000_000  # pairs of cells within the last sweep of one another
+_MAX_REACH = 500_000_000  # pairs of sites within the last sweep of one another
 
 
 def smooth(layout: Layout, values: Doubles, sweeps: Sequence[int]) -> Doubles:
-    """Return (scale, cell): the values after each of a rising series of sweep counts."""
+    """Return (scale, site): the values after each of a rising series of sweep counts."""
     stages = []
     for more in np.diff(sweeps, prepend=0):
         for _ in range(more):
@@ -25,7 +25,7 @@ def smooth(layout: Layout, values: Doubles, sweeps: Sequence[int]) -> Doubles:
 
 
 def variances(layout: Layout, sizes: Doubles, sweeps: Sequence[int]) -> Doubles:
-    """Return (scale, cell): the variance of smoothed noise whose own variances are `sizes`."""
+    """Return (scale, site): the variance of smoothed noise whose own variances are `sizes`."""
     identity = sparse.eye_array(layout.count, format="csr")
     step, squares = identity + 0.5 * layout.adjacency, np.empty((len(sweeps), layout.count))
     for start in range(0, layout.count, _ROWS_AT_ONCE):

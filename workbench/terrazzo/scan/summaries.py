@@ -19,6 +19,11 @@ _COLUMNS = (
 )
 
 
+def on_grid(result: xr.Dataset) -> bool:
+    """Whether the sites are pixels or squares, and not districts."""
+    return "region" not in result.dims
+
+
 def members(result: xr.Dataset) -> pd.DataFrame:
     """One row for each region, square or pixel that is in a cluster."""
     require_method(result, "scan")
@@ -50,7 +55,7 @@ def summary(result: xr.Dataset) -> pd.DataFrame:
 
 
 def rates(result: xr.Dataset) -> xr.DataArray:
-    """What a map shows: observed over expected for regions, shares for cells, or else values."""
+    """What a map shows: observed over expected for districts, shares for cells, or else values."""
     if "population" not in result:
         return result["value"].where(~result["missing"]) if "missing" in result else result["value"]
     scanned = result[["value", "population"]].where(result["scanned"])

@@ -34,11 +34,6 @@ def _is_measured(result: xr.Dataset) -> bool:
     return bool(settings_of(result).get("score", "gaussian") == "gaussian")
 
 
-def notes(result: xr.Dataset) -> list[str]:
-    """What was assumed about the input."""
-    return str(result.attrs["notes"]).splitlines()
-
-
 def facts(result: xr.Dataset) -> dict[str, str]:
     settings, kind = settings_of(result), result.attrs["kind"]
     listed = {"Scanned": _count(int(result["scanned"].sum()), _PLACES[kind])}
@@ -107,7 +102,7 @@ def _describe_candidates(table: pd.DataFrame, unit: str) -> list[str]:
 
 
 def summary_text(result: xr.Dataset) -> pd.DataFrame:
-    """The summary, formatted for reading."""
+    """The summary, formatted to be shown."""
     table = summary(result)
     titles = {"cluster": "Rank", "slice": "Slice", "members": "Size"}
     if result.attrs["kind"] == "nodules":

@@ -21,14 +21,15 @@ from terrazzo.apps.widgets.controls import ENTRY, Fold, Number, column, plot, ro
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.images.read import ImageSource
+from terrazzo.io.results import notes
 from terrazzo.plots.page import Page
 from terrazzo.plots.scan.maps import ClusterMap, leading_planes
-from terrazzo.plots.scan.report import NULL_READING
+from terrazzo.plots.scan.report import ABOUT_THE_NULL
 from terrazzo.plots.scan.scores import NullHistogram
 from terrazzo.run import Run
 from terrazzo.scan.exports import label_bytes
-from terrazzo.scan.settings import CHOICES, MAX_REPLICATES, Settings
-from terrazzo.scan.wording import SEARCH_NAMES, facts, notes, summary_text
+from terrazzo.scan.settings import MAX_REPLICATES, Settings
+from terrazzo.scan.wording import SEARCH_NAMES, facts, summary_text
 
 _LABELS = {
     "search": "Search",
@@ -79,7 +80,7 @@ class ScanPage(MethodPage):
         views = {
             "Map": column(row(self._pane, beside), self._table),
             "Null distribution": column(
-                Text(NULL_READING), plot(self._null.figure), self._null_words
+                Text(ABOUT_THE_NULL), plot(self._null.figure), self._null_words
             ),
             "Searches": self.searches,
         }
@@ -235,6 +236,6 @@ class ScanPage(MethodPage):
 
 def _select(name: str) -> mui.Select:
     words = _WORDS | SEARCH_NAMES
-    titles = {words.get(value, value): value for value in CHOICES[name]}
+    titles = {words.get(value, value): value for value in Settings.declared()[name].choices}
     options = {title[0].upper() + title[1:]: value for title, value in titles.items()}
-    return mui.Select(label=_LABELS[name], options=options, value=CHOICES[name][0], **ENTRY)
+    return mui.Select(label=_LABELS[name], options=options, value=getattr(Settings, name), **ENTRY)

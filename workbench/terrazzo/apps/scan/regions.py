@@ -14,14 +14,14 @@ from terrazzo.apps.widgets.entries import GUESS, Column, Companion
 from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.slot import Add
 from terrazzo.errors import InputError
+from terrazzo.io.maps.districts import USUAL_NAMES, read_districts
 from terrazzo.io.maps.neighbours import polygons_in
-from terrazzo.io.maps.regions import USUAL_NAMES, read_regions
+from terrazzo.io.maps.settings import MapSettings
 from terrazzo.io.tables.table import open_table
-from terrazzo.scan.areas import region_scene
+from terrazzo.scan.districts import district_scene
 from terrazzo.scan.settings import Settings
 
 NEIGHBOURS = "Upload neighbours"
-_ROLES = "cases", "population", "region", "x", "y"
 
 
 def region_form(tasks: Tasks, add: Add) -> list[Any]:
@@ -52,13 +52,12 @@ def with_region_columns(files: Files) -> Files:
 
 def read_map(files: Files) -> tuple[Files, xr.Dataset]:
     """Return the files with the columns that were taken, and the map to draw."""
-    options = dict(files.options)
-    edges, chosen = options.pop("edges", None), {role: options.pop(role, None) for role in _ROLES}
-    regions = read_regions(files.source, edges, chosen, **options)
-    files = replace(files, guesses=json.loads(regions.input_names["input_columns"]))
+    reading = MapSettings.among(files.options)
+    districts = read_districts(files.source, files.options.get("edges"), reading)
+    files = replace(files, guesses=json.loads(districts.input_names["input_columns"]))
     try:
-        return files, region_scene(regions, Settings()).frame
+        return files, district_scene(districts, Settings()).frame
     except InputError:
         with suppress(InputError):  # measurements, whose score is chosen once they are shown
-            return files, region_scene(regions, Settings(score="gaussian")).frame
+            return files, district_scene(districts, Settings(score="gaussian")).frame
         raise

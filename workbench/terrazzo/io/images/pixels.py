@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import xarray as xr
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option
 
 MAX_VOXELS = 512**3
 GREY = "grey value"
@@ -28,6 +28,7 @@ class Reading:
     name: str
     channel: int | str | None = None
     series: int | str | None = None
+    role: str = "image"  # or a mask or the like, whose channel and series cannot be chosen
     notes: list[str] = field(default_factory=list)
 
     def choose(self, option: str, labels: Sequence[str], default: int | None = None) -> int:
@@ -41,13 +42,19 @@ class Reading:
             listed = [f"{at} ({own[:80]})" if own else str(at) for at, own in enumerate(labels)]
             kind = "channels" if option == "channel" and len(labels) > 1 else option
             raise InputError(
-                f"{option}={wanted!r} does not name one {option}. " * (wanted is not None)
+                f"{Option(option, wanted)} does not name one {option}. " * (wanted is not None)
                 + f"{self.name} has {len(labels):,} {kind}: {', '.join(listed[:_LISTED])}"
-                + f"{', …' * (len(labels) > _LISTED)}. Choose one with {option}=, by its number."
+                + f"{', …' * (len(labels) > _LISTED)}. {self.advice(option, 'by its number')}"
             )
         if len(labels) > 1:
             self.note(f"This is {option} {names.index(text)} of {len(labels):,}, counted from 0.")
         return names.index(text)
+
+    def advice(self, option: str, how: str) -> str:
+        """What to do about several channels or series, for an InputError."""
+        if self.role == "image":
+            return f"Choose one with {Option(option)}, {how}."
+        return f"Give a {self.role} that holds only one."
 
     def note(self, text: str) -> None:
         if text not in self.notes:

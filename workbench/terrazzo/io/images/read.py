@@ -4,6 +4,7 @@ import gzip
 import io
 import zipfile
 from collections.abc import Sequence
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 from typing import Any, BinaryIO
@@ -18,7 +19,9 @@ from terrazzo.io.images.dicom import read_dicom
 from terrazzo.io.images.nifti import read_nifti
 from terrazzo.io.images.picture import read_picture
 from terrazzo.io.images.pixels import Reading, channels_last
+from terrazzo.io.images.settings import ImageSettings
 from terrazzo.io.images.tiff import read_tiff
+from terrazzo.settings import documented
 
 FileSource = str | PathLike[str] | Upload
 ImageSource = FileSource | Sequence[FileSource] | ArrayLike
@@ -33,16 +36,10 @@ def as_image(
 ) -> xr.DataArray:
     """An array or a file's image as (row, column), or as (slice, row, column)."""
     files: Any = source if isinstance(source, list | tuple) and source else [source]
-    try:
-        if all(isinstance(file, str | PathLike | Upload) for file in files):
-            return read_image(files, channel=channel, series=series)
-        return _from_array(source, Reading(f"The {role}", channel, series))
-    except InputError as error:
-        fault, choice, _ = str(error).partition("Choose one with ")
-        if role == "image" or not choice:
-            raise
-        # Those options are the image's.
-        raise InputError(f"{fault}Give a {role} that holds only one.") from error
+    read = Reading(f"The {role}", channel, series, role)
+    if all(isinstance(file, str | PathLike | Upload) for file in files):
+        return _from_files(files, read)
+    return _from_array(source, read)
 
 
 def _from_array(source: Any, read: Reading) -> xr.DataArray:
@@ -57,7 +54,7 @@ def _from_array(source: Any, read: Reading) -> xr.DataArray:
         if read.channel is None and values.shape[2] > 1:
             raise InputError(
                 f"{read.name} has shape {values.shape}, which looks like colour or channels. "
-                "Choose one with channel=, from 0."
+                + read.advice("channel", "from 0")
             )
         values = values[..., read.choose("channel", [""] * values.shape[2])]
     else:
@@ -65,6 +62,7 @@ def _from_array(source: Any, read: Reading) -> xr.DataArray:
     return read.image(values, **source.attrs if isinstance(source, xr.DataArray) else {})
 
 
+@documented(ImageSettings)
 def read_image(
     source: FileSource | Sequence[FileSource],
     *,
@@ -75,15 +73,18 @@ def read_image(
 
     The result is (row, column) or (slice, row, column), counted from 0. Padding, no-data and
     transparent pixels are NaN. Its `attrs` has the notes on what was assumed, `unit` ("HU" for CT)
-    and, where the file gives it, `pixel_size` in mm.
+    and, where the file gives it, `pixel_size` in mm. If a series must be chosen, the error lists
+    them.
 
     Args:
         source: The file, or the files.
-        channel: Which of several channels or colours to read: its number from 0, or its name.
-        series: Which of several series, acquisitions, echoes or volumes to read, from 0. Without
-            it, the error lists them.
+        {settings}
     """
     sources = [source] if isinstance(source, str | PathLike | Upload) else list(source)
+    return _from_files(sources, Reading("", channel, series))
+
+
+def _from_files(sources: Sequence[FileSource], read: Reading) -> xr.DataArray:
     if not isinstance(first := sources[0], Upload) and Path(first).expanduser().is_dir():
         inside = sorted(path for path in Path(first).expanduser().rglob("*") if path.is_file())
         sources = [path for path in inside if image_format(as_file(path)) == "dicom"]
@@ -93,7 +94,7 @@ def read_image(
     if len(files) == 1 and files[0].first_bytes().startswith(b"PK\x03\x04"):
         files = _zipped_dicom(files[0])
     formats, file = {image_format(file) for file in files}, files[0]
-    read = Reading(file.name if len(files) == 1 else "The set of DICOM files", channel, series)
+    read = replace(read, name=file.name if len(files) == 1 else "The set of DICOM files")
     with reading(file.name):
         if formats == {"dicom"}:
             return read_dicom(files, read)

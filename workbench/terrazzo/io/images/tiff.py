@@ -1,6 +1,7 @@
 """TIFF, with the series, channels and missing pixels of OME, ImageJ and GDAL."""
 
 import math
+from dataclasses import replace
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
 
@@ -88,7 +89,7 @@ def _values(tiff: Any, series: Any, volume: int, read: Reading) -> np.ndarray:
     chosen |= {at: 0 for at, axis in enumerate(axes) if series.shape[at] == 1 and axis not in "YX"}
     if (at := axes.find("C")) >= 0 and series.shape[at] > 1:
         chosen[at] = read.choose("channel", _channel_names(tiff, series, series.shape[at]))
-        read = Reading(read.name, notes=read.notes)
+        read = replace(read, channel=None)
     index = tuple(chosen.get(at, slice(None)) for at in range(series.ndim))
     leading = series.shape[: series.ndim - series.keyframe.ndim]
     if chosen and max(chosen) < len(leading) and len(series) == math.prod(leading):
@@ -117,7 +118,7 @@ def _from_samples(samples: np.ndarray, page: Any, read: Reading, *, tinted: bool
     if (count := samples.shape[-1]) not in (1, _COLOUR_SAMPLES.get(model)):
         names = [*COLOURS * (model == "RGB"), *[""] * count][:count]
         samples = samples[..., [read.choose("channel", names)]]
-        read = Reading(read.name, notes=read.notes)
+        read = replace(read, channel=None)
     missing = _no_data(samples, page.tags.valueof("GDAL_NODATA"))
 
     if model == "PALETTE" and not tinted:

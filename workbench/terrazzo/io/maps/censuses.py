@@ -73,12 +73,12 @@ def _dates(texts: list[str]) -> list[tuple[int, ...]]:
             return None
         return numbers if len(named["y"]) in (2, 4) else None
 
-    readings = [[read(parts, order) for parts in written] for order in ("ymd", "mdy", "dmy")]
-    whole = [[parts for parts in own if parts] for own in readings if None not in own]
+    by_order = [[read(parts, order) for parts in written] for order in ("ymd", "mdy", "dmy")]
+    whole = [[parts for parts in own if parts] for own in by_order if None not in own]
     if not whole:
-        raise InputError(_unread(texts[readings[0].index(None)]))
-    if None not in readings[0] + readings[1] and readings[0] != readings[1]:
-        text = next(text for text, a, b in zip(texts, *readings[:2], strict=True) if a != b)
+        raise InputError(_unread(texts[by_order[0].index(None)]))
+    if None not in by_order[0] + by_order[1] and by_order[0] != by_order[1]:
+        text = next(text for text, a, b in zip(texts, *by_order[:2], strict=True) if a != b)
         raise InputError(f"In {text!r} the year may be first or last. Write it with four digits.")
     return whole[0]
 

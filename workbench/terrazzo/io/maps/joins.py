@@ -1,4 +1,4 @@
-"""Find the column of a table of regions that its neighbours or its polygons refer to."""
+"""Find the column of a table of districts that its neighbours or its polygons refer to."""
 
 import re
 from collections.abc import Mapping, Sequence
@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.maps.neighbours import Links, Polygons
 from terrazzo.io.tables.columns import UNNAMED, matching
 from terrazzo.io.tables.keys import loose_id, match_ids, require_most_matched
@@ -15,7 +15,9 @@ from terrazzo.io.tables.values import identifiers, texts
 from terrazzo_kernels.arrays import Doubles, Integers
 
 _LIKE_A_KEY = re.compile(r"(id|code|key|no|nr|num|number|index|fips)$|^id", re.IGNORECASE)
-_ADVICE = "Mend the ids, or name their column with region=."
+_ID_COLUMN, _ROW_NUMBERS = Option("region"), Option("region", "")
+_UNMATCHED = Option("allow_unmatched", True)
+_ADVICE = f"Mend the ids, or name their column with {_ID_COLUMN}."
 _ENOUGH_EDGES = 20  # for their lengths to tell a right key from a wrong one
 _CLEARLY_LONGER = 1.5
 _NEAR, _SCATTERED = 1.001, 2  # see `_stretch`, which is 1 or less for true neighbours
@@ -24,7 +26,7 @@ _SAMPLE = 200
 
 @dataclass(frozen=True)
 class Keys:
-    """What the regions of a table could be known by."""
+    """What the districts of a table could be known by."""
 
     columns: Mapping[str, pd.Series]
     usual: Sequence[str]  # the columns with the usual name of an id
@@ -45,7 +47,7 @@ class Key:
 
 
 def places_of(wanted: pd.Series, ids: pd.Series) -> Integers:
-    """Like `match_ids`, where one region may be wanted in several spellings."""
+    """Like `match_ids`, where one district may be wanted in several spellings."""
     codes, distinct = pd.factorize(wanted)
     places = _first_places(distinct, pd.Index(ids))
     if (lost := places < 0).any():
@@ -90,21 +92,21 @@ def join_links(
     found, absent = places[ends], ~np.isin(np.arange(len(key.ids)), places)
 
     if (unknown := wanted[places < 0]).size:
-        # A larger map holds all of this one, and its other regions touch each other.
+        # A larger map holds all of this one, and its other districts touch each other.
         larger = not absent.any() and (found < 0).all(axis=1).any()
         if absent.all() or not (allow_unmatched or (larger and not _only_counts_rows(key.ids))):
             raise InputError(
                 f"The neighbours name unknown region ids ({unknown.size:,} in all): "
                 f"{listing(unknown)}. The table's ids, in {key}, are {listing(key.ids, 4)}. "
-                f"{_ADVICE} If the neighbours are row numbers, give region=''."
-                + " If they are of a larger map, give allow_unmatched=True."
+                f"{_ADVICE} If the neighbours are row numbers, give {_ROW_NUMBERS}."
+                + f" If they are of a larger map, give {_UNMATCHED}."
                 * (not absent.all())
             )
         notes.append(f"Neighbours that are not in the table are left out: {listing(unknown)}.")
     if links.lists_all and absent.any() and not allow_unmatched:
         raise InputError(
             f"The GAL file has no entry for the regions {listing(key.ids[absent])}, in {key}. "
-            f"{_ADVICE} If they have no neighbours, give allow_unmatched=True."
+            f"{_ADVICE} If they have no neighbours, give {_UNMATCHED}."
         )
     if links.from_file and wanted.size:
         require_most_matched(
@@ -146,8 +148,8 @@ def _choose_key(
             if name in keys.usual or (ids.is_unique and _may_hold(ids, loose))
         ]
         options += [key for key in rows if not options or _may_hold(key.ids, loose)]
-    readings = [(key, places_of(wanted, key.ids)) for key in options]
-    hits = [int((places >= 0).sum()) for _, places in readings]
+    joins = [(key, places_of(wanted, key.ids)) for key in options]
+    hits = [int((places >= 0).sum()) for _, places in joins]
     # An id column that nearly fits is the one meant, even if some other column happens to fit.
     meant = [
         at
@@ -159,7 +161,7 @@ def _choose_key(
     best = max(meant or range(len(options)), key=hits.__getitem__)
     if keys.chosen == "" or 2 * hits[best] <= min(wanted.size, count):
         return options[best]
-    fitting = [reading for reading, own in zip(readings, hits, strict=True) if own == hits[best]]
+    fitting = [join for join, own in zip(joins, hits, strict=True) if own == hits[best]]
     return _settle(fitting, links, keys, ends, points)
 
 
@@ -172,8 +174,8 @@ def _settle(
 ) -> Key:
     """Choose among keys that hold the same ids, by the map that each makes, or by their names."""
 
-    def agree(readings: list[tuple[Key, Integers]]) -> bool:
-        return bool(readings) and all((own == readings[0][1]).all() for _, own in readings)
+    def agree(joins: list[tuple[Key, Integers]]) -> bool:
+        return bool(joins) and all((own == joins[0][1]).all() for _, own in joins)
 
     plausible = fitting
     if points is not None and len(ends) >= _ENOUGH_EDGES and _only_counts_rows(fitting[0][0].ids):
@@ -182,15 +184,16 @@ def _settle(
             raise InputError(
                 f"Joined on {fitting[0][0]} or any key like it, the table's neighbours lie far "
                 "apart. They may be of another map, or of another order of the rows. If they are "
-                "right, name the column of ids with region=, or give region='' for row numbers."
+                f"right, name the column of ids with {_ID_COLUMN}, or give {_ROW_NUMBERS} for row "
+                "numbers."
             )
         if min(stretch) <= _NEAR and not links.key:
             limit = _CLEARLY_LONGER * min(stretch)
             plausible = [own for own, by in zip(fitting, stretch, strict=True) if by <= limit]
-    usual = [reading for reading in plausible if reading[0].column in keys.usual]
-    columns = [reading for reading in plausible if reading[0].column]
-    likely = [reading for reading in columns if keys.looks_like_a_key(str(reading[0].column))]
-    in_order = [reading for reading in plausible if not reading[0].column]
+    usual = [join for join in plausible if join[0].column in keys.usual]
+    columns = [join for join in plausible if join[0].column]
+    likely = [join for join in columns if keys.looks_like_a_key(str(join[0].column))]
+    in_order = [join for join in plausible if not join[0].column]
     # Row numbers are no stand-in for a key that the file names, or for the table's own ids.
     overruled = not usual and any(key.column in keys.usual for key, _ in fitting)
     if agree(fitting) and (columns or not links.key):
@@ -209,13 +212,13 @@ def _settle(
     lacks = f"The table lacks {links.key!r}, the key that the GAL file names. " * bool(links.key)
     raise InputError(
         f"{lacks}The neighbours' ids could be the table's "
-        f"{', or '.join(str(key) for key, _ in fitting[:8])}. Name their column with region=, or "
-        "give region='' if they are its row numbers."
+        f"{', or '.join(str(key) for key, _ in fitting[:8])}. Name their column with "
+        f"{_ID_COLUMN}, or give {_ROW_NUMBERS} if they are its row numbers."
     )
 
 
 def _stretch(points: Doubles, pairs: Integers) -> float:
-    """An edge's usual length, over the reach that holds as many regions as each has neighbours."""
+    """An edge's usual length, over the reach that holds as many districts as each has neighbours."""
     from scipy.spatial import KDTree
 
     pairs = np.unique(
@@ -235,7 +238,7 @@ def join_polygons(polygons: Polygons, keys: Keys) -> tuple[Key, np.ndarray]:
         if len(polygons.shapes) != len(keys.rows):
             raise InputError(
                 f"{len(polygons.shapes):,} polygons cannot be taken in the order of "
-                f"{len(keys.rows):,} rows. Name the column of ids with region=."
+                f"{len(keys.rows):,} rows. Name the column of ids with {_ID_COLUMN}."
             )
         return Key(None, keys.rows), polygons.shapes
     columns = {
@@ -256,7 +259,7 @@ def join_polygons(polygons: Polygons, keys: Keys) -> tuple[Key, np.ndarray]:
     if not joins:
         raise InputError(
             "The table and the polygons have no column of distinct region ids in common. "
-            f"{_ADVICE} If the polygons are in the table's order, give region=''."
+            f"{_ADVICE} If the polygons are in the table's order, give {_ROW_NUMBERS}."
         )
 
     # Names and codes vouch for a join. Any two numberings of the rows would match.
@@ -286,6 +289,7 @@ def join_polygons(polygons: Polygons, keys: Keys) -> tuple[Key, np.ndarray]:
         ways = ", or ".join(f"{own!r} with {label!r}" for own, label in sound[:8])
         raise InputError(
             f"The table's rows could match the polygons in more than one way, or by chance: {ways}"
-            ". Name the column of ids with region=, and give the polygons' property the same name."
+            f". Name the column of ids with {_ID_COLUMN}, and give the polygons' property the "
+            "same name."
         )
     return Key(name, columns[name]), polygons.shapes[best]

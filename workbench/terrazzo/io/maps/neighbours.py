@@ -1,4 +1,4 @@
-"""Which regions touch: an edge list, a GAL file, or GeoJSON polygons."""
+"""Which districts touch: an edge list, a GAL file, or GeoJSON polygons."""
 
 import json
 import re
@@ -11,7 +11,7 @@ import pandas as pd
 from numpy.typing import ArrayLike
 from scipy import sparse
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option
 from terrazzo.io.content import Upload, as_file, read_text, reading
 from terrazzo.io.tables.columns import UNNAMED, columns_found, matching
 from terrazzo.io.tables.table import TableSource, open_table
@@ -35,12 +35,12 @@ _PACKED = b"PK\x03\x04", b"PAR1", b"\x89HDF"
 
 @dataclass(frozen=True)
 class Links:
-    """Pairs of ids. A region with no neighbour may be paired with itself."""
+    """Pairs of ids. A district with no neighbour may be paired with itself."""
 
     pairs: np.ndarray  # (edge, end), as text
     header: list[str] = field(default_factory=list)  # the first pair, if the file has no header
     from_file: bool = False
-    lists_all: bool = False  # whether each region has an entry, even one with no neighbour
+    lists_all: bool = False  # whether each district has an entry, even one with no neighbour
     key: str | None = None  # the column that the file says its ids are from
 
 
@@ -51,7 +51,7 @@ class Polygons:
     shapes: np.ndarray
 
 
-def read_neighbours(source: EdgeSource, regions: int) -> Links | Polygons | Integers:
+def read_neighbours(source: EdgeSource, districts: int) -> Links | Polygons | Integers:
     """Return ids in pairs, or polygons, or for a matrix pairs of row numbers."""
     if isinstance(source, str | PathLike | Upload):
         name, text = as_file(source).name, _text(source)
@@ -60,15 +60,16 @@ def read_neighbours(source: EdgeSource, regions: int) -> Links | Polygons | Inte
         if (text and name.lower().endswith(".gal")) or _GAL_HEADER.match(text):
             return _gal(name, text)
         return _edge_list(source, headed=False)
-    if isinstance(source, pd.DataFrame) and (source.shape != (regions, regions) or regions < 4):
+    square = districts, districts
+    if isinstance(source, pd.DataFrame) and (source.shape != square or districts < 4):
         return _edge_list(source, headed=True) if len(source) else Links(np.zeros((0, 2), object))
     matrix: Any = source if sparse.issparse(source) else np.asarray(source, object)
-    if matrix.shape == (regions, regions) and regions > 2:
+    if matrix.shape == square and districts > 2:
         return np.column_stack(matrix.nonzero()).astype(np.int64)
     if matrix.size and (matrix.ndim != 2 or matrix.shape[1] != 2):
         raise InputError(
-            f"edges has shape {matrix.shape}. Give pairs of ids, or a square matrix with a row for "
-            f"each of the {regions:,} regions."
+            f"{Option('edges'):name} has shape {matrix.shape}. Give pairs of ids, or a square "
+            f"matrix with a row for each of the {districts:,} regions."
         )
     return Links(texts(pd.Series(matrix.ravel())).to_numpy().reshape(-1, 2))
 
@@ -126,18 +127,18 @@ def _polygons(name: str, text: str) -> Polygons:
 
 
 def _gal(name: str, text: str) -> Links:
-    """After the header, each region gives its id, its count of neighbours, and their ids."""
+    """After the header, each district gives its id, its count of neighbours, and their ids."""
     header, *lines = text.strip().splitlines()
     words, pairs, place, seen = " ".join(lines).split(), [], 0, 0
     while place < len(words):
-        region, count = words[place], "".join(words[place + 1 : place + 2])
+        district, count = words[place], "".join(words[place + 1 : place + 2])
         if not count.isdecimal() or place + 2 + int(count) > len(words):
             raise InputError(
-                f"{name} is not a whole GAL file: the entry for region {region[:40]!r} should give "
-                "a count of neighbours, and then that many ids."
+                f"{name} is not a whole GAL file: the entry for region {district[:40]!r} should "
+                "give a count of neighbours, and then that many ids."
             )
         others = words[place + 2 : (place := place + 2 + int(count))]
-        pairs += [(region, other) for other in (region, *others)]
+        pairs += [(district, other) for other in (district, *others)]
         seen += 1
     if str(seen) not in header.split()[:2]:
         raise InputError(f"{name} lists {seen:,} regions, but its header is {header[:60]!r}.")

@@ -1,18 +1,23 @@
-"""SaTScan's case, population and coordinates files, as one table of regions."""
+"""SaTScan's case, population and coordinates files, as one table of districts."""
 
 from functools import cache
 
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.content import as_file, file_names, read_text, reading, require_rows
 from terrazzo.io.images.read import FileSource
 from terrazzo.io.maps.censuses import census_weights, moments_of, spans_of
 from terrazzo.io.maps.joins import places_of
+from terrazzo.io.maps.settings import SatScanSettings
 from terrazzo.io.tables.values import numbers, texts
+from terrazzo.settings import documented
+
+_PERIOD = Option("study_period")
 
 
+@documented(SatScanSettings)
 def read_satscan(
     cases: FileSource,
     population: FileSource,
@@ -28,11 +33,7 @@ def read_satscan(
         cases: Lines of location, cases, and perhaps a time and covariates.
         population: Lines of location, time, population and the same covariates.
         coordinates: Lines of location and two coordinates.
-        degrees: True if those are latitude and longitude, in that order; False for x and y. It is
-            needed only where they could be either.
-        study_period: Its first and last year, month or day, such as `(2018, "2020/6/30")`. Cases
-            are summed, and populations averaged, over it. By default it is that of the cases.
-        allow_unmatched: Leave out the locations that have no coordinates.
+        {settings}
     """
     places = _read(coordinates, "a location and two coordinates", (1, 2))
     if places.shape[1] > 3:
@@ -70,7 +71,7 @@ def read_satscan(
     if degrees is None and places[1].abs().max() <= 90 and places[2].abs().max() <= 180:
         raise InputError(
             "The coordinates could be latitude and longitude, or x and y. Say which, with "
-            "degrees=True or degrees=False."
+            f"{Option('degrees', True)} or {Option('degrees', False)}."
         )
     table[["latitude", "longitude"] if degrees else ["x", "y"]] = places[[1, 2]].to_numpy()
     table.attrs = {"notes": notes, "files": file_names(cases, population, coordinates)}
@@ -115,7 +116,7 @@ def _located(
             raise InputError(
                 f"The {name} file has unknown location ids: {listing(unknown)}. The coordinates "
                 f"file has {listing(ids, 4)}."
-                + " To leave the unknown ones out, give allow_unmatched=True."
+                + f" To leave the unknown ones out, give {Option('allow_unmatched', True)}."
                 * int(at.max() >= 0)
             )
         notes.append(f"Left out of the {name} file, with no coordinates: {listing(unknown)}.")
@@ -155,10 +156,10 @@ def _over_the_study(
     if period is None and "time" not in counts:
         raise InputError(
             "The populations change between censuses, and the cases have no dates. Give the first "
-            "and last year, month or day of the study with study_period=."
+            f"and last year, month or day of the study with {_PERIOD}."
         )
     if period is not None and np.shape(period) != (2,):
-        raise InputError(f"study_period= takes a first and a last time, not {period!r}.")
+        raise InputError(f"{_PERIOD} takes a first and a last time, not {period!r}.")
     none = pd.Series([], dtype=object)
     given = none if period is None else texts(pd.Series(list(period), dtype=object))
     dated, taken, ends = spans_of(
@@ -168,11 +169,11 @@ def _over_the_study(
         start, end = dated.min(), dated.max()
         given = counts["time"].iloc[np.array([dated[:, 0].argmin(), dated[:, 1].argmax()])]
     elif (start := ends[0, 0]) >= (end := ends[1, 1]):
-        raise InputError(f"study_period= ends before it starts: {listing(given)}.")
+        raise InputError(f"{_PERIOD} ends before it starts: {listing(given)}.")
     notes.append(f"The study period is from {given.iloc[0]} to {given.iloc[1]}.")
     if (outside := (dated[:, 1] <= start) | (dated[:, 0] >= end)).any():
         if outside.all():
-            raise InputError("No case lies in the study period. Change study_period=.")
+            raise InputError(f"No case lies in the study period. Change {_PERIOD}.")
         notes.append(f"{counts['cases'][outside].sum():,.0f} cases outside it are left out.")
         counts = counts[~outside]
     if level:

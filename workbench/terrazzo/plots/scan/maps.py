@@ -1,4 +1,4 @@
-"""Clusters' outlines over an image, squares of tissue, or regions."""
+"""Clusters' outlines over an image, squares of tissue, or districts."""
 
 from typing import Any
 
@@ -57,7 +57,7 @@ class ClusterMap:
             ratios = {"regions": "observed / expected", "cells": f"share of {name} cells"}
             name = ratios.get(kind, "count / population")
         self._image = ColumnDataSource(name="scan image")
-        (self._add_regions if kind == "regions" else self._add_image)(name)
+        (self._add_districts if kind == "regions" else self._add_image)(name)
         self._lines = ColumnDataSource(
             _columns("xs", "ys", "colour", "width"), name="scan outlines"
         )
@@ -101,7 +101,7 @@ class ClusterMap:
         tooltips = [("value", "@image{0,0.[000]}"), ("x, y", "$x{0,0.[0]}, $y{0,0.[0]}")]
         self.figure.add_tools(HoverTool(renderers=[drawn], tooltips=tooltips))
 
-    def _add_regions(self, name: str) -> None:
+    def _add_districts(self, name: str) -> None:
         import shapely
 
         frame = self._frame
@@ -124,7 +124,7 @@ class ClusterMap:
                 ]
             drawn = self.figure.multi_polygons("xs", "ys", source=source, line_color=MUTED, **style)
         else:
-            source.data["x"], source.data["y"] = self._points = _region_points(frame)
+            source.data["x"], source.data["y"] = self._points = _district_points(frame)
             drawn = self.figure.scatter("x", "y", source=source, size=8, line_color=MUTED, **style)
         if frame.attrs["unit"] == "degrees":
             self.figure.aspect_scale = float(np.cos(np.radians(frame["y"].mean())))
@@ -218,7 +218,7 @@ def view_of(frame: xr.Dataset, *, cropped: bool) -> Doubles:
         shapes = _together(shapely.from_wkt(frame["outline"].values), _seam(frame))
         return np.reshape(shapely.total_bounds(shapes), (2, 2))
     if "region" in frame.dims:
-        points = _region_points(frame)
+        points = _district_points(frame)
         margin = _MARGIN * (np.ptp(points, axis=1) + (np.ptp(points, axis=1) == 0))
         return np.array([points.min(axis=1) - margin, points.max(axis=1) + margin])
     axes, half = [frame["x"].values, frame["y"].values], frame.attrs["spacing"] / 2
@@ -249,8 +249,8 @@ def _together(shapes: Any, seam: float) -> Any:
     return shapely.transform(shapes, lambda points: east_of(seam, points))
 
 
-def _region_points(frame: xr.Dataset) -> Doubles:
-    """Rows of x and y. Regions with no position are drawn by population and value."""
+def _district_points(frame: xr.Dataset) -> Doubles:
+    """Rows of x and y. Districts with no position are drawn by population and value."""
     if "x" in frame:
         return east_of(_seam(frame), np.column_stack([frame["x"], frame["y"]])).T.copy()
     return np.array([frame.get("population", xr.ones_like(frame["value"])), frame["value"]])

@@ -3,13 +3,13 @@
 import numpy as np
 import xarray as xr
 
-from terrazzo.io.results import settings_of
+from terrazzo.io.results import notes, settings_of
 from terrazzo.plots.page import Page, Section
 from terrazzo.plots.scan.maps import clusters, leading_planes, view_of
 from terrazzo.plots.scan.scores import null_distribution
-from terrazzo.scan.wording import describe, facts, notes, summary_text
+from terrazzo.scan.wording import describe, facts, summary_text
 
-NULL_READING = (
+ABOUT_THE_NULL = (
     "Each replicate is a map with no cluster, searched in full. A cluster's p-value is the share "
     "of replicates whose best zone scores at least as well. A score is the log-likelihood ratio, "
     "less any penalty on the zone's boundary."
@@ -57,7 +57,7 @@ def page(result: xr.Dataset) -> Page:
         )
     ]
     if result.sizes.get("replicate"):
-        sections.append(Section("How sure", NULL_READING, [null_distribution(result)], columns=1))
+        sections.append(Section("How sure", ABOUT_THE_NULL, [null_distribution(result)], columns=1))
     return Page(
         title=_TITLES[kind],
         facts=facts(result),

@@ -1,33 +1,34 @@
-"""The scene of a map of regions."""
+"""The scene of a map of districts."""
 
 from dataclasses import replace
 
 import numpy as np
 import xarray as xr
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT
-from terrazzo.io.maps.regions import Regions
+from terrazzo.io.maps.districts import Districts
 from terrazzo.scan.layout import Layout, distinct_edges, nearby_edges
 from terrazzo.scan.scene import Scene, build_scene
 from terrazzo.scan.settings import MAX_EDGES, Settings
 from terrazzo_kernels.arrays import Doubles, Mask
 
 
-def region_scene(regions: Regions, settings: Settings) -> Scene:
-    table, notes, points = regions.table, list(regions.notes), None
+def district_scene(districts: Districts, settings: Settings) -> Scene:
+    table, notes, points = districts.table, list(districts.notes), None
     if "x" in table:
         points = table[["x", "y"]].to_numpy(float)
-        points = _on_sphere(points) if regions.degrees else points
-    if regions.pairs is not None:
-        edges = distinct_edges(regions.pairs)
+        points = _on_sphere(points) if districts.degrees else points
+    if districts.pairs is not None:
+        edges = distinct_edges(districts.pairs)
     elif points is not None:
         edges = nearby_edges(points)
         notes.append("No neighbours were given, so regions with no other between them are joined.")
     else:
         raise InputError(
-            "The regions have neither neighbours nor positions. Give edges= (an edge list, a GAL "
-            "file or GeoJSON polygons), or add coordinates in columns called x and y."
+            f"The regions have neither neighbours nor positions. Give {Option('edges')} (an edge "
+            "list, a GAL file or GeoJSON polygons), or add coordinates in columns called x "
+            "and y."
         )
     if len(edges) > MAX_EDGES:
         raise InputError(f"There are {len(edges):,} edges, past the limit of {MAX_EDGES:,}.")
@@ -43,10 +44,10 @@ def region_scene(regions: Regions, settings: Settings) -> Scene:
         {"region": table.index.to_numpy(object)},
         {
             "kind": "regions",
-            "unit": "degrees" if regions.degrees else UNKNOWN_UNIT,
+            "unit": "degrees" if districts.degrees else UNKNOWN_UNIT,
             "y_down": 0,
-            "value_name": regions.cases_name,
-            **regions.input_names,
+            "value_name": districts.cases_name,
+            **districts.input_names,
         },
     )
     frame["scanned"] = "region", np.ones(len(table), bool)

@@ -1,4 +1,4 @@
-"""Read a table of regions, and join their neighbours or outlines to it by id."""
+"""Read a table of districts, and join their neighbours or outlines to it by id."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,11 +6,12 @@ from dataclasses import dataclass, replace
 import numpy as np
 import pandas as pd
 
-from terrazzo.errors import InputError, listing
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.content import file_names
 from terrazzo.io.maps import globe
 from terrazzo.io.maps.joins import Key, Keys, join_links, join_polygons
 from terrazzo.io.maps.neighbours import EdgeSource, Links, Polygons, polygons_in, read_neighbours
+from terrazzo.io.maps.settings import MapSettings
 from terrazzo.io.results import input_names
 from terrazzo.io.tables.columns import (
     UNNAMED,
@@ -23,7 +24,7 @@ from terrazzo.io.tables.table import TableSource, open_table
 from terrazzo.io.tables.values import identifiers, texts
 from terrazzo_kernels.arrays import Integers
 
-MAX_REGIONS = 100_000
+MAX_DISTRICTS = 100_000
 _LONGITUDE, _LATITUDE = ("longitude", "lon", "long", "lng"), ("latitude", "lat")
 _USUAL = {
     "cases": (("cases", "case"), ("count", "counts", "observed", "deaths", "events")),
@@ -37,7 +38,7 @@ USUAL_NAMES = [*_IDS, *(name for ranks in _USUAL.values() for names in ranks for
 
 
 @dataclass(frozen=True)
-class Regions:
+class Districts:
     table: pd.DataFrame  # by id: cases, and perhaps population, x, y, name and outline (WKT)
     pairs: Integers | None  # of row numbers
     degrees: bool
@@ -46,26 +47,21 @@ class Regions:
     input_names: dict[str, str]  # see `io.results.input_names`
 
 
-def read_regions(
-    source: TableSource,
-    edges: EdgeSource | None,
-    chosen: Mapping[str, str | None],
-    *,
-    degrees: bool | None = None,
-    decimal: str | None = None,
-    sheet: str | None = None,
-    allow_unmatched: bool = False,
-) -> Regions:
-    """`chosen` names the columns of cases, population, region, x and y, or leaves them to guess."""
+def read_districts(
+    source: TableSource, edges: EdgeSource | None, reading: MapSettings
+) -> Districts:
+    chosen, degrees = {role: getattr(reading, role) for role in _USUAL}, reading.degrees
     polygons = polygons_in(source)
-    wanted = [*USUAL_NAMES, *filter(None, chosen.values())]
-    table = open_table(polygons.properties if polygons else source, wanted=wanted, sheet=sheet)
+    wanted = [*USUAL_NAMES, *filter(None, [*chosen.values(), reading.region])]
+    table = open_table(
+        polygons.properties if polygons else source, wanted=wanted, sheet=reading.sheet
+    )
     table = replace(table, name=polygons.name) if polygons else table
     roles = _roles(table.columns, chosen)
     loaded = table.load()
-    if len(loaded) > MAX_REGIONS:
-        raise InputError(f"There are {len(loaded):,} regions, past the limit of {MAX_REGIONS:,}.")
-    parsed = table.numbers(loaded[list(dict.fromkeys(roles.values()))], decimal)
+    if len(loaded) > MAX_DISTRICTS:
+        raise InputError(f"There are {len(loaded):,} regions, past the limit of {MAX_DISTRICTS:,}.")
+    parsed = table.numbers(loaded[list(dict.fromkeys(roles.values()))], reading.decimal)
     frame = pd.DataFrame({role: parsed[column] for role, column in roles.items()})
     notes = [
         *(source.attrs.get("notes", ()) if isinstance(source, pd.DataFrame) else ()),
@@ -74,11 +70,11 @@ def read_regions(
 
     others = [column for column in table.columns if column not in roles.values()]
     usual = [column for name in (*_IDS, *_NAMES) for column in matching(others, [name])]
-    if region := chosen["region"]:
-        usual = [region := named_column(table.columns, region, "region")]
+    if id_column := reading.region:
+        usual = [id_column := named_column(table.columns, id_column, "region")]
     columns = {name: identifiers(loaded[name]) for name in dict.fromkeys([*others, *usual])}
     numbers = table.index if table.index is not None and table.index.is_unique else loaded.index
-    keys = Keys(columns, usual, region, texts(pd.Series(numbers)))
+    keys = Keys(columns, usual, id_column, texts(pd.Series(numbers)))
     key = _own_key(keys)
 
     shapes = polygons.shapes[numbers] if polygons else None
@@ -87,10 +83,10 @@ def read_regions(
     points = frame[["x", "y"]].to_numpy() if "x" in frame else None
     if isinstance(found, Links):
         near = globe.centres(shapes, degrees=False) if shapes is not None else points
-        key, pairs = join_links(found, keys, near, notes, allow_unmatched=allow_unmatched)
+        key, pairs = join_links(found, keys, near, notes, allow_unmatched=reading.allow_unmatched)
     elif isinstance(found, Polygons):
         key, shapes = join_polygons(found, keys)
-    if region and key.column != region:
+    if id_column and key.column != id_column:
         _require_ids(key)
         notes.append(f"The neighbours are joined on {key}.")
         key = _own_key(keys)
@@ -113,7 +109,7 @@ def read_regions(
     if degrees and (points is None or not globe.fit_degrees(points)):
         raise InputError(
             "The positions are not longitudes (x) and latitudes (y) in degrees. Swap the columns. "
-            "If they are positions in a plane, give degrees=False."
+            f"If they are positions in a plane, give {Option('degrees', False)}."
         )
     names = [column for name in (*_NAMES, *_IDS) for column in matching(table.columns, [name])]
     if names and names[0] != key.column:
@@ -124,7 +120,7 @@ def read_regions(
     earlier = source.attrs.get("files", ()) if isinstance(source, pd.DataFrame) else ()
     named = input_names({"files": [*earlier, *file_names(source, edges)], "columns": roles})
     frame = frame.set_axis(pd.Index(key.ids.to_numpy(object)))
-    return Regions(frame, pairs, bool(degrees), roles["cases"], notes, named)
+    return Districts(frame, pairs, bool(degrees), roles["cases"], notes, named)
 
 
 def _roles(columns: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str, str]:
@@ -136,17 +132,18 @@ def _roles(columns: Sequence[str], chosen: Mapping[str, str | None]) -> dict[str
             roles[role] = guess
     if "cases" not in roles:
         raise InputError(
-            "Name the column of counts with cases=. If the rows are cells, scan one class of them "
-            f"with cell_class=. {columns_found(columns)}"
+            f"Name the column of counts with {Option('cases')}. If the rows are cells, scan one "
+            f"class of them with {Option('cell_class')}. {columns_found(columns)}"
         )
     if "population" not in roles and chosen["population"] is None:
-        # Without it, every large region would be a hot spot.
+        # Without it, every large district would be a hot spot.
         raise InputError(
-            "Name the column of populations or expected counts with population=. If all regions "
-            f"are equally large, add a population column of ones. {columns_found(columns)}"
+            f"Name the column of populations or expected counts with {Option('population')}. If "
+            "all regions are equally large, add a population column of ones. "
+            + columns_found(columns)
         )
     if bool(chosen["x"]) != bool(chosen["y"]):
-        raise InputError("Give both x= and y=, or neither.")
+        raise InputError(f"Give both {Option('x')} and {Option('y')}, or neither.")
     if not {"x", "y"} <= set(roles):
         return {role: column for role, column in roles.items() if role not in ("x", "y")}
     if bool(matching([roles["x"]], _LONGITUDE)) != bool(matching([roles["y"]], _LATITUDE)):
@@ -170,5 +167,5 @@ def _require_ids(key: Key) -> None:
     if not key.ids.is_unique:
         raise InputError(
             f"Ids in {key} are repeated ({listing(key.ids[key.ids.duplicated()].unique())}). Give "
-            "each region one row, or name the column of ids with region=."
+            f"each region one row, or name the column of ids with {Option('region')}."
         )
