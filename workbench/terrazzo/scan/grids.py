@@ -8,13 +8,11 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from terrazzo.errors import InputError, listing, require_positive
-from terrazzo.io.cells.check import check_cells, repeated_cells
-from terrazzo.io.cells.images import require_one_image
 from terrazzo.io.images.read import ImageSource, as_image
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.scene import Scene, build_scene
 from terrazzo.scan.settings import MAX_PIXELS, Settings
-from terrazzo.tissue.frame import frame_of_cells
+from terrazzo.tissue.cells import take_image
 from terrazzo.tissue.lattice import CELLS_PER_SQUARE, choose_spacing
 from terrazzo.tissue.pieces import Packing, coordinates, pack
 from terrazzo_kernels.arrays import Doubles, Mask
@@ -95,16 +93,12 @@ def _lay_out(scanned: Mask) -> Layout:
 
 
 def tissue_scene(
-    cells: pd.DataFrame, cell_class: str | list[str], spacing: float | None, settings: Settings
+    table: pd.DataFrame, cell_class: str | list[str], spacing: float | None, settings: Settings
 ) -> Scene:
     """Count the cells of some classes, and all classified cells, in each square."""
-    checked = check_cells(cells)
-    require_one_image(checked)
-    classified = checked.dropna(subset="cell_class")
-    positions = classified[["y", "x"]].to_numpy(float)
-    repeated = repeated_cells(positions, classified["cell_class"].to_numpy())
-    used, points = classified[~repeated], positions[~repeated]
-    classes = sorted(used["cell_class"].unique())
+    cells = take_image(table)
+    classified = cells.classified()
+    (points, labels), classes = classified.in_use(), cells.classes
     wanted = [str(name) for name in np.atleast_1d(cell_class).tolist()]
     if unknown := [name for name in wanted if name not in classes]:
         raise InputError(
@@ -127,7 +121,7 @@ def tissue_scene(
     rows, columns = (packing.place(squares.astype(int)) if packing else squares.astype(int)).T
     shape = packing.shape if packing else (rows.max() + 1, columns.max() + 1)
     counts, totals = np.zeros((2, *shape))
-    np.add.at(counts, (rows, columns), used["cell_class"].isin(wanted).to_numpy(float))
+    np.add.at(counts, (rows, columns), np.isin(classes, wanted)[labels])
     np.add.at(totals, (rows, columns), 1)
 
     dims = "row", "column"
@@ -139,16 +133,12 @@ def tissue_scene(
     frame = xr.Dataset(
         {"value": (dims, counts), "population": (dims, totals), "scanned": (dims, totals > 0)},
         axes,
-        {
-            "kind": "cells",
-            "spacing": float(spacing),
-            "value_name": " + ".join(wanted),
-            **frame_of_cells(cells.attrs),
-        },
+        {"kind": "cells", "spacing": float(spacing), "value_name": " + ".join(wanted)}
+        | cells.frame,
     )
     left_out = {
-        "unclassified cells": len(checked) - len(classified),
-        "repeated rows": repeated.sum(),
+        "unclassified cells": (cells.labels < 0).sum(),
+        "repeated rows": (~classified.used).sum(),
     }
     notes = [f"{count:,} {what} are left out." for what, count in left_out.items() if count]
     if settings.score == "auto" and settings.null not in ("poisson", "bell"):

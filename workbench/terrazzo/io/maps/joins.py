@@ -218,7 +218,7 @@ def _settle(
 
 
 def _stretch(points: Doubles, pairs: Integers) -> float:
-    """An edge's usual length, over the reach that holds as many districts as each has neighbours."""
+    """An edge's usual length, over the reach that holds as many districts as each one touches."""
     from scipy.spatial import KDTree
 
     pairs = np.unique(
