@@ -36,7 +36,7 @@ def test_a_slice_and_a_region_of_a_stack():
     stack = np.stack([scan.simulate(inside=inside).counts for inside in (10, 10, 40)])
     page = ScanPage(stack)
     page.inputs.plane.value, page.inputs.down.value = 2, (0, 12)
-    page.options["replicates"].value = 19
+    page.settings.controls["replicates"].value = 19
     result = finish(page)
     assert (result["zone"] == 1).sum() == 16
     xr.testing.assert_identical(repeated(page, image=stack), result)
@@ -63,7 +63,7 @@ def test_uploaded_regions():
     assert "“Cases”" in page.error
     page.inputs.slots["Your regions"].controls["cases"].value = "ill"
     page.inputs.neighbours.take(Upload("map.json", polygons(range(6), id=IDS).encode()))
-    page.options["max_share"].value = 0.5
+    page.settings.controls["max_share"].value = 0.5
     assert scan.summary(finish(page))["regions"][0] == "01, 02"
 
 
@@ -84,7 +84,7 @@ def test_your_data_is_empty_until_it_is_uploaded(name):
 def test_cells_in_microns_with_an_odd_class_column():
     names = {"x": "Centroid X µm", "y": "Centroid Y µm", "cell_class": "odd"}
     page = ScanPage(np.eye(5))
-    page.inputs.source.value, page.options["replicates"].value = "Your cells", 19
+    page.inputs.source.value, page.settings.controls["replicates"].value = "Your cells", 19
     cells = tz.examples.cervix_biopsy()[::8].rename(columns=names)
     page.inputs.choosers["Your cells"].take(as_upload(cells))
     page.wait()

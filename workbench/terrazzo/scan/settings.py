@@ -36,14 +36,14 @@ def _max_clusters(help: str) -> Any:
 class Settings(Declared):
     """How any map is searched and tested. The public calls give these by position."""
 
-    search: Search = _model("multiscale", 'Which zones to try. "uls" means upper level sets.')
-    score: Score = _model("auto", 'How to score them. "auto" tells counts from grey values.')
+    search: Search = _model("multiscale", "Which zones to try.")
+    score: Score = _model(
+        "auto", "How to score a zone. The automatic choice tells counts from grey values."
+    )
     null: Null = _model(
-        "auto", 'What to test against. "auto" fits the dispersion and the correlation of the map.'
+        "auto", "What to test against. The automatic one fits the dispersion and the correlation."
     )
-    direction: Direction = _model(
-        "high", '"high" for hot spots, or "low" for cold ones.', label="Look for"
-    )
+    direction: Direction = _model("high", "High rates, or low ones.", label="Look for")
     max_share: float | None = _model(
         None,
         "The most of the population that a cluster may hold. By default 0.25 for the multiscale "

@@ -25,7 +25,7 @@ class Call:
 def call_of(choice: Choice) -> Call:
     if choice.kind == "none":
         raise InputError(choice.invitation)
-    return {"cells": _cells, "regions": _regions, "image": _image}[choice.kind](choice)
+    return {"cells": _cells, "regions": _map, "image": _image}[choice.kind](choice)
 
 
 def _cells(choice: Choice) -> Call:
@@ -37,7 +37,7 @@ def _cells(choice: Choice) -> Call:
     return Call(start, code, partial(call, "tz.scan.cells", "cells", **own))
 
 
-def _regions(choice: Choice) -> Call:
+def _map(choice: Choice) -> Call:
     files = choice.content
     start = partial(scan.start_regions, files.source, **files.options)
     code = partial(call, "tz.scan.regions", "table", **by_name(files.options))

@@ -9,7 +9,7 @@ import xarray as xr
 
 from terrazzo import examples, scan
 from terrazzo.apps.frame.keep import call
-from terrazzo.apps.scan.regions import read_map, with_region_columns
+from terrazzo.apps.scan.districts import read_map, with_map_columns
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.files import Files, WithFiles, by_name
 from terrazzo.errors import InputError
@@ -82,7 +82,7 @@ def with_source(source: str) -> Choice:
         return _at_first_image(_of_cells(empty, examples.cervix_biopsy(), code))
     if source == COUNTIES:
         files = Files((scan.north_carolina(),), CREDIT, "tz.scan.north_carolina()")
-        return with_regions(Choice(source), with_region_columns(files))
+        return with_map(Choice(source), with_map_columns(files))
     if source == RING:
         counts = scan.simulate(shape="ring", inside=18, side=40).counts
         code = 'image = tz.scan.simulate(shape="ring", inside=18, side=40).counts'
@@ -96,7 +96,7 @@ def _require_source(old: Choice, *sources: str) -> None:
         raise InputError(f"The file was not read, since “Data” is now {old.source}.")
 
 
-def with_regions(old: Choice, files: Files) -> Choice:
+def with_map(old: Choice, files: Files) -> Choice:
     _require_source(old, REGIONS, COUNTIES)
     files, frame = read_map(files)
     new = replace(old, note=files.name, kind="regions", content=files, frame=frame)
@@ -124,7 +124,7 @@ def with_image_file(old: Choice, files: Files) -> Choice:
 
 
 def with_part(old: Choice, **changes: Any) -> Choice:
-    """Change the slice, the region, or how an image is scanned."""
+    """Change the slice, the window, or how an image is scanned."""
     if old.kind == "image":
         return framed(old, **changes)
     return replace(old, **changes) if changes.get("plane", old.slices) < old.slices else old
@@ -168,8 +168,8 @@ def _at_first_image(new: Choice) -> Choice:
     except InputError as error:
         for image in new.images[1:_MOST_TRIED]:
             with suppress(InputError):
-                remark = f"{image} is shown, since {first} cannot be scanned. {error}"
-                return with_cells(new, image=image).remarking(remark)
+                remark = f"{image} is shown, since {first} cannot be scanned. {error.template}"
+                return with_cells(new, image=image).remarking(InputError(remark))
         raise
 
 

@@ -1,4 +1,4 @@
-"""The controls that choose what to scan: an example, or a visitor's image, regions or cells."""
+"""The controls that choose what to scan: an example, or a visitor's image, map or cells."""
 
 from collections.abc import Callable
 from functools import partial
@@ -9,7 +9,7 @@ import panel_material_ui as mui
 
 from terrazzo.apps.frame.record import Record
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.scan import choice, regions
+from terrazzo.apps.scan import choice, districts
 from terrazzo.apps.scan.choice import CELLS, IMAGE, REGIONS, SAVED, WANTED, Choice
 from terrazzo.apps.widgets import columns, entries
 from terrazzo.apps.widgets.controls import ENTRY, Number, checkbox, column, offer
@@ -44,9 +44,9 @@ class Inputs(pn.viewable.Viewer):
             REGIONS: Slot(
                 record,
                 REGIONS,
-                form=partial(regions.region_form, tasks),
-                inspect=regions.with_region_columns,
-                adopt=choice.with_regions,
+                form=partial(districts.map_form, tasks),
+                inspect=districts.with_map_columns,
+                adopt=choice.with_map,
             ),
             CELLS: Slot(
                 record,
@@ -62,7 +62,7 @@ class Inputs(pn.viewable.Viewer):
             for name, what in WANTED.items()
         }
         attach = partial(self.slots[REGIONS].attach, "edges")
-        self.neighbours = FileChooser(tasks, regions.NEIGHBOURS, attach)
+        self.neighbours = FileChooser(tasks, districts.NEIGHBOURS, attach)
         self._uploads = {
             IMAGE: column(
                 self.choosers[IMAGE], hint("PNG, TIFF, DICOM, a zipped series or NIfTI.")

@@ -1,9 +1,8 @@
 """Look for hot spots in an image, a map or tissue."""
 
-import json
 from collections.abc import Callable
 from functools import partial
-from typing import Any
+from typing import Any, ClassVar
 
 import panel_material_ui as mui
 import xarray as xr
@@ -13,11 +12,12 @@ from terrazzo import scan
 from terrazzo.apps.frame.page import SAVED, MethodPage, Plan
 from terrazzo.apps.scan import choice
 from terrazzo.apps.scan.calls import call_of
-from terrazzo.apps.scan.choice import BIOPSY, IMAGE, REGIONS, Choice, of_image, with_source
+from terrazzo.apps.scan.choice import BIOPSY, CELLS, IMAGE, REGIONS, Choice, of_image, with_source
 from terrazzo.apps.scan.inputs import SLIDER, Inputs
 from terrazzo.apps.scan.report import report_as_shown
 from terrazzo.apps.scan.searches import Searches
-from terrazzo.apps.widgets.controls import ENTRY, Fold, Number, column, plot, row
+from terrazzo.apps.widgets.controls import column, plot, row
+from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.images.read import ImageSource
@@ -27,20 +27,16 @@ from terrazzo.plots.scan.maps import ClusterMap, leading_planes
 from terrazzo.plots.scan.report import ABOUT_THE_NULL
 from terrazzo.plots.scan.scores import NullHistogram
 from terrazzo.run import Run
-from terrazzo.scan.exports import label_bytes
-from terrazzo.scan.settings import MAX_REPLICATES, Settings
+from terrazzo.scan.settings import Settings
 from terrazzo.scan.wording import SEARCH_NAMES, facts, summary_text
 
-_LABELS = {
-    "search": "Search",
-    "score": "Score",
-    "null": "Null",
-    "direction": "Look for",
-    "validity": "Validity index (trees)",
-}
-_OTHER_LABELS = {"spacing": "Spacing", "max_share": "Largest share"}
 _PARTS = "plane", "window", "nodules", "stack"
 _WORDS = {"auto": "suited to the data", "high": "hot spots", "low": "cold spots", "mse": "MSE-type"}
+_TITLES = {value: words[0].upper() + words[1:] for value, words in (_WORDS | SEARCH_NAMES).items()}
+_CHOICES = {
+    name: {_TITLES.get(value, value.capitalize()): value for value in setting.choices}
+    for name, setting in Settings.declared().items()
+}
 
 
 class ScanPage(MethodPage):
@@ -48,6 +44,7 @@ class ScanPage(MethodPage):
 
     method = "scan"
     invitation = "Press Run to scan the data that is shown."
+    option_labels: ClassVar = {"spacing": "Spacing", "cell_class": CELLS}
 
     def __init__(self, image: ImageSource | None = None) -> None:
         super().__init__()
@@ -57,25 +54,24 @@ class ScanPage(MethodPage):
             first = of_image(Choice(IMAGE), image, "# image is the page's array.")
         self.record = self.hold(first)
         self.inputs = Inputs(self.tasks, self.record)
-        self.options = {name: _select(name) for name in _LABELS} | {
-            "max_share": Number("Largest share"),
-            "replicates": mui.IntInput(
-                label="Replicates", value=999, start=0, end=MAX_REPLICATES, step=100, **ENTRY
-            ),
-            "seed": mui.IntInput(label="Seed", value=0, start=0, **ENTRY),
-        }
+        folded = "score", "direction", "validity", "max_share", "replicates", "seed"
+        self.settings = SettingsForm(Settings, ["search", "null"], folded, choices=_CHOICES)
         self.contrast = mui.RangeSlider(label="Contrast", start=0, end=1, value=(0, 1), **SLIDER)
-        self.searches = Searches(self.tasks, self._starter)
+        self.searches = Searches(self.tasks, self._starter, self.worded)
         self._pane, self._null = plot(), NullHistogram()
-        self._facts, self._reading, self._table, self._notes = Text(), Text(), Text(), hint()
+        self._facts, self._findings, self._table, self._notes = Text(), Text(), Text(), hint()
         self._null_words = Text()
         assert first.frame is not None
         self._draw(first.frame)
 
-        search, score, null, *rest = self.options.values()
-        self._testing = column(heading("Scan"), search, null, Fold("Advanced", score, *rest))
+        self._testing = column(heading("Scan"), self.settings.layout)
         beside = column(
-            self.inputs.plane, self.contrast, self._facts, self._reading, self._notes, max_width=380
+            self.inputs.plane,
+            self.contrast,
+            self._facts,
+            self._findings,
+            self._notes,
+            max_width=380,
         )
         views = {
             "Map": column(row(self._pane, beside), self._table),
@@ -86,13 +82,13 @@ class ScanPage(MethodPage):
         }
         self.arrange([heading("Data"), self.inputs, self._testing], views)
         self._offer_tests()
+        self.record.draw(self._choose_forms)
         self.record.follow(self._follow)
         self.contrast.param.watch(self._set_contrast, "value")
 
-    @property
-    def option_labels(self) -> dict[str, str]:  # type: ignore[override]
-        slot = self.inputs.slots.get(self.record.value.source, self.inputs.slots[REGIONS])
-        return slot.labels | _LABELS | _OTHER_LABELS
+    def _choose_forms(self, now: Choice) -> None:
+        """The slots have options of one name, so an error goes by the labels of the one in use."""
+        self.forms = [self.inputs.slots.get(now.source, self.inputs.slots[REGIONS]), self.settings]
 
     def _offer_tests(self) -> None:
         """Nodule candidates are ranked, not tested."""
@@ -126,7 +122,7 @@ class ScanPage(MethodPage):
         self.searches.clear()
         self._offer_tests()
         self._null.clear()
-        for text in (self._facts, self._reading, self._table, self._null_words):
+        for text in (self._facts, self._findings, self._table, self._null_words):
             text.say()
         if self.record.value.frame is None:
             self._notes.say()
@@ -144,7 +140,7 @@ class ScanPage(MethodPage):
             value = self._map.mapper.low, self._map.mapper.high
             low, high = min(self._map.limits[0], value[0]), max(self._map.limits[1], value[1])
             self.contrast.param.update(start=low, end=high, step=(high - low) / 200, value=value)
-        self._notes.say(*map(self.in_page_words, frame.attrs.get("notes", "").splitlines()))
+        self._notes.say(*frame.attrs.get("notes", "").splitlines())
         self._pane.object, self.contrast.visible = self._map.figure, True
 
     def _draw_window(self) -> None:
@@ -161,19 +157,16 @@ class ScanPage(MethodPage):
             self.offer_files()
         self.push()
 
-    def _chosen(self) -> dict[str, Any]:
-        """The options that differ from their defaults."""
-        values = {name: widget.value for name, widget in self.options.items()}
-        return {name: value for name, value in values.items() if value != getattr(Settings, name)}
-
     def _starter(self) -> Callable[..., Run]:
         if self.record.value.nodules:
             raise InputError("Nodule candidates have one search, so there is nothing to compare.")
-        return partial(call_of(self.record.value).start, progress=False, **self._chosen())
+        return partial(
+            call_of(self.record.value).start, progress=False, **self.settings.read().changed()
+        )
 
     def plan(self) -> Plan:
         now = self.record.value
-        scanning, options = call_of(now), {} if now.nodules else self._chosen()
+        scanning, options = call_of(now), {} if now.nodules else self.settings.read().changed()
         self.remark(*self.remarks, *now.unused)
         code = f"{scanning.setup}\nresult = {scanning.code(**options)}"
         return Plan(partial(scanning.start, progress=False, **options), code)
@@ -199,8 +192,8 @@ class ScanPage(MethodPage):
             self.record.amend(lambda old: choice.with_part(old, plane=leading_planes(result)[0]))
             self._map.turn_to(self.record.value.plane)
         self._facts.facts(facts(result))
-        self._reading.say(*sentences)
-        self._notes.say(*map(self.in_page_words, notes(result)))
+        self._findings.say(*sentences)
+        self._notes.say(*notes(result))
         self._null_words.say(*sentences[1:] if "null_score" in result else ())
         self._null.clear()
         if "null_score" in result:
@@ -209,19 +202,6 @@ class ScanPage(MethodPage):
             self._table.table(table)
         else:
             self._table.say()
-
-    def tables(self, result: xr.Dataset) -> Any:
-        def outlines() -> bytes:
-            return json.dumps(scan.geojson(result, **self.keep.scale.options())).encode()
-
-        reader = "a GIS" if "region" in result.dims else "QuPath"
-        files: dict[str, Any] = {
-            "summary.csv": ("One row for each cluster.", partial(scan.summary, result)),
-            "members.csv": ("What is in each cluster.", partial(scan.members, result)),
-        }
-        if "region" not in result.dims:
-            files["labels.tif"] = "Each cluster's rank, as an image.", partial(label_bytes, result)
-        return files | {"clusters.geojson": (f"The outlines, for {reader}.", outlines)}
 
     def report(self, result: xr.Dataset) -> Callable[[], Page]:
         return partial(report_as_shown, result, self.record.value.plane, self.contrast.value)
@@ -232,10 +212,3 @@ class ScanPage(MethodPage):
     def close(self) -> None:
         self.searches.close()
         super().close()
-
-
-def _select(name: str) -> mui.Select:
-    words = _WORDS | SEARCH_NAMES
-    titles = {words.get(value, value): value for value in Settings.declared()[name].choices}
-    options = {title[0].upper() + title[1:]: value for title, value in titles.items()}
-    return mui.Select(label=_LABELS[name], options=options, value=getattr(Settings, name), **ENTRY)

@@ -26,9 +26,15 @@ _ACROSS = 3
 class Searches(pn.viewable.Viewer):
     """`starter` reads the controls, and gives a function that starts a scan with given options."""
 
-    def __init__(self, tasks: Tasks, starter: Callable[[], Callable[..., Run]]) -> None:
+    def __init__(
+        self,
+        tasks: Tasks,
+        starter: Callable[[], Callable[..., Run]],
+        worded: Callable[[InputError], str],
+    ) -> None:
         super().__init__()
         self._tasks, self._starter, self._called_off = tasks, starter, threading.Event()
+        self._worded = worded
         self.results: dict[str, xr.Dataset] = {}
         self._maps, self._table, self._refusals = column(), Text(), hint()
         advice = (
@@ -60,8 +66,9 @@ class Searches(pn.viewable.Viewer):
     def _show(self, called_off: threading.Event, found: dict[str, Any]) -> None:
         if called_off.is_set():
             return
-        self.results = {name: item for name, item in found.items() if not isinstance(item, str)}
-        self._refusals.say(*dict.fromkeys(item for item in found.values() if isinstance(item, str)))
+        self.results = {name: one for name, one in found.items() if isinstance(one, xr.Dataset)}
+        refusals = (self._worded(one) for one in found.values() if isinstance(one, InputError))
+        self._refusals.say(*dict.fromkeys(refusals))
         if not self.results:
             return
         rows = {name: summary_text(result) for name, result in self.results.items()}
@@ -93,5 +100,5 @@ def _run_all(start: Callable[..., Run], called_off: threading.Event) -> dict[str
                     pass
                 found[name] = run.stop()
             except InputError as error:
-                found[name] = str(error)
+                found[name] = error
     return found

@@ -1,4 +1,4 @@
-"""Read a table of regions and their neighbours, with the form that corrects how."""
+"""Read a table of districts and their neighbours, with the form that corrects how."""
 
 import json
 from contextlib import suppress
@@ -24,7 +24,7 @@ from terrazzo.scan.settings import Settings
 NEIGHBOURS = "Upload neighbours"
 
 
-def region_form(tasks: Tasks, add: Add) -> list[Any]:
+def map_form(tasks: Tasks, add: Add) -> list[Any]:
     degrees = {"guess": GUESS, "longitude and latitude": True, "in a plane": False}
     return [
         add(Companion("edges", NEIGHBOURS, tasks, button_here=False, ousts=("allow_unmatched",))),
@@ -43,7 +43,7 @@ def region_form(tasks: Tasks, add: Add) -> list[Any]:
     ]
 
 
-def with_region_columns(files: Files) -> Files:
+def with_map_columns(files: Files) -> Files:
     polygons = polygons_in(files.source)
     source = polygons.properties if polygons else files.source
     table = open_table(source, wanted=USUAL_NAMES, sheet=files.options.get("sheet"))
