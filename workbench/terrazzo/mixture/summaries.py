@@ -54,8 +54,9 @@ def _merged(result: xr.Dataset, count: int) -> Integers:
     # Distinct clusters are all at a distance of 1, so the tree cannot say which are closest.
     labels, means = result["cluster"].values - 1, gene_means(result)
     centres = means.groupby(labels).mean().fillna(means.mean()).to_numpy()
-    groups = cut_tree(ward_tree(centres, np.bincount(labels).astype(float)), count)
-    return groups.take(labels)
+    joined = ward_tree(centres, np.bincount(labels).astype(float))
+    merged: Integers = cut_tree(joined, count)[labels]
+    return merged
 
 
 def _divided(result: xr.Dataset, count: int) -> Integers:

@@ -48,8 +48,8 @@ def from_h5ad(file: File, options: ExpressionSettings) -> Matrix:
         if isinstance(node, h5py.Group):
             by_row = node.attrs["encoding-type"] == "csr_matrix"
             kind = sparse.csr_array if by_row else sparse.csc_array
-            parts = tuple(arrays.read(node[part]) for part in ("data", "indices", "indptr"))
-            packed = kind(parts, shape=(len(obs), len(genes)))
+            data, indices, ends = (arrays.read(node[key]) for key in ("data", "indices", "indptr"))
+            packed = kind((data, indices, ends), shape=(len(obs), len(genes)))
             packed.check_format(full_check=True)
             values = packed.toarray()
         else:
