@@ -198,7 +198,7 @@ def test_the_page_asks_too_and_forgets_for_other_cells(tmp_path):
     scale.direction.value, scale.corner[0].value, scale.corner[1].value = "No", 4256, 9000
     assert bounds(tz.potts.aoi_geojson(result, **scale.options())) == pytest.approx(BOUNDS)
     scale.ask(result.assign_attrs(input_hash="other"), outlined=True)
-    assert set(scale.options().values()) == {None}
+    assert scale.options() == {}
 
 
 @needs_shared

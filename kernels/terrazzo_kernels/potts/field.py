@@ -1,7 +1,7 @@
 """The Potts field: spins given flags, for any number of classes.
 
-Its parameters are one vector: θ of each pair in the background, the same in the AOI, then each
-class's abundance in the background, and the same in the AOI. Pairs run (0, 1), (0, 2), ...,
+Its energy is one vector of parameters: θ of each pair in the background, the same in the AOI, then
+each class's abundance in the background, and the same in the AOI. Pairs run (0, 1), (0, 2), ...,
 (1, 2), ... The sufficient statistics (edges of each pair, spins of each class) share that order.
 An absent site has the region ABSENT and the spin Q.
 """

@@ -121,10 +121,6 @@ def conversion_to_pixels(result: xr.Dataset, placement: Placement) -> Conversion
     return lambda x, y: ((x - left) / step, (height or 0) + (top - y) / step)
 
 
-def to_pixels(result: xr.Dataset, **options: Any) -> Conversion:
-    return conversion_to_pixels(result, Placement(**options))
-
-
 def for_image(options: Mapping[str, Any], *names: str) -> dict[str, Any]:
     """One image's options of a `Placement`, where each is one value or a mapping by image.
 

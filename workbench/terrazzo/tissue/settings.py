@@ -27,16 +27,21 @@ class Placement(Declared):
         positive=True,
     )
     origin: Origin | None = _placing(
-        "The x and y of the image's top left corner, in the file's own coordinates."
+        "The x and y of the image's top left corner, in the file's own coordinates.",
+        label="Top left corner",
     )
     image_height: float | None = _placing(
         "In pixels, if y grows upwards from the image's bottom edge.",
         label="Image height in pixels",
         positive=True,
     )
-    y_down: bool | None = _placing("Whether y grows downwards, in place of what was assumed.")
+    y_down: bool | None = _placing(
+        "Whether y grows downwards, in place of what was assumed.", label="y grows downwards"
+    )
     magnification: float | None = _placing(
-        "The slide's own, if the cells were found at a stated one.", positive=True
+        "The slide's own, if the cells were found at a stated one.",
+        label="Slide's magnification",
+        positive=True,
     )
 
     def __post_init__(self) -> None:
