@@ -139,7 +139,7 @@ def test_patients_go_with_their_cells_but_not_with_a_wrong_file():
 
 def test_an_event_column_stays_chosen_until_its_value_is_given():
     page = cohort_page()
-    fields = page.patients.columns
+    fields = page.patients.controls
     fields["time"].value = "fate"
     assert said(page)
     assert fields["time"].value == "days"
@@ -155,7 +155,7 @@ def test_an_event_column_stays_chosen_until_its_value_is_given():
 
 
 def test_the_example_cohort_leaves_it_to_the_bar_to_ask_for_run():
-    assert "Press Run" not in CohortPage()._reading.pane.object
+    assert "Press Run" not in CohortPage()._findings.pane.object
 
 
 def test_neighbours_may_come_first_and_serve_one_table():

@@ -112,7 +112,7 @@ def test_the_cohort(seed):
     sheet = pd.DataFrame({"image": list("ABC"), "patient": list("AAB")})
     companions = {"labels": LABELS, "images": [as_upload(sheet, "slides.csv"), GENES]}
     page, patients = CohortPage(), patient_files()
-    cells, table = page.cells.slot, page.patients.slot
+    cells, table = page.cells, page.patients
     editor = cells.controls["recode"]
     cells.take(TABLES[0])
     page.wait()

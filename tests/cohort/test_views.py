@@ -81,7 +81,7 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     page.cells.take(*files)
     page.wait()
     assert "“Class”" in page.error
-    page.cells.columns["cell_class"].value = "odd"
+    page.cells.controls["cell_class"].value = "odd"
     page.wait()
     assert not page.error
     assert page.tabs.active == "Images"
@@ -98,10 +98,10 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     exec(page.keep.code, names)
     assert cohort.patient_table(names["study"]).equals(cohort.patient_table(result))
 
-    page.patients.columns["event"].value = "(none)"
+    page.patients.controls["event"].value = "(none)"
     page.wait()
     assert "choose “Event” for" in page._outcomes[0].object
-    page.patients.columns["event"].value = "age"
+    page.patients.controls["event"].value = "age"
     assert "time" not in page.wait()
     assert "“Value that means the event”" in page.error
 
@@ -117,11 +117,11 @@ def test_a_reopened_result_keeps_its_own_outcomes(study):
 
 def test_a_reopened_result_stands_beside_its_own_settings(study, small):
     page = CohortPage(small.cells, small.patients)
-    page.patients.columns["group"].value = "sex"
+    page.patients.controls["group"].value = "sex"
     patients = cohort.patient_table(study)[["patient", "time", "event"]]
     page.open(saved := cohort.add_outcomes(study, patients, time="time", event="event"))
     assert page.result is saved
-    assert not page.patients._choices.visible
+    assert not page.patients.form.visible
     assert not page._fitting.visible
     assert "Adjusted for: no other column" in page.patients.about.pane.object
     page.run()

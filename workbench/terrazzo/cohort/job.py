@@ -15,7 +15,7 @@ from terrazzo.cohort.measure import Measure, Record
 from terrazzo.cohort.sources import Source
 from terrazzo.cohort.store import Store
 from terrazzo.cohort.survey import Entry, Survey, digest, require_some_image
-from terrazzo.cohort.workers import OtherCodeError, Outcome, Task, Workers, fit_on_worker
+from terrazzo.cohort.workers import OtherCodeError, Outcome, Task, Workers
 from terrazzo.errors import InputError
 from terrazzo.io.files import WriteError
 from terrazzo.run import STEP_SECONDS, Status, duration
@@ -139,7 +139,8 @@ class CohortJob:
                 "The cluster cancelled a fit. The finished images are saved: run again to resume."
             ) from None
         except Exception as error:
-            if isinstance(error, ImportError) or fit_on_worker.__name__ in str(error):
+            # A worker of another release may lack what the task names.
+            if isinstance(error, ImportError) or Task.__module__ in str(error):
                 raise InputError(
                     f"A fit could not start ({error}). On a cluster, install the same version of "
                     "Terrazzo on every worker."

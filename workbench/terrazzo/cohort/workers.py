@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from importlib.metadata import version
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple
 
 import pandas as pd
 
@@ -61,16 +61,6 @@ class _Call:
 
     def __reduce__(self) -> tuple[Any, ...]:
         return fit_on_worker, self._arguments
-
-
-class Workers(Protocol):
-    def slots(self) -> int:
-        """How many fits can run at once just now."""
-
-    def submit(self, task: Task) -> Outcome: ...
-
-    def close(self) -> None:
-        """Abandon the fits that are under way."""
 
 
 class Cores:
@@ -143,3 +133,7 @@ class Cluster:
             self._executor.shutdown(wait=False)
         if self._owned:
             self._client.close()
+
+
+# Each says how many `slots` it has just now, and on `close` abandons the fits under way.
+Workers = Cores | Cluster

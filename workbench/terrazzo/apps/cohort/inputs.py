@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any
 
-import panel as pn
 import xarray as xr
 
 from terrazzo.apps.cohort import patients
@@ -23,10 +22,8 @@ _LABELS = {"x": "x", "y": "y", "cell_class": "Class", "image": "Image"}
 _OUTCOMES = "time", "event", "group"
 
 
-class CellFiles(pn.viewable.Viewer):
+class CellFiles(Slot[Choice]):
     def __init__(self, tasks: Tasks, record: Record[Choice]) -> None:
-        super().__init__()
-
         def form(add: Add) -> list[Any]:
             sheet = Companion(
                 "images", "Upload the images’ patients", tasks, ousts=("allow_unmatched",)
@@ -39,7 +36,7 @@ class CellFiles(pn.viewable.Viewer):
             ]
             return [add(Recode()), *columns.cell_form(tasks, add, _LABELS, groups)]
 
-        self.slot = Slot(
+        super().__init__(
             record,
             CELLS,
             form=form,
@@ -47,21 +44,17 @@ class CellFiles(pn.viewable.Viewer):
             adopt=with_cells,
             title=columns.TITLE,
         )
-        self.take, self.about = self.slot.take, hint()
-        self._layout = column(
+        self.about = hint()
+        self.layout = column(
             FileChooser(tasks, "Upload a table of many images", self.take),
             UploadButton(tasks, "Upload several image tables", self.take, multiple=True),
-            self.slot.waiting,
+            self.waiting,
             self.about,
-            self.slot.form,
+            self.form,
         )
-        record.draw(self._draw)
+        record.draw(self._describe)
 
-    @property
-    def columns(self) -> dict[str, Any]:
-        return self.slot.controls
-
-    def _draw(self, now: Choice) -> None:
+    def _describe(self, now: Choice) -> None:
         if CELLS in now.files:
             self.about.say(f"In use: {now.files[CELLS].name}")
         elif now.saved is not None:
@@ -69,34 +62,26 @@ class CellFiles(pn.viewable.Viewer):
         else:
             self.about.say(f"In use: {'a simulated cohort' if now.is_example else 'your cells'}")
 
-    def __panel__(self) -> pn.Column:
-        return self._layout
 
-
-class PatientTable(pn.viewable.Viewer):
+class PatientTable(Slot[Choice]):
     """`shown()` gives the result that the page shows."""
 
     def __init__(
         self, tasks: Tasks, record: Record[Choice], shown: Callable[[], xr.Dataset | None]
     ) -> None:
-        super().__init__()
-        self.slot: Slot[Choice] = Slot(
+        super().__init__(
             record,
             PATIENTS,
             form=patients.patient_form,
             inspect=patients.with_patient_columns,
             adopt=lambda old, files: patients.with_patients(old, files, shown()),
         )
-        self.take, self.about, self._choices = self.slot.take, hint(), self.slot.form
+        self.about = hint()
         chooser = FileChooser(tasks, "Upload a table of patients", self.take)
-        self._layout = column(chooser, self.slot.waiting, self.about, self._choices)
-        record.draw(self._draw)
+        self.layout = column(chooser, self.waiting, self.about, self.form)
+        record.draw(self._describe)
 
-    @property
-    def columns(self) -> dict[str, Any]:
-        return self.slot.controls
-
-    def _draw(self, now: Choice) -> None:
+    def _describe(self, now: Choice) -> None:
         if PATIENTS in now.files:
             self.about.say(f"In use: {now.files[PATIENTS].name}")
         elif (saved := now.saved) is not None and "tested" in saved:
@@ -106,6 +91,3 @@ class PatientTable(pn.viewable.Viewer):
             self.about.say("As saved:", *(f"{label}: {name}" for label, name in used.items()))
         else:
             self.about.say()
-
-    def __panel__(self) -> pn.Column:
-        return self._layout

@@ -97,7 +97,7 @@ class CohortPage(MethodPage):
         )
         self.find_aoi = checkbox("Look for areas of interest", True)
         self.settings = SettingsForm(Settings, folded=["spacing", "seed"])
-        self.forms = self.patients.slot, self.cells.slot, self.settings
+        self.forms = self.patients, self.cells, self.settings
         self.pair = mui.Select(label="Classes", options=[_LEADING], value=_LEADING, **ENTRY)
         self.region = mui.Select(label="θ in the", options=[_WHOLE], value=_WHOLE, **ENTRY)
         self._edits.watch(self._redraw, self.pair, self.region)
@@ -110,8 +110,8 @@ class CohortPage(MethodPage):
         self._fitting = column(heading("Fit"), self.length, self.find_aoi, self.settings.layout)
         self.arrange(
             [
-                *(heading("Cells"), self.cells),
-                *(heading("Patients"), self.patients, self._fitting),
+                *(heading("Cells"), self.cells.layout),
+                *(heading("Patients"), self.patients.layout, self._fitting),
             ],
             {
                 "Images": column(self._facts, self._findings, self._drawn),

@@ -1,0 +1,72 @@
+"""Neither the running of a cohort nor the tests of its outcomes need the Potts mixture."""
+
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+import xarray as xr
+
+from terrazzo import cohort
+from terrazzo.cohort.job import CohortJob
+from terrazzo.cohort.simulation import draw_patients
+from terrazzo.cohort.sources import Source
+from terrazzo.cohort.store import Store
+from terrazzo.cohort.survey import survey
+from terrazzo.cohort.workers import Cores
+from terrazzo.errors import InputError, Option
+from terrazzo.outcomes import features
+from terrazzo.run import Run
+
+
+class Width:
+    version, max_classes, iterations = "1", 3, (1, False)
+
+    def __init__(self):
+        self.fits, self.calls = {"width": SimpleNamespace(seed=0)}, 0
+
+    def fit(self, cells, kind, **_):
+        self.calls += 1
+        return {"width": np.array(np.ptp(cells.x)), "converged": np.array(True)}, b"a file"
+
+    def variables(self, records, skipped, classes):
+        widths = [float(found[0]["width"]) if found else np.nan for found in records]
+        return xr.Dataset({"width": ("image", widths)}, {"fit": ["width"]})
+
+
+def run(measure, cells, out):
+    source = Source(cells)
+    found = survey(source, source, None, 1.0, max_classes=measure.max_classes)
+    store, settings = Store(out, measure.version), {"seed": 0, "spacing": 1.0}
+    job = CohortJob(source, found, measure, settings, store, lambda: Cores(1, 1))
+    return Run(job, progress=False).wait()
+
+
+def test_any_measure_is_run_and_resumed(small, tmp_path):
+    measure = Width()
+    for _ in range(2):
+        study = run(measure, small.cells, tmp_path)
+        assert list(study.width) == list(small.cells.groupby("image").x.agg(np.ptp))
+        assert measure.calls == 6
+
+
+def test_a_refused_fit_keeps_its_options(small, tmp_path):
+    def refuse(*_, **__):
+        raise InputError(f"Change {Option('spacing')}.")
+
+    measure = Width()
+    measure.fit = refuse
+    with pytest.raises(InputError, match="None of the 6 images") as caught:
+        run(measure, small.cells, tmp_path)
+    assert set(caught.value.options) == {Option("spacing")}
+
+
+def test_any_column_is_a_feature():
+    table = draw_patients(patients=60, effect=-2.0).assign(flat=1.0)
+    table = table.rename(columns={"days": "time", "died": "event", "sex": "group"})
+    age, flat = features.Feature("age", "age", ["true_theta"]), features.Feature("flat", "score")
+    tests = features.hazards(table, [age, flat], "patient")
+    model = cohort.survival(table, time="time", event="event", terms=["age", "true_theta"])
+    assert tests.coef[0] == model.coef["age"]
+    assert tests.note[1] == "This score is the same for every patient."
+    assert features.compare(table, [age])["median[F]"][0] == table.age[table.group == "F"].median()
+    assert list(features.halves(table, age).group.cat.categories) == ["lower age", "higher age"]
