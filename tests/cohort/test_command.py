@@ -53,7 +53,7 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     report = (out / "report.html").read_text("utf-8")
     assert "<dt>tested</dt><dd>whole</dd>" in report
     assert "<dt>covariates</dt>" not in report
-    assert "give the pixel size" in report.lower()
+    assert "the pixel size gives µm" in report
 
     # Other outcomes need no refit, and nothing is left out of date.
     before = saved_fits(out)

@@ -80,7 +80,7 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     page.tabs.active = "Outcomes"
     page.cells.take(*files)
     page.wait()
-    assert "“Class”" in page.error
+    assert "“Class column”" in page.error
     page.cells.controls["cell_class"].value = "odd"
     page.wait()
     assert not page.error

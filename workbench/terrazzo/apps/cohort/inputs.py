@@ -18,7 +18,6 @@ from terrazzo.apps.widgets.slot import Add, Slot
 from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser, UploadButton
 
-_LABELS = {"x": "x", "y": "y", "cell_class": "Class", "image": "Image"}
 _OUTCOMES = "time", "event", "group"
 
 
@@ -34,7 +33,7 @@ class CellFiles(Slot[Choice]):
                 hint("If the cells do not say: a table with the columns image and patient."),
                 add(sheet),
             ]
-            return [add(Recode()), *columns.cell_form(tasks, add, _LABELS, groups)]
+            return [add(Recode()), *columns.cell_form(tasks, add, groups)]
 
         super().__init__(
             record,
