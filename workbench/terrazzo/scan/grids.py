@@ -70,11 +70,7 @@ def image_scene(
         frame["scanned"] &= ~np.isnan(sizes)
         frame["population"] = image.dims, np.where(np.isnan(sizes), 0, sizes)
         frame.attrs["value_name"] = "count"
-    elif (
-        "unit" in image.attrs
-        and settings.score == "auto"
-        and settings.null not in ("poisson", "bell")
-    ):
+    elif "unit" in image.attrs and _score_is_open(settings):
         settings = replace(settings, score="gaussian")
         notes.append("Pixels are taken as grey values. For counts, choose the Poisson score.")
 
@@ -83,6 +79,11 @@ def image_scene(
         return "The pixel at " + ", ".join(f"{axis} {at}" for axis, at in place)
 
     return build_scene(frame, settings, _lay_out, name_of, notes)
+
+
+def _score_is_open(settings: Settings) -> bool:
+    """The kind of input chooses the score, unless that or a null for counts is named."""
+    return settings.score == "auto" and settings.null not in ("poisson", "bell")
 
 
 def _lay_out(scanned: Mask) -> Layout:
@@ -141,7 +142,7 @@ def tissue_scene(
         "repeated rows": (~classified.used).sum(),
     }
     notes = [f"{count:,} {what} are left out." for what, count in left_out.items() if count]
-    if settings.score == "auto" and settings.null not in ("poisson", "bell"):
+    if _score_is_open(settings):
         settings = replace(settings, score="binomial")
 
     def lay_out(scanned: Mask) -> Layout:

@@ -81,19 +81,15 @@ def nearby_edges(points: Doubles) -> Integers:
         pairs = np.column_stack([along[:-1], along[1:]])
     else:
         # Points all round the globe would fold onto each other in any one plane.
-        if (
-            points.shape[1] == 3
-            and len(flat) > 3
-            and (distinct @ distinct.mean(axis=0)).min() < 0.4
-        ):
+        on_sphere = points.shape[1] == 3 and len(flat) > 3
+        if on_sphere and (distinct @ distinct.mean(axis=0)).min() < 0.4:
             flat, triangles = distinct, ConvexHull(distinct, qhull_options="QJ").simplices
         else:
             triangles = Delaunay(flat, qhull_options="QJ" if len(flat) > 3 else None).simplices
         corners = np.concatenate([np.roll(triangles, turn, axis=1) for turn in range(3)])
         arms = flat[corners[:, :2]] - flat[corners[:, 2:]]
-        acute = (arms[:, 0] * arms[:, 1]).sum(axis=1) > 1e-9 * np.linalg.norm(arms, axis=2).prod(
-            axis=1
-        )
+        lengths = np.linalg.norm(arms, axis=2)
+        acute = (arms[:, 0] * arms[:, 1]).sum(axis=1) > 1e-9 * lengths.prod(axis=1)
         keys = np.sort(corners[:, :2], axis=1) @ np.array([len(flat), 1])
         pairs = np.column_stack(np.divmod(np.setdiff1d(keys, keys[~acute]), len(flat)))
     repeats = np.column_stack([np.arange(len(points)), first[twin]])

@@ -69,10 +69,10 @@ class Likelihood:
             maps = maps * self._weights
         return np.require(maps, float, ["C", "W"])
 
-    def rule(self, sign: float, share: float = 1.0, penalty: float = 0.0) -> scores.Rule:
+    def rule(self, sign: float, share: float = 1.0) -> scores.Rule:
         code = scores.POISSON if self.score == "bell" and not self.equal else _CODES[self.score]
         size = float(self.sizes.sum())
-        return scores.Rule(code, sign, size, share * size * (1 + 1e-12), float(penalty))
+        return scores.Rule(code, sign, size, share * size * (1 + 1e-12), 0.0)
 
     def llr(self, zone: Mask, sign: float) -> float:
         values = self.prepared(self.values)

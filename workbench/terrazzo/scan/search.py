@@ -136,18 +136,14 @@ def _circle_kernel(layout: Layout, data: Likelihood, rule: Rule, longest: int | 
     return lambda *arrays: circles.search_circles(rule, listed, data.sizes, *arrays)
 
 
-def tree_of(layout: Layout, data: Likelihood, settings: Settings) -> tree.Tree:
-    return tree.Tree(
+def _tree_kernel(layout: Layout, data: Likelihood, rule: Rule, settings: Settings) -> Kernel:
+    plan = tree.Tree(
         np.ascontiguousarray(layout.edges, np.int32),
         data.sizes,
         get_args(Validity).index(settings.validity),
         int(settings.max_parts or min(max(layout.count // 4, 2), MAX_PARTS)),
         settings.search == "connected-tree",
     )
-
-
-def _tree_kernel(layout: Layout, data: Likelihood, rule: Rule, settings: Settings) -> Kernel:
-    plan = tree_of(layout, data, settings)
 
     def run(maps: Doubles, allowed: Mask, scores: Doubles, members: Mask) -> None:
         work = tree.new_work(layout.count, len(layout.edges))

@@ -15,7 +15,7 @@ from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 Shape = Literal["disc", "ring", "L", "snake"]
 Noise = Literal["poisson", "binomial", "bell", "negative-binomial", "correlated"]
-SHAPES, NOISES = get_args(Shape), get_args(Noise)
+SHAPES = get_args(Shape)
 POPULATION = 1000
 
 
@@ -67,7 +67,7 @@ def simulate(
         side: The rows, and the columns.
         seed: The same seed gives the same map.
     """
-    require_choice("noise", noise, NOISES)
+    require_choice("noise", noise, Noise)
     require_number("inside", inside, 0, POPULATION)
     require_number("outside", outside, 0.001, POPULATION)
     require_number("dispersion", dispersion, 1, 1000)

@@ -46,11 +46,11 @@ def summary(result: xr.Dataset) -> pd.DataFrame:
     table = pd.DataFrame({name: result[name].values for name in columns})
     if "slice" in result.dims:
         table["slice"] = inside["slice"].first().to_numpy()
-    if "region" in result.dims:
+    if on_grid(result):
+        table[["x", "y"]] = inside[["x", "y"]].mean().to_numpy()
+    else:
         named = inside["name" if "name" in result else "region"]
         table["regions"] = [", ".join(names) for _, names in named]
-    else:
-        table[["x", "y"]] = inside[["x", "y"]].mean().to_numpy()
     return table
 
 

@@ -119,10 +119,9 @@ def summary_text(result: xr.Dataset) -> pd.DataFrame:
         {title: table[name].map(number) for name, title in titles.items() if name in table}
     )
     if "regions" in table:
-        text["Regions"] = [
-            names
-            if len(names) <= _LONGEST_LIST
-            else names[:_LONGEST_LIST].rsplit(",", 1)[0] + ", …"
-            for names in table["regions"]
-        ]
+        text["Regions"] = table["regions"].map(_cut_short)
     return text
+
+
+def _cut_short(names: str) -> str:
+    return names if len(names) <= _LONGEST_LIST else names[:_LONGEST_LIST].rsplit(",", 1)[0] + ", …"

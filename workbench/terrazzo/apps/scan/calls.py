@@ -1,7 +1,6 @@
 """The scan that a record stands for: as a function to call, and as Python to copy."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,42 +13,37 @@ from terrazzo.apps.widgets.files import by_name
 from terrazzo.errors import InputError
 from terrazzo.run import Run
 
-
-@dataclass(frozen=True)
-class Call:
-    start: Callable[..., Run]  # takes the scan's options
-    setup: str  # the Python that makes the data
-    code: Callable[..., str]  # takes the scan's options, and writes the call
+Call = tuple[Callable[..., Run], str]
 
 
-def call_of(choice: Choice) -> Call:
+def call_of(choice: Choice, options: dict[str, Any]) -> Call:
+    """The function takes further options, or others in place of these."""
     if choice.kind == "none":
         raise InputError(choice.invitation)
-    return {"cells": _cells, "regions": _map, "image": _image}[choice.kind](choice)
+    start, code = {"cells": _cells, "regions": _map, "image": _image}[choice.kind](choice, options)
+    return partial(start, progress=False, **options), code
 
 
-def _cells(choice: Choice) -> Call:
+def _cells(choice: Choice, options: dict[str, Any]) -> Call:
     code = choice.code
     if choice.image is not None:
         code += f'\ncells = cells[cells["image"] == {choice.image!r}]'
     own: dict[str, Any] = {"cell_class": choice.cell_class, "spacing": choice.spacing}
-    start = partial(scan.start_cells, choice.cells, **own)
-    return Call(start, code, partial(call, "tz.scan.cells", "cells", **own))
+    code += f"\nresult = {call('tz.scan.cells', 'cells', **own, **options)}"
+    return partial(scan.start_cells, choice.cells, **own), code
 
 
-def _map(choice: Choice) -> Call:
-    files = choice.content
-    start = partial(scan.start_regions, files.source, **files.options)
-    code = partial(call, "tz.scan.regions", "table", **by_name(files.options))
-    return Call(start, choice.code, code)
+def _map(choice: Choice, options: dict[str, Any]) -> Call:
+    source, own = choice.content.source, choice.content.options
+    code = f"{choice.code}\nresult = {call('tz.scan.regions', 'table', **by_name(own), **options)}"
+    return partial(scan.start_regions, source, **own), code
 
 
-def _image(choice: Choice) -> Call:
+def _image(choice: Choice, options: dict[str, Any]) -> Call:
     image, code = choice.content if choice.stack else choice.slice, choice.code
     if choice.slices > 1 and not choice.stack:
         code += f"\nimage = image[{choice.plane}]"
     own: dict[str, Any] = {}
-    arguments = ["image"]
     if choice.window is not None:
         top, bottom, left, right = choice.window
         name, shape = "within" if choice.nodules else "mask", image.shape[-2:]
@@ -57,9 +51,6 @@ def _image(choice: Choice) -> Call:
         own[name][top:bottom, left:right] = True
         code = f"import numpy as np\n\n{code}\nregion = np.zeros({shape}, bool)"
         code += f"\nregion[{top}:{bottom}, {left}:{right}] = True"
-        arguments.append(f"{name}=region")
-    return Call(
-        partial(scan.start_nodules if choice.nodules else scan.start_image, image, **own),
-        code,
-        partial(call, "tz.scan.nodules" if choice.nodules else "tz.scan.image", *arguments),
-    )
+    function = "tz.scan.nodules" if choice.nodules else "tz.scan.image"
+    code += f"\nresult = {call(function, 'image', *(f'{name}=region' for name in own), **options)}"
+    return partial(scan.start_nodules if choice.nodules else scan.start_image, image, **own), code

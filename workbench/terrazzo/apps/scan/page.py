@@ -65,14 +65,8 @@ class ScanPage(MethodPage):
         self._draw(first.frame)
 
         self._testing = column(heading("Scan"), self.settings.layout)
-        beside = column(
-            self.inputs.plane,
-            self.contrast,
-            self._facts,
-            self._findings,
-            self._notes,
-            max_width=380,
-        )
+        words = self._facts, self._findings, self._notes
+        beside = column(self.inputs.plane, self.contrast, *words, max_width=380)
         views = {
             "Map": column(row(self._pane, beside), self._table),
             "Null distribution": column(
@@ -160,16 +154,13 @@ class ScanPage(MethodPage):
     def _starter(self) -> Callable[..., Run]:
         if self.record.value.nodules:
             raise InputError("Nodule candidates have one search, so there is nothing to compare.")
-        return partial(
-            call_of(self.record.value).start, progress=False, **self.settings.read().changed()
-        )
+        return call_of(self.record.value, self.settings.read().changed())[0]
 
     def plan(self) -> Plan:
         now = self.record.value
-        scanning, options = call_of(now), {} if now.nodules else self.settings.read().changed()
+        start, code = call_of(now, {} if now.nodules else self.settings.read().changed())
         self.remark(*self.remarks, *now.unused)
-        code = f"{scanning.setup}\nresult = {scanning.code(**options)}"
-        return Plan(partial(scanning.start, progress=False, **options), code)
+        return Plan(start, code)
 
     def digest(self, result: xr.Dataset) -> Any:
         return scan.outlines(result), scan.describe(result), summary_text(result)

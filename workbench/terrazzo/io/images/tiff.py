@@ -73,9 +73,8 @@ def _is_preview(series: Any, largest: Any) -> bool:
 def _channel_names(tiff: Any, series: Any, count: int) -> list[str]:
     names = (tiff.imagej_metadata or {}).get("Labels", [])
     if series.kind == "ome":
-        image = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image")[
-            tiff.series.index(series)
-        ]
+        images = ElementTree.fromstring(tiff.ome_metadata).findall("{*}Image")
+        image = images[tiff.series.index(series)]
         names = [each.get("Name", "") for each in image.findall("{*}Pixels/{*}Channel")]
     return list(names[:count]) if isinstance(names, list) and len(names) >= count else [""] * count
 

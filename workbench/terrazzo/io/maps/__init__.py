@@ -1,1 +1,1 @@
-"""Regions of a map, with their counts and neighbours."""
+"""Districts of a map, with their counts and neighbours."""

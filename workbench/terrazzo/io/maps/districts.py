@@ -63,10 +63,8 @@ def read_districts(
         raise InputError(f"There are {len(loaded):,} regions, past the limit of {MAX_DISTRICTS:,}.")
     parsed = table.numbers(loaded[list(dict.fromkeys(roles.values()))], reading.decimal)
     frame = pd.DataFrame({role: parsed[column] for role, column in roles.items()})
-    notes = [
-        *(source.attrs.get("notes", ()) if isinstance(source, pd.DataFrame) else ()),
-        *table.notes,
-    ]
+    earlier = source.attrs if isinstance(source, pd.DataFrame) else {}  # as from `read_satscan`
+    notes = [*earlier.get("notes", ()), *table.notes]
 
     others = [column for column in table.columns if column not in roles.values()]
     usual = [column for name in (*_IDS, *_NAMES) for column in matching(others, [name])]
@@ -117,8 +115,8 @@ def read_districts(
         frame["name"] = np.where(given == "", key.ids, given)
     read = ", ".join(f"{role} from {column!r}" for role, column in roles.items())
     notes.append(f"Read {read}, and ids from {key}.")
-    earlier = source.attrs.get("files", ()) if isinstance(source, pd.DataFrame) else ()
-    named = input_names({"files": [*earlier, *file_names(source, edges)], "columns": roles})
+    files = [*earlier.get("files", ()), *file_names(source, edges)]
+    named = input_names({"files": files, "columns": roles})
     frame = frame.set_axis(pd.Index(key.ids.to_numpy(object)))
     return Districts(frame, pairs, bool(degrees), roles["cases"], notes, named)
 

@@ -110,10 +110,8 @@ def _polygons(name: str, text: str) -> Polygons:
         if not (features := isinstance(document, dict) and document.get("features")):
             raise InputError(f"{name} is JSON, but not a GeoJSON FeatureCollection with features.")
         for place, feature in enumerate(features, 1):
-            if (kind := (feature.get("geometry") or {}).get("type")) not in (
-                "Polygon",
-                "MultiPolygon",
-            ):
+            kind = (feature.get("geometry") or {}).get("type")
+            if kind not in ("Polygon", "MultiPolygon"):
                 raise InputError(f"Feature {place:,} of {name} is not a polygon, but {kind}.")
         shapes = shapely.force_2d([shape(feature["geometry"]) for feature in features])
         if shapely.is_empty(shapes).any():

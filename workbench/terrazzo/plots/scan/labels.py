@@ -9,9 +9,7 @@ from terrazzo_kernels.arrays import Doubles
 LABEL_SIDE = 18  # screen pixels
 # On the screen, where y runs down. The upper right comes first.
 _WAYS = np.array([(1, -1), (-1, -1), (1, 1), (-1, 1), (1, 0), (-1, 0), (0, -1), (0, 1)])
-_OFFSETS = LABEL_SIDE * np.concatenate(
-    [0.7 * _WAYS, 1.7 * _WAYS]
-)  # beside it, or in a crowd beyond
+_OFFSETS = LABEL_SIDE * np.concatenate([0.7 * _WAYS, 1.7 * _WAYS])  # beside; in a crowd, beyond
 
 
 def place_labels(shapes: Sequence[Doubles], view: Doubles) -> list[tuple[int, Doubles]]:

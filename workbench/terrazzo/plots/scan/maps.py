@@ -10,7 +10,7 @@ from bokeh.plotting import figure
 
 from terrazzo.errors import require_count
 from terrazzo.io.maps.globe import east_of, seam_of
-from terrazzo.plots.maps import map_figure
+from terrazzo.plots.maps import map_figure, no_image
 from terrazzo.plots.scan.labels import place_labels
 from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_scale, new_figure
 from terrazzo.scan import outlines, spanning_tree
@@ -58,21 +58,16 @@ class ClusterMap:
             name = ratios.get(kind, "count / population")
         self._image = ColumnDataSource(name="scan image")
         (self._add_districts if kind == "regions" else self._add_image)(name)
-        self._lines = ColumnDataSource(
-            _columns("xs", "ys", "colour", "width"), name="scan outlines"
-        )
-        self._marks = ColumnDataSource(_columns("x", "y", "colour", "width"))
-        self._labels = ColumnDataSource(
-            _columns("x", "y", "across", "down", "text", "colour"), name="scan labels"
-        )
+        pen, label = ("colour", "width"), ("across", "down", "text", "colour")
+        self._lines = ColumnDataSource(_columns("xs", "ys", *pen), name="scan outlines")
+        self._marks = ColumnDataSource(_columns("x", "y", *pen))
+        self._labels = ColumnDataSource(_columns("x", "y", *label), name="scan labels")
         self._frame_view(view_of(frame, cropped=cropped), height)
         self._add_outlines()
         if key:
             add_scale(self.figure, self.mapper, name)
-            names = (
-                ["first three", "others"] if kind == "nodules" else ["p ≤ 0.05", "not significant"]
-            )
-            add_key(self.figure, names, [WARM, _FAINT])
+            ranked, tested = ["first three", "others"], ["p ≤ 0.05", "not significant"]
+            add_key(self.figure, ranked if kind == "nodules" else tested, [WARM, _FAINT])
 
     def _frame_view(self, view: Doubles, height: int) -> None:
         """The axes follow an unseen box, so that they keep the map's shape at any width."""
@@ -129,9 +124,8 @@ class ClusterMap:
         if frame.attrs["unit"] == "degrees":
             self.figure.aspect_scale = float(np.cos(np.radians(frame["y"].mean())))
         tooltips = [("region", "@name"), ("value", "@value{0,0.[000]}")]
-        tooltips += [("population", "@population{0,0.[00]}"), (name, "@rate{0.00}")] * (
-            "population" in frame
-        )
+        if "population" in frame:
+            tooltips += [("population", "@population{0,0.[00]}"), (name, "@rate{0.00}")]
         self.figure.add_tools(HoverTool(renderers=[drawn], tooltips=tooltips, limit=1))
 
     def _add_outlines(self) -> None:
@@ -161,7 +155,7 @@ class ClusterMap:
         """Draw another slice of a stack."""
         self._plane, spacing = plane, self._frame.attrs["spacing"]
         values = self._values.isel(slice=plane, missing_dims="ignore").astype(np.float32)
-        images = _columns("image", "x", "y", "dw", "dh")
+        images = no_image()
         for window, y, x in pieces_of(self._frame):
             part = values[window]
             step = -(-max(part.shape) // _LONGEST_SIDE)
@@ -192,8 +186,8 @@ class ClusterMap:
             else:
                 shape = _together(self._shapes[rank - 1], self._seam)
                 edges.append(shapely.get_coordinates(shape))
-                for ring in shapely.get_rings(shapely.get_parts(shape)):
-                    _prepend(lines, *shapely.get_coordinates(ring).T.copy(), *_pen(result, rank))
+                for ring in _rings(shape):
+                    _prepend(lines, *ring.T.copy(), *_pen(result, rank))
         places = place_labels([self._zoom * points for points in edges], self._zoom * self._view)
         for rank, points, (at, offset) in zip(ranks, edges, places, strict=True):
             _prepend(labels, *points[at], *offset, str(rank), _pen(result, rank)[0])
@@ -266,10 +260,10 @@ def _prepend(columns: dict[str, list[Any]], *values: Any) -> None:
         column.insert(0, value)
 
 
-def _rings(polygon: Any) -> list[np.ndarray]:
+def _rings(shape: Any) -> list[np.ndarray]:
     import shapely
 
-    return [shapely.get_coordinates(ring) for ring in shapely.get_rings(polygon)]
+    return [shapely.get_coordinates(ring) for ring in shapely.get_rings(shapely.get_parts(shape))]
 
 
 def leading_planes(result: xr.Dataset) -> list[int]:

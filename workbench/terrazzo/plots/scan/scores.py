@@ -6,9 +6,10 @@ import xarray as xr
 from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import ACCENT, FONT, INK, WARM, add_key, colours, new_figure
+from terrazzo.plots.style import ACCENT, FONT, INK, WARM, add_key, colours, name_ticks, new_figure
 from terrazzo.scan.wording import number
 
+_TITLE = "The best score in each replicate"
 _BINS = 30
 _MARKED = 3  # clusters
 _FARTHEST = 2.0  # a score beyond this many times the null's largest is drawn at the edge
@@ -17,7 +18,7 @@ _FARTHEST = 2.0  # a score beyond this many times the null's largest is drawn at
 class NullHistogram:
     """The best score of each replicate, with the first clusters' scores marked."""
 
-    def __init__(self, title: str = "The best score in each replicate") -> None:
+    def __init__(self, title: str = _TITLE) -> None:
         self.figure = new_figure(title, x_label="score", y_label="replicates", frame_height=220)
         self._bars = ColumnDataSource({"left": [], "right": [], "top": []}, name="scan null")
         self._marks = ColumnDataSource({"x": [], "y": [], "text": []})
@@ -61,9 +62,7 @@ class NullHistogram:
         return self
 
 
-def null_distribution(
-    result: xr.Dataset, *, title: str = "The best score in each replicate"
-) -> figure:
+def null_distribution(result: xr.Dataset, *, title: str = _TITLE) -> figure:
     """Draw the replicates' best scores against the clusters'."""
     return NullHistogram(title).show(result).figure
 
@@ -75,18 +74,16 @@ def violins(table: pd.DataFrame, measure: str, *, by: str) -> figure:
     }
     plot = new_figure(measure, frame_height=200)
     width = float(np.ptp(table[measure])) / 25 or 0.01
-    for place, (values, colour) in enumerate(
-        zip(groups.values(), colours(len(groups)), strict=True)
-    ):
+    inks = colours(len(groups))
+    for place, values in enumerate(groups.values()):
         heights = np.linspace(values.min(), values.max(), 60)
         density = np.exp(-(((heights[:, None] - values) / width) ** 2) / 2).sum(axis=1)
         half = 0.42 * density / density.max()
-        plot.harea(x1=place - half, x2=place + half, y=heights, color=colour, alpha=0.55)
+        plot.harea(x1=place - half, x2=place + half, y=heights, color=inks[place], alpha=0.55)
         low, middle, high = np.quantile(values, [0.25, 0.5, 0.75])
         plot.segment([place], [low], [place], [high], color=INK, line_width=3)
         plot.scatter([place], [middle], color="white", line_color=INK, size=7)
-    plot.xaxis.ticker = list(range(len(groups)))
-    plot.xaxis.major_label_overrides = dict(enumerate(groups))
+    name_ticks(plot.xaxis, list(groups))
     plot.xgrid.visible = False
     return plot
 
