@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 import terrazzo as tz
 from terrazzo.cli.cells import PLACING, OneImage, read_image_of_cells
@@ -38,7 +38,7 @@ class Scenario(Declared):
 
 
 @command(
-    Flags(Running, defaults={"out": Path("terrazzo-demo")}),
+    Flags(Running, without=["threads"], defaults={"out": Path("terrazzo-demo")}),
     Flags(Settings, without=set(Settings.declared()) - {"iterations", "seed"}),
 )
 def demo(running: Running, settings: Settings) -> None:
@@ -89,7 +89,7 @@ def _fit(cells: "pd.DataFrame", running: Running, settings: Settings, placing: P
     from terrazzo.potts.slides import SLIDE_CELLS
     from terrazzo.potts.wording import SIGN, facts, summary_text
 
-    options = settings.changed() | {"threads": running.threads}
+    options: dict[str, Any] = settings.changed() | {"threads": running.threads}
     folder = Folder(running)
     folder.claim()
     if len(cells) >= SLIDE_CELLS:

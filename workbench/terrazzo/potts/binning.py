@@ -1,7 +1,7 @@
 """The data of one fit: a checked table of cells, binned on its lattice."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -60,7 +60,7 @@ def prepare(table: pd.DataFrame, settings: Settings) -> Tissue:
     flat = counts.reshape(len(classes), -1)
     order = np.lexsort((flat.argmax(axis=1), -flat.sum(axis=1)))
     return Tissue(
-        **vars(cells) | {"used": used},
+        **vars(replace(cells, used=used)),
         lattice=lattice,
         present=lattice.sites_near(points[used]),
         spin_classes=order,
