@@ -78,7 +78,7 @@ _USABLE = {
 
 def _every_flag() -> type[Declared]:
     """Declare them without defaults or limits, to learn which were typed before any is judged."""
-    entries = {}
+    entries: dict[str, tuple[str, Any, Any]] = {}
     for flag, one in (entry for flags in _USABLE.values() for entry in flags.items()):
         unset = one.default is None or one.default is False
         text = one.help if unset else f"{one.help} By default {one.default}."
