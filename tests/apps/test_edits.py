@@ -11,7 +11,7 @@ from bokeh.models import LinearColorMapper, Title
 from PIL import Image
 
 import terrazzo as tz
-from apps.conftest import as_upload
+from apps.conftest import as_upload, label_of
 from apps.edits import GENES, cell_table
 from cohort.made_up import SAVED
 from locations import REPOSITORY
@@ -93,7 +93,7 @@ def test_labels_that_match_poorly_wait_for_leave_and_go_with_their_table():
     page, picker = cell_map(table := cell_table(images="AB"))
     labels = table[["cell_id"]].assign(cell_type=table["kind"])[:60]
     picker.columns.controls["labels"].take(as_upload(labels, "labels.csv"))
-    assert "“Allow a poor match of ids”" in said(page)
+    assert f"“{label_of('allow_unmatched')}”" in said(page)
     assert "stroma" in set(page.cells["cell_class"])
     picker.columns.controls["allow_unmatched"].value = True
     assert not said(page)

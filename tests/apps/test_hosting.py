@@ -14,6 +14,7 @@ from terrazzo.apps import PottsPage, workbench
 from terrazzo.apps.frame import hosting
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.uploads import UploadButton, shared_file, shared_files
+from terrazzo.cli.command import as_flag
 from terrazzo.cli.serve import serve
 from terrazzo.errors import InputError
 from terrazzo.io.content import Upload
@@ -121,7 +122,8 @@ def test_a_session_that_is_built_without_its_page_names_no_outside_style_sheet()
 
 
 def test_serve_names_a_port_that_is_taken_and_a_missing_folder(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError, match="--port"):
+    with socket.create_server(("127.0.0.1", 0)) as taken, pytest.raises(InputError) as refusal:
         serve(port=taken.getsockname()[1])
+    assert "Choose another with --port." in refusal.value.worded(as_flag)
     with pytest.raises(InputError, match="no folder"):
         serve(folder=tmp_path / "absent")

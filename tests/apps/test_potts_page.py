@@ -12,13 +12,16 @@ from bokeh.models import WheelZoomTool
 from PIL import Image
 
 import terrazzo as tz
-from apps.conftest import FORMULA, MARKUP, as_upload, until
+from apps.conftest import FORMULA, MARKUP, as_upload, label_of, until
 from locations import SHARED, needs_shared
 from terrazzo.apps import PottsPage
 from terrazzo.apps.frame.page import Plan
 from terrazzo.apps.widgets.tabs import Tabs
+from terrazzo.errors import InputError, Option
 from terrazzo.io.content import Upload
+from terrazzo.io.results import settings_of
 from terrazzo.plots.potts.interactions import squares_of
+from terrazzo.potts.settings import Settings
 
 ENDLESS = 10**8
 
@@ -144,10 +147,31 @@ def test_a_bad_setting_names_its_cause_and_keeps_the_result(page, fitted):
     page.settings.fill({"chains": 0})
     page.run()
     assert "“Chains” must be" in page.error
-    for typed, cause in ("1e-5", "pacing"), ("1,5", "“Spacing” must be a number"):
+    for typed, cause in ("1e-5", "spacing"), ("1,5", "“Spacing” must be a number"):
         page.settings.controls["spacing"].entry.value = typed
         assert page.wait() is fitted
-        assert cause in page.error
+        assert cause.lower() in page.error.lower()
+
+
+def test_an_option_is_named_by_its_control_or_else_in_words(page):
+    options = Option("tau"), Option("image", ""), Option("decimal", ","), Option("tau_radius", 2)
+    page.remark(InputError(" | ".join(map(format, options)) + " | a column named x="))
+    assert page.remarks[0].split(" | ") == [
+        "“τ”",
+        "“Image column” set to none",
+        "“Decimal mark” set to ','",
+        "the option “tau radius” set to 2",
+        "a column named x=",
+    ]
+
+
+def test_the_controls_follow_the_declaration_and_a_saved_result(fitted):
+    form = PottsPage().settings
+    assert form.read() == Settings()
+    form.fill(settings_of(fitted))
+    assert form.read().changed() == {"iterations": 300}
+    form.controls["chains"].entry.value = ""
+    assert form.read().chains == Settings.chains
 
 
 def test_each_image_of_a_table_is_fitted_alone(page, simulation):
@@ -284,7 +308,7 @@ def test_the_top_of_a_picture_is_at_the_top_of_the_map(simulation, y_down):
 @needs_shared
 def test_a_table_of_markers_asks_for_classes_and_takes_them(page):
     give(page, Upload("halo.csv", (SHARED / "exports/halo_object_data.csv").read_bytes()))
-    assert "“Marker columns”" in page.error
+    assert f"“{label_of('markers')}”" in page.error
     markers = page.picker.columns.controls["markers"]
     markers.value = [name for name in markers.options if name.endswith(" Positive")][1:3]
     page.picker.columns.controls["negative"].value = "other"

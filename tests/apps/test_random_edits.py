@@ -1,6 +1,7 @@
 """After any edits, what Run would use is what a fresh read with the shown controls gives."""
 
 import io
+from functools import cache
 
 import numpy as np
 import pandas as pd
@@ -14,6 +15,7 @@ from terrazzo.apps import PottsPage
 from terrazzo.apps.cohort import CohortPage
 from terrazzo.apps.cohort.patients import outcome_options
 from terrazzo.apps.scan import ScanPage
+from terrazzo.apps.widgets.files import by_name
 from terrazzo.io.content import Upload
 
 TABLES, LABELS = cell_files()
@@ -36,9 +38,21 @@ def on_disk(folder, monkeypatch, *uploads):
         (folder / upload.name).write_bytes(upload.content)
 
 
-def made_by(code, name):
+# Most edits are refused or come back to an earlier state, so each way of reading is tried once.
+@cache
+def cells_made_by(code):
     exec(code, names := {"tz": tz})
-    return names[name]
+    return names["cells"]
+
+
+_READ = {}
+
+
+def cells_read(file, options):
+    key = file.name, repr(by_name(options))
+    if key not in _READ:
+        _READ[key] = tz.read_cells(file, **options)
+    return _READ[key]
 
 
 def named_in(text, uploads):
@@ -75,14 +89,14 @@ def test_the_cell_map(seed, tmp_path, monkeypatch):
 
     def check():
         file = next(table for table in TABLES if table.name == picker.example.labels[0])
-        cells = tz.read_cells(file, **shown_options(picker.columns, LABELS))
+        cells = cells_read(file, shown_options(picker.columns, LABELS))
         if picker.image.visible:
             cells = cells[cells["image"] == picker.image.value]
         merges = shown_merges(picker.editor)
         present = {old: new for old, new in merges.items() if old in set(cells["cell_class"])}
         cells = tz.recode_classes(cells, present) if present else cells
         plan = page.plan()
-        for used in plan.start.args[0], made_by(plan.inputs, "cells"):
+        for used in plan.start.args[0], cells_made_by(plan.inputs):
             pd.testing.assert_frame_equal(used, cells)
             assert used.attrs["unit"] == cells.attrs["unit"]
             assert used.attrs["y_down"] == cells.attrs["y_down"]
@@ -178,12 +192,12 @@ def test_the_hot_spots(source, tmp_path, monkeypatch):
         if source == "Your regions":
             assert (start.args, own) == ((file,), shown)
         elif source == "Your cells":
-            cells = tz.read_cells(file, **shown)
+            cells = cells_read(file, shown)
             if inputs.picture.visible:
                 cells = cells[cells["image"] == inputs.picture.value]
             pd.testing.assert_frame_equal(start.args[0], cells)
             setup = page.plan().inputs.partition("result =")[0]
-            pd.testing.assert_frame_equal(made_by(setup, "cells"), cells)
+            pd.testing.assert_frame_equal(cells_made_by(setup), cells)
             assert own == {"cell_class": inputs.cell_class.value, "spacing": inputs.spacing.value}
         else:
             image = tz.scan.read_image(file, **shown)

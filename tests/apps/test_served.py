@@ -1,5 +1,6 @@
 """The served workbench in a browser. `new_page` fails on script errors and outside requests."""
 
+import json
 import re
 import zipfile
 
@@ -20,7 +21,6 @@ from apps.served import (
     ready_for_mouse,
     run_without_end,
     see,
-    serving,
     source,
     upload,
     visible,
@@ -30,14 +30,6 @@ from locations import SHARED, needs_shared
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 RUNNING = re.compile(r"^Iteration \d")
-
-
-@pytest.fixture(scope="module")
-def server(simulation, fitted, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("shared")
-    simulation.cells.to_csv(folder / "odd names.csv", index=False)
-    with serving("--max-runs", 1, "--max-upload", 5, "--folder", folder) as running:
-        yield running
 
 
 def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
@@ -75,11 +67,14 @@ def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
     until(lambda: pd.Series(source(tab, "aoi probability", "image"), dtype=float).sum() == saved)
 
 
-def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, fitted, tmp_path):
+def test_odd_names_bad_uploads_and_downloads_of_a_saved_result(server, new_page, fitted, tmp_path):
     tz.save(fitted, tmp_path / "odd.nc")
     tab = visit(new_page(), server)
     upload(tab, "Open a result", tmp_path / "odd.nc")
     see(tab, MARKUP)
+    see(tab, "Outline: probability above 0.50")
+    visible(tab.get_by_role("slider")).last.press("End")
+    see(tab, "Outline: probability above 0.99")
     open_tab(tab, "Interactions")
     visible(tab.get_by_text(re.compile(r"^θ .*; R-hat"))).wait_for()
     ready_for_mouse(tab)
@@ -106,7 +101,13 @@ def test_odd_names_stay_text_and_bad_uploads_keep_the_result(server, new_page, f
             assert picture.width > 1200
             assert len(picture.getcolors(2**24)) > 100
 
-    tab.goto(download(tab, "report.html", tmp_path).as_uri())
+    shapes = json.loads(download(tab, "aoi.geojson", tmp_path).read_text())
+    assert shapes == tz.potts.aoi_geojson(fitted, cut=0.99) != tz.potts.aoi_geojson(fitted)
+    report = download(tab, "report.html", tmp_path)
+    words = report.read_text("utf-8")
+    assert words.count("probability above 0.99") == 3  # among the facts, and under two maps
+    assert "probability above 0.50" not in words
+    tab.goto(report.as_uri())
     tab.locator("canvas").first.wait_for()
     see(tab, MARKUP)
 

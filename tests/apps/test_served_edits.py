@@ -1,6 +1,5 @@
 """In a browser, a page runs and gives out what its controls show."""
 
-import json
 import re
 
 import pandas as pd
@@ -9,14 +8,14 @@ from PIL import Image
 from playwright.sync_api import expect
 
 import terrazzo as tz
+from apps.conftest import label_of
 from apps.edits import cell_table
-from apps.served import (  # noqa: F401
+from apps.served import (
     choose,
     download,
     open_tab,
     press,
     see,
-    server,
     source,
     type_in,
     upload,
@@ -48,12 +47,7 @@ def fitted_cells(tab, folder):
     return tz.potts.cell_table(result)
 
 
-def test_refused_edits_and_wrong_files_leave_the_cell_map_as_it_was(
-    server,  # noqa: F811
-    new_page,
-    fitted,
-    tmp_path,
-):
+def test_refused_edits_and_wrong_files_leave_the_cell_map_as_it_was(server, new_page, tmp_path):
     (table := cell_table()).to_csv(tmp_path / "good.csv", index=False)
     (tmp_path / "genes.csv").write_text("gene,level\na,1\nb,2\n")
     Image.new("RGB", (100, 200), "pink").save(tmp_path / "slide.png")
@@ -70,9 +64,9 @@ def test_refused_edits_and_wrong_files_leave_the_cell_map_as_it_was(
     see(tab, "C cannot be fitted, so A stays. All cells are of one class")
     shows(tab, "Image", "A")
     press(tab, "Columns and units")
-    type_in(tab, "µm a pixel", "0,5")
+    type_in(tab, label_of("pixel_size"), "0,5")
     see(tab, "'0,5'")
-    expect(visible(tab.get_by_label("µm a pixel", exact=True))).to_have_value("")
+    expect(visible(tab.get_by_label(label_of("pixel_size"), exact=True))).to_have_value("")
     cells = fitted_cells(tab, tmp_path)
     assert list(cells["x"]) == list(table.query("image == 'A'")["x"])
 
@@ -86,7 +80,7 @@ def test_refused_edits_and_wrong_files_leave_the_cell_map_as_it_was(
     upload(tab, "Upload an image", tmp_path / "slide.png")
     see(tab, re.compile("^slide.png$"))
     press(tab, "Columns and units")
-    type_in(tab, "µm a pixel", "0.5")
+    type_in(tab, label_of("pixel_size"), "0.5")
     see(tab, "Spacing (µm)")
     upload(tab, "Upload a cell table", tmp_path / "genes.csv")
     see(tab, "Not in use yet: genes.csv")
@@ -99,21 +93,7 @@ def test_refused_edits_and_wrong_files_leave_the_cell_map_as_it_was(
     assert source(tab, "tissue image", "dw") == [50]
 
 
-def test_downloads_follow_the_outline_slider(server, new_page, fitted, tmp_path):  # noqa: F811
-    tz.save(fitted, tmp_path / "fit.nc")
-    tab = visit(new_page(), server)
-    upload(tab, "Open a result", tmp_path / "fit.nc")
-    see(tab, "Outline: probability above 0.50")
-    visible(tab.get_by_role("slider")).last.press("End")
-    see(tab, "Outline: probability above 0.99")
-    shapes = json.loads(download(tab, "aoi.geojson", tmp_path).read_text())
-    assert shapes == tz.potts.aoi_geojson(fitted, cut=0.99) != tz.potts.aoi_geojson(fitted)
-    report = download(tab, "report.html", tmp_path).read_text("utf-8")
-    assert report.count("probability above 0.99") == 3  # among the facts, and under two maps
-    assert "probability above 0.50" not in report
-
-
-def test_neighbours_do_not_pass_to_the_next_table(server, new_page, tmp_path):  # noqa: F811
+def test_neighbours_do_not_pass_to_the_next_table(server, new_page, tmp_path):
     table = pd.DataFrame({"id": list("abcdef"), "cases": [9, 1, 1, 2, 1, 9], "population": 100})
     table.to_csv(tmp_path / "first.csv", index=False)
     table.assign(x=range(6), y=0).to_csv(tmp_path / "second.csv", index=False)

@@ -14,7 +14,7 @@ import terrazzo as tz
 from terrazzo.apps.frame import hosting
 from terrazzo.cli.command import COMMANDS
 from terrazzo.cli.printing import console
-from terrazzo.errors import InputError, require_count, require_positive
+from terrazzo.errors import InputError, Option, require_count, require_positive
 
 _LOOPBACK = "127.0.0.1"
 # A closed tab's run ends with its session, which outlives the tab by about this long.
@@ -40,9 +40,9 @@ def serve(
     prefix: Annotated[str, typer.Option(help="The path under which a proxy serves it.")] = "",
 ) -> None:
     """Open the workbench: load cells, watch a fit, explore it and keep it."""
-    require_count("--port", port, 0, 65535)
-    require_count("--max-runs", max_runs, 1)
-    require_positive("--max-upload", max_upload)
+    require_count("port", port, 0, 65535)
+    require_count("max_runs", max_runs, 1)
+    require_positive("max_upload", max_upload)
     if folder is not None and not folder.expanduser().is_dir():
         raise InputError(f"There is no folder {folder}.")
     port = _claim(address, port)
@@ -87,7 +87,7 @@ def _claim(address: str, port: int) -> int:
         with socket.create_server((address, port)) as trial:
             return int(trial.getsockname()[1])
     except OSError as error:
-        advice = " Choose another with --port." * (error.errno == errno.EADDRINUSE)
+        advice = f" Choose another with {Option('port')}." * (error.errno == errno.EADDRINUSE)
         reason = os.strerror(error.errno) if error.errno and error.errno > 0 else "no such address"
         raise InputError(f"Cannot listen on {address}:{port}: {reason}.{advice}") from error
 

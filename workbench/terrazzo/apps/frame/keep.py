@@ -40,7 +40,6 @@ class Keep(pn.viewable.Viewer):
         self._report: Callable[[], Page]
         self._abouts: dict[str, Text] = {}
         self.code = ""
-        self.downloads: dict[str, Download] = {}
         self._figures = Figures(tasks, lambda: self._report())
         self.scale = ImageScale()
         self._rows, self._code = column(), Text()
@@ -60,7 +59,7 @@ class Keep(pn.viewable.Viewer):
     def show(self, result: xr.Dataset, view: View, report: Callable[[], Page], code: str) -> None:
         self._files, self._report = partial(result_files, result, report, **view), report
         files = self._files()
-        if list(files) != list(self.downloads):
+        if list(files) != list(self._abouts):
             self._list_files(files)
         for name, file in files.items():
             self._abouts[name].say(file.about)
@@ -74,12 +73,11 @@ class Keep(pn.viewable.Viewer):
         self._empty.pane.visible, self._full.visible = True, False
 
     def _list_files(self, files: Mapping[str, File]) -> None:
-        self.downloads = {
-            name: Download(self._tasks, name, partial(self.content, name), width=190)
-            for name in files
-        }
         self._abouts = {name: Text(look="hint", align="center") for name in files}
-        rows = [row(self.downloads[name], self._abouts[name]) for name in files]
+        rows = [
+            row(Download(self._tasks, name, partial(self.content, name), width=190), about)
+            for name, about in self._abouts.items()
+        ]
         about = "The report's figures, as PNG files at print resolution."
         rows.insert(1, row(self._figures, Text(about, look="hint", align="center")))
         self._rows.objects = rows

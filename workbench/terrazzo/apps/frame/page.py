@@ -255,8 +255,7 @@ class MethodPage(pn.viewable.Viewer):
     def run(self) -> None:
         """Press Run. Data that are still being read or drawn are waited for."""
         self.complain()
-        if self._start_unless_busy():
-            self.tasks.poll(self._start_unless_busy)
+        self.tasks.when_idle(self._start)
 
     def wait(self) -> xr.Dataset | None:
         """Block until the page's run and other work have ended, and return its result."""
@@ -304,15 +303,10 @@ class MethodPage(pn.viewable.Viewer):
         self.remark()
         self.complain()
 
-    def _start_unless_busy(self) -> bool:
-        """Return whether to try again."""
-        if self.tasks.busy:
-            return True
+    def _start(self) -> None:
         if not self.error:
-            with self.tasks.guard():
-                plan = self.plan()
-                self.runner.start(plan.start, partial(self._frame, plan.inputs))
-        return False
+            plan = self.plan()
+            self.runner.start(plan.start, partial(self._frame, plan.inputs))
 
     def _adopt(self, frame: tuple[xr.Dataset, Any], inputs: str | None = None) -> None:
         if inputs is None:

@@ -9,7 +9,7 @@ import panel_material_ui as mui
 import xarray as xr
 from bokeh.models import TapTool
 
-from terrazzo.apps.widgets.controls import ENTRY, column, grid, plot, relist, row
+from terrazzo.apps.widgets.controls import ENTRY, column, grid, offer, plot, row
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.potts.chains import theta_draws
@@ -65,7 +65,7 @@ class Interactions:
             table["class_a"] + " | " + table["class_b"] + ", " + table["region"].map(REGION_NAMES)
         )
         first = int(table["mean"].fillna(-1e9).to_numpy().argmax())  # the pair that mixes most
-        relist(self.pair, dict(zip(labels, range(len(table)), strict=True)), first)
+        offer(self.pair, dict(zip(labels, range(len(table)), strict=True)), first)
 
     def _tap(self, offset: int, attribute: str, old: list[int], new: list[int]) -> None:
         if new:

@@ -66,12 +66,6 @@ def many(label: str) -> mui.MultiChoice:
     return mui.MultiChoice(label=label, sizing_mode="stretch_width", margin=ENTRY["margin"])
 
 
-def relist(select: mui.Select, options: Any, value: Any) -> None:
-    """Give a list new options. The browser holds a label, so a value that stays is sent again."""
-    select.param.update(options=options, value=value)
-    select.param.trigger("value")
-
-
 def offer(select: mui.Select, options: Any, value: Any) -> None:
     """Set a list's options and value, and send the browser only what has changed.
 
@@ -80,7 +74,8 @@ def offer(select: mui.Select, options: Any, value: Any) -> None:
     if options and select.options == options:
         select.value = value
     elif options:
-        relist(select, options, value)
+        select.param.update(options=options, value=value)
+        select.param.trigger("value")  # the browser holds a label, so one that stays is sent again
 
 
 def column(*objects: Any, **options: Any) -> pn.Column:

@@ -5,17 +5,11 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
-import pandas as pd
 import panel as pn
 
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import button, icon
 from terrazzo.apps.widgets.scripts import Saver
-from terrazzo.io.tables.write import csv_bytes
-
-
-def table_bytes(make: Callable[[], pd.DataFrame]) -> bytes:
-    return csv_bytes(make())
 
 
 class SaveButton(pn.viewable.Viewer):

@@ -20,6 +20,7 @@ from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.text import Text
 from terrazzo.apps.widgets.uploads import FileChooser, Source
 from terrazzo.io.cells.roles import chosen_names
+from terrazzo.io.cells.settings import TableSettings
 
 GUESS, NONE = "(guess)", "(none)"
 UNMATCHED = "Allow a poor match of ids"
@@ -91,7 +92,8 @@ def choice(name: str, label: str, options: Mapping[str, Any], **rules: Any) -> E
 
 
 def decimal_mark(name: str = "decimal") -> Entry:
-    return choice(name, "Decimal mark", {"guess": GUESS, "point": ".", "comma": ","})
+    label = TableSettings.declared()["decimal"].label
+    return choice(name, label, {"guess": GUESS, "point": ".", "comma": ","})
 
 
 class Column(Entry):

@@ -26,7 +26,7 @@ class ImageScale(pn.viewable.Viewer):
         self.corner = [Number(f"{labels['origin']}, {axis}", empty="unknown") for axis in "xy"]
         self.direction = select(labels["y_down"], {it: it for it in _DIRECTIONS}, _UNKNOWN)
         self._input = ""
-        self._asked = {
+        self._asked: dict[str, list[Any]] = {
             "y_down": [self.direction],
             **{name: [number.entry] for name, number in self.controls.items()},
             "origin": [number.entry for number in self.corner],
