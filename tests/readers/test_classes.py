@@ -185,3 +185,8 @@ def test_xenium_explorer_groups():
 def test_spaces_and_accents_that_look_alike_make_one_class():
     names = ["T é", "T\N{NO-BREAK SPACE}é", "T e\N{COMBINING ACUTE ACCENT}"]
     assert classes(read_cells(table(type=names))) == ["T é"] * 3
+
+
+def test_labels_that_r_wrote_with_row_names():
+    labels = text("cell_type\nq\tT\np\tB\nr\tB\n")
+    assert classes(read_cells(table(cell_id=list("pqr")), labels=labels)) == list("BTB")

@@ -106,7 +106,7 @@ def test_joined_names_never_run_together():
 
 def test_ids_that_start_afresh_with_no_column_are_asked_about():
     table = stacked().drop(columns="scan").assign(cell_id=np.tile(range(400), 3))
-    with pytest.raises(InputError, match=r"start afresh.*image=''"):
+    with pytest.raises(InputError, match=r"repeat each other.*no column.*image=''"):
         read_cells(table)
     assert images(read_cells(table, image="")) == 1
 
@@ -229,3 +229,29 @@ def test_real_images_under_a_name_that_says_nothing(cohort):
     assert images(shuffled(table)) == table["q"].nunique() > 2
     one = table[table["q"] == table["q"][0]]
     assert images(one.assign(q=np.arange(len(one)) % 2).sort_values("q")) == 1
+
+
+@pytest.mark.parametrize("pattern", ["{image}_{cell}-1", "c{cell}-{image}", "run_{image}_{cell}"])
+def test_images_named_only_within_the_ids(pattern):
+    table = stacked()
+    table.index = [pattern.format(image=name, cell=n) for n, name in enumerate(table.pop("scan"))]
+    cells = read_cells(text(table.to_csv()))
+    assert cells["image"].value_counts().tolist() == [400] * 3
+    assert images(text(table.to_csv()), image=cells.attrs["columns"]["image"]) == 3
+
+
+def test_blocks_of_rows_that_collide_are_asked_about_without_any_column():
+    with pytest.raises(InputError, match=r"closer than cells can lie.*no column.*image=''"):
+        read_cells(stacked(solid=True).drop(columns="scan"))
+
+
+def test_images_that_overlap_only_in_part():
+    small = tissue(1, solid=True, side=18).assign(q="pre")
+    table = pd.concat([tissue(0, solid=True, side=45).assign(q="post"), small]).sort_values("y")
+    assert images(table.reset_index(drop=True)) == 2
+
+
+def test_fine_compartments_under_a_name_for_images_are_one_tissue():
+    table = tissue(0)
+    region = np.where(np.sin(table["x"] / 5) * np.sin(table["y"] / 5) > 0, "Tumor", "Stroma")
+    assert images(table.assign(region=region).sort_values("region")) == 1

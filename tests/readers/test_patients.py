@@ -95,3 +95,18 @@ def test_message_names_the_cause(content, message):
 )
 def test_follow_up_is_guessed_only_without_doubt(columns, expected):
     assert guess_follow_up(columns.split()) == expected
+
+
+@pytest.mark.parametrize("tick", ["Yes", "1", "x", "Dead"])
+def test_an_event_column_that_is_only_ticked(tick):
+    source = text(f"patient,status\na,{tick}\nb,\nc,{tick}\nd,Unknown\n")
+    with pytest.raises(InputError, match="event_value="):
+        read_patients(source, event="status")
+    events = read_patients(source, event="status", event_value=tick)["status"]
+    assert events.fillna(-1).tolist() == [1, 0, 1, -1]
+
+
+@pytest.mark.parametrize("name", ["zensiert", "lebt", "rezidivfrei", "vivant", "vivo"])
+def test_reversed_names_in_other_languages_are_asked_about(name):
+    with pytest.raises(InputError, match="event_value="):
+        read_patients(text(f"patient,{name}\na,1\nb,0\n"), event=name)

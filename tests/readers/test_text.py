@@ -178,3 +178,10 @@ def test_message_names_the_cause(content, message):
 
 def test_a_byte_order_mark_before_a_comment():
     assert classes(read_cells(text("#1.2\r\nx\ty\tclass\r\n3\t4\tµ\r\n", "utf-8-sig"))) == ["µ"]
+
+
+def test_points_between_thousands_beside_whole_numbers_are_asked_about():
+    source = text("x,y,class\n487,1,a\n1.091,2,a\n912,3,a\n")
+    with pytest.raises(InputError, match=r"'1\.091'.*decimal="):
+        read_cells(source)
+    assert read_cells(source, decimal=",")["x"].tolist() == [487, 1091, 912]

@@ -1,8 +1,8 @@
 """Which columns tell a table's images apart: by their names, and by where the cells lie."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
-from functools import cache
+from collections.abc import Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache, lru_cache
 from itertools import combinations
 
 import numpy as np
@@ -23,6 +23,8 @@ from terrazzo.io.tables.columns import matching
 from terrazzo.io.tables.table import open_table
 from terrazzo.io.tables.values import numbers, texts
 
+_ROW_BLOCKS = 2, 3, 4, 8, 16
+_FEWEST_UNNAMED = 40
 _MOST_PAIRED = 10  # columns that are also tried two at a time
 
 
@@ -48,6 +50,7 @@ class ImageFinder:
 
     def __post_init__(self) -> None:
         self._column_codes = cache(self._numbered)
+        self._grounds = lru_cache(1)(self._survey)
         self._named = [
             column
             for rank in self.format.image
@@ -89,22 +92,23 @@ class ImageFinder:
             chosen = self._pruned(names)
         return chosen
 
-    def refuse_restarts(self, chosen: Sequence[str]) -> None:
-        """Refuse images that no column tells apart, but whose cells are numbered afresh."""
-        if len(self.cell_id) != 1:
+    def refuse_unnamed(self, chosen: Sequence[str]) -> None:
+        """Refuse images that follow one another in the rows, but that no column tells apart."""
+        if len(self.frame) < _FEWEST_UNNAMED:
             return
-        if numbers(self.frame[self.cell_id[0]].iloc[:100]).isna().any():
-            return
-        restarts = np.diff(numbers(self.frame[self.cell_id[0]]), prepend=-np.inf) < 0
-        images = self._codes([*self.patient, *chosen])
-        if not 0 < (restarts & (np.diff(images, prepend=0) == 0)).mean() < 0.1:
-            return
-        evidence = self._ground(chosen).evidence(restarts.cumsum())
-        if evidence and evidence.repeat_ids and evidence.in_blocks:
+        ground, images = self._ground(chosen), pd.Series(self._codes([*self.patient, *chosen]))
+        place = (images.groupby(images).cumcount() / images.map(images.value_counts())).to_numpy()
+        blocks = (ground.evidence((place * count).astype(int)) for count in _ROW_BLOCKS)
+        found = [evidence for evidence in blocks if evidence and evidence.collide]
+        if self.cell_id and numbers(self.frame[self.cell_id[-1]].iloc[:100]).notna().all():
+            restarts = np.diff(numbers(self.frame[self.cell_id[-1]]), prepend=0) < 0
+            runs = ground.evidence(restarts.cumsum()) if 0 < restarts.mean() < 0.1 else None
+            found += [runs] if runs and runs.repeat_ids else []
+        if found:
             raise InputError(
-                f"The ids in {self.cell_id[0]!r} start afresh, and the cells on either side cover "
-                "the same ground, but no column tells them apart. If they are separate images, add "
-                f"a column that names them. If not, give {_choice([*chosen, ''])}."
+                f"Blocks of rows {_signs(replace(found[-1], in_blocks=False))}, but no column "
+                "tells them apart. If they are separate images, add a column that names them. If "
+                f"not, give {_choice([*chosen, ''])}."
             )
 
     def stack(self, chosen: Sequence[str]) -> Stack | None:
@@ -145,13 +149,16 @@ class ImageFinder:
         if physical or len(names) > 1:
             return Stack(names, found, True) if physical else None
         suggestive = names_images(names[0]) or names_planes(names[0])
-        if names[0] in self._named or (suggestive and found.in_blocks):
+        if names[0] in self._named or (suggestive and found.in_blocks and found.wholly_mixed):
             return Stack(names, found, True)
         if found.in_blocks or (suggestive and found.wholly_mixed):
             return Stack(names, found, False)
         return None
 
     def _ground(self, chosen: Sequence[str]) -> Ground:
+        return self._grounds(tuple(chosen))
+
+    def _survey(self, chosen: Sequence[str]) -> Ground:
         ids = [name for name in self.frame.columns if name in self.cell_id[-1:] or names_ids(name)]
         return Ground(
             self.cells[["y", "x"]].to_numpy(float),
@@ -215,13 +222,17 @@ def _best(stacks: list[Stack]) -> Stack:
 
 
 def _finding(stack: Stack) -> str:
-    signs: Mapping[str, bool] = {
-        "come in blocks of rows": stack.evidence.in_blocks,
-        "repeat each other's ids": stack.evidence.repeat_ids,
-        "have cells closer than cells can lie": stack.evidence.collide,
+    return f"By {listing(stack.columns)}, the cells fall in sets that {_signs(stack.evidence)}."
+
+
+def _signs(evidence: Evidence) -> str:
+    signs = {
+        "cover the same ground": True,
+        "come in blocks of rows": evidence.in_blocks,
+        "repeat each other's ids": evidence.repeat_ids,
+        "have cells closer than cells can lie": evidence.collide,
     }
-    seen = "".join(f", and {sign}" for sign, shown in signs.items() if shown)
-    return f"By {listing(stack.columns)}, the cells fall in sets that cover the same ground{seen}."
+    return ", and ".join(sign for sign, shown in signs.items() if shown)
 
 
 def _choice(names: Sequence[str]) -> Option:

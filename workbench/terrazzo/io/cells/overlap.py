@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.spatial import KDTree
-from scipy.special import pdtr
+from scipy.special import bdtr
 
 from terrazzo.io.cells.check import repeated_cells
 
@@ -24,8 +24,6 @@ _SAME_GROUND = 0.25
 _WHOLLY_MIXED = 0.7
 _MOST_OVERLAP = 0.2  # the share of cells that lie within a second field, where fields adjoin
 _CLOSEST_SHARES = 0.02, 0.06, 0.2
-# Between unrelated patterns, this share of nearest neighbours lie within a third of the median.
-_CLOSE_BY_CHANCE = 1 - 2 ** (-1 / 9)
 
 
 @dataclass(frozen=True)
@@ -100,16 +98,15 @@ class Ground:
             or _follow_classes(own, self._classes)
         ):
             return None
-        closest = (self._closest[: int(share * self._closest.size)] for share in _CLOSEST_SHARES)
-        collide = any(_scarce((~foreign[some]).sum(), chance[some].sum()) for some in closest)
-        if not collide and self._keep_their_distance(foreign):
+        collide = self._collide(sets[self._near] == own[:, None], chance)
+        if not collide and self._chance_of_such_room(foreign) < 2e-4:
             return None
         runs = np.count_nonzero(np.diff(sets[self._order]) | np.diff(self._images[self._order])) + 1
         by_chance = foreign.mean() * self._order.size
         return Evidence(
             in_blocks=bool(runs <= member.max() + 1 + 0.1 * by_chance),
             repeat_ids=any(
-                _scarce((sets[twin] == own)[twin >= 0].sum(), chance[twin >= 0].sum())
+                _shortfall((sets[twin] == own)[twin >= 0], chance[twin >= 0], 0.3) < 1e-7
                 for twin in self._twins
             ),
             collide=collide,
@@ -149,11 +146,33 @@ class Ground:
         chance = np.where(others, (np.bincount(member)[member] - 1) / np.maximum(others, 1), 1)
         return own, member, chance
 
-    def _keep_their_distance(self, foreign: np.ndarray) -> bool:
-        """Tell whether cells of different sets make room for each other, as in one tissue."""
+    def _collide(self, kin: np.ndarray, chance: np.ndarray) -> bool:
+        """Tell whether the very closest pairs of cells are hardly ever of one set."""
+        for share in _CLOSEST_SHARES:
+            pairs = self._closest[: int(share * self._closest.size)]
+            nearest = kin[pairs, 0]
+            # Where images overlap only in part, chance expects too few. Small cells of several
+            # kinds crowd together too, but then their further neighbours are as mixed.
+            in_part = (
+                _shortfall(nearest, kin[:, 0], 0.5) < 1e-7
+                and _shortfall(nearest, kin[pairs, 1:], 0.7) < 0.01
+            )
+            if in_part or _shortfall(nearest, chance[pairs], 0.3) < 1e-7:
+                return True
+        return False
+
+    def _chance_of_such_room(self, foreign: np.ndarray) -> float:
+        """How rarely unrelated sets would keep their cells as far apart as these do."""
         distances = self._distance[self._closest[foreign[self._closest]]]
-        close = np.count_nonzero(distances < np.median(distances) / 3) if distances.size else 0
-        return _scarce(int(close), _CLOSE_BY_CHANCE * distances.size, level=1e-3)
+        if not distances.size:
+            return 1.0
+        # Between unrelated patterns, the distance to the nearest follows Rayleigh's law.
+        return min(
+            _shortfall(
+                distances < part * np.median(distances), np.array([1 - 2 ** -(part**2)]), 0.6
+            )
+            for part in (1 / 3, 1 / 2)
+        )
 
 
 def _share_ground(member: np.ndarray, foreign: np.ndarray, chance: np.ndarray) -> bool:
@@ -164,8 +183,11 @@ def _share_ground(member: np.ndarray, foreign: np.ndarray, chance: np.ndarray) -
     return bool((counts >= np.maximum(0.4 * np.bincount(member), _FEWEST_IN_FIELD)).any())
 
 
-def _scarce(count: float, expected: float, level: float = 1e-6) -> bool:
-    return bool(count <= 0.3 * expected and pdtr(count, expected) < level)
+def _shortfall(hits: np.ndarray, chances: np.ndarray, share: float) -> float:
+    """The probability of so few hits, if they are below this share of those expected. Else 1."""
+    if not hits.size or hits.mean() > share * chances.mean():
+        return 1.0
+    return float(bdtr(hits.sum(), hits.size, chances.mean()))
 
 
 def _follow_classes(sets: np.ndarray, classes: np.ndarray) -> bool:

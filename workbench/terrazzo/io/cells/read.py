@@ -22,7 +22,7 @@ from terrazzo.io.cells.labels import id_columns, join_labels, open_labels
 from terrazzo.io.cells.notes import class_notes, position_notes
 from terrazzo.io.cells.objects import object_columns, only_cells
 from terrazzo.io.cells.roles import Choice, Roles, chosen_names, recognize
-from terrazzo.io.cells.spare import spare_columns
+from terrazzo.io.cells.spare import spare_columns, with_parts_of_ids
 from terrazzo.io.content import file_names
 from terrazzo.io.tables.columns import columns_found
 from terrazzo.io.tables.table import Table, TableSource, open_table
@@ -90,7 +90,7 @@ def read_cells(
     chosen = [
         n for choice in (x, y, cell_class, image, patient, cell_id) for n in chosen_names(choice)
     ]
-    table = open_table(source, wanted=[*known_names(), *chosen], sheet=sheet)
+    table = with_parts_of_ids(open_table(source, wanted=[*known_names(), *chosen], sheet=sheet))
     roles = recognize(table, x)
     label_table = (
         None if labels is None else open_labels(labels, [*chosen, *chosen_names(label_id)])
@@ -161,7 +161,7 @@ def read_cells(
         stated = roles.stated_images()
         found["image"] = finder.guess(stated) if image is None else finder.complete(found["image"])
         if "format" not in earlier:
-            finder.refuse_restarts(found["image"])
+            finder.refuse_unnamed(found["image"])
         notes += finder.notes
     borrowed = [name for name in found["image"] + found["patient"] if name not in table.columns]
     if len(frame.loc[placed, borrowed].drop_duplicates()) > 1 and borrowed and not placed.all():

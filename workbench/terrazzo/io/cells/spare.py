@@ -1,7 +1,8 @@
 """The columns that no role has claimed, and what their names and values suggest."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
+from dataclasses import replace
 
 import pandas as pd
 
@@ -23,20 +24,23 @@ _PLANE_NAME = re.compile(f"{_PLANE}|depth")
 _IMAGE_NAME = re.compile(
     rf"(metadata|tissue)?({_IMAGE_WORDS})+(id|name|number|num|no|nr|index|key|label|path)?"
 )
+# Merging tables, Seurat and anndata put the sample before or after each cell's id.
+_ID_PARTS = {" (prefix)": (r"^(.*)[-_:#]", r"^(.*?)[-_:#]"), " (suffix)": (r"[-_:#]([^-_:#]*)$",)}
 _ID_NAME = re.compile(
     r"(cell|object|obj|instance|entity|nucleus|mask|seg|segment)?"
-    r"(id|label|number|num|no|nr|index|idx|barcode)?|unnamed0?"
+    r"(id|label|number|num|no|nr|index|idx|barcode)?|unnamed0?|obsnames"
 )
 _TRAIT_NAME = re.compile(
     r"subtype|subset|celltype|^type$|phenotype|clust|class|lineage|leiden|louvain|positiv|pos$"
-    r"|marker|state$|cycle|gate|^cd\d|ki67|^pdl?1|foxp3|panck|sma$|her2"
+    r"|marker|state$|phase|cycle|gate|^cd\d|ki67|^pdl?1|foxp3|panck|sma$|her2"
 )
 _MEASURE_NAME = re.compile(r"area|size|volume|count|intensity|score|mean|min$|max$|length|feature")
+_COMPARTMENT = re.compile(r"stroma|epithel|necro|margin|invasive|follic|vessel")
 _CALL = re.compile(r".*[-+−]|pos(itive)?|neg(ative)?|hi(gh)?|lo(w)?|mid|medium|dim|bright")
 
 
 def names_images(column: str) -> bool:
-    return bool(_IMAGE_NAME.fullmatch(name_key(column)))
+    return bool(_IMAGE_NAME.fullmatch(name_key(column))) or column.endswith(tuple(_ID_PARTS))
 
 
 def names_planes(column: str) -> bool:
@@ -48,12 +52,36 @@ def names_ids(column: str) -> bool:
 
 
 def describes_cells(column: pd.Series) -> bool:
-    """Tell whether a column looks like a marker, a subtype or a measurement."""
+    """Tell whether a column looks like a marker, a subtype, a compartment or a measurement."""
     name, values = name_key(str(column.name)), texts(column.drop_duplicates()).str.lower()
     words = values[~values.isin(MISSING)]
     calls = words.isin((YES | NO) - {"0", "1"}) | words.str.fullmatch(_CALL)
     measured = _MEASURE_NAME.search(name) and len(words) > 12 and numbers(words).notna().all()
-    return bool(_TRAIT_NAME.search(name) or calls.all() or measured)
+    compartments = len(words) < 10 and words.str.contains(_COMPARTMENT).any()
+    return bool(_TRAIT_NAME.search(name) or calls.all() or measured or compartments)
+
+
+def with_parts_of_ids(table: Table) -> Table:
+    """Add a column, such as `cell_id (prefix)`, for each part of an id that many cells share."""
+    parts = {}
+    for name in list(filter(names_ids, table.columns))[:_MOST_IDS]:
+        ids = texts(table.load([name], rows=_PREVIEW_ROWS)[name])
+        for ending, patterns in _ID_PARTS.items():
+            for pattern in reversed(patterns):
+                if 0 < ids.str.extract(pattern)[0].nunique() <= len(ids) / 20:
+                    parts[name + ending] = name, pattern
+
+    def load(names: Sequence[str], rows: int | None) -> pd.DataFrame:
+        sources = dict.fromkeys(parts[name][0] if name in parts else name for name in names)
+        frame = table.loader(list(sources), rows)
+        made = {
+            name: texts(frame[source]).str.extract(pattern)[0]
+            for name, (source, pattern) in parts.items()
+            if name in names
+        }
+        return frame.assign(**made)[list(names)]
+
+    return replace(table, columns=[*table.columns, *parts], loader=load)
 
 
 def spare_columns(table: Table, used: Collection[str]) -> list[str]:

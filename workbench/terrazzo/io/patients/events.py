@@ -26,6 +26,7 @@ _UNEVENTFUL = re.compile(r"alive|living|censor|free|\bnot?\b")
 _ENDPOINT_NAME = re.compile(r"(free ?)?surv(ival)? ?(status|event|indicator)|free ?event")
 _DOUBTFUL_NAME = re.compile(
     r"cens|cnsr|alive|living|surv|vital|free|remission|cured|ongoing|\b(live|ned|lost|ltfu)\b"
+    r"|zensi|lebt|leben|vivant|survie|\bviv[oa]s?\b|sobreviv|sopravviv|levend|frei\b|libre"
     r"|(\b(no|non|not|never|without|absence of) ?|\bun)"
     r"(event|evidence|relaps|recur|progress|dea[dt]|died|deceas|disease|metast|fail)"
 )
@@ -74,6 +75,15 @@ def read_events(column: pd.Series, event_value: object = None, earlier: object =
         events = plain
         if any(map(_leans_on_name, present)) and _is_doubtful(name):
             raise InputError(f"{found}, and by its name a 1 or a yes may mean no event. {advice}")
+    if events == present and (blank := written == "").any():
+        # Such a column is ticked only for events. With its blanks left out, nobody is censored.
+        if not given:
+            raise InputError(
+                f"{found}, and is blank in {blank.sum():,} rows. If a blank means no event, give "
+                f"{Option('event_value', next(iter(spelled.values())))}. If not, remove those rows."
+            )
+        unknown &= ~blank
+        notes.append(f"Blanks in {name!r} count as censored.")
     if len(lost := written[unknown & (written != "")].unique()):
         notes.append(f"In {name!r}, these count as missing: {listing(lost)}.")
     values = [text for key, text in spelled.items() if key in events]

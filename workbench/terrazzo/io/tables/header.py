@@ -29,8 +29,9 @@ def header_score(
 ) -> tuple[int, bool]:
     """Score a row by the wanted names in it, and then by its shape. Of equals, take the first."""
     names = [value for value in row if value.strip()]
-    if len(row) < 2:
-        return 0, False
+    if len(row) < 2:  # unless R wrote one column, and row names that have no header
+        is_header = len(below) > 1 and all(len(other) == 2 for other in below)
+        return is_header * len(wanted & set(map(name_key, names))), False
     fullest = max((sum(bool(value.strip()) for value in other) for other in below), default=0)
     # An index column may have no name.
     shaped = heads_rows(row, below) and len(names) >= max(2, fullest - 1)

@@ -107,6 +107,7 @@ def decimal_mark(frame: pd.DataFrame, decimal: str | None = None, *, point: bool
         if not pd.api.types.is_numeric_dtype(column)
         for text in texts(column).tolist()
     ]
+    point = point and not any(_counts_in_thousands(column) for _, column in frame.items())
     if point and "," not in "".join(written):
         return "."
     proofs = {mark: _proof(written, mark) for mark in _OTHER_MARK}
@@ -128,6 +129,17 @@ def decimal_mark(frame: pd.DataFrame, decimal: str | None = None, *, point: bool
         f"In {doubtful[0]!r} the mark may set off decimals or thousands. "
         f"Give the decimal mark with {Option('decimal', '.')} or {Option('decimal', ',')}."
     )
+
+
+def _counts_in_thousands(column: pd.Series) -> bool:
+    """Tell whether every point could set off thousands, beside whole numbers that dwarf them."""
+    if pd.api.types.is_numeric_dtype(column):
+        return False
+    written = texts(column.iloc[:5000])
+    whole, marked = written[written.str.isdigit()], written[written.str.contains(".", regex=False)]
+    if whole.empty or marked.empty or not marked.str.fullmatch(_EITHER_WAY).all():
+        return False
+    return bool(2 * numbers(marked).median() < numbers(whole).median() < 1000)
 
 
 def _proof(written: Iterable[str], mark: str) -> str | None:
