@@ -35,7 +35,8 @@ def hazards(table: pd.DataFrame, features: Sequence[Feature], level: Level) -> p
 def hazard_model(table: pd.DataFrame, feature: Feature, level: Level) -> pd.DataFrame:
     """Regress survival on one feature, and on what it is adjusted for."""
     terms = [feature.column, *feature.adjusted_for]
-    table = table.filter(dict.fromkeys(["patient", "time", "event", *terms, *map(_sd, terms)]))
+    used = {"patient", "time", "event", *terms, *(f"{term}_sd" for term in terms)}
+    table = table.loc[:, table.columns.isin(used)]
     complete = table.dropna(subset=["time", "event", *terms])
     if (count := complete["patient"].nunique()) < MIN_PATIENTS:
         raise InputError(
@@ -89,10 +90,6 @@ def _hazard(table: pd.DataFrame, feature: Feature, level: Level) -> dict[Any, An
         remarks = [f"{feature.noun} has {NO_FINITE_ESTIMATE}."]
     remarks += ["The effect may change with time."] * bool(row["proportional_p"] < 0.05)
     return {**row, **counts, "note": " ".join(remarks)}
-
-
-def _sd(column: str) -> str:
-    return f"{column}_sd"
 
 
 def _independent(table: pd.DataFrame) -> list[str]:

@@ -135,13 +135,13 @@ class CohortPage(MethodPage):
         self._read_with = {} if files is None else start_options(files)
         length = _QUICK if self.length.value == "quick" else {}
         settings = self.settings.read(regions=1 + self.find_aoi.value, **length)
-        start = partial(cohort.start, progress=False, **self._read_with, **settings.changed())
+        options = self._read_with | settings.changed() | {"progress": False}
         if files is not None:
-            return Plan(partial(start, files.source), f"cells = {files.code}")
+            return Plan(partial(cohort.start, files.source, **options), f"cells = {files.code}")
         if now.given is not None:
-            return Plan(partial(start, now.given), "")
+            return Plan(partial(cohort.start, now.given, **options), "")
         return Plan(
-            lambda: start(cohort.simulate(**_EXAMPLE).cells),
+            lambda: cohort.start(cohort.simulate(**_EXAMPLE).cells, **options),
             f"cells, patients = {call('tz.cohort.simulate', **_EXAMPLE)}",
         )
 

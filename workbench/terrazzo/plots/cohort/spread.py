@@ -9,8 +9,6 @@ import xarray as xr
 from bokeh.models import (
     Axis,
     ColumnDataSource,
-    CustomJSTickFormatter,
-    FixedTicker,
     GlyphRenderer,
     HoverTool,
     LinearColorMapper,
@@ -34,6 +32,7 @@ from terrazzo.plots.style import (
     WARM,
     add_key,
     add_scale,
+    name_ticks,
     new_figure,
     shorten,
 )
@@ -152,9 +151,7 @@ def add_reference(plot: figure, at: float, dimension: str) -> None:
 
 def label_ticks(axis: Axis, names: Sequence[str], *, limit: int = 22) -> None:
     """Name the places 0, 1, 2... of an axis, as plain text."""
-    labels = [shorten(str(name), limit) for name in names]
-    axis.ticker = FixedTicker(ticks=list(range(len(labels))))
-    axis.formatter = CustomJSTickFormatter(args={"labels": labels}, code="return labels[tick]")
+    name_ticks(axis, [shorten(str(name), limit) for name in names])
     axis.major_tick_line_color = None
 
 
