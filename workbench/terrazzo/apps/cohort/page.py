@@ -135,7 +135,7 @@ class CohortPage(MethodPage):
         self._read_with = {} if files is None else start_options(files)
         length = _QUICK if self.length.value == "quick" else {}
         settings = self.settings.read(regions=1 + self.find_aoi.value, **length)
-        options = self._read_with | settings.changed() | {"progress": False}
+        options: dict[str, Any] = self._read_with | settings.changed() | {"progress": False}
         if files is not None:
             return Plan(partial(cohort.start, files.source, **options), f"cells = {files.code}")
         if now.given is not None:
