@@ -236,3 +236,16 @@ def test_the_command_chooses_a_channel(tmp_path):
     assert (code, "2 (CD8)" in said, "--channel" in said) == (2, True, True)
     assert terrazzo(*words, "--channel", "CD8", "--series", "0")[0] == 0
     np.testing.assert_array_equal(tz.load(tmp_path / "out/result.nc")["value"], PLANE + 2)
+
+
+def test_pages_that_are_named_for_markers_are_channels(tmp_path):
+    def pages(*names):
+        with tifffile.TiffWriter(tmp_path / "pages.tif") as tiff:
+            for value, name in enumerate(names):
+                tiff.write(np.full((9, 9), value, "u2"), extratags=[(285, "s", 0, name, False)])
+        return tmp_path / "pages.tif"
+
+    with pytest.raises(InputError, match="channel="):
+        scan.read_image(pages("CD4", "CD8"))
+    assert (scan.read_image(pages("dsDNA", "CD4", "CD8"), channel="CD8") == 2).all()
+    assert scan.read_image(pages("Slice 1", "Slice 2")).shape == (2, 9, 9)

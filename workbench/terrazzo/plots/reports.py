@@ -8,7 +8,7 @@ from typing import Any
 
 import xarray as xr
 
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, Option
 from terrazzo.io.files import Location, writing
 from terrazzo.io.results import packed, require_method
 from terrazzo.outputs import File, outputs_of
@@ -23,7 +23,10 @@ def report_page(result: xr.Dataset, *, cut: float | None = None, fdr: float | No
         raise InputError(f"There is no report for a {method} result.")
     outline = {name: value for name, value in (("cut", cut), ("fdr", fdr)) if value is not None}
     if outline and not (method == "potts" and "aoi_probability" in result):
-        raise InputError("cut= and fdr= outline an area of interest, and this result has none.")
+        raise InputError(
+            f"{Option('cut')} and {Option('fdr')} outline an area of interest, and this result "
+            "has none."
+        )
     page: Page = import_module(f"terrazzo.plots.{method}.report").page(result, **outline)
     return page
 

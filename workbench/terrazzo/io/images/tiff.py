@@ -1,6 +1,7 @@
 """TIFF, with the series, channels and missing pixels of OME, ImageJ and GDAL."""
 
 import math
+import re
 from dataclasses import replace
 from typing import Any, BinaryIO
 from xml.etree import ElementTree
@@ -19,6 +20,12 @@ _NEAR_FLOAT_LIMIT = 3.4e38
 def read_tiff(stream: BinaryIO, read: Reading) -> xr.DataArray:
     imaging("imagecodecs")  # without which tifffile cannot unpack most compressions
     with imaging("tifffile").TiffFile(stream, name="image") as tiff:
+        if names := _named_pages(tiff):
+            page = tiff.pages[read.choose("channel", names)]
+            require_voxels(read.name, page.shape)
+            samples = page.asarray()[..., None]
+            values = _from_samples(samples, page, replace(read, channel=None), tinted=False)
+            return read.image(values, unit=GREY)
         parts, volume = _choose_series(tiff, read)
         require_voxels(read.name, [len(parts), parts[0].keyframe.size])
         planes = [_values(tiff, part, volume, read) for part in parts]
@@ -27,6 +34,17 @@ def read_tiff(stream: BinaryIO, read: Reading) -> xr.DataArray:
             if mask.keyframe.is_mask and mask.shape in (values.shape, values.shape[1:]):
                 values = read.without(values, mask.asarray() == 0, "Transparent")
     return read.image(values, unit=GREY)
+
+
+def _named_pages(tiff: Any) -> list[str]:
+    """Pages that are named for markers, as MIBI's are, are channels. Slices differ by a number."""
+    if tiff.is_ome or tiff.is_imagej or "PageName" not in tiff.pages.first.tags:
+        return []
+    pages = [page.aspage() for page in tiff.pages]
+    names = [str(page.tags.valueof("PageName", "")) for page in pages]
+    stems = {re.sub(r"(?<!CD)\d+", "", name) for name in names}
+    alike = all(page.shape == pages[0].shape[:2] for page in pages)
+    return names if alike and len(stems) > 1 else []
 
 
 def _axes(series: Any) -> str:
