@@ -65,7 +65,7 @@ def test_the_report_draws_offline_and_names_stay_text(cells, new_page, tmp_path)
     page = new_page()
     page.goto((tmp_path / "report.html").as_uri())
     page.wait_for_function("Bokeh.documents.length && Bokeh.documents[0].is_idle")
-    assert "An area of interest" in page.inner_text(".reading")
+    assert "An area of interest" in page.inner_text(".findings")
     assert page.locator(".bk-Figure").count() == page.locator(".figures > div").count() >= 7
     for name in HOSTILE.values():
         assert name in page.inner_text("table")

@@ -5,7 +5,7 @@ Each method declares its own in `terrazzo.METHOD.outputs`:
     outputs = Outputs(Output("summary.csv", "A row a cluster.", lambda result, _: summary(result)))
 """
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
@@ -49,11 +49,14 @@ class File:
 
 
 class Outputs:
-    """Call it for the files of a result, by name. Nothing is made until a file is asked for."""
+    """Call it for the files of a result, by name. Nothing is made until a file is asked for.
 
-    def __init__(self, *kinds: Output) -> None:
+    `folders` are those that the method's command may write beside them.
+    """
+
+    def __init__(self, *kinds: Output, folders: Sequence[str] = ()) -> None:
         self._kinds = kinds
-        self.names = [kind.name for kind in kinds]
+        self.names = [*(kind.name for kind in kinds), *folders]
 
     def __call__(self, result: xr.Dataset, **view: Any) -> dict[str, File]:
         return {

@@ -73,7 +73,7 @@ class Folder:
     def holds_finished_result(self) -> bool:
         return bool(self._earlier().get("status", "stopped") != "stopped")
 
-    def refuse_stale(self, names: Collection[str], also: Collection[str] = ()) -> None:
+    def refuse_stale(self, names: Collection[str]) -> None:
         """Refuse to leave an earlier result's files beside a new one, which has these `names`."""
         from terrazzo.outputs import methods_with_outputs, outputs_of
 
@@ -82,7 +82,7 @@ class Folder:
         # Beside a damaged result, any method's files may be its own.
         known = methods_with_outputs()
         methods = [name for name in known if name == self._earlier().get("method")] or known
-        beside = dict.fromkeys(chain(also, *(outputs_of(method).names for method in methods)))
+        beside = dict.fromkeys(chain(*(outputs_of(method).names for method in methods)))
         if stale := [name for name in beside if name not in names and (self.path / name).exists()]:
             raise InputError(
                 f"{self.path} holds an earlier result, and this run would not update "

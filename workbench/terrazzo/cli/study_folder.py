@@ -34,7 +34,7 @@ def check_folder(folder: Folder, study: xr.Dataset, *, export_aoi: bool) -> list
         exported = exported_aoi(earlier, out)
         theirs = {*result_files(earlier), *exported}
         # What the earlier run did not make is the user's own.
-        harmless += [name for name in outputs.names if name not in theirs]
+        harmless += [name for name in outputs.names if name not in (*theirs, AOI)]
         harmless += [AOI] * (not exported or _fitted_from(earlier) == _fitted_from(study))
     elif (out / RESULT).exists():
         # No one can say whose exports these are, unless this run replaces them all.
@@ -43,7 +43,7 @@ def check_folder(folder: Folder, study: xr.Dataset, *, export_aoi: bool) -> list
     refuse_obstacles(out, theirs.intersection([*names, *exports]), overwrite=True)
     fresh = [name for name in (*names, *exports) if name not in theirs]
     refuse_obstacles(out, fresh, overwrite=overwrite)
-    folder.refuse_stale([*names, *harmless], also=[AOI])
+    folder.refuse_stale([*names, *harmless])
     return exported if export_aoi else []
 
 

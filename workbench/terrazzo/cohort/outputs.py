@@ -1,5 +1,6 @@
 """The tables of a cohort. Its images' own files are in `exports`."""
 
+from terrazzo.cohort.exports import AOI
 from terrazzo.cohort.outcomes import compare, hazards
 from terrazzo.cohort.summaries import image_table, outcome_table, patient_table, summary
 from terrazzo.outcomes.curves import kaplan_meier
@@ -35,4 +36,5 @@ outputs = Outputs(
         lambda study, _: kaplan_meier(outcome_table(study)),
         when=lambda study: "time" in study and "group" in study,
     ),
+    folders=[AOI],
 )

@@ -38,7 +38,7 @@ class Page:
 
     title: str
     facts: Mapping[str, str]
-    reading: Sequence[str]
+    findings: Sequence[str]
     sections: Sequence[Section]
     source: str  # of the method
 

@@ -30,7 +30,7 @@ def page(study: xr.Dataset) -> Page:
     return Page(
         title="How cell classes mix across a cohort",
         facts=wording.facts(study),
-        reading=cohort.describe(study),
+        findings=cohort.describe(study),
         sections=[*outcome_sections(study), mixing, *account_sections(study)],
         source="Hidden Potts mixture of Li et al., Biostatistics 20:565 (2019), fitted to each "
         "image at one spacing. A patient's images are pooled by a random-effects mean. Cox "

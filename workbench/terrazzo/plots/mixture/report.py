@@ -38,7 +38,7 @@ def page(result: xr.Dataset) -> Page:
     return Page(
         title=f"Which {item}s share a profile",
         facts=facts(result),
-        reading=describe(result),
+        findings=describe(result),
         sections=sections,
         source="Mixture model of Medvedovic, Yeung and Bumgarner, Bioinformatics 20:1222 (2004). "
         "Terrazzo adds the moderated variances, split-merge moves and broad groups.",

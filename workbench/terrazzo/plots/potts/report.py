@@ -70,7 +70,7 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
     return Page(
         title="Which cell classes mix, and where",
         facts=facts(result) | outlined,
-        reading=describe(result),
+        findings=describe(result),
         sections=sections,
         source="Hidden Potts mixture of Li et al., Biostatistics 20:565 (2019). Terrazzo's "
         "default model adds class abundance, a corner-copy cell model and a learned prior for "

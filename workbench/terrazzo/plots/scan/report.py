@@ -61,7 +61,7 @@ def page(result: xr.Dataset) -> Page:
     return Page(
         title=_TITLES[kind],
         facts=facts(result),
-        reading=describe(result),
+        findings=describe(result),
         sections=sections,
         source=_source(result),
     )
