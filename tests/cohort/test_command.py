@@ -58,6 +58,8 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     # Other outcomes need no refit, and nothing is left out of date.
     before = saved_fits(out)
     assert "update aoi beside" in terrazzo(*arguments, *outcomes, "--seed", 1).err
+    one = "fit", arguments[1], "--only", "P1_1", "--out", out, "--overwrite", *SHORT
+    assert ", aoi beside" in terrazzo(*one).err
     assert "outcomes that this run would drop" in terrazzo(*arguments).err
     assert "update survival.csv, groups.csv" in terrazzo(*arguments, "--overwrite").err
     assert "time" in tz.load(out / "result.nc")

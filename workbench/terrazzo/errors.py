@@ -73,6 +73,10 @@ def listing(names: Iterable[object], limit: int = 8) -> str:
     return ", ".join(texts[:limit]) + (", …" if len(texts) > limit else "")
 
 
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
+
+
 def require_choice(name: str, value: object, choices: Any) -> None:
     """Check that an option is one of a collection's or a Literal's values."""
     allowed = get_args(choices) or tuple(choices)

@@ -15,7 +15,8 @@ from terrazzo.io.folders import recover, refuse_obstacles, write_together
 from terrazzo.io.results import load, require_method, settings_of
 from terrazzo.io.tables.write import write_csv
 from terrazzo.potts.exports import labelled_cells, save_geojson
-from terrazzo.tissue.frame import Origin, for_image, frame_of_cells
+from terrazzo.tissue.frame import for_image, frame_of_cells
+from terrazzo.tissue.settings import Origin
 
 AOI = "aoi"
 _AOI_SUFFIXES = ".csv", ".geojson"

@@ -94,7 +94,9 @@ def start(
         d=d,
         tau=Settings.tau if tau is None else tau,
         tau_radius=Settings.tau_radius if tau_radius is None else tau_radius,
-        auxiliary_sweeps=Settings.auxiliary_sweeps if auxiliary_sweeps is None else auxiliary_sweeps,
+        auxiliary_sweeps=Settings.auxiliary_sweeps
+        if auxiliary_sweeps is None
+        else auxiliary_sweeps,
         seed=choose_seed(seed),
         recode={str(old): new for old, new in (recode or {}).items()} or None,
         fields=fields,

@@ -1,11 +1,10 @@
 """A result in words."""
 
-import json
-
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from terrazzo.errors import counted
 from terrazzo.io.results import settings_of
 from terrazzo.mixture.settings import MAX_CLUSTERS
 from terrazzo.mixture.summaries import agreement, summary
@@ -14,10 +13,6 @@ SURE = 0.8  # a confidence
 _MAX_GAP = 0.1  # between the agreement within chains and between them
 _MIN_FIRM = 0.5  # the index between a chain's own draws, below which they differ widely
 _MIN_KEPT = 50
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def verdict(result: xr.Dataset) -> tuple[bool, str]:
@@ -55,10 +50,6 @@ def facts(result: xr.Dataset) -> dict[str, str]:
         "Values": result.attrs["quantity"],
         "Model": f"{settings['model']}, {size}",
     }
-
-
-def notes(result: xr.Dataset) -> list[str]:
-    return list(json.loads(result.attrs["notes"]))
 
 
 def describe(result: xr.Dataset) -> list[str]:

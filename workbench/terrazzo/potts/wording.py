@@ -11,7 +11,7 @@ from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
 from terrazzo.potts.summaries import aoi, cell_table, estimates
-from terrazzo.tissue.cells import Cells, saved_cells
+from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.lattice import Lattice
 from terrazzo.tissue.pieces import positions
 
@@ -63,10 +63,6 @@ def facts(result: xr.Dataset) -> dict[str, str]:
         "Lattice": describe_lattice(shape, spacing, attrs["unit"]),
         "Model": f"{settings['model']}, {('one region', 'two regions')[settings['regions'] - 1]}",
     }
-
-
-def count_cells(points: np.ndarray, labels: np.ndarray, used: np.ndarray, n_classes: int) -> str:
-    return Cells(points, labels, used, [""] * n_classes).describe()
 
 
 def describe_lattice(shape: Sequence[int], spacing: Iterable[float], unit: str) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from terrazzo.errors import counted
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.scan.settings import in_words
@@ -26,17 +27,13 @@ def number(value: float) -> str:
     return f"{value:,.0f}" if 100 <= abs(value) < np.inf else f"{value:.3g}".replace("inf", "∞")
 
 
-def _count(count: int, thing: str) -> str:
-    return f"{count:,} {thing}{'s' * (count != 1)}"
-
-
 def _is_measured(result: xr.Dataset) -> bool:
     return bool(settings_of(result).get("score", "gaussian") == "gaussian")
 
 
 def facts(result: xr.Dataset) -> dict[str, str]:
     settings, kind = settings_of(result), result.attrs["kind"]
-    listed = {"Scanned": _count(int(result["scanned"].sum()), _PLACES[kind])}
+    listed = {"Scanned": counted(int(result["scanned"].sum()), _PLACES[kind])}
     if "slice" in result.dims:
         listed["Slices"] = f"{result.sizes['slice']:,}"
     if kind == "nodules":
@@ -60,7 +57,7 @@ def describe(result: xr.Dataset) -> list[str]:
     if table.empty:
         return [f"No zone within the size limit is {side}er than the rest of the map."]
     first, found = table.iloc[0], int((table["p_value"] <= LEVEL).sum())
-    size = _count(int(first["members"]), _PLACES[result.attrs["kind"]])
+    size = counted(int(first["members"]), _PLACES[result.attrs["kind"]])
     if _is_measured(result):
         level = f"a mean of {number(first['rate_inside'])} against {number(first['rate_outside'])}"
     else:
@@ -72,7 +69,7 @@ def describe(result: xr.Dataset) -> list[str]:
     best = f"The most likely cluster has {size}, with {level}"
     if not tested:
         return [f"{best}. It is untested."]
-    are = f"{_count(found, f'{side} cluster')} {'is' if found == 1 else 'are'}"
+    are = f"{counted(found, f'{side} cluster')} {'is' if found == 1 else 'are'}"
     opening = f"{are if found else f'No {side} cluster is'} significant at the 5% level."
     if (least := 1 / (1 + result.sizes["replicate"])) > LEVEL:
         opening = f"There are too few replicates for a test: p cannot go below {least:.2g}."
@@ -94,7 +91,7 @@ def _describe_candidates(table: pd.DataFrame, unit: str) -> list[str]:
     first = table.iloc[0]
     where = f" on slice {int(first['slice'])}" if "slice" in table else ""
     return [
-        f"The first of {_count(len(table), 'candidate')} is {first['diameter']:.1f} mm across, "
+        f"The first of {counted(len(table), 'candidate')} is {first['diameter']:.1f} mm across, "
         f"at x = {first['x']:.0f}, y = {first['y']:.0f}{where}. Its mean {unit} is "
         f"{number(first['rate_inside'])}.",
         "Candidates are ranked by how bright, large and round they are.",

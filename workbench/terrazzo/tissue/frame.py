@@ -13,7 +13,6 @@ from terrazzo.errors import InputError, Option
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.io.cells.formats import MICRONS, PIXELS
 from terrazzo.io.results import input_names
-from terrazzo.tissue.settings import Origin as Origin
 from terrazzo.tissue.settings import Placement
 from terrazzo_kernels.arrays import Doubles
 

@@ -12,9 +12,9 @@ from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import button, column, plot, row
 from terrazzo.apps.widgets.downloads import Download
 from terrazzo.apps.widgets.text import Text, hint
+from terrazzo.io.results import notes
 from terrazzo.io.tables.write import csv_bytes
 from terrazzo.mixture.outputs import with_groups
-from terrazzo.mixture.wording import notes
 from terrazzo.plots.cohort.outcomes import kaplan_meier
 from terrazzo.plots.mixture import expression
 

@@ -13,7 +13,7 @@ from terrazzo.plots.draws import Trace
 from terrazzo.plots.potts.tissue import CROWDING, MOST_CROWDED, TissueMaps
 from terrazzo.plots.style import PROBABILITY
 from terrazzo.potts.binning import Tissue
-from terrazzo.potts.wording import count_cells, describe_lattice, facts, outline_rule
+from terrazzo.potts.wording import describe_lattice, facts, outline_rule
 
 MAP_HEIGHT = 280
 # With their axes, the maps take the window's spare height, as far as their width can use it.
@@ -107,10 +107,10 @@ class Overview:
     def preview(self, tissue: Tissue) -> None:
         self._result = None
         self.maps.preview(tissue)
-        lattice, classes, unit = tissue.lattice, len(tissue.classes), str(tissue.frame["unit"])
+        lattice, unit = tissue.lattice, str(tissue.frame["unit"])
         self._facts.facts(
             {
-                "Cells": count_cells(tissue.points, tissue.labels, tissue.used, classes),
+                "Cells": tissue.describe(),
                 "Lattice": describe_lattice(lattice.shape, lattice.spacing, unit),
             }
         )

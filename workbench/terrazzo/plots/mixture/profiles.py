@@ -9,7 +9,7 @@ from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, PlainText, Ra
 from bokeh.plotting import figure
 
 from terrazzo import mixture
-from terrazzo.mixture.wording import counted
+from terrazzo.errors import counted
 from terrazzo.plots.style import INK, colours, new_figure, shorten
 
 
