@@ -8,7 +8,7 @@ from scipy import stats
 from scipy.special import logsumexp, softmax
 
 from potts_kernels import twins
-from potts_kernels.scenes import field_prior
+from potts_kernels.scenes import energy_prior
 
 F_RANGE, H_PRIOR = (1.75, 2.3), stats.norm(-0.14, 0.1)
 D_PRIOR = stats.gamma(0.001, scale=1000)
@@ -75,7 +75,7 @@ def _sobol(dimensions, power):
 
 def field_points(scene, power):
     """2**power evenly spread points of the prior of the field's parameters."""
-    mean, factor = field_prior(scene)
+    mean, factor = energy_prior(scene)
     return mean + stats.norm.ppf(_sobol(factor.shape[1], power)) @ factor.T
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from terrazzo_kernels import potts
 from terrazzo_kernels.caching import compile_with_cache
 from terrazzo_kernels.compiler import _OPTIONS
-from terrazzo_kernels.potts import cells, chain, field, flag_prior, tables
+from terrazzo_kernels.potts import cells, chain, energy, flag_prior, tables
 from terrazzo_kernels.random import fill_words
 
 
@@ -24,14 +24,14 @@ def random_words(rng, words):
 @probe
 def exponentiate(values):
     for index in range(values.size):
-        values[index] = field.exp_of_negative(values[index])
+        values[index] = energy.exp_of_negative(values[index])
 
 
 @probe
 def set_weights(span, state, copies):
     """Leave the conditional log weights of a span's spins in `state.work`."""
-    field.unpack(state.parameters, state.work)
-    field.set_field_weights(span, state.spins, state.regions, state.work)
+    energy.unpack(state.parameters, state.work)
+    energy.set_energy_weights(span, state.spins, state.regions, state.work)
     cells.tabulate(state.cells, copies)
     cells.add_cell_weights(span, state.spins, state.cells, copies, state.work.log_weights)
 

@@ -5,17 +5,17 @@ from typing import NamedTuple
 import numpy as np
 
 from potts_kernels import probes
-from potts_kernels.scenes import field_prior
+from potts_kernels.scenes import energy_prior
 from terrazzo.potts.proposal import Proposal
 from terrazzo.potts.settings import Settings
 from terrazzo_kernels.potts.cells import make_cells
 from terrazzo_kernels.potts.chain import SCALARS, STEPS, Plan, State
 from terrazzo_kernels.potts.distance import make_located
+from terrazzo_kernels.potts.energy import make_workspace
 from terrazzo_kernels.potts.exchange import make_exchange
-from terrazzo_kernels.potts.field import make_workspace
 from terrazzo_kernels.potts.flags import make_flip_tables
 from terrazzo_kernels.potts.layout import ABSENT, make_layout
-from terrazzo_kernels.potts.prior import run_field
+from terrazzo_kernels.potts.prior import run_sweeps
 from terrazzo_kernels.potts.tables import MAX_TABLE_CLASSES, make_tables
 
 DEFAULT_SWEEPS = 4
@@ -97,14 +97,14 @@ class Rig:
         proposal = Proposal(settings, scene.mix, scene.present.sum(), self.layout.size)
         self.state = self.state._replace(exchange=proposal.exchange)
         for count in (100, 200, 400):
-            self.run(count, field_steps=1, auxiliary_sweeps=sweeps)
+            self.run(count, energy_steps=1, auxiliary_sweeps=sweeps)
             proposal.tune(count)
 
-    def sweep_field(self, sweeps):
+    def sweep_prior(self, sweeps):
         """Redraw the spins as an auxiliary lattice would be."""
         state = self.state
         lattice = self.layout.spans, state.spins, state.regions
-        run_field(self.rng, *lattice, state.parameters, sweeps, state.work, state.tables)
+        run_sweeps(self.rng, *lattice, state.parameters, sweeps, state.work, state.tables)
 
     def run(self, iterations, *, auxiliary_sweeps=DEFAULT_SWEEPS, **updates):
         """Iterate, making only the updates named, which are fields of `Plan`."""
@@ -122,7 +122,7 @@ class Rig:
 
 def _skewed_exchange(scene, size, step):
     """Propose along turned axes with unequal steps, as a tuned chain does."""
-    mean, factor = field_prior(scene)
+    mean, factor = energy_prior(scene)
     n_free = factor.shape[1]
     exchange = make_exchange(mean, n_free, size)
     if n_free > 100:  # no test moves this many parameters, and the algebra takes seconds

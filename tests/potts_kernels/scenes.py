@@ -101,7 +101,7 @@ def drawn_scene(n_classes, spins, regions, *, copies):
     )
 
 
-def field_prior(scene):
+def energy_prior(scene):
     """The normal prior of the field's parameters: its mean, and a factor of its covariance."""
     n_classes = scene.n_classes
     pairs = n_classes * (n_classes - 1) // 2

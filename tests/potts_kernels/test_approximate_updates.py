@@ -27,7 +27,7 @@ LATTICES = {2: ("0001 0010 0101 .110", "0001 0011 0011 .011"), 3: ("0010 0212", 
 )
 def test_theta_and_abundance(model, n_classes, sweeps, known):
     scene = drawn_scene(n_classes, *LATTICES[n_classes], copies=model == "default")
-    draws = Rig(scene).run(150_000, field_steps=1, auxiliary_sweeps=sweeps).parameters
+    draws = Rig(scene).run(150_000, energy_steps=1, auxiliary_sweeps=sweeps).parameters
     name = f"field, {model}, Q = {n_classes}, {sweeps} sweeps"
     check_moments(name, draws, exact.field_posterior(scene), 0.07, known=known)
 

@@ -42,7 +42,7 @@ def test_the_auxiliary_sweep_reaches_the_field(general):
     scene = drawn_scene(3, "01 21", "00 10", copies=True)
     rig, drawn = Rig(scene, general=general), []
     for _ in range(20_000):
-        rig.sweep_field(2)
+        rig.sweep_prior(2)
         drawn.append(rig.spins.ravel())
     error = total_variation(exact.frequencies(np.array(drawn), 3), exact.spin_posterior(scene))
     check("auxiliary spins", error, 0.035)

@@ -21,7 +21,7 @@ def flip_ratio(scene, field, regions, site, uniforms):
     flipped[site] = new
 
     def weights(spins, at, region):
-        return np.exp(twins.field_log_weights(field, spins, flipped, at, region))
+        return np.exp(twins.prior_log_weights(field, spins, flipped, at, region))
 
     for number, at in [(4, site), *twins.neighbours(scene.present, site)]:
         limits = softmax(np.log(weights(scratch, at, flipped[at]))).cumsum()

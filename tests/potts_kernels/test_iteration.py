@@ -10,7 +10,7 @@ from potts_kernels.scenes import random_scene
 CHANGES = {
     "spin_sweeps": {"spins"},
     "strength_steps": {"strength"},
-    "field_steps": {"parameters"},
+    "energy_steps": {"parameters"},
     "flag_sweeps": {"regions"},
     "flag_prior_steps": {"flag_prior"},
 }
@@ -69,7 +69,7 @@ def test_a_run_in_pieces_equals_one_run(scene):
 
 def test_the_published_model_moves_no_abundance():
     scene = random_scene(3, (4, 4)).but(copies=False)
-    trace = Rig(scene).run(50, field_steps=1)
+    trace = Rig(scene).run(50, energy_steps=1)
     np.testing.assert_array_equal(np.ptp(trace.parameters, axis=0) > 0, np.arange(12) < 6)
 
 
@@ -77,7 +77,7 @@ def test_exchange_steps_gather_the_scatter_of_their_surplus(scene, general):
     rig, surpluses = Rig(scene, general=general), [np.zeros(scene.parameters.size)]
     exchange = rig.state.exchange
     for _ in range(5):
-        rig.run(1, field_steps=1)
+        rig.run(1, energy_steps=1)
         drawn = exchange.auxiliary[rig.layout.position]
         real, auxiliary = twins.statistics(np.stack([scene.spins, drawn]), scene.regions, 3)
         surpluses.append(real - auxiliary)

@@ -8,7 +8,7 @@ from potts_kernels.errors import check, check_moments
 from potts_kernels.exact import Weighted
 from potts_kernels.rig import DEFAULT_SWEEPS, Rig
 from potts_kernels.scenes import PAPER_THETA, random_scene
-from terrazzo_kernels.potts.prior import draw_field
+from terrazzo_kernels.potts.prior import simulate_spins
 
 pytestmark = pytest.mark.slow
 
@@ -20,7 +20,7 @@ def simulated():
     """The paper's first scenario: a disc of mixed classes."""
     disc = np.hypot(*np.indices(SHAPE) - 24) <= 15
     parameters = np.r_[PAPER_THETA[3], np.zeros(6)]
-    spins = draw_field(np.random.default_rng(0), disc, parameters, 3, 3000)
+    spins = simulate_spins(np.random.default_rng(0), disc, parameters, 3, 3000)
     scene = random_scene(3, SHAPE).but(copies=False)
     return scene.but(spins=spins, regions=disc.astype(int), parameters=parameters)
 
@@ -34,7 +34,7 @@ def test_aoi_probabilities_are_calibrated(simulated):
         spans, state = rig.layout.spans, rig.state
         for _ in range(500):
             probes.sweep_flag_prior(rig.rng, spans, state.regions, e, f, state.work.words)
-        rig.sweep_field(1000)
+        rig.sweep_prior(1000)
         truths.append(rig.regions.ravel())
         chances.append(rig.run(1000, flag_sweeps=1).regions[300:].mean(axis=0))
     truth, chance = np.concatenate(truths), np.concatenate(chances)
@@ -48,7 +48,7 @@ def test_theta_is_near_that_from_long_auxiliary_runs(simulated):
     def draw_theta(sweeps):
         rig = Rig(simulated)
         rig.tune(sweeps)
-        return rig.run(10_000, field_steps=2, auxiliary_sweeps=sweeps).parameters[:, :6]
+        return rig.run(10_000, energy_steps=2, auxiliary_sweeps=sweeps).parameters[:, :6]
 
     long = draw_theta(32)
     reference = Weighted(long, np.full(len(long), 1 / len(long)))
@@ -77,7 +77,7 @@ def test_groups_accepted_apart_agree_with_one_block(n_classes, monkeypatch):
     parameters = np.r_[
         np.linspace(-1.2, -0.4, pairs), np.linspace(0.2, 1, pairs), [0] * 2 * n_classes
     ]
-    spins = draw_field(np.random.default_rng(0), disc, parameters, n_classes, 500)
+    spins = simulate_spins(np.random.default_rng(0), disc, parameters, n_classes, 500)
     scene = random_scene(n_classes, disc.shape).but(copies=True)
     scene = scene.but(spins=spins, regions=disc.astype(int), parameters=parameters)
 
@@ -85,7 +85,7 @@ def test_groups_accepted_apart_agree_with_one_block(n_classes, monkeypatch):
         rig = Rig(scene)
         rig.tune(DEFAULT_SWEEPS)
         groups = rig.state.exchange.ends_group.sum()
-        return groups, rig.run(iterations, field_steps=5).parameters[:, : 2 * pairs]
+        return groups, rig.run(iterations, energy_steps=5).parameters[:, : 2 * pairs]
 
     groups, apart = draw_theta(4000)
     monkeypatch.setattr("terrazzo.potts.proposal._GROUP_CURVATURE", np.inf)

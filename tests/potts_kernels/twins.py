@@ -78,7 +78,7 @@ def flag_statistics(regions):
     return np.stack([(regions == AOI).sum(axis=(-2, -1)), (first & second).sum(axis=-1)], axis=-1)
 
 
-def field_log_weights(field, spins, regions, site, region):
+def prior_log_weights(field, spins, regions, site, region):
     """Each class's log weight at a site in `region`, given the unpacked field."""
     theta, abundance = field
     weights = abundance[region].copy()
@@ -124,5 +124,5 @@ def spin_log_weights(scene, field, spins, site):
     """A spin's full conditional, from the likelihood of every cell under each of its classes."""
     trials = np.repeat(spins[None], scene.n_classes, axis=0)
     trials[:, *site] = range(scene.n_classes)
-    prior = field_log_weights(field, spins, scene.regions, site, scene.regions[site])
+    prior = prior_log_weights(field, spins, scene.regions, site, scene.regions[site])
     return prior + cell_log_likelihood(scene, trials)

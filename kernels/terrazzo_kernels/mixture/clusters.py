@@ -22,7 +22,7 @@ from terrazzo_kernels.mixture.state import (
 from terrazzo_kernels.mixture.vector import log
 
 SLICE_WINDOW = 2.0
-_OFFSETS, _ERRORS = 0, 1  # rows of `Workspace.cells`
+_OFFSETS, _ERRORS = 0, 1  # rows of `Workspace.points`
 _LOG_RANGE = math.log(SMALLEST) - 1e-9, math.log(LARGEST) + 1e-9
 
 
@@ -120,11 +120,13 @@ def draw_clusters(rng: np.random.Generator, means: Doubles, state: State, work: 
         ends[state.labels[gene]] += 1
     for cluster in range(count):
         size, end = state.sizes[cluster], ends[cluster]
-        gather(members[end - size : end], means, state.errors, state.centre, work.cells)
-        width = _draw_width(rng, work.cells, size, n_conditions, state.widths[cluster], state.hyper)
+        gather(members[end - size : end], means, state.errors, state.centre, work.points)
+        width = _draw_width(
+            rng, work.points, size, n_conditions, state.widths[cluster], state.hyper
+        )
         state.widths[cluster] = width
         for condition in range(n_conditions):
-            weights, first, _ = moments(work.cells, size, condition, width)
+            weights, first, _ = moments(work.points, size, condition, width)
             precision = state.hyper[PROFILE_PRECISION] + weights
             shift = first / precision + rng.standard_normal() / math.sqrt(precision)
             state.profiles[cluster, condition] = state.centre[condition] + shift

@@ -127,7 +127,7 @@ def _draw_gene_noise(
 
 
 @routine
-def _draw_cell_noise(
+def _draw_point_noise(
     rng: np.random.Generator, counts: Doubles, model: Model, state: State, points: Doubles
 ) -> None:
     """Points without a measurement are left out of every sum, which integrates their ψ² out."""
@@ -173,7 +173,7 @@ def draw_noise(
     if model.noise == SPHERICAL:
         _draw_gene_noise(rng, data.counts, model, state, points[0])
     else:
-        _draw_cell_noise(rng, data.counts, model, state, points)
+        _draw_point_noise(rng, data.counts, model, state, points)
     counts, noise, errors = _flat(data.counts), _flat(state.noise), _flat(state.errors)
     for point in range(errors.size):
         error = model.floor + noise[point] / counts[point]

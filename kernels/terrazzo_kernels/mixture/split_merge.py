@@ -193,7 +193,7 @@ def split_or_merge(
         chosen[place] = place == 1 or labels[genes[place]] != first
 
     known = widths[first] if splitting else _FRESH
-    whole, width, estimate = _weigh(rng, genes, known, means, model.bonus, state, work.cells)
+    whole, width, estimate = _weigh(rng, genes, known, means, model.bonus, state, work.points)
     # The log posterior odds of the split, over the odds of proposing it.
     merged_count = count - 1 + splitting
     odds = math.log(model.alpha - merged_count * model.bonus) - math.lgamma(1 + model.bonus) - whole
@@ -201,9 +201,9 @@ def split_or_merge(
         odds -= _allocate(rng, genes, chosen, splitting, estimate, means, state, work.sides)
     cut = _sort_sides(genes, chosen, parted)
     known = _FRESH if splitting else widths[first]
-    front, front_width, _ = _weigh(rng, parted[:cut], known, means, model.bonus, state, work.cells)
+    front, front_width, _ = _weigh(rng, parted[:cut], known, means, model.bonus, state, work.points)
     known = _FRESH if splitting else widths[second]
-    back, back_width, _ = _weigh(rng, parted[cut:], known, means, model.bonus, state, work.cells)
+    back, back_width, _ = _weigh(rng, parted[cut:], known, means, model.bonus, state, work.points)
     odds += front + back
     level = math.log(rng.random())
 

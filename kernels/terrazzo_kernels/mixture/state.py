@@ -57,7 +57,7 @@ class State(NamedTuple):
 
 
 class Workspace(NamedTuple):
-    cells: Doubles  # three rows, each with room for every point
+    points: Doubles  # three rows, each with room for every point
     genes: Integers  # three rows, each with room for every gene
     slots: Integers  # one for each cluster
     table: Doubles  # (condition, candidate or cluster)
@@ -90,7 +90,7 @@ def make_workspace(state: State) -> Workspace:
     n_genes, n_conditions = state.errors.shape
     width = state.sizes.size + CANDIDATES + 4
     return Workspace(
-        cells=np.zeros((3, n_genes * n_conditions)),
+        points=np.zeros((3, n_genes * n_conditions)),
         genes=np.zeros((3, n_genes), np.int64),
         slots=np.zeros(state.sizes.size, np.int64),
         table=np.zeros((n_conditions, width)),

@@ -45,7 +45,7 @@ def run_sweeps(
         draw_clusters(rng, data.means, state, work)
         if moves.hierarchy:
             if model.noise != AVERAGED:
-                draw_noise(rng, data, model, state, work.cells)
+                draw_noise(rng, data, model, state, work.points)
             draw_cluster_prior(rng, model, state)
         for gene in range(state.labels.size):
             history[sweep, gene] = state.labels[gene]

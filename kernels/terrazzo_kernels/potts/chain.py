@@ -22,14 +22,14 @@ from terrazzo_kernels.potts.distance import (
     sweep_located,
     update_located_d,
 )
-from terrazzo_kernels.potts.exchange import Exchange, update_field
-from terrazzo_kernels.potts.field import (
+from terrazzo_kernels.potts.energy import (
     Workspace,
     count_statistics,
     draw_spins,
-    set_field_weights,
+    set_energy_weights,
     unpack,
 )
+from terrazzo_kernels.potts.exchange import Exchange, update_energy
 from terrazzo_kernels.potts.flag_prior import count_flags, update_flag_prior
 from terrazzo_kernels.potts.flags import FlipTables, sweep_flags
 from terrazzo_kernels.potts.layout import AOI, ends_plane
@@ -48,7 +48,7 @@ class Plan(NamedTuple):
     copies: bool  # the default cell model, rather than the published one
     spin_sweeps: int
     strength_steps: int
-    field_steps: int
+    energy_steps: int
     flag_sweeps: int
     flag_prior_steps: int
     auxiliary_sweeps: int
@@ -78,7 +78,7 @@ def _update_spins(rng: np.random.Generator, spans: Integers, state: State, plan:
     for _ in range(plan.spin_sweeps):
         tabulate(cells, plan.copies)
         for index, span in enumerate(spans):
-            set_field_weights(span, spins, state.regions, work)
+            set_energy_weights(span, spins, state.regions, work)
             add_cell_weights(span, spins, cells, plan.copies, work.log_weights)
             draw_spins(rng, span, spins, state.regions, work)
             if ends_plane(spans, index, False):
@@ -166,8 +166,8 @@ def advance(
             )
         count_statistics(spans, spins, regions, work, state.exchange.observed)
         _describe(spans, state, row[state.parameters.size :])
-        for _ in range(plan.field_steps):
-            state.accepted[1] += update_field(
+        for _ in range(plan.energy_steps):
+            state.accepted[1] += update_energy(
                 rng,
                 spans,
                 spins,

@@ -12,7 +12,7 @@ import numpy as np
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers
 from terrazzo_kernels.compiler import routine
 from terrazzo_kernels.potts.cells import propose_d
-from terrazzo_kernels.potts.field import Workspace
+from terrazzo_kernels.potts.energy import Workspace
 from terrazzo_kernels.potts.layout import ABSENT
 
 

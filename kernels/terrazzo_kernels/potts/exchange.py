@@ -16,11 +16,11 @@ import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
 from terrazzo_kernels.compiler import routine
-from terrazzo_kernels.potts.field import (
+from terrazzo_kernels.potts.energy import (
     Workspace,
     count_statistics,
     draw_spins,
-    set_field_weights,
+    set_energy_weights,
     unpack,
 )
 from terrazzo_kernels.potts.layout import ends_plane
@@ -66,7 +66,7 @@ def make_exchange(prior_mean: Doubles, n_free: int, size: int) -> Exchange:
 
 
 @routine
-def sweep_field(
+def sweep_prior(
     rng: np.random.Generator,
     spans: Integers,
     spins: Bytes,
@@ -93,7 +93,7 @@ def sweep_field(
             if tabulated:
                 redraw_coded(rng, span, regions, tables)
             else:
-                set_field_weights(span, spins, regions, work)
+                set_energy_weights(span, spins, regions, work)
                 draw_spins(rng, span, spins, regions, work)
             if ends_plane(spans, index, backwards):
                 meet(work.team)
@@ -143,7 +143,7 @@ def _accept(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) -
 
 
 @routine
-def update_field(
+def update_energy(
     rng: np.random.Generator,
     spans: Integers,
     spins: Bytes,
@@ -158,7 +158,7 @@ def update_field(
     proposed, auxiliary, change = exchange.proposed, exchange.auxiliary, exchange.drawn
     _propose(rng, parameters, exchange)
     copy_part(spins, auxiliary, work.team)
-    sweep_field(rng, spans, auxiliary, regions, proposed, sweeps, work, tables)
+    sweep_prior(rng, spans, auxiliary, regions, proposed, sweeps, work, tables)
     count_statistics(spans, auxiliary, regions, work, exchange.drawn)
     for index in range(parameters.size):
         surplus = exchange.observed[index] - exchange.drawn[index]

@@ -10,7 +10,7 @@ import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Words
 from terrazzo_kernels.compiler import routine
-from terrazzo_kernels.potts.field import Workspace
+from terrazzo_kernels.potts.energy import Workspace
 from terrazzo_kernels.potts.layout import (
     ABSENT,
     AOI,

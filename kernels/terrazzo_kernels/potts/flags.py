@@ -12,7 +12,7 @@ import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Words
 from terrazzo_kernels.compiler import inlined, routine
-from terrazzo_kernels.potts.field import Workspace, unpack
+from terrazzo_kernels.potts.energy import Workspace, unpack
 from terrazzo_kernels.potts.layout import (
     ABSENT,
     AOI,

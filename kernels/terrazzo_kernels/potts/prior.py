@@ -1,17 +1,17 @@
-"""Draw spins from the Potts field alone, for simulation."""
+"""Draw spins from the Potts prior alone, for simulation."""
 
 import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
 from terrazzo_kernels.compiler import kernel
-from terrazzo_kernels.potts.exchange import sweep_field
-from terrazzo_kernels.potts.field import Workspace, make_workspace
+from terrazzo_kernels.potts.energy import Workspace, make_workspace
+from terrazzo_kernels.potts.exchange import sweep_prior
 from terrazzo_kernels.potts.layout import ABSENT, make_layout
 from terrazzo_kernels.potts.tables import Tables, make_tables
 
 
 @kernel
-def run_field(
+def run_sweeps(
     rng: np.random.Generator,
     spans: Integers,
     spins: Bytes,
@@ -21,19 +21,21 @@ def run_field(
     work: Workspace,
     tables: Tables,
 ) -> None:
-    """`sweep_field`, callable from Python."""
-    sweep_field(rng, spans, spins, regions, parameters, sweeps, work, tables)
+    """`sweep_prior`, callable from Python."""
+    sweep_prior(rng, spans, spins, regions, parameters, sweeps, work, tables)
 
 
-def draw_field(
+def simulate_spins(
     rng: np.random.Generator, aoi: Mask, parameters: Doubles, n_classes: int, sweeps: int
 ) -> Bytes:
     """Return (row, column) spins after some Gibbs sweeps from a random start."""
     start = rng.integers(0, n_classes, aoi.shape).astype(np.uint8)
-    return redraw_field(rng, start, np.ones(aoi.shape, bool), aoi, parameters, n_classes, sweeps)
+    return resimulate_spins(
+        rng, start, np.ones(aoi.shape, bool), aoi, parameters, n_classes, sweeps
+    )
 
 
-def redraw_field(
+def resimulate_spins(
     rng: np.random.Generator,
     start: Bytes,
     present: Mask,
@@ -49,5 +51,5 @@ def redraw_field(
     sites = layout.position[present]
     spins[sites], regions[sites] = start[present], aoi[present]
     work, tables = make_workspace(n_classes), make_tables(n_classes, layout.size)
-    run_field(rng, layout.spans, spins, regions, parameters, sweeps, work, tables)
+    run_sweeps(rng, layout.spans, spins, regions, parameters, sweeps, work, tables)
     return spins[layout.position]

@@ -1,4 +1,4 @@
-"""Sweeps of the Potts field by lookup table, for few classes.
+"""Sweeps of the Potts prior by lookup table, for few classes.
 
 A spin q is held as 5**q, shifted to the upper half of a word in the AOI. The sum of four
 neighbours then spells, in base 5, how many of each class a site has in each region. That number
@@ -12,7 +12,7 @@ import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Words
 from terrazzo_kernels.compiler import inlined, routine
-from terrazzo_kernels.potts.field import abundance_index, pair_index
+from terrazzo_kernels.potts.energy import abundance_index, pair_index
 from terrazzo_kernels.potts.layout import (
     ABSENT,
     AOI,

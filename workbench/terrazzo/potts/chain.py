@@ -13,7 +13,7 @@ from terrazzo_kernels.arrays import Bytes, Doubles, Mask, Singles, Words
 from terrazzo_kernels.potts.cells import make_cells
 from terrazzo_kernels.potts.chain import SCALARS, STEPS, Plan, State, advance
 from terrazzo_kernels.potts.distance import Located, make_located
-from terrazzo_kernels.potts.field import make_workspace
+from terrazzo_kernels.potts.energy import make_workspace
 from terrazzo_kernels.potts.flags import make_flip_tables
 from terrazzo_kernels.potts.layout import ABSENT, AOI, Layout
 from terrazzo_kernels.potts.tables import make_tables
@@ -92,7 +92,7 @@ class Chain:
         self.iteration += count
         flips = plan.flag_sweeps * self._n_sites
         self._offered += np.multiply(
-            count, [plan.strength_steps, plan.field_steps, flips, plan.flag_prior_steps]
+            count, [plan.strength_steps, plan.energy_steps, flips, plan.flag_prior_steps]
         )
         return swap_draws(draws, self._n_classes, self._n_sites) if self._swapped else draws
 
@@ -104,7 +104,7 @@ class Chain:
             copies=settings.model == "default",
             spin_sweeps=1,
             strength_steps=int(settings.d is None),
-            field_steps=_ENERGY_STEPS[settings.model] if settled else _SETTLING_ENERGY_STEPS,
+            energy_steps=_ENERGY_STEPS[settings.model] if settled else _SETTLING_ENERGY_STEPS,
             flag_sweeps=int(self._has_flags and settled),
             flag_prior_steps=int(self._has_flags and learning),
             auxiliary_sweeps=int(settings.auxiliary_sweeps),

@@ -11,7 +11,7 @@ from terrazzo.potts.summaries import pair_names
 from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.lattice import Lattice
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers
-from terrazzo_kernels.potts.prior import redraw_field
+from terrazzo_kernels.potts.prior import resimulate_spins
 
 NEIGHBOURS = 6  # of a cell, on average, in a flat tissue
 SWEEPS = 20
@@ -78,7 +78,7 @@ def _replicate(result: xr.Dataset, cells: _Cells, rng: np.random.Generator) -> I
         np.broadcast_to(result["theta"].values[chain, draw], (2, result.sizes["pair"])).ravel(),
         np.broadcast_to(abundance, (2, cells.n_classes)).ravel(),
     ]
-    spins = redraw_field(rng, fitted, tissue, aoi, parameters, cells.n_classes, SWEEPS)
+    spins = resimulate_spins(rng, fitted, tissue, aoi, parameters, cells.n_classes, SWEEPS)
 
     if "structure" in result:
         rho = result["structure"].values[chain, draw]

@@ -12,7 +12,7 @@ from scipy import ndimage
 from terrazzo.errors import InputError, Option, require_choice, require_count, require_number
 from terrazzo.potts.settings import MAX_CLASSES, check_shape
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
-from terrazzo_kernels.potts.prior import draw_field
+from terrazzo_kernels.potts.prior import simulate_spins
 
 Positions = Literal["poisson", "cox"]
 
@@ -79,7 +79,7 @@ def simulate(
 
     rng = np.random.default_rng(seed)
     parameters = np.concatenate([*thetas, np.tile(_values("abundance", abundance, len(names)), 2)])
-    spins = draw_field(rng, aoi, parameters, len(names), _SWEEPS)
+    spins = simulate_spins(rng, aoi, parameters, len(names), _SWEEPS)
     rows, columns = _draw_squares(rng, aoi.shape, density, positions)
     labels = np.array(names)
     cells = pd.DataFrame(

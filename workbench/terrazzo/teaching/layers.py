@@ -9,7 +9,7 @@ from scipy import special
 
 from terrazzo.errors import InputError, Option
 from terrazzo_kernels.arrays import Bytes, Doubles, Mask
-from terrazzo_kernels.potts.prior import draw_field
+from terrazzo_kernels.potts.prior import simulate_spins
 
 
 def draw_spins(
@@ -23,7 +23,7 @@ def draw_spins(
         )
     parameters = np.concatenate([theta, theta, np.zeros(2 * n_classes)])
     background = np.zeros((side, side), bool)
-    return draw_field(np.random.default_rng(seed), background, parameters, n_classes, sweeps)
+    return simulate_spins(np.random.default_rng(seed), background, parameters, n_classes, sweeps)
 
 
 def unlike_edges(spins: NDArray[Any]) -> Any:

@@ -1,4 +1,4 @@
-"""The Potts field: spins given flags, for any number of classes.
+"""The Potts energy: spins given flags, for any number of classes.
 
 Its energy is one vector of parameters: θ of each pair in the background, the same in the AOI, then
 each class's abundance in the background, and the same in the AOI. Pairs run (0, 1), (0, 2), ...,
@@ -83,7 +83,7 @@ def unpack(parameters: Doubles, work: Workspace) -> None:
 
 
 @routine
-def set_field_weights(span: Integers, spins: Bytes, regions: Bytes, work: Workspace) -> None:
+def set_energy_weights(span: Integers, spins: Bytes, regions: Bytes, work: Workspace) -> None:
     """Set `work.log_weights` to the unpacked energy's conditional for each site of a span."""
     n_classes = work.log_weights.shape[0]
     region = within(regions, span)

@@ -8,7 +8,7 @@ from potts_kernels import probes, twins
 from potts_kernels.rig import Rig
 from potts_kernels.scenes import random_scene
 from terrazzo_kernels.potts.layout import ABSENT, MAX_SPAN
-from terrazzo_kernels.potts.prior import draw_field
+from terrazzo_kernels.potts.prior import simulate_spins
 from terrazzo_kernels.potts.tables import MAX_TABLE_CLASSES, make_tables
 
 
@@ -28,13 +28,13 @@ def replay(rig, rng, spans, log_weights):
 
 def check_field_sweep(scene, general, seed):
     rig, rng = Rig(scene, general=general, seed=seed), np.random.default_rng(seed)
-    rig.sweep_field(1)
+    rig.sweep_prior(1)
     field, regions = twins.unpack(scene.parameters, scene.n_classes), scene.regions
     replay(
         rig,
         rng,
         rig.layout.spans[:: -1 if rng.random() < 0.5 else 1],
-        lambda spins, site: twins.field_log_weights(field, spins, regions, site, regions[site]),
+        lambda spins, site: twins.prior_log_weights(field, spins, regions, site, regions[site]),
     )
 
 
@@ -92,7 +92,7 @@ def test_a_sweep_of_the_real_spins_matches_the_twin(scene, copies):
 def test_coding_and_decoding_keeps_the_spins(scene):
     rig = Rig(scene)
     before = rig.state.spins.copy()
-    rig.sweep_field(0)
+    rig.sweep_prior(0)
     np.testing.assert_array_equal(rig.state.spins, before)
 
 
@@ -124,5 +124,5 @@ def test_a_simulated_field_follows_each_region(n_classes):
     aoi[2:, :5] = True
     parameters = np.zeros(n_classes * (n_classes + 1))
     parameters[[-2 * n_classes, -1]] = 30  # the background's first class, and the AOI's last
-    spins = draw_field(np.random.default_rng(0), aoi, parameters, n_classes, 2)
+    spins = simulate_spins(np.random.default_rng(0), aoi, parameters, n_classes, 2)
     np.testing.assert_array_equal(spins, aoi * (n_classes - 1))
