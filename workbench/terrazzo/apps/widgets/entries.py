@@ -23,7 +23,7 @@ from terrazzo.io.cells.roles import chosen_names
 from terrazzo.io.cells.settings import TableSettings
 
 GUESS, NONE = "(guess)", "(none)"
-UNMATCHED = "Allow a poor match of ids"
+UNMATCHED = TableSettings.declared()["allow_unmatched"].label
 _MAX_LISTED = 2000
 
 Edit = Callable[[Any, Any], Any]  # takes a record and a control's value, and gives a record

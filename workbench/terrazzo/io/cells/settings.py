@@ -19,7 +19,9 @@ class TableSettings(Declared):
     )
     sheet: str | None = reading_setting(None, "The sheet of a workbook, where several could fit.")
     allow_unmatched: bool = reading_setting(
-        False, "Go on although over half find no match in a join."
+        False,
+        "Go on although over half find no match in a join.",
+        label="Allow a poor match of ids",
     )
 
 
@@ -34,12 +36,23 @@ class CellSettings(TableSettings):
     patient: str | None = reading_setting(None, 'The column of patients; "" for none.')
     cell_id: str | None = reading_setting(None, "The column of cell ids.")
     pixel_size: float | None = reading_setting(
-        None, "Microns a pixel, to convert positions that are not in µm.", positive=True
+        None,
+        "Microns a pixel, to convert positions that are not in µm.",
+        label="µm a pixel",
+        positive=True,
     )
-    y_down: bool | None = reading_setting(None, "Whether y grows downwards, as in an image.")
-    labels: Path | None = reading_setting(None, "A second table with the classes, joined by id.")
-    label_id: str | None = reading_setting(None, "The column of ids in that table.")
+    y_down: bool | None = reading_setting(
+        None, "Whether y grows downwards, as in an image.", label="y grows downwards"
+    )
+    labels: Path | None = reading_setting(
+        None, "A second table with the classes, joined by id.", label="Upload a table of classes"
+    )
+    label_id: str | None = reading_setting(
+        None, "The column of ids in that table.", label="That table’s id"
+    )
     markers: list[str] | None = reading_setting(
-        None, "Positive/negative columns to make classes from."
+        None, "Positive/negative columns to make classes from.", label="Marker columns"
     )
-    negative: str | None = reading_setting(None, "The class of cells with no positive marker.")
+    negative: str | None = reading_setting(
+        None, "The class of cells with no positive marker.", label="Class of cells with no marker"
+    )
