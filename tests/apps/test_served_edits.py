@@ -35,7 +35,8 @@ def recode(tab, action, *classes):
     visible(tab.get_by_role("combobox", name=re.compile("^Classes to change"))).click()
     for name in classes:
         visible(tab.locator("li").get_by_text(re.compile(rf"^{name} \("))).click()
-    tab.keyboard.press("Escape")
+    # A chosen item leaves the list and takes the focus with it, so Escape may not close that.
+    tab.mouse.click(1300, 20)
     press(tab, action)
 
 
