@@ -1,6 +1,5 @@
 """What an iteration of the Potts fit costs, by lattice and classes. Run it on an idle machine."""
 
-import inspect
 import sys
 from pathlib import Path
 
@@ -22,9 +21,7 @@ SIZES = [(side, 3) for side in (20, 50, 100, 200, 500)] + [(50, q) for q in (2, 
 
 def warm_chain(cells, side, model):
     """A chain that is past the special plans of its first iterations, and tuned."""
-    defaults = inspect.signature(tz.potts.start).parameters
-    options = {name: defaults[name].default for name in Settings.__dataclass_fields__}
-    settings = Settings(**options | {"model": model, "lattice": (side, side)})
+    settings = Settings(model=model, lattice=(side, side))
     tissue = prepare(cells, settings)
     chain = Chain(tissue, make_layout(tissue.present), settings, np.random.default_rng(0))
     for count in (5, 5, 10, 19, 40, 70):

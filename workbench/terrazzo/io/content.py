@@ -118,7 +118,7 @@ class Text:
             while block := stream.read(_BLOCK):
                 block += _rest_of_letter(stream, block)
                 self.size += len(block)
-                self.lines += block.count(b"\n") or block.count(b"\r")
+                self.lines += next((block.count(end) for end in (b"\n", b"\r") if end in block), 0)
                 require_size(file, self.size, MAX_TEXT_BYTES)
                 if not sample or (sample.isascii() and not block.isascii()):
                     sample = block

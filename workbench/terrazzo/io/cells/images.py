@@ -94,7 +94,7 @@ class ImageFinder:
 
     def refuse_unnamed(self, chosen: Sequence[str]) -> None:
         """Refuse images that follow one another in the rows, but that no column tells apart."""
-        if len(self.frame) < _FEWEST_UNNAMED:
+        if len(self.frame) < _FEWEST_UNNAMED or self._ground(chosen).listed_twice:
             return
         ground, images = self._ground(chosen), pd.Series(self._codes([*self.patient, *chosen]))
         place = (images.groupby(images).cumcount() / images.map(images.value_counts())).to_numpy()

@@ -58,7 +58,8 @@ class Ground:
         rng = np.random.default_rng(0)
         # A cell listed twice is no collision, unless the whole table is listed again.
         repeated = repeated_cells(points, combined(classes, images))
-        kept = np.flatnonzero(~repeated | (repeated.mean() > 0.45))
+        self.listed_twice = bool(repeated.mean() > 0.45)
+        kept = np.flatnonzero(~repeated | self.listed_twice)
         self._order = kept[np.argsort(images[kept], kind="stable")]
         self._rows = np.sort(rng.permutation(kept)[:_SAMPLE])
         self._images, self._classes = images, classes[self._rows]
