@@ -17,7 +17,7 @@ LAYERS = [
     {"errors"},
     {"settings", "run", "draws"},
     {"io"},
-    {"outputs", "examples", "tissue"},
+    {"outputs", "examples", "tissue", "workers"},
     {*METHODS, "outcomes", "teaching"},
     {"cohort"},
     {"plots"},
@@ -76,7 +76,7 @@ def test_each_part_imports_only_lower_layers():
 
 
 def test_the_running_of_a_cohort_knows_no_method():
-    for name in ("sources", "survey", "store", "workers", "job"):
+    for name in ("store", "stages", "job", "dataset", "parts"):
         parts = {name[1] for name in imported(PACKAGE / f"cohort/{name}.py") if len(name) > 1}
         assert not parts.intersection(METHODS), name
 

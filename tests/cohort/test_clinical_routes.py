@@ -10,13 +10,13 @@ import terrazzo as tz
 from cohort.made_up import SAVED, planned
 from terrazzo import cohort
 from terrazzo.cohort.outputs import outputs
-from terrazzo.cohort.sources import Source
-from terrazzo.cohort.survey import survey
 from terrazzo.cohort.wording import facts
 from terrazzo.io.content import Upload
 from terrazzo.plots import cohort as plots
 from terrazzo.plots.cohort.report import outcome_sections
 from terrazzo.potts.measure import mixing_scores
+from terrazzo.tissue.sources import Source
+from terrazzo.tissue.survey import survey
 
 SURVIVAL = {"time": "days", "event": "died"}
 

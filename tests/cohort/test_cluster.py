@@ -14,7 +14,7 @@ from cohort.made_up import QUICK, same_numbers, saved_fits
 from terrazzo import cohort
 
 distributed = pytest.importorskip("distributed")
-WORKERS = "import terrazzo.cohort.workers as w"
+WORKERS = "import terrazzo.workers as w"
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
@@ -88,7 +88,7 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
 
 
 def test_a_missing_scheduler_is_named(small, monkeypatch):
-    monkeypatch.setattr("terrazzo.cohort.workers._CONNECT_SECONDS", 0.3)
+    monkeypatch.setattr("terrazzo.workers._CONNECT_SECONDS", 0.3)
     with socket.socket() as silent:
         silent.bind(("127.0.0.1", 0))
         address = f"tcp://127.0.0.1:{silent.getsockname()[1]}"

@@ -9,13 +9,14 @@ import xarray as xr
 from terrazzo import cohort
 from terrazzo.cohort.job import CohortJob
 from terrazzo.cohort.simulation import draw_patients
-from terrazzo.cohort.sources import Source
+from terrazzo.cohort.stages import ImageFits
 from terrazzo.cohort.store import Store
-from terrazzo.cohort.survey import survey
-from terrazzo.cohort.workers import Cores
 from terrazzo.errors import InputError, Option
 from terrazzo.outcomes import features
 from terrazzo.run import Run
+from terrazzo.tissue.sources import Source
+from terrazzo.tissue.survey import survey
+from terrazzo.workers import Place
 
 
 class Width:
@@ -36,8 +37,8 @@ class Width:
 def run(measure, cells, out):
     source = Source(cells)
     found = survey(source, source, None, 1.0, max_classes=measure.max_classes)
-    store, settings = Store(out, measure.version), {"seed": 0, "spacing": 1.0}
-    job = CohortJob(source, found, measure, settings, store, lambda: Cores(1, 1))
+    fits = ImageFits(source, found, measure, Store(out, measure.version), Place(1))
+    job = CohortJob(found, [], fits, {"seed": 0, "measures": ["theta"]})
     return Run(job, progress=False).wait()
 
 

@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     import xarray as xr
 
 _PRINTED_SKIPS = 10
+_RESUMABLE = " The finished images are saved: run again to resume."
 _PYTHON_ONLY = "lattice", "e", "f", "d", "tau", "tau_radius", "auxiliary_sweeps"
 _OUTCOMES = Flags(OutcomeSettings, renamed={"covariates": "covariate"}, defaults={"tested": ()})
 
@@ -71,7 +72,19 @@ def cohort(
         check_folder(folder, planned := joined(planned), export_aoi=arguments.export_aoi)
         print_notes(tz.cohort.notes(planned))
         require_writable(folder.path)
-        ON_FAILURE[folder.path] += " The finished images are saved: run again to resume."
+        ON_FAILURE[folder.path] += _RESUMABLE
+
+    def early(partial: "xr.Dataset") -> None:
+        partial = joined(partial)
+        if folder.holds_finished_result:
+            print_notes([f"The finished result in {folder.path} stays until this run ends."])
+        else:
+            check_folder(folder, partial, export_aoi=arguments.export_aoi)
+            Folder(replace(running, overwrite=True)).write(partial)
+            ON_FAILURE[folder.path] = f"An early result is whole in {folder.path}.{_RESUMABLE}"
+            console.print(f"An early report is in {folder.path / 'report.html'}.", soft_wrap=True)
+        for sentence in tz.cohort.describe(partial):
+            console.print(sentence, end="\n\n")
 
     run = tz.cohort.start(
         source,
@@ -84,6 +97,7 @@ def cohort(
         threads=running.threads,
         scheduler=arguments.scheduler,
         check=check,
+        early=early,
         **settings.changed(),
     )
     study = joined(run.wait())
@@ -129,6 +143,8 @@ def _refuse_strays(
         raise InputError(
             f"{Option(min(stray))} needs a table of patients: give it with {Option('patients')}."
         ).renamed(**_OUTCOMES.renamed)
+    if arguments.export_aoi and "theta" not in settings.chosen:
+        raise InputError(f"{Option('export_aoi')} needs {Option('measures', 'theta')}.")
     if arguments.export_aoi and settings.regions == 1:
         raise InputError(f"{Option('export_aoi')} needs {Option('regions', 2)}.")
     if placing.changed() and not arguments.export_aoi:

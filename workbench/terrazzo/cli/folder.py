@@ -71,7 +71,7 @@ class Folder:
 
     @property
     def holds_finished_result(self) -> bool:
-        return bool(self._earlier().get("status", "stopped") != "stopped")
+        return bool(self._earlier().get("status", "stopped") not in ("stopped", "running"))
 
     def refuse_stale(self, names: Collection[str]) -> None:
         """Refuse to leave an earlier result's files beside a new one, which has these `names`."""
@@ -93,6 +93,24 @@ class Folder:
     def write_bytes(self, contents: Mapping[str, bytes]) -> None:
         self._write({name: partial(_put, content) for name, content in contents.items()})
 
+    def write(
+        self,
+        result: xr.Dataset,
+        *,
+        view: Mapping[str, Any] | None = None,
+        more: Mapping[str, Maker] | None = None,
+        outdated: Collection[str] = (),
+    ) -> None:
+        """Write a result's files and any `more` as one."""
+        from terrazzo.plots.reports import result_files
+
+        view = view or {}
+        makers: dict[str, Maker] = {
+            name: partial(_make, file, result.attrs.get("unit"), view.get("placing", {}))
+            for name, file in result_files(result, **view).items()
+        }
+        self._write({**makers, **(more or {})}, outdated)
+
     def deliver(
         self,
         result: xr.Dataset,
@@ -105,23 +123,16 @@ class Folder:
         printed_from: str = "summary.csv",
         findings: Iterable[str],
     ) -> None:
-        """Write a result's files and any `more` as one, and say what it found.
+        """`write` a result, and say what it found.
 
         `printed` is a formatted table, whose rows are all in the file `printed_from`.
         """
-        from terrazzo.plots.reports import result_files
-
         stopped = result.attrs["status"] == "stopped"
         if stopped and self.holds_finished_result:
             print_notes([f"The finished result in {self.path} is left as it was."])
             choices = (self.path / ("stopped" + f"-{n}" * (n > 1)) for n in count(1))
             self.path = next(choice for choice in choices if not choice.exists())
-        view = view or {}
-        makers: dict[str, Maker] = {
-            name: partial(_make, file, result.attrs.get("unit"), view.get("placing", {}))
-            for name, file in result_files(result, **view).items()
-        }
-        self._write({**makers, **(more or {})}, outdated)
+        self.write(result, view=view, more=more, outdated=outdated)
 
         for name, value in facts.items():
             console.print(f"{name}: {value}")

@@ -12,6 +12,7 @@ from .outcomes import (
     log_rank,
     survival,
 )
+from .parts import result_of
 from .simulation import SimulatedCohort, simulate
 from .summaries import image_table, notes, patient_table, summary
 from .wording import describe
@@ -34,6 +35,7 @@ __all__ = [
     "log_rank",
     "notes",
     "patient_table",
+    "result_of",
     "simulate",
     "start",
     "summary",

@@ -7,7 +7,6 @@ from typing import Any
 
 import xarray as xr
 
-from terrazzo.cohort.sources import CohortSource, Source, field_options
 from terrazzo.cohort.store import file_name, fit_path
 from terrazzo.errors import InputError, listing
 from terrazzo.io.files import Location, WriteError
@@ -17,6 +16,7 @@ from terrazzo.io.tables.write import write_csv
 from terrazzo.potts.exports import labelled_cells, save_geojson
 from terrazzo.tissue.frame import for_image, frame_of_cells
 from terrazzo.tissue.settings import Origin
+from terrazzo.tissue.sources import CohortSource, Source, field_options
 
 AOI = "aoi"
 _AOI_SUFFIXES = ".csv", ".geojson"

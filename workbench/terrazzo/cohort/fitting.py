@@ -4,24 +4,24 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import xarray as xr
 from rich.console import Console
 
 from terrazzo.cohort.job import CohortJob
+from terrazzo.cohort.measures import FITS_VERSION, stages
 from terrazzo.cohort.settings import Settings
-from terrazzo.cohort.sources import CohortSource, Image, Source, field_options
 from terrazzo.cohort.store import Store
-from terrazzo.cohort.survey import survey
-from terrazzo.cohort.workers import Cluster, Cores, Workers
 from terrazzo.errors import InputError, Option
 from terrazzo.io.files import Location
 from terrazzo.io.tables.table import TableSource
 from terrazzo.potts import settings as potts
-from terrazzo.potts.measure import Theta
 from terrazzo.run import Progress, Run, Status, blocking, choose_seed, choose_threads
 from terrazzo.settings import documented
+from terrazzo.tissue.sources import CohortSource, Image, Source, field_options
+from terrazzo.tissue.survey import survey
+from terrazzo.workers import Place
 
 
 @documented(Settings)
@@ -29,6 +29,7 @@ def start(
     cells: CohortSource,
     *,
     out: Location | None = None,
+    measures: Sequence[str] | None = Settings.measures,
     reading: Mapping[str, Any] | None = None,
     recode: Mapping[str, str | None] | None = Settings.recode,
     images: TableSource | None = None,
@@ -56,6 +57,7 @@ def start(
     threads: int | None = None,
     scheduler: Any = None,
     check: Callable[[xr.Dataset], object] | None = None,
+    early: Callable[[xr.Dataset], object] | None = None,
     progress: Progress = True,
 ) -> Run:
     """Look through a cohort, start fitting its images in the background, and return the `Run`.
@@ -75,11 +77,13 @@ def start(
         threads: How many of this machine's cores to use. By default, all.
         scheduler: A Dask scheduler's address, or a Client, to run on instead.
         check: Is given the result before any image is fitted, and can raise to call the run off.
+        early: Is given the result so far, on the run's thread, as each quick measure is done.
 
     Raises:
         InputError: No image can be fitted, or an option cannot be used.
     """
     settings = Settings(
+        measures=cast(list[str] | None, measures),
         model=model,
         regions=regions,
         spacing=spacing,
@@ -117,11 +121,10 @@ def start(
         _announced(source, progress),
         images,
         spacing,
-        max_classes=Theta.max_classes,
         allow_unmatched=allow_unmatched,
     )
 
-    store, shared = None if out is None else Store(out, Theta.version), found.spacing
+    store, shared = None if out is None else Store(out, FITS_VERSION), found.spacing
     digests = [entry.digest for entry in found.entries if not entry.fault]
     if store and spacing is None:
         shared = store.settle_spacing(found.spacing, found.unit, digests)
@@ -130,22 +133,18 @@ def start(
                 f"The spacing stays at the earlier run's {shared:.4g}, so that its fits still "
                 f"count. A fresh start would choose {found.spacing:.4g}."
             )
-    saved = vars(replace(settings, spacing=shared))
-    measure = Theta(potts.Settings.among(saved))
-
-    def connect() -> Workers:
-        n_fits = len(measure.fits) * len(digests)
-        return Cores(cores, n_fits) if scheduler is None else Cluster(scheduler)
-
-    job = CohortJob(source, found, measure, saved, store, connect)
+    found = replace(found, spacing=shared)
+    runs, fits = stages(source, found, settings, store, Place(cores, scheduler))
+    saved = vars(replace(settings, spacing=shared, measures=settings.chosen))
+    job = CohortJob(found, runs, fits, saved, early)
     if check:
         check(job.result(stopped=False))
     if store:
         store.open(shared if spacing is None else None, found.unit, digests)
-    if job.refits and callable(progress):
-        progress(Status(job.refits))
-    elif job.refits and progress:
-        Console(stderr=True).print(job.refits, highlight=False)
+    if fits.refits and callable(progress):
+        progress(Status(fits.refits))
+    elif fits.refits and progress:
+        Console(stderr=True).print(fits.refits, highlight=False)
     return Run(job, progress=progress)
 
 

@@ -32,9 +32,10 @@ class Measure(Protocol):
         """Make one of the `fits`: its record and, to `keep`, its result file. None if halted."""
 
     def variables(
-        self, records: Sequence[Sequence[Record]], skipped: Sequence[bool], classes: list[str]
+        self, records: Sequence[Sequence[Record]], why: Sequence[str], classes: list[str]
     ) -> xr.Dataset:
         """What the study gains from each image's records: one for each of the `fits`, or none.
 
-        Its dimension `fit` has the `fits` in their order.
+        `why` says of each image why it would have none. The dimension `fit` has the `fits` in
+        their order.
         """

@@ -4,11 +4,13 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from terrazzo.errors import InputError, Option
+from terrazzo.errors import InputError, Option, require_choice
 from terrazzo.io.cells.settings import reading_setting
 from terrazzo.outcomes import settings as outcomes
 from terrazzo.potts import settings as potts
-from terrazzo.settings import Setting
+from terrazzo.settings import Setting, setting
+
+MEASURES = "shares", "neighbours", "niches", "theta"  # from the quickest
 
 
 def _for_cohorts(name: str, **changes: Any) -> Any:
@@ -21,6 +23,9 @@ def _for_cohorts(name: str, **changes: Any) -> Any:
 class Settings(potts.Settings):
     """Everything, besides the cells, that decides a cohort's numbers."""
 
+    measures: list[str] | None = setting(
+        None, f"What to measure: any of {', '.join(MEASURES)}. By default, all, in that order."
+    )
     regions: int = _for_cohorts(
         "regions",
         help="2 fits each image twice: with a background and an area of interest, and as a whole. "
@@ -45,11 +50,21 @@ class Settings(potts.Settings):
 
     def __post_init__(self) -> None:
         super().__post_init__()
+        if self.measures is not None:
+            given = [self.measures] if isinstance(self.measures, str) else self.measures
+            names = [name.strip() for names in given for name in str(names).split(",")]
+            for name in names or [""]:
+                require_choice("measures", name, MEASURES)
+            object.__setattr__(self, "measures", [name for name in MEASURES if name in names])
         if self.field_side is not None and self.fields is None:
             raise InputError(
                 f"{Option('field_side')} needs {Option('fields')}, the count of fields of each "
                 "slide."
             )
+
+    @property
+    def chosen(self) -> list[str]:
+        return list(self.measures or MEASURES)
 
 
 @dataclass(frozen=True)

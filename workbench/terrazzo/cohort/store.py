@@ -12,20 +12,16 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+import xarray as xr
 
 from terrazzo.cohort.measure import Record
 from terrazzo.errors import InputError, Option
 from terrazzo.io.files import DRAFT_PREFIX, Location, writing
+from terrazzo.io.results import FITS, FITS_MARKER, is_store, load, packed
 
-FITS = "images"
-_MARKER = "cohort.json"
 _SPACING_TOLERANCE = 1.25
 _KEY_LENGTH = 16
 _DRAFT_SECONDS = 60  # an older draft belongs to no run that is still going
-
-
-def is_store(folder: Path) -> bool:
-    return (folder / FITS / _MARKER).is_file()
 
 
 def file_name(image: str) -> str:
@@ -68,7 +64,7 @@ class Store:
                 if draft.stat().st_mtime < time.time() - _DRAFT_SECONDS:
                     shutil.rmtree(draft)
         if runs != self._runs() or not is_store(self._folder.parent):
-            with writing(self._folder / _MARKER, overwrite=True) as draft:
+            with writing(self._folder / FITS_MARKER, overwrite=True) as draft:
                 draft.write_text(json.dumps({"runs": runs}))
 
     def get(self, key: str) -> Record | None:
@@ -95,6 +91,20 @@ class Store:
             np.savez_compressed(draft, checksum=checksum, **record)  # type: ignore[arg-type]
         return record
 
+    def get_result(self, measure: str, identity: str) -> xr.Dataset | None:
+        """A method's finished result on all the images, if its file is as it was written."""
+        for path in self._folder.glob(f"measures/{measure}-{_short(identity)}-*.nc"):
+            with suppress(OSError, InputError):
+                if path.name == _result_name(measure, identity, path.read_bytes()):
+                    return load(path)
+        return None
+
+    def put_result(self, measure: str, identity: str, result: xr.Dataset) -> None:
+        content = packed(result)
+        path = self._folder / "measures" / _result_name(measure, identity, content)
+        with writing(path, overwrite=True) as draft:
+            draft.write_bytes(content)
+
     def _label(self, key: str) -> str:
         return f"{_short(key)}_{self._version}"
 
@@ -103,7 +113,7 @@ class Store:
         try:
             return [
                 {"spacing": float(run["spacing"]), "unit": run["unit"], "images": [*run["images"]]}
-                for run in json.loads((self._folder / _MARKER).read_text())["runs"]
+                for run in json.loads((self._folder / FITS_MARKER).read_text())["runs"]
             ]
         except (OSError, ValueError, KeyError, TypeError):
             return []
@@ -138,6 +148,11 @@ def fit_path(out: Location, name: str) -> Path:
 
 def _short(digest: str) -> str:
     return digest[:_KEY_LENGTH]
+
+
+def _result_name(measure: str, identity: str, content: bytes) -> str:
+    checksum = hashlib.sha256(identity.encode() + content).hexdigest()
+    return f"{measure}-{_short(identity)}-{_short(checksum)}.nc"
 
 
 def _stem(image: str, kind: str) -> str:

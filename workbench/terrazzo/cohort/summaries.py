@@ -12,7 +12,7 @@ from terrazzo.io.results import require_method, settings_of
 from terrazzo.outcomes.pooling import pool
 from terrazzo.outcomes.regression import Z_95
 from terrazzo.outcomes.settings import Level
-from terrazzo_kernels.arrays import Doubles, Integers
+from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 Pair = tuple[str, str] | int | None
 
@@ -176,10 +176,15 @@ def ranked_pairs(study: xr.Dataset) -> Integers:
     return np.argsort(-study["estimable"].values[:, -1].sum(axis=0), kind="stable")
 
 
+def measured(study: xr.Dataset) -> Mask:
+    """Mark the images that count. In formats 1 and 2, those are the ones with a θ."""
+    return study["measured"].values if "measured" in study else study["state"].values == "fitted"
+
+
 def patient_codes(study: xr.Dataset) -> Integers:
-    """Each image's place among the patients; −1 if it has no patient, or no fit."""
+    """Each image's place among the patients; −1 if it has no patient, or no measure took it."""
     codes = pd.Index(study["patient"].values).get_indexer(pd.Index(study["image_patient"].values))
-    return np.where(study["state"].values == "fitted", codes, -1)
+    return np.where(measured(study), codes, -1)
 
 
 def patient_totals(study: xr.Dataset, values: np.ndarray) -> np.ndarray:

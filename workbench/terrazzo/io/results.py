@@ -14,8 +14,9 @@ from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.folders import SWAP
 
-FORMAT_VERSION = 2  # 1 is the same, but never has far-apart pieces
+FORMAT_VERSION = 3  # 2 lacks a cohort's several measures, and 1 far-apart pieces too
 MAX_LOADED_BYTES = 4 * 2**30  # a small compressed file can claim to hold any amount
+FITS, FITS_MARKER = "images", "cohort.json"  # where a cohort keeps its fits
 
 
 def provenance(method: str, settings: Mapping[str, Any], input_hash: str) -> dict[str, str | int]:
@@ -124,6 +125,10 @@ def _check_header(opened: xr.Dataset, name: str) -> None:
             f"{name} unpacks to {opened.nbytes / 2**30:,.1f} GB, past the limit of "
             f"{MAX_LOADED_BYTES / 2**30:g} GB."
         )
+
+
+def is_store(folder: Path) -> bool:
+    return (folder / FITS / FITS_MARKER).is_file()
 
 
 def _plain(value: Any) -> Any:

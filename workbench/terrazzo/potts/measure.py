@@ -68,14 +68,14 @@ class Theta:
         return _record(result), content
 
     def variables(
-        self, records: Sequence[Sequence[Record]], skipped: Sequence[bool], classes: list[str]
+        self, records: Sequence[Sequence[Record]], why: Sequence[str], classes: list[str]
     ) -> xr.Dataset:
         regions = ["background", "aoi", "whole"] if self.settings.regions == 2 else ["whole"]
         first, second = np.array(classes)[np.array(np.triu_indices(len(classes), 1))]
         shares = [(found or [{}])[0].get("aoi_share", np.nan) for found in records]
         found = xr.Dataset(
             {
-                **_interactions(records, skipped, classes, len(regions)),
+                **_interactions(records, why, classes, len(regions)),
                 **_maps(records, classes),
                 "aoi_share": ("image", shares),
             },
@@ -139,7 +139,7 @@ def mixing_scores(cells: pd.DataFrame, classes: NDArray[np.str_], radius: float)
 
 
 def _interactions(
-    fits: Sequence[Sequence[Record]], skipped: Sequence[bool], classes: list[str], n_regions: int
+    fits: Sequence[Sequence[Record]], why: Sequence[str], classes: list[str], n_regions: int
 ) -> dict[str, Any]:
     first, second = np.triu_indices(len(classes), 1)
     shape = len(fits), n_regions, first.size
@@ -152,7 +152,7 @@ def _interactions(
 
     for index, found in enumerate(fits):
         if not found:
-            codes[index] = code("the image was skipped" if skipped[index] else "not fitted yet")
+            codes[index] = code(why[index])
             continue
         present = np.isin(classes, found[0]["classes"])
         for absent in np.flatnonzero(~present):

@@ -11,10 +11,10 @@ from terrazzo.apps.frame.tasks import Message
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.files import Files, WithFiles
 from terrazzo.apps.widgets.merges import surviving
-from terrazzo.cohort.sources import CohortSource, Image, Source
-from terrazzo.cohort.survey import Survey, survey
 from terrazzo.errors import InputError
 from terrazzo.potts.settings import MAX_CLASSES
+from terrazzo.tissue.sources import CohortSource, Image, Source
+from terrazzo.tissue.survey import Survey, survey
 
 CELLS, PATIENTS = "cells", "patients"  # the slots
 _NOT_FOR_READER = "slide", "images", "recode", "allow_unmatched"

@@ -25,15 +25,15 @@ from terrazzo.cohort import wording
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
 from terrazzo.cohort.settings import OutcomeSettings, Settings
 from terrazzo.cohort.simulation import draw_patients
-from terrazzo.cohort.sources import CohortSource
 from terrazzo.cohort.summaries import ranked_pairs
-from terrazzo.cohort.survey import Survey
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort.report import account_sections, leading_pairs, outcome_sections
 from terrazzo.plots.cohort.viewer import explorer
 from terrazzo.plots.page import Page, Section
 from terrazzo.potts.wording import REGION_NAMES, SIGN
+from terrazzo.tissue.sources import CohortSource
+from terrazzo.tissue.survey import Survey
 
 _EXAMPLE: dict[str, Any] = {"patients": 40, "effect": -4.0}
 _EXAMPLE_OUTCOMES = {"time": "days", "event": "died", "covariates": ["age"]}

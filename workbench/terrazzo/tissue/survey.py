@@ -2,33 +2,27 @@
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 
-from terrazzo.cohort.sources import Image, Source, plain_name
 from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.io.content import file_names
-from terrazzo.io.patients.ids import PATIENT_ID_NAMES
-from terrazzo.io.patients.missing import is_unknown
 from terrazzo.io.results import input_names
-from terrazzo.io.tables.columns import columns_found, guessed_column
-from terrazzo.io.tables.keys import match_ids, require_most_matched
-from terrazzo.io.tables.table import TableSource, open_table
-from terrazzo.io.tables.values import identifiers, is_missing
+from terrazzo.io.tables.table import TableSource
+from terrazzo.tissue.dots import Dots, room_for_each
 from terrazzo.tissue.lattice import choose_spacing
+from terrazzo.tissue.sheet import apply_sheet
+from terrazzo.tissue.sources import Image, Source
 
 MIN_CELLS = 50
 MAX_IMAGES = 20_000
-MAX_IMAGE_PAIRS = 2_000_000  # images x pairs of classes
-_SHEET_NAMES = {
-    "image": (("image", "image_id", "image_name"), ("file", "file_name", "filename")),
-    "patient": PATIENT_ID_NAMES,
-    "slide": (("slide", "slide_id"),),
-}
+MAX_CLASSES = 512
+MAX_IMAGE_PAIRS = 5_000_000  # images x pairs of classes
+CHANGED = "Its file changed during the run. Run again to take it in."
 
 
 @dataclass
@@ -41,6 +35,7 @@ class Entry:
     counts: dict[str, int]
     digest: str
     fault: str  # the template of an InputError
+    dots: Dots | None = None
 
     @property
     def reason(self) -> str:
@@ -49,13 +44,24 @@ class Entry:
 
 @dataclass(frozen=True)
 class Survey:
-    entries: list[Entry]
+    entries: list[Entry]  # in the order of their names
     classes: list[str]
     unit: str
     y_down: bool
     spacing: float  # the median of the images' own
     notes: list[str]
     input_names: dict[str, str]  # see `io.results.input_names`
+
+    def revisit(self, source: Source, names: Iterable[str]) -> Iterator[tuple[Entry, Image | None]]:
+        """Read some images again. One whose file has changed since the survey is None."""
+        wanted = set(names)
+        waiting = {entry.name: entry for entry in self.entries if entry.name in wanted}
+        for image in source if waiting else ():
+            entry = waiting.get(image.name)
+            if entry and image.cells is not None and digest(image.cells) == entry.digest:
+                yield waiting.pop(image.name), image
+        for entry in waiting.values():
+            yield entry, None
 
 
 def digest(cells: pd.DataFrame) -> str:
@@ -73,14 +79,16 @@ def survey(
     sheet: TableSource | None,
     spacing: float | None,
     *,
-    max_classes: int,
+    max_classes: int = MAX_CLASSES,
     allow_unmatched: bool = False,
 ) -> Survey:
     """Look at each of a source's images once. `sheet` gives the images' patients and slides."""
     entries: list[Entry] = []
     spacings, units, y_down = [], {}, True
     for image in images:
-        entries.append(_entry(image))
+        entries.append(_entry(image, room_for_each(len(entries) + 1)))
+        if len(entries).bit_count() == 1:
+            _thin(entries)
         if len(entries) > MAX_IMAGES:
             raise InputError(
                 f"There are more than the limit of {MAX_IMAGES:,} images. Check that the right "
@@ -91,6 +99,8 @@ def survey(
             y_down = bool(image.cells.attrs.get("y_down", True))
             points = image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy()
             spacings.append(spacing or choose_spacing(points))
+    _thin(entries)
+    entries.sort(key=lambda entry: entry.name)
     classes = sorted({name for entry in entries for name in entry.counts})
     require_some_image(entries)
     if absent := [name for name in source.recode if name not in source.recoded]:
@@ -104,7 +114,7 @@ def survey(
         )
     notes = _reader_notes(source)
     if sheet is not None:
-        notes += _apply_sheet(entries, sheet, allow_unmatched)
+        notes += apply_sheet(entries, sheet, allow_unmatched)
     notes += [*_assign_orphans(entries), *_twins(entries)]
     read = input_names({"files": [*source.files, *file_names(sheet)], "columns": source.columns})
     unit, median = next(iter(units)), float(np.median(spacings))
@@ -117,7 +127,12 @@ def require_some_image(entries: list[Entry]) -> None:
         raise InputError(f"None of the {len(entries):,} images can be fitted. {reasons}")
 
 
-def _entry(image: Image) -> Entry:
+def _thin(entries: list[Entry]) -> None:
+    for entry in entries:
+        entry.dots = entry.dots and entry.dots.thinned(room_for_each(len(entries)))
+
+
+def _entry(image: Image, most_dots: int) -> Entry:
     if image.cells is None:
         return Entry(image.name, image.patient, image.slide, {}, "", image.fault)
     counts = {str(name): int(n) for name, n in image.cells["cell_class"].value_counts().items()}
@@ -128,7 +143,10 @@ def _entry(image: Image) -> Entry:
         fault = f"All cells are of one class, {listing(counts)}."
     elif np.ptp(image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy(), axis=0).min() == 0:
         fault = "The cells lie on one line."
-    return Entry(image.name, image.patient, image.slide, counts, digest(image.cells), fault)
+    points = image.cells[["y", "x"]].to_numpy()
+    labels = pd.factorize(image.cells["cell_class"], sort=True)[0]
+    dots = None if fault else Dots.of(points, labels, most_dots)
+    return Entry(image.name, image.patient, image.slide, counts, digest(image.cells), fault, dots)
 
 
 def _check_size(n_images: int, classes: list[str], max_classes: int) -> None:
@@ -172,72 +190,6 @@ def _assign_orphans(entries: list[Entry]) -> list[str]:
         for entry in entries:
             entry.patient = (entry.slide or entry.name) if entry.counts else ""
     return notes
-
-
-def _apply_sheet(entries: list[Entry], sheet: TableSource, allow_unmatched: bool) -> list[str]:
-    name, rows = _read_sheet(sheet)
-    # A row may name a whole slide, and then holds for all its fields.
-    by_name = {entry.name: [entry] for entry in entries}
-    for entry in entries:
-        if entry.slide and entry.name.startswith(f"{entry.slide} field "):
-            by_name.setdefault(entry.slide, []).append(entry)
-    names = pd.Series(list(by_name))
-    places = match_ids(rows["image"], names)
-    places = np.where(places < 0, match_ids(rows["image"].map(plain_name), names), places)
-    rows["image"] = rows["image"].where(places < 0, names.to_numpy()[places])
-    rows = rows.drop_duplicates()
-    if (repeated := rows["image"].duplicated()).any():
-        raise InputError(f"{name} has rows that disagree on {listing(rows['image'][repeated])}.")
-    known = rows["image"].isin(by_name)
-    if not known.any():
-        raise InputError(
-            f"No image of {name} ({listing(rows['image'], 3) or 'all are blank'}) is in the "
-            f"cohort ({listing(by_name, 3)})."
-        )
-    listed = {entry.name for image in rows["image"][known] for entry in by_name[image]}
-    images = pd.Series([entry.name for entry in entries if entry.counts])
-    require_most_matched(
-        np.where(images.isin(listed), 0, -1),
-        images,
-        rows["image"],
-        what="images",
-        table=name,
-        advice="Give each image a row, under the name that it has here.",
-        allow_unmatched=allow_unmatched,
-    )
-    for row in rows[known].to_dict("records"):
-        for entry in by_name[row["image"]]:
-            entry.patient = row.get("patient") or entry.patient
-            entry.slide = row.get("slide") or entry.slide
-    strays = rows["image"][~known]
-    note = f"Images of {name} that are not in the cohort ({len(strays):,}): {listing(strays, 20)}."
-    return [note] if len(strays) else []
-
-
-def _read_sheet(sheet: TableSource) -> tuple[str, pd.DataFrame]:
-    """Return a table's name, and its images with their patients or slides, blank if unknown."""
-    wanted = [name for ranks in _SHEET_NAMES.values() for rank in ranks for name in rank]
-    try:
-        table = open_table(sheet, wanted=wanted)
-        found = {
-            role: guessed_column(table.columns, ranks, role) for role, ranks in _SHEET_NAMES.items()
-        }
-    except InputError as error:
-        # The options that the reader offers would apply to the cells.
-        mended = error.worded(lambda _: "a table of images that has no other")
-        raise InputError(mended) from error
-    columns = {role: name for role, name in found.items() if name}
-    if "image" not in columns or len(columns) < 2:
-        raise InputError(
-            f"{table.name} needs a column named image, and one named patient or slide. "
-            f"{columns_found(table.columns)}"
-        )
-    frame = table.load(columns.values())
-    rows = pd.DataFrame({role: identifiers(frame[name]) for role, name in columns.items()})
-    for role in columns:
-        # Or else all the images of unknown patients would be pooled as one patient's.
-        rows[role] = rows[role].mask(is_missing if role == "image" else is_unknown, "")
-    return table.name, rows[rows["image"] != ""].copy()
 
 
 def _twins(entries: list[Entry]) -> list[str]:

@@ -9,7 +9,6 @@ from typing import Any
 
 import pandas as pd
 
-from terrazzo.cohort.store import is_store
 from terrazzo.errors import InputError, Option, listing, require_count
 from terrazzo.io.cells.check import check_cells
 from terrazzo.io.cells.formats import PLAIN
@@ -19,6 +18,7 @@ from terrazzo.io.cells.read import read_cells
 from terrazzo.io.cells.roles import chosen_names
 from terrazzo.io.cells.settings import CellSettings
 from terrazzo.io.content import Upload, file_names
+from terrazzo.io.results import is_store
 from terrazzo.io.tables.table import TableSource
 from terrazzo.tissue.fields import MAX_FIELDS, sample_fields
 

@@ -1,0 +1,61 @@
+"""What every result on many images says of them: their patients, counts and some of their cells."""
+
+import hashlib
+import json
+
+import numpy as np
+import xarray as xr
+
+from terrazzo.tissue.survey import Survey
+
+VARIABLES = (
+    *("reason", "cells", "cells_hash", "image_patient", "image_slide", "patient"),
+    *("dot_x", "dot_y", "dot_label", "dot_count", "dot_origin_x", "dot_origin_y"),
+)
+ATTRIBUTES = "input_files", "input_columns", "unit", "y_down", "spacing", "notes"
+
+
+def inventory(survey: Survey, dim: str = "image") -> xr.Dataset:
+    """The `VARIABLES`, over the images in the survey's order. A skipped image has a `reason`.
+
+    `dim` is for a result in which `image` names something else.
+    """
+    entries, classes = survey.entries, survey.classes
+    places = {name: place for place, name in enumerate(classes)}
+    drawn = [(entry.dots, sorted(entry.counts)) for entry in entries if entry.dots]
+    y, x = np.concatenate([dots.points for dots, _ in drawn]).T
+    labels = [np.array([*map(places.get, own)], np.int16)[dots.labels] for dots, own in drawn]
+    origins = np.array([entry.dots.origin if entry.dots else (0, 0) for entry in entries], float)
+    counts = [[entry.counts.get(name, 0) for name in classes] for entry in entries]
+    return xr.Dataset(
+        {
+            "reason": (dim, np.array([entry.reason for entry in entries], object)),
+            "cells": ((dim, "cell_class"), counts),
+            "cells_hash": (dim, np.array([entry.digest for entry in entries], object)),
+            "dot_x": ("dot", x),
+            "dot_y": ("dot", y),
+            "dot_label": ("dot", np.concatenate(labels)),
+            "dot_count": (dim, [len(entry.dots.labels) if entry.dots else 0 for entry in entries]),
+            "dot_origin_x": (dim, origins[:, 1]),
+            "dot_origin_y": (dim, origins[:, 0]),
+        },
+        coords={
+            dim: [entry.name for entry in entries],
+            "image_patient": (dim, [entry.patient for entry in entries]),
+            "image_slide": (dim, [entry.slide for entry in entries]),
+            "patient": sorted({entry.patient for entry in entries} - {""}),
+            "cell_class": classes,
+        },
+        attrs={
+            **survey.input_names,
+            "unit": survey.unit,
+            "y_down": int(survey.y_down),
+            "spacing": survey.spacing,
+            "notes": json.dumps(survey.notes),
+        },
+    )
+
+
+def input_hash(survey: Survey) -> str:
+    inputs = json.dumps([(entry.name, entry.patient, entry.digest) for entry in survey.entries])
+    return hashlib.sha256(inputs.encode()).hexdigest()
