@@ -7,6 +7,7 @@ from .io.patients.read import read_patients
 from .io.posterior import to_arviz
 from .io.results import load, save
 from .plots.reports import report
+from .tissue.within import read_annotations
 
 __version__: str
 
@@ -20,6 +21,7 @@ __all__ = [
     "mixture",
     "plots",
     "potts",
+    "read_annotations",
     "read_cells",
     "read_expression",
     "read_patients",

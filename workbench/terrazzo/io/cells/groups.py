@@ -13,6 +13,12 @@ def is_blank(values: pd.Series) -> pd.Series:
     return values.isin(["", "NA", "#N/A", "N/A", "n/a", "NaN", "nan"])
 
 
+def optional_names(column: pd.Series) -> "pd.Series[str]":
+    """Return a column as text, missing where it names nothing."""
+    names = identifiers(column)
+    return pd.Series(names.mask(is_blank(names)).to_numpy(), column.index, dtype=str)
+
+
 def _names(frame: pd.DataFrame, columns: list[str], role: str) -> pd.Series:
     joined = joined_text(frame, columns)
     if role != "image" or len(columns) == 1:

@@ -46,6 +46,7 @@ class ImageFinder:
     format: Format = PLAIN
     patient: Sequence[str] = ()
     cell_id: Sequence[str] = ()
+    regions: Sequence[str] = ()  # columns that part images only where their cells collide
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
@@ -55,7 +56,7 @@ class ImageFinder:
             column
             for rank in self.format.image
             for column in matching(list(self.frame.columns), rank)
-            if self._is_filled(column)
+            if self._is_filled(column) and column not in self.regions
         ]
 
     def guess(self, stated: Sequence[str] = ()) -> list[str]:
@@ -63,7 +64,8 @@ class ImageFinder:
         likeliest = next(
             filter(None, (matching(self._named, rank) for rank in self.format.image)), []
         )
-        always = [*stated, *matching(list(self.frame.columns), [*CORE_NAMES, *self.format.planes])]
+        columns = [name for name in self.frame.columns if name not in self.regions]
+        always = [*stated, *matching(columns, [*CORE_NAMES, *self.format.planes])]
         chosen = self.complete(self._pruned([*likeliest, *always]))
         tiles: list[str] = []
         for name in matching(chosen, self.format.fields):
@@ -144,6 +146,8 @@ class ImageFinder:
 
     def _judge(self, names: tuple[str, ...], found: Evidence, traits: set[str]) -> Stack | None:
         physical = found.collide or found.repeat_ids
+        if set(names) & set(self.regions) and not found.collide:
+            return None
         if names[0] in traits:
             return Stack(names, found, False) if found.collide else None
         if physical or len(names) > 1:
@@ -210,7 +214,7 @@ def other_columns(cells: pd.DataFrame, roles: Sequence[str] = ("cell_id",)) -> p
     """Return those of `roles` that a table of cells has, and its spare columns."""
     table = open_table(cells.reset_index(drop=True).assign(x=0.0))  # a blank row would be skipped
     names = [name for name in roles if name in cells]
-    names += spare_columns(table, ["x", "y", "cell_class", *names])
+    names += spare_columns(table, ["x", "y", "cell_class", *names, *cells.attrs.get("kept", ())])
     return table.load(names) if names else pd.DataFrame(index=range(len(cells)))
 
 

@@ -16,13 +16,13 @@ from terrazzo.io.cells.classes import (
     marker_columns,
 )
 from terrazzo.io.cells.formats import MICRONS, known_names
-from terrazzo.io.cells.groups import cell_groups
+from terrazzo.io.cells.groups import cell_groups, optional_names
 from terrazzo.io.cells.images import ImageFinder
 from terrazzo.io.cells.labels import id_columns, join_labels, open_labels
 from terrazzo.io.cells.notes import class_notes, position_notes
 from terrazzo.io.cells.objects import object_columns, only_cells
-from terrazzo.io.cells.roles import Choice, Roles, chosen_names, recognize
-from terrazzo.io.cells.spare import spare_columns, with_parts_of_ids
+from terrazzo.io.cells.roles import ROLES, Choice, Roles, chosen_names, recognize
+from terrazzo.io.cells.spare import may_name_regions, spare_columns, with_parts_of_ids
 from terrazzo.io.content import file_names
 from terrazzo.io.tables.columns import columns_found
 from terrazzo.io.tables.table import Table, TableSource, open_table
@@ -46,6 +46,7 @@ def read_cells(
     negative: str | None = None,
     decimal: str | None = None,
     sheet: str | None = None,
+    keep: Choice = None,
 ) -> pd.DataFrame:
     """Read cells from a file, an Upload, a DataFrame or an AnnData object.
 
@@ -70,6 +71,9 @@ def read_cells(
         "." or ",", where the numbers leave it open.
     sheet
         The sheet of a workbook, where several could be the table.
+    keep
+        Further columns to keep as text, such as one of regions. They are not taken for images,
+        unless their cells lie on top of each other.
 
     Returns
     -------
@@ -87,9 +91,8 @@ def read_cells(
             f"{Option('markers')} makes the classes, so leave out {Option('labels')} and "
             f"{Option('cell_class')}."
         )
-    chosen = [
-        n for choice in (x, y, cell_class, image, patient, cell_id) for n in chosen_names(choice)
-    ]
+    choices = x, y, cell_class, image, patient, cell_id, keep
+    chosen = [name for choice in choices for name in chosen_names(choice)]
     table = with_parts_of_ids(open_table(source, wanted=[*known_names(), *chosen], sheet=sheet))
     roles = recognize(table, x)
     label_table = (
@@ -105,6 +108,7 @@ def read_cells(
         "patient": grouping.find("patient", patient),
         "cell_id": _id_columns(roles, cell_id),
     }
+    found["keep"] = grouping.find("keep", chosen_names(keep))
     marker_names: dict[str, str] = {}
     if labels is None:
         found["cell_class"], marker_names = _class_columns(roles, cell_class, markers)
@@ -120,7 +124,9 @@ def read_cells(
             scopes=[name for name in (*scopes, *found["cell_id"][:-1]) if name in frame],
             label_id=label_id,
             cell_class=cell_class,
-            wanted=[name for name in found["image"] + found["patient"] if name not in frame],
+            wanted=[
+                n for role in ("image", "patient", "keep") for n in found[role] if n not in frame
+            ],
             allow_unmatched=allow_unmatched,
         )
         classes, notes, frame = joined.classes, joined.notes, frame.join(joined.others)
@@ -155,8 +161,9 @@ def read_cells(
             *found["cell_id"],
         }
         others = frame.loc[placed, [name for name in frame if name not in taken]]
+        regions = list(filter(may_name_regions, [*found["keep"], *earlier.get("kept", ())]))
         finder = ImageFinder(
-            cells[placed], others, roles.format, found["patient"], found["cell_id"]
+            cells[placed], others, roles.format, found["patient"], found["cell_id"], regions
         )
         stated = roles.stated_images()
         found["image"] = finder.guess(stated) if image is None else finder.complete(found["image"])
@@ -172,8 +179,12 @@ def read_cells(
     )
     groups, group_notes = cell_groups(frame, found, by_patient=not settled)
     cells = cells.assign(**groups)
+    kept = _kept_columns(frame, found, chosen_names(keep))
+    cells = cells.assign(**kept)
     cells.index = _source_index(table, cells)
-    used = {role: names for role, names in found.items() if names and role in cells}
+    used = {
+        role: names for role, names in found.items() if names and role in cells and role in ROLES
+    }
     columns = {role: names[0] if len(names) == 1 else names for role, names in used.items()}
     columns |= {
         role: name for role, name in earlier.get("columns", {}).items() if columns.get(role) == role
@@ -188,6 +199,7 @@ def read_cells(
         "format": earlier.get("format", roles.format.name),
         "files": [*earlier.get("files", ()), *file_names(source, labels)],
         "columns": columns,
+        **({"kept": list(kept)} if kept else {}),
         "notes": [
             *dict.fromkeys(table.notes),  # a table that is loaded twice notes things twice
             *position_notes(roles, found, unit, pixel_size, y_down),
@@ -197,6 +209,22 @@ def read_cells(
         ],
     }
     return cells
+
+
+def _kept_columns(
+    frame: pd.DataFrame, found: Mapping[str, list[str]], names: Sequence[str]
+) -> dict[str, pd.Series]:
+    """Return the further columns, under the names that the user gave."""
+    kept = {}
+    for name, column in zip(names, found["keep"], strict=True):
+        if name not in ROLES:
+            kept[name] = optional_names(frame[column])
+        elif found[name] != [column]:
+            raise InputError(
+                f"The column {column!r} cannot be kept, since the table of cells has its own use "
+                "for that name. Rename it in the file."
+            )
+    return kept
 
 
 def _is_settled(image: Choice) -> bool:

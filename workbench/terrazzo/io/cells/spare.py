@@ -43,6 +43,11 @@ def names_images(column: str) -> bool:
     return bool(_IMAGE_NAME.fullmatch(name_key(column))) or column.endswith(tuple(_ID_PARTS))
 
 
+def may_name_regions(column: str) -> bool:
+    """Tell whether a column that the user keeps could hold parts of one image."""
+    return not re.match("(metadata)?(image|img|slide|sample|file)", name_key(column))
+
+
 def names_planes(column: str) -> bool:
     return bool(_PLANE_NAME.fullmatch(name_key(column)))
 

@@ -117,16 +117,13 @@ def _feature(feature: dict[str, Any]) -> Feature:
     import shapely
 
     properties, geometry = feature.get("properties") or {}, feature["geometry"]
-    # Before QuPath 0.3 the id is the type, such as PathCellObject.
-    old = str(feature.get("id"))
-    oldest = old[4:-6] if old.startswith("Path") and old.endswith("Object") else ""
-    kind = str(properties.get("objectType") or properties.get("object_type") or oldest).lower()
+    kind = object_kind(feature)
     row = {key: value for key, value in properties.items() if not isinstance(value, dict | list)}
     if isinstance(label := properties.get("classification"), dict):
-        row["classification"] = _class_name(label)
+        row["classification"] = class_name(label)
     elif kind:
         row.setdefault("classification", None)
-    if "id" in feature and not oldest:
+    if "id" in feature and not _kind_in_id(feature):
         row["id"] = feature["id"]
     if not geometry:
         return Feature(kind, {**row, "x": None, "y": None}, 0, None)
@@ -141,8 +138,21 @@ def _feature(feature: dict[str, Any]) -> Feature:
     return Feature(kind, {**row, "x": x, "y": y}, shape.area, parts)
 
 
-def _class_name(label: dict[str, Any]) -> str:
+def object_kind(feature: dict[str, Any]) -> str:
+    """QuPath's type of a feature, such as cell or annotation. Other programs give none."""
+    properties = feature.get("properties") or {}
+    kind = properties.get("objectType") or properties.get("object_type") or _kind_in_id(feature)
+    return str(kind).lower()
+
+
+def _kind_in_id(feature: dict[str, Any]) -> str:
+    """Before QuPath 0.3 the id is the type, such as PathCellObject."""
+    old = str(feature.get("id"))
+    return old[4:-6] if old.startswith("Path") and old.endswith("Object") else ""
+
+
+def class_name(label: dict[str, Any]) -> str:
     """A derived class is a list of names, or in older files a name with its parent."""
     name = str(label.get("name") or ": ".join(label.get("names", [])))
-    parent = _class_name(label["parentClass"]) if label.get("parentClass") else ""
+    parent = class_name(label["parentClass"]) if label.get("parentClass") else ""
     return f"{parent}: {name}" if parent and not name.startswith(f"{parent}: ") else name
