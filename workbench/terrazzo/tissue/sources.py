@@ -7,6 +7,7 @@ from os import PathLike
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, Option, listing, require_count
@@ -21,6 +22,7 @@ from terrazzo.io.content import Upload, file_names
 from terrazzo.io.results import is_store
 from terrazzo.io.tables.table import TableSource
 from terrazzo.tissue.fields import MAX_FIELDS, sample_fields
+from terrazzo_kernels.arrays import Integers
 
 CohortSource = TableSource | Sequence[str | PathLike[str] | Upload]
 
@@ -38,6 +40,8 @@ class Image:
     fault: str = ""  # the template of an InputError
     patient: str = ""
     slide: str = ""
+    rows: Integers | None = None  # of its cells in the input, whose files count in their order
+    refused: pd.DataFrame | None = None  # its cells as they were given, if they failed the check
 
 
 @dataclass
@@ -74,14 +78,16 @@ class Source:
 
     def __iter__(self) -> Iterator[Image]:
         if not self._files:
-            yield from self._split(self._table, "")
+            yield from self._split(self._table, "", 0)
+        first_row = 0
         for name, file in self._files.items():
             try:
                 table = self._read(file)
             except InputError as error:
                 yield Image(name, fault=error.template)
             else:
-                yield from self._split(table, name)
+                yield from self._split(table, name, first_row)
+                first_row += len(table)
 
     @property
     def files(self) -> list[str]:
@@ -112,33 +118,35 @@ class Source:
         except InputError as error:
             raise error.renamed(patient="slide") from error
 
-    def _split(self, table: pd.DataFrame, file: str) -> Iterator[Image]:
-        rows: Mapping[Any, Any] = {"image": slice(None)}
-        if "image" in table:
-            rows = table.groupby("image").indices
+    def _split(self, table: pd.DataFrame, file: str, first_row: int) -> Iterator[Image]:
+        rows: Mapping[Any, Any] = (
+            table.groupby("image").indices if "image" in table else {"image": np.arange(len(table))}
+        )
         for inner in sorted(rows, key=str):
-            part = table.iloc[rows[inner]]
+            part, places = table.iloc[rows[inner]], first_row + rows[inner]
             name = file if file and len(rows) == 1 else f"{file}/{inner}".removeprefix("/")
             patient, slide = (_only(part, column, name) for column in ("patient", "slide"))
             try:
                 cells = self._recode(check_cells(part))
             except InputError as error:
-                yield Image(name, None, error.template, patient, slide)
+                yield Image(name, None, error.template, patient, slide, places, part)
             else:
-                yield from self._sample(Image(name, cells, "", patient, slide))
+                yield from self._sample(Image(name, cells, "", patient, slide, places))
 
     def _sample(self, image: Image) -> Iterator[Image]:
         if self.fields is None or image.cells is None:
             yield image
             return
         try:
-            sampled = sample_fields(image.cells.assign(image=image.name), **self.fields)
+            placed = image.cells.assign(image=image.name, input_row=image.rows)
+            sampled = sample_fields(placed, **self.fields)
         except InputError as error:
             yield Image(image.name, None, error.template, image.patient, image.name)
             return
         self.notes.update(sampled.attrs["notes"][len(image.cells.attrs.get("notes", ())) :])
         for name, cells in sampled.groupby("image"):
-            yield Image(str(name), cells, "", image.patient, image.name)
+            rows = cells.pop("input_row").to_numpy()
+            yield Image(str(name), cells, "", image.patient, image.name, rows)
 
     def _recode(self, cells: pd.DataFrame) -> pd.DataFrame:
         classes = cells["cell_class"].dropna().unique()
