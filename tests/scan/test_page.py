@@ -100,6 +100,23 @@ def test_cells_in_microns_with_an_odd_class_column():
     assert page.wait() is None
 
 
+@pytest.mark.slow
+def test_the_scanned_class_follows_a_merge():
+    page = ScanPage()
+    page.settings.controls["replicates"].value = 9
+    editor, merged = page.inputs.editor, page.inputs.cell_class.values[:2]
+    page.inputs.cell_class.value = merged[0]
+    editor.classes.value, editor.new_name.value = merged, "both"
+    editor.merge()
+    result = finish(page)
+    assert result["value"].sum() == tz.examples.cervix_biopsy()["cell_class"].isin(merged).sum()
+    assert f"Class {merged[0]!r} counts as 'both'." in result.attrs["notes"]
+    xr.testing.assert_identical(repeated(page), result)
+    editor.undo()
+    page.wait()
+    assert page.inputs.cell_class.value in merged
+
+
 @pytest.mark.parametrize("name", ["image", "points", "nodules"])
 def test_a_saved_result_stands_beside_no_other_data(name):
     page = ScanPage(np.eye(5))

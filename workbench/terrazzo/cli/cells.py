@@ -24,8 +24,34 @@ class OneImage(Declared):
     only: str | None = reading_setting(None, "The one image to take, of several.")
 
 
-def read_image_of_cells(file: Path, reading: CellSettings, one: OneImage) -> "pd.DataFrame":
-    cells = tz.read_cells(file, **reading.changed())
+@dataclass(frozen=True)
+class Recoding(Declared):
+    """A command lists this, and hands `mapping` to `recode=` or to `recode_classes`."""
+
+    recode: list[str] | None = reading_setting(
+        None, "OLD=NEW renames or merges a class; OLD= drops it. Repeat it for each class."
+    )
+
+    @property
+    def mapping(self) -> dict[str, str | None]:
+        changes: dict[str, str | None] = {}
+        for rule in self.recode or ():
+            old, _, new = map(str.strip, rule.rpartition("="))
+            if not old:
+                raise InputError(
+                    f"{Option('recode')} takes OLD=NEW, or OLD= to drop a class, not {rule!r}."
+                )
+            if changes.setdefault(old, new or None) != (new or None):
+                raise InputError(f"{Option('recode')} changes {old!r} in two ways. Keep one.")
+        return changes
+
+
+def read_image_of_cells(
+    file: Path, reading: CellSettings, one: OneImage, recoding: Recoding, keep: str | None = None
+) -> "pd.DataFrame":
+    changes = recoding.mapping
+    cells = tz.read_cells(file, **reading.changed(), keep=keep)
+    cells = tz.recode_classes(cells, changes) if changes else cells
     names = list(cells["image"].unique()) if "image" in cells else []
     if one.only is None and len(names) > 1:
         raise InputError(

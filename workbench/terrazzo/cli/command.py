@@ -20,7 +20,7 @@ from terrazzo.settings import REQUIRED, Declared, Setting
 
 INTERRUPTED = 130
 COMMANDS: dict[str, Callable[..., None]] = {}
-_ALIASES = {"out": ["-o"], "k": ["--groups"]}
+_ALIASES = {"out": ["-o"], "k": ["--groups"], "cell_class": ["--class-column"]}
 
 
 class Ended(SystemExit):
@@ -75,7 +75,7 @@ def command(*declarations: type[Declared] | Flags) -> Callable[[Callable[..., No
             except KeyboardInterrupt:  # Typer would end without a word
                 raise Ended("Interrupted", INTERRUPTED) from None
 
-        parameters = [_parameter(flag, one) for flag, one in settings.items()]
+        parameters = [_parameter(flag, one, settings) for flag, one in settings.items()]
         run.__doc__ = function.__doc__
         run.__annotations__ = {parameter.name: parameter.annotation for parameter in parameters}
         vars(run)["__signature__"] = Signature(parameters)
@@ -93,7 +93,7 @@ def as_flag(option: Option) -> str:
     return " ".join(f"--{flag}" + ("" if one is None else f" {quote(str(one))}") for one in values)
 
 
-def _parameter(name: str, one: Setting) -> Parameter:
+def _parameter(name: str, one: Setting, others: Collection[str]) -> Parameter:
     if one.default is REQUIRED:
         annotation: Any = Annotated[one.kind, typer.Argument(help=one.help)]
         return Parameter(name, Parameter.KEYWORD_ONLY, annotation=annotation)
@@ -103,7 +103,7 @@ def _parameter(name: str, one: Setting) -> Parameter:
         flag += f"/{as_flag(Option(name, False))}"
     option = typer.Option(
         flag,
-        *_ALIASES.get(name, ()),
+        *(alias for alias in _ALIASES.get(name, ()) if alias[2:].replace("-", "_") not in others),
         help=one.help + f" One of: {', '.join(map(str, one.choices))}." * bool(one.choices),
         rich_help_panel=one.section or None,
     )

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
 import terrazzo as tz
-from terrazzo.cli.cells import PLACING, OneImage, read_image_of_cells
+from terrazzo.cli.cells import PLACING, OneImage, Recoding, read_image_of_cells
 from terrazzo.cli.command import Flags, command
 from terrazzo.cli.folder import Folder, Running, Writing
 from terrazzo.cli.printing import console, print_notes
@@ -49,18 +49,25 @@ def demo(running: Running, settings: Settings) -> None:
 
 
 @command(
-    Arguments, Running, OneImage, CellSettings, PLACING, Flags(Settings, without=_FOR_DEVELOPERS)
+    Arguments,
+    Running,
+    OneImage,
+    CellSettings,
+    Recoding,
+    PLACING,
+    Flags(Settings, without=_FOR_DEVELOPERS),
 )
 def fit(
     arguments: Arguments,
     running: Running,
     one: OneImage,
     reading: CellSettings,
+    recoding: Recoding,
     placing: Placement,
     settings: Settings,
 ) -> None:
     """Learn which cell classes mix in one image, and where."""
-    cells = read_image_of_cells(arguments.file, reading, one)
+    cells = read_image_of_cells(arguments.file, reading, one, recoding)
     _fit(cells, running, settings, placing)
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import terrazzo as tz
-from terrazzo.cli.cells import PLACING, OneImage, read_image_of_cells
+from terrazzo.cli.cells import PLACING, OneImage, Recoding, read_image_of_cells
 from terrazzo.cli.command import Flags, command
 from terrazzo.cli.folder import Folder, Running
 from terrazzo.cli.printing import print_notes
@@ -72,7 +72,7 @@ _USABLE = {
     "SaTScan files": _flags(
         SatScanSettings, Settings, inputs=("population", "coordinates", "edges")
     ),
-    "cells": _flags(TissueSettings, OneImage, _CELL_TABLE, PLACING, Settings),
+    "cells": _flags(TissueSettings, OneImage, _CELL_TABLE, Recoding, PLACING, Settings),
 }
 
 
@@ -90,6 +90,7 @@ def _every_flag() -> type[Declared]:
 @command(Arguments, Flags(Running, defaults={"out": Path("terrazzo-scan")}), _every_flag())
 def scan(arguments: Arguments, running: Running, typed: Declared) -> None:
     """Find hot spots of any shape in an image, a map or tissue."""
+    from terrazzo.io.cells.classes import recoding_notes
     from terrazzo.io.results import notes
     from terrazzo.scan.wording import facts, summary_text
 
@@ -105,7 +106,8 @@ def scan(arguments: Arguments, running: Running, typed: Declared) -> None:
     folder = Folder(running)
     folder.claim()
     result = folder.wait(start(**options))
-    print_notes(notes(result))
+    said = recoding_notes(Recoding.among(given).mapping)
+    print_notes(note for note in notes(result) if note not in said)
     folder.deliver(
         result,
         view={"placing": placing.changed()},
@@ -167,7 +169,7 @@ def _read_satscan(file: Path, given: Given) -> Start:
 def _read_cells(file: Path, given: Given) -> Start:
     reading = CellSettings.among(given | {"cell_class": given.get("class_column")})
     try:
-        cells = read_image_of_cells(file, reading, OneImage.among(given))
+        cells = read_image_of_cells(file, reading, OneImage.among(given), Recoding.among(given))
     except InputError as error:
         raise error.renamed(**_CELL_TABLE.renamed) from None
     return partial(tz.scan.start_cells, cells, **TissueSettings.among(given).changed())

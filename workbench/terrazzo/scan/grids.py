@@ -141,7 +141,8 @@ def tissue_scene(
         "unclassified cells": (cells.labels < 0).sum(),
         "repeated rows": (~classified.used).sum(),
     }
-    notes = [f"{count:,} {what} are left out." for what, count in left_out.items() if count]
+    notes = list(table.attrs.get("recoding", ()))
+    notes += [f"{count:,} {what} are left out." for what, count in left_out.items() if count]
     if _score_is_open(settings):
         settings = replace(settings, score="binomial")
 

@@ -11,8 +11,8 @@ import xarray as xr
 from terrazzo import examples, potts
 from terrazzo.apps.frame.keep import call
 from terrazzo.apps.widgets.columns import class_counts, image_names
+from terrazzo.apps.widgets.merges import recoded
 from terrazzo.io.cells.check import check_cells
-from terrazzo.io.cells.classes import recode_classes
 from terrazzo.io.results import settings_of
 
 
@@ -44,15 +44,8 @@ class Data:
 
     def recoded(self, mapping: Mapping[str, str | None]) -> "Data":
         """Merge or drop classes. A simulation's truth does not hold for the new ones."""
-        if not (changes := {old: new for old, new in mapping.items() if old in self.classes}):
-            return self
-        step = call("recode_classes", "cells", repr(changes))
-        return replace(
-            self,
-            cells=recode_classes(self.cells, changes),
-            code=f"{self.code}\ncells = tz.{step}",
-            truth=None,
-        )
+        cells, code = recoded(self.cells, self.code, mapping)
+        return self if cells is self.cells else replace(self, cells=cells, code=code, truth=None)
 
 
 @cache

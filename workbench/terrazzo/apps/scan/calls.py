@@ -25,12 +25,10 @@ def call_of(choice: Choice, options: dict[str, Any]) -> Call:
 
 
 def _cells(choice: Choice, options: dict[str, Any]) -> Call:
-    code = choice.code
-    if choice.image is not None:
-        code += f'\ncells = cells[cells["image"] == {choice.image!r}]'
+    cells, code = choice.cells
     own: dict[str, Any] = {"cell_class": choice.cell_class, "spacing": choice.spacing}
     code += f"\nresult = {call('tz.scan.cells', 'cells', **own, **options)}"
-    return partial(scan.start_cells, choice.cells, **own), code
+    return partial(scan.start_cells, cells, **own), code
 
 
 def _map(choice: Choice, options: dict[str, Any]) -> Call:

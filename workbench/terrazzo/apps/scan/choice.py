@@ -1,7 +1,7 @@
 """The Hot spots page's record of its input, and the edits of it. Each ends with what to draw."""
 
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import pandas as pd
@@ -12,6 +12,7 @@ from terrazzo.apps.frame.keep import call
 from terrazzo.apps.scan.districts import read_map, with_map_columns
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.files import Files, WithFiles, by_name
+from terrazzo.apps.widgets.merges import Change, Merges, changed_merges, recoded, surviving
 from terrazzo.errors import InputError
 from terrazzo.examples.counties import CREDIT
 from terrazzo.io.images.read import ImageSource, as_image
@@ -36,7 +37,9 @@ class Choice(WithFiles):
     # Of cells.
     images: tuple[str, ...] = ()  # empty unless there are several
     image: str | None = None
-    classes: tuple[str, ...] = ()  # of that image
+    counts: dict[str, int] = field(default_factory=dict)  # of the file's own classes
+    merges: Merges = field(default_factory=dict)
+    classes: tuple[str, ...] = ()  # of that image, once merged
     cell_class: str | None = None
     spacing: float | None = None
     # Of an image.
@@ -64,9 +67,13 @@ class Choice(WithFiles):
         return None if window == (0, rows, 0, across) else window
 
     @property
-    def cells(self) -> pd.DataFrame:
-        whole: pd.DataFrame = self.content
-        return whole if self.image is None else whole[whole["image"] == self.image]
+    def cells(self) -> tuple[pd.DataFrame, str]:
+        """Those to scan, and the Python that makes them."""
+        cells, code = self.content, self.code
+        if self.image is not None:
+            cells = cells[cells["image"] == self.image]
+            code += f'\ncells = cells[cells["image"] == {self.image!r}]'
+        return recoded(cells, code, self.merges)
 
     @property
     def slice(self) -> xr.DataArray:
@@ -148,7 +155,9 @@ def with_cell_file(old: Choice, files: Files) -> Choice:
     again = before is not None and files.is_from(before)
     stretch = columns.stretch_between(old.content, cells) if again else None
     spacing, remarks = columns.carried_length(old.spacing, stretch, "Spacing")
-    new = replace(new, spacing=spacing).remarking(*remarks)
+    same_classes = before is not None and columns.same_role("cell_class", before, files)
+    merges, undone = surviving(old.merges, new.counts if same_classes else ())
+    new = replace(new, spacing=spacing, merges=merges).remarking(*remarks, *undone)
     same_images = before is not None and columns.same_role("image", before, files)
     if same_images and old.image in (new.images or [None]):
         return with_cells(new)
@@ -158,7 +167,18 @@ def with_cell_file(old: Choice, files: Files) -> Choice:
 
 def _of_cells(old: Choice, cells: pd.DataFrame, code: str) -> Choice:
     images = tuple(columns.image_names(cells))
-    return replace(old, kind="cells", content=cells, code=code, images=images * (len(images) > 1))
+    new = replace(old, kind="cells", content=cells, code=code, images=images * (len(images) > 1))
+    return replace(new, counts=columns.class_counts(cells))
+
+
+def with_change(old: Choice, change: Change | None) -> Choice:
+    """Merge or drop classes. The scanned class goes along into a merge, and out of it again."""
+    merges = changed_merges(old.merges, old.counts, change)
+    if merges == old.merges:
+        return old
+    sources = [name for name in old.counts if old.merges.get(name, name) == old.cell_class]
+    followed = merges.get(sources[0], sources[0]) if sources else None
+    return with_cells(old, merges=merges, cell_class=followed or old.cell_class)
 
 
 def _at_first_image(new: Choice) -> Choice:
@@ -178,7 +198,7 @@ def with_cells(old: Choice, **changes: Any) -> Choice:
     new = replace(old, **changes)
     if new.kind != "cells" or new.image not in (new.images or [None]):  # other data came meanwhile
         return old
-    cells = new.cells
+    cells, _ = new.cells
     classes = tuple(sorted(columns.class_counts(cells)))
     if not classes:
         raise InputError("No cell has a class: every one is blank or marked as unclassified.")

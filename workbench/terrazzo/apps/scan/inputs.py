@@ -13,6 +13,7 @@ from terrazzo.apps.scan import choice, districts
 from terrazzo.apps.scan.choice import CELLS, IMAGE, REGIONS, SAVED, WANTED, Choice
 from terrazzo.apps.widgets import columns, entries
 from terrazzo.apps.widgets.controls import ENTRY, Number, checkbox, column, offer
+from terrazzo.apps.widgets.merges import ClassEditor
 from terrazzo.apps.widgets.slot import Add, Slot
 from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser
@@ -86,8 +87,11 @@ class Inputs(pn.viewable.Viewer):
         self.nodules = checkbox("Rank lung nodule candidates")
         self.stack = checkbox("Scan every slice")
         about = hint("The side of a square. Left empty, it suits the density of the cells.")
+        self.editor = ClassEditor(
+            lambda change: record.edit(lambda old: choice.with_change(old, change))
+        )
         self._own = {
-            "cells": column(self.picture, self.cell_class, self.spacing, about),
+            "cells": column(self.picture, self.cell_class, self.spacing, about, self.editor.layout),
             "image": column(self.across, self.down, self.nodules, self.stack),
         }
         self._layout = column(
@@ -121,6 +125,7 @@ class Inputs(pn.viewable.Viewer):
         for kind, controls in self._own.items():
             controls.visible = kind == now.kind
         offer(self.cell_class, list(now.classes), now.cell_class)
+        self.editor.show(now.counts, now.merges)
         offer(self.picture, list(now.images), now.image)
         self.picture.visible, self.spacing.value = bool(now.images), now.spacing
         if now.kind == "image":

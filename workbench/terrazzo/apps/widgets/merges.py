@@ -3,14 +3,17 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import Any, NamedTuple
 
+import pandas as pd
 import panel_material_ui as mui
 
+from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.record import Record
 from terrazzo.apps.widgets.controls import ENTRY, Fold, button, many, row
 from terrazzo.apps.widgets.entries import Edit, Entry
 from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.text import hint
 from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.classes import recode_classes
 
 TITLE = "Merge or drop classes"
 _MAX_LISTED = 500
@@ -38,6 +41,15 @@ def surviving(merges: Merges, classes: Iterable[str]) -> tuple[Merges, list[str]
     gone = set(merges) - set(classes)
     remark = f"The merging or dropping of {listing(sorted(gone))} no longer applies, and is undone."
     return {old: new for old, new in merges.items() if old not in gone}, [remark] * bool(gone)
+
+
+def recoded(cells: pd.DataFrame, code: str, merges: Merges) -> tuple[pd.DataFrame, str]:
+    """Apply the merges of those classes that the cells have, and add the step to their Python."""
+    present = set(cells["cell_class"].unique()) if merges else set()
+    if not (changes := {old: new for old, new in merges.items() if old in present}):
+        return cells, code
+    step = call("recode_classes", "cells", repr(changes))
+    return recode_classes(cells, changes), f"{code}\ncells = tz.{step}"
 
 
 class ClassEditor:

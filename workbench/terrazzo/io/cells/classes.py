@@ -1,7 +1,7 @@
 """Cell classes: from a column, from marker columns, or merged from other classes."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 
 import numpy as np
 import pandas as pd
@@ -127,16 +127,28 @@ def recode_classes(cells: pd.DataFrame, mapping: Mapping[str, str | None]) -> pd
     """Return a copy with classes renamed or merged. Those mapped to None become unclassified."""
     checked = check_cells(cells)
     changes = {str(old): new for old, new in mapping.items()}
-    present = sorted(checked["cell_class"].dropna().unique())
-    if absent := [name for name in changes if name not in present]:
+    require_classes(changes, sorted(checked["cell_class"].dropna().unique()))
+    recoded, notes = renamed_classes(checked, changes), recoding_notes(changes)
+    more = {key: [*cells.attrs.get(key, []), *notes] for key in ("notes", "recoding")}
+    recoded.attrs = {**cells.attrs, **more}
+    return recoded
+
+
+def renamed_classes(cells: pd.DataFrame, changes: Mapping[str, str | None]) -> pd.DataFrame:
+    """Recode checked cells, which need not have every class that is named."""
+    names = {name: changes.get(name, name) for name in cells["cell_class"].dropna().unique()}
+    return check_cells(cells.assign(cell_class=cells["cell_class"].map(names)))
+
+
+def require_classes(named: Iterable[str], present: Collection[str]) -> None:
+    if absent := [name for name in named if name not in present]:
         raise InputError(
             f"No cell has the class {listing(absent)}. The classes are {listing(present, 60)}."
         )
-    renamed = checked["cell_class"].map({name: changes.get(name, name) for name in present})
-    recoded = check_cells(checked.assign(cell_class=renamed))
-    notes = [
+
+
+def recoding_notes(changes: Mapping[str, str | None]) -> list[str]:
+    return [
         f"Class {old!r} is dropped." if new is None else f"Class {old!r} counts as {new!r}."
         for old, new in changes.items()
     ]
-    recoded.attrs = {**cells.attrs, "notes": [*cells.attrs.get("notes", []), *notes]}
-    return recoded
