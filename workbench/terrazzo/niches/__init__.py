@@ -1,0 +1,5 @@
+"""Niches: which kinds of tissue recur across the images, and where."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,157 @@
+"""Gibbs chains: of the mixes on the sample, and then of each image's niches given those draws."""
+
+import threading
+import zlib
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import NDArray
+
+from terrazzo.io.code_version import code_version
+from terrazzo.niches.mean_field import PRIOR, Fit, barred_unless, by_class, mixes_of, settle
+from terrazzo.niches.sites import Ground, Sites
+from terrazzo_kernels.arrays import Doubles, Integers, Singles
+from terrazzo_kernels.niches.gibbs import Layer, advance
+
+CHAINS, WARM_UP, DRAWS = 4, 10, 25
+CERTAIN = np.iinfo(np.uint16).max  # a stored probability of 1
+_SWEEPS = 3  # of an image's niches, for each draw
+_SMALLEST = 1e-12  # of a class's share, so that its logarithm is finite
+_CLASSES_AT_ONCE = 32
+_VERSION = code_version(__name__)
+
+
+class Mixes(NamedTuple):
+    """The (chain, draw, niche or leaf, class) mixes. A niche's leaves are next to each other."""
+
+    niches: Doubles
+    leaves: Doubles
+    parent_of: Integers  # (leaf,)
+
+
+class Labelled(NamedTuple):
+    """What is known of one image."""
+
+    weights: NDArray[np.uint16]  # (site, leaf): probabilities, of `CERTAIN`
+    cells: NDArray[np.int32]  # (draw, leaf)
+    misfit: Singles  # (site,)
+
+
+def cooling(beta: float) -> list[float]:
+    return [beta * share for share in (0.1, 0.2, 0.3, 0.4, 0.5, 0.5, 0.5, 0.5)]
+
+
+def first_fits(
+    sites: Sites, niches: Doubles, leaves: Doubles, parent_of: Integers, beta: float
+) -> tuple[Fit, Fit]:
+    """Where chains start: the mean field of some niches' mixes, and that of their leaves'."""
+    coarse = settle(sites, niches, cooling(beta), learn=False)
+    within = parent_of, coarse.states
+    return coarse, settle(sites, leaves, cooling(beta), learn=False, within=within)
+
+
+class Chain:
+    def __init__(
+        self, sites: Sites, fits: tuple[Fit, Fit], parent_of: Integers, rng: np.random.Generator
+    ) -> None:
+        self._sites, self._rng, self._n_leaves = sites, rng, len(parent_of)
+        roots = np.zeros(fits[0].k, np.int64)
+        self.niches = self._layer(fits[0], roots, np.zeros(len(sites), np.uint32))
+        self.leaves = self._layer(fits[1], parent_of, self.niches.states)
+        self._picked = np.zeros(sites.n_cells, np.uint32)
+
+    def advance(self, niches: Doubles, leaves: Doubles, beta: float, sweeps: int) -> Integers:
+        """Sweep under some mixes, and return the cells of each (leaf, class)."""
+        for layer, mixes in ((self.niches, niches), (self.leaves, leaves)):
+            layer.log_mixes[:, : len(mixes)] = np.log(mixes).T
+        totals = np.zeros(leaves.shape, np.int64)
+        stream = np.uint64(self._rng.bit_generator.random_raw())
+        state = self._sites.graph, self.niches, self.leaves
+        advance(*state, by_class(niches), float(beta), sweeps, stream, self._picked, totals)
+        return totals
+
+    def forget(self) -> None:
+        self.niches.tally[:] = self.leaves.tally[:] = 0
+
+    def _layer(self, fit: Fit, parent_of: Integers, parents: NDArray[np.uint32]) -> Layer:
+        marks, evidence, tally = (self._sites.table(fit.k) for _ in range(3))
+        states = fit.states.astype(np.uint32)
+        marks[np.arange(len(states)), states] = 1
+        log_mixes = by_class(np.zeros(fit.totals.shape))
+        return Layer(states, marks, evidence, tally, barred_unless(parent_of), parents, log_mixes)
+
+
+def by_parent(values: NDArray[np.number], parent_of: Integers, axis: int) -> NDArray[np.number]:
+    """Sum some leaves' values. Those of one parent are next to each other."""
+    return np.add.reduceat(values, np.flatnonzero(np.diff(parent_of, prepend=-1)), axis=axis)
+
+
+def drawn_mixes(totals: NDArray[np.number], rng: np.random.Generator) -> Doubles:
+    gammas = rng.standard_gamma(totals + PRIOR)
+    return np.asarray(np.maximum(gammas / gammas.sum(axis=1, keepdims=True), _SMALLEST))
+
+
+class MixChain:
+    """The model's whole Gibbs sampler: corners, sites and mixes in turn."""
+
+    def __init__(
+        self, sites: Sites, fits: tuple[Fit, Fit], parent_of: Integers, rng: np.random.Generator
+    ) -> None:
+        self._chain, self._parent_of, self._rng = Chain(sites, fits, parent_of, rng), parent_of, rng
+        self.draws = [(mixes_of(fits[0].totals), mixes_of(fits[1].totals))]
+
+    def advance(self, beta: float, sweeps: int = 2) -> None:
+        leaves = self._chain.advance(*self.draws[-1], beta, sweeps)
+        niches = by_parent(leaves, self._parent_of, 0)
+        self.draws.append((drawn_mixes(niches, self._rng), drawn_mixes(leaves, self._rng)))
+
+
+class Labelling(NamedTuple):
+    """The task of labelling one image. Its numbers depend on no other image."""
+
+    ground: Ground
+    mixes: Mixes
+    beta: float
+    seed: int
+
+    @property
+    def version(self) -> str:
+        return _VERSION
+
+    def run(self, threads: int, halt: threading.Event) -> Labelled | None:
+        niches, leaves, parent_of = self.mixes
+        sites, mean = Sites.of([self.ground], niches.shape[-1]), niches.mean(axis=(0, 1))
+        fits = first_fits(sites, mean, leaves.mean(axis=(0, 1)), parent_of, self.beta)
+        rng = np.random.default_rng([self.seed, zlib.crc32(self.ground.labels.astype("<i2").data)])
+        coarse, fine, cells = sites.table(len(mean)), sites.table(len(parent_of)), []
+        for own_niches, own_leaves in zip(niches, leaves, strict=True):
+            chain = Chain(sites, fits, parent_of, rng)
+            for draw in range(-WARM_UP, len(own_niches)):
+                if halt.is_set():
+                    return None
+                if draw == 0:
+                    chain.forget()
+                at = draw % len(own_niches)
+                totals = chain.advance(own_niches[at], own_leaves[at], self.beta, _SWEEPS)
+                cells += [totals.sum(axis=1)] * (draw >= 0)
+            coarse, fine = coarse + chain.niches.tally, fine + chain.leaves.tally
+        chances = coarse[:-1, : len(mean)] / len(cells)
+        fine = fine[:-1, : len(parent_of)] + np.float32(1e-6)
+        weights = (chances / by_parent(fine, parent_of, 1))[:, parent_of] * fine
+        return Labelled(stored(weights), np.array(cells, np.int32), misfit(sites, chances, mean))
+
+
+def stored(chances: NDArray[np.floating]) -> NDArray[np.uint16]:
+    return np.rint(np.minimum(chances, 1) * CERTAIN).astype(np.uint16)
+
+
+def misfit(sites: Sites, chances: Singles, mixes: Doubles) -> Singles:
+    """The deviance of the classes at and next to each site, from what their niches would hold."""
+    held = sites.pooled(chances * sites.sizes[:, None])
+    deviance = np.zeros(len(sites), np.float32)
+    for first in range(0, sites.n_classes, _CLASSES_AT_ONCE):
+        some = slice(first, first + _CLASSES_AT_ONCE)
+        seen = sites.pooled(sites.matrix[:, some].toarray()) + np.float32(1e-9)
+        expected = held @ mixes[:, some].astype(np.float32) + np.float32(1e-9)
+        deviance += 2 * (seen * np.log(seen / expected)).sum(axis=1)
+    return deviance

@@ -1,0 +1,87 @@
+"""Choose K by how well the niches foretell the classes of cells that they were not shown."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import xarray as xr
+
+from terrazzo.niches.chains import cooling
+from terrazzo.niches.mean_field import Fit, by_class, mixes_of, settle
+from terrazzo.niches.sites import Sites
+from terrazzo_kernels.arrays import Doubles
+from terrazzo_kernels.niches.graph import predict
+
+_FOLDS = 4
+_BLOCK = 32  # cells that follow each other, and so lie together
+_ERRORS = 3.0  # a rise of fewer standard errors may be chance
+_ENOUGH = 0.9  # of the best gain
+_PATIENCE = 2
+
+
+class Folds:
+    """Each cell is hidden once, with a random quarter of the others."""
+
+    def __init__(self, sites: Sites, beta: float, rng: np.random.Generator) -> None:
+        fold_of = rng.permutation(sites.n_cells) % _FOLDS
+        self._sites, self._beta = sites, beta
+        self._hidden = [np.flatnonzero(fold_of == fold) for fold in range(_FOLDS)]
+        self._shown = [sites.without(fold_of == fold) for fold in range(_FOLDS)]
+
+    def __len__(self) -> int:
+        return _FOLDS
+
+    def predict(self, fit: Fit, fold: int) -> Doubles:
+        """Refit without a fold, and give the log probability of each of its cells' classes."""
+        betas = cooling(self._beta) if fit.k > 1 else [0.0]
+        refit = settle(self._shown[fold], mixes_of(fit.totals), betas)
+        hidden, mixes = self._hidden[fold], by_class(mixes_of(refit.totals))
+        predict(self._sites.graph, refit.chances, mixes, hidden, chances := np.empty(len(hidden)))
+        return np.log(chances)
+
+    def by_block(self, predictions: Sequence[Doubles]) -> Doubles:
+        """Each block's part of the mean. Blocks are nearer independent than cells are."""
+        blocks = np.concatenate(self._hidden) // _BLOCK
+        return np.asarray(np.bincount(blocks, np.concatenate(predictions)) / len(blocks))
+
+
+class Scores:
+    def __init__(self) -> None:
+        self._parts: dict[int, Doubles] = {}
+
+    def add(self, k: int, parts: Doubles) -> None:
+        self._parts[k] = parts
+
+    def has_levelled(self) -> bool:
+        return max(self._parts) - self._last_rise() >= _PATIENCE
+
+    def choose(self) -> tuple[int, str]:
+        """K, and why."""
+        last = self._last_rise()
+        if last == 1:
+            return 1, "No count of niches foretold held-out cells' classes better than none did."
+        if self.has_levelled():
+            return last, f"K is {last}, since more foretold held-out cells' classes no better."
+        k = next(k for k in self._parts if self._rise(1, k) >= _ENOUGH * self._rise(1, last))
+        return k, f"K is {k}: the fewest niches with {_ENOUGH:.0%} of the best held-out gain."
+
+    def variables(self) -> xr.Dataset:
+        tried = list(self._parts)
+        errors = [np.nan, *map(self._error, tried, tried[1:])]
+        scores = [parts.sum() for parts in self._parts.values()]
+        return xr.Dataset(
+            {"held_out": ("k", scores), "held_out_error": ("k", errors)}, coords={"k": tried}
+        )
+
+    def _rise(self, fewer: int, more: int) -> float:
+        return float((self._parts[more] - self._parts[fewer]).sum())
+
+    def _error(self, fewer: int, more: int) -> float:
+        changes = self._parts[more] - self._parts[fewer]
+        return float(changes.std() * np.sqrt(len(changes)))
+
+    def _last_rise(self) -> int:
+        best = 1
+        for k in self._parts:
+            if self._rise(best, k) > _ERRORS * self._error(best, k) + 1e-3:
+                best = k
+        return best

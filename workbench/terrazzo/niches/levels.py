@@ -1,0 +1,113 @@
+"""Show a result at more or fewer niches, or under other names. Neither needs a refit."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from numpy.typing import NDArray
+
+from terrazzo.errors import InputError, listing, require_count
+from terrazzo.io.results import require_method
+from terrazzo.niches.chains import CERTAIN, by_parent
+from terrazzo.niches.dataset import at_cells
+from terrazzo.niches.settings import MIN_NICHE_CELLS
+from terrazzo.niches.tree import nodes_at
+from terrazzo_kernels.arrays import Doubles
+
+HOLDS = 0.75  # the stability at which a niche counts as found again
+INTERVAL = 0.025, 0.975
+
+
+def levels(found: xr.Dataset) -> range:
+    """The counts of niches that `at_level` can show."""
+    require_method(found, "niches")
+    return range(1, found.sizes["level"] + 1)
+
+
+def at_level(found: xr.Dataset, k: int) -> xr.Dataset:
+    """Return the result with `k` niches: the fitted ones merged, or some split in two.
+
+    One step joins or splits one niche. All others keep their names, colours and probabilities,
+    and the larger part of that one keeps its colour.
+    """
+    require_count("k", k, 1, levels(found)[-1])
+    nodes, niche_of = nodes_at(found, k)
+    weights = found["leaf_weight"].values
+    chances = np.zeros((len(weights), k), np.float32)
+    for leaf, niche in enumerate(niche_of):
+        chances[:, niche] += weights[:, leaf]
+    chances /= np.maximum(chances.sum(axis=1, keepdims=True), CERTAIN / 2)
+    cell_niche = np.full(found.sizes["cell"], -1, np.int8)
+    cell_probability = np.full(found.sizes["cell"], np.nan, np.float32)
+    for rows, values in at_cells(found, chances):
+        cell_niche[rows] = best = values.argmax(axis=1)
+        cell_probability[rows] = np.minimum(values[np.arange(len(rows)), best], 1)
+    cells = by_parent(found["leaf_cells"].values, niche_of, 2)
+    sizes = np.bincount(cell_niche + 1, minlength=k + 1)[1:]
+    share, low, high = share_intervals(cells)
+    composition = found["node_composition"].values[:, :, nodes]
+    bare = found.drop_dims("niche", errors="ignore")
+    return bare.assign_coords(niche=list(found["node_name"].values[nodes])).assign(
+        niche_colour=("niche", found["node_colour"].values[nodes]),
+        composition=(("chain", "iteration", "niche", "cell_class"), composition),
+        niche_probability=(("site", "niche"), chances),
+        niche_cells=("niche", sizes),
+        niche_stability=("niche", found["node_stability"].values[nodes]),
+        niche_flag=("niche", np.array(_flags(found, cells.mean(axis=0), sizes), object)),
+        share=(("each_image", "niche"), share),
+        share_low=(("each_image", "niche"), low),
+        share_high=(("each_image", "niche"), high),
+        cell_niche=("cell", cell_niche),
+        cell_probability=("cell", cell_probability),
+    )
+
+
+def rename(found: xr.Dataset, names: Mapping[str, str]) -> xr.Dataset:
+    """Return the result with some niches renamed, from old to new. The names last across levels."""
+    require_method(found, "niches")
+    if not isinstance(names, Mapping):
+        raise InputError("Give the names as a dict, from each old name to its new one.")
+    shown = list(map(str, found["niche"].values))
+    if unknown := [name for name in names if name not in shown]:
+        raise InputError(f"No niche is named {listing(unknown)}. There are {listing(shown, 32)}.")
+    if not all(
+        isinstance(new, str) and new.strip() and new.isprintable() for new in names.values()
+    ):
+        raise InputError("A niche's name must be one line of text, and not empty.")
+    new = [names.get(name, name).strip() for name in shown]
+    if twice := sorted({name for name in new if new.count(name) > 1}):
+        raise InputError(f"Each niche needs a name of its own, but {listing(twice)} recurs.")
+    nodes, all_names = nodes_at(found, len(shown))[0], found["node_name"].values.astype(object)
+    all_names[nodes] = new
+    # A niche at another level gives way, if it would be shown beside its namesake.
+    for level in levels(found):
+        own = nodes_at(found, level)[0]
+        for node in np.setdiff1d(own, nodes):
+            while list(all_names[own]).count(all_names[node]) > 1:
+                all_names[node] += "*"
+    return found.assign_coords(niche=new).assign(node_name=("node", all_names))
+
+
+def share_intervals(cells: NDArray[np.number]) -> tuple[Doubles, Doubles, Doubles]:
+    """The mean and the bounds of the shares, from (draw, group, niche) counts of cells."""
+    totals = cells.sum(axis=2, keepdims=True)
+    draws = cells / np.where(totals, totals, np.nan)
+    mean = draws.mean(axis=0)
+    if len(draws) == 1:  # a run that is still learning
+        return mean, mean * np.nan, mean * np.nan
+    low, high = np.quantile(draws, INTERVAL, axis=0, method="weibull")
+    return mean, np.minimum(low, mean), np.maximum(high, mean)
+
+
+def _flags(found: xr.Dataset, cells: Doubles, sizes: NDArray[np.integer]) -> list[str]:
+    """Flag a niche of which one patient or slide has most, and far more than of all cells."""
+    flags = ["" if size >= MIN_NICHE_CELLS else f"Holds only {size} cells" for size in sizes]
+    for noun in ("patient", "slide"):
+        held = pd.DataFrame(cells).groupby(found[f"image_{noun}"].values).sum()
+        overall = held.sum(axis=1) / max(cells.sum(), 1)
+        for niche, own in enumerate((held / np.maximum(held.sum(), 1)).T.to_numpy()):
+            top = own.argmax()
+            if held.index[top] and own[top] > (1 + overall.iloc[top]) / 2 and not flags[niche]:
+                flags[niche] = f"Mostly one {noun}: {own[top]:.0%} lies in {held.index[top]}"
+    return flags
