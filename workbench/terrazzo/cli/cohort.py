@@ -12,7 +12,8 @@ from terrazzo.cli.command import INTERRUPTED, Flags, command
 from terrazzo.cli.folder import ON_FAILURE, Folder, Running, outline_request
 from terrazzo.cli.printing import console, print_notes
 from terrazzo.cli.study_folder import check_folder
-from terrazzo.cohort.settings import OutcomeSettings, Settings
+from terrazzo.cohort.outcome_settings import OutcomeSettings
+from terrazzo.cohort.settings import Settings
 from terrazzo.errors import InputError, Option
 from terrazzo.io.cells.settings import CellSettings, reading_setting
 from terrazzo.io.folders import Maker, require_writable
@@ -161,10 +162,10 @@ def _deliver(
     from terrazzo.potts.wording import SIGN
 
     if "time" in study:
-        printed = hazard_text(tz.cohort.hazards(study)).drop(columns=["PH p", "Patients"])
+        printed = hazard_text(tz.cohort.hazards(study), brief=True)
         printed_from = "survival.csv"
     elif "group" in study:
-        printed, printed_from = group_text(tz.cohort.compare(study)), "groups.csv"
+        printed, printed_from = group_text(tz.cohort.compare(study), brief=True), "groups.csv"
     else:
         # No table has these medians: summary.csv has a row for each image.
         printed, printed_from = interaction_text(study), "report.html"

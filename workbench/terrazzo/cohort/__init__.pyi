@@ -1,13 +1,11 @@
+from .comparisons import compare, halves, hazard_model, hazards
 from .exports import export_aoi, load_image
+from .feature_tables import distance_curves, features
 from .fitting import fit, start
 from .outcomes import (
     LogRank,
     UnmatchedWarning,
     add_outcomes,
-    compare,
-    halves,
-    hazard_model,
-    hazards,
     kaplan_meier,
     log_rank,
     survival,
@@ -24,7 +22,9 @@ __all__ = [
     "add_outcomes",
     "compare",
     "describe",
+    "distance_curves",
     "export_aoi",
+    "features",
     "fit",
     "halves",
     "hazard_model",

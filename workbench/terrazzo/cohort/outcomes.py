@@ -1,4 +1,4 @@
-"""Give a cohort its patients' outcomes, and hand its θ to the tests of `terrazzo.outcomes`."""
+"""Give a cohort its patients' outcomes. `comparisons` tests them."""
 
 import json
 import warnings
@@ -10,25 +10,26 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from terrazzo.cohort import summaries
-from terrazzo.cohort.settings import OutcomeSettings
-from terrazzo.cohort.summaries import Pair, find_pair, find_region
+from terrazzo.cohort.feature_tables import named_pair
+from terrazzo.cohort.measures import as_study
+from terrazzo.cohort.outcome_settings import OutcomeSettings
+from terrazzo.cohort.summaries import find_region
 from terrazzo.errors import InputError, Option
 from terrazzo.io.content import file_names
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.io.tables.table import TableSource
-from terrazzo.outcomes import features
 from terrazzo.outcomes.curves import LogRank as LogRank
 from terrazzo.outcomes.curves import kaplan_meier as kaplan_meier
 from terrazzo.outcomes.curves import log_rank as log_rank
-from terrazzo.outcomes.features import Feature
-from terrazzo.outcomes.joining import join
+from terrazzo.outcomes.follow_up import level_name
+from terrazzo.outcomes.joining import Joined, join
 from terrazzo.outcomes.regression import survival as survival
 from terrazzo.outcomes.settings import Level
 from terrazzo.settings import documented
 
-_Place = tuple[int, int]  # of a θ: its region and its pair
-_OUTCOMES = ["time", "event", "covariates", "covariate", "group"]
+_FOLLOW_UP = ["time", "event"]
+_OUTCOMES = [*_FOLLOW_UP, "covariates", "covariate", "group", "image_group", "image_covariates"]
+_STAND_INS = "image_stand_in"  # what counted as each image's patient, before a table named them
 
 
 class UnmatchedWarning(UserWarning):
@@ -44,6 +45,10 @@ def add_outcomes(
     event: str | None = OutcomeSettings.event,
     covariates: Sequence[str] = OutcomeSettings.covariates,
     group: str | None = OutcomeSettings.group,
+    reference: Any = OutcomeSettings.reference,
+    order: Sequence[Any] | None = OutcomeSettings.order,
+    pair: Sequence[str] | None = OutcomeSettings.pair,
+    images: TableSource | None = None,
     patient_id: str | None = OutcomeSettings.patient_id,
     event_value: Any = OutcomeSettings.event_value,
     patient_decimal: str | None = OutcomeSettings.patient_decimal,
@@ -58,8 +63,10 @@ def add_outcomes(
     `UnmatchedWarning`. `notes` names them, and the rows with no image.
 
     Args:
-        study: A cohort's result.
-        patients: A file or a DataFrame with one row a patient.
+        study: A cohort's result, or a neighbours or a niches result.
+        patients: A file or a DataFrame with one row a patient. Or one with a row an image, and a
+            column named image: a patient may then be in several groups.
+        images: A table with a row an image, for the columns that `patients` lacks.
         {settings}
     """
     settings = OutcomeSettings(
@@ -67,6 +74,9 @@ def add_outcomes(
         event=event,
         covariates=_names(covariates),
         group=group,
+        reference=None if reference is None else level_name(reference),
+        order=_names(order),
+        pair=_names(pair),
         patient_id=patient_id,
         event_value=event_value,
         patient_decimal=patient_decimal,
@@ -75,40 +85,92 @@ def add_outcomes(
         tested=_names(tested),
         allow_unmatched=allow_unmatched,
     )
-    return join_outcomes(study, patients, settings, warn=True)
+    return join_outcomes(study, patients, settings, images=images, warn=True)
 
 
-def _names(given: Sequence[str]) -> list[str]:
-    return [given] if isinstance(given, str) else list(map(str, given))
+def _names(given: Sequence[Any] | None) -> list[str]:
+    return [] if given is None else [given] if isinstance(given, str) else [*map(level_name, given)]
 
 
 def join_outcomes(
-    study: xr.Dataset, patients: TableSource, settings: OutcomeSettings, *, warn: bool = False
+    study: xr.Dataset,
+    patients: TableSource | None,
+    settings: OutcomeSettings,
+    *,
+    images: TableSource | None = None,
+    warn: bool = False,
 ) -> xr.Dataset:
-    """Do what `add_outcomes` does. Callers that show the notes need no warning."""
-    require_method(study, "cohort")
-    covariates, tested = (list(dict.fromkeys(n)) for n in (settings.covariates, settings.tested))
-    settings = replace(settings, covariates=covariates, tested=tested)
-    for region in tested or [""]:
+    """Do what `add_outcomes` does, from either table or both. Callers that show the notes need no
+    warning.
+    """
+    study = without_outcomes(as_study(study))
+    settings = replace(
+        settings,
+        covariates=list(dict.fromkeys(settings.covariates)),
+        tested=list(dict.fromkeys(settings.tested)) or ["whole"],
+        order=list(settings.order),
+        pair=list(named_pair(study, settings.pair)) if settings.pair else [],
+    )
+    for region in settings.tested:
         find_region(study, region)
-    joined = join(study["patient"].values.tolist(), study["image"].values, patients, settings)
+    joined = join(imaged_table(study), patients, settings, images)
     if warn and joined.warning:
         warnings.warn(joined.warning, UnmatchedWarning, stacklevel=3)
-    study = without_outcomes(study)
-    if settings.group:
-        study["group"] = "patient", joined.outcomes["group"].fillna("").to_numpy(object)
+    if list(joined.owners) != list(before := study["image_patient"].values):
+        study = _with_patients(study, joined.owners.tolist())
+        study[_STAND_INS] = "image", before.astype(object)
     if settings.time:
-        for name in ("time", "event"):
-            study[name] = "patient", joined.outcomes[name].to_numpy(float)
+        for name in _FOLLOW_UP:
+            study[name] = "patient", joined.by_patient[name].to_numpy(float)
         study["event"].attrs["meaning"] = joined.event_value
-        study["covariate"] = np.array(joined.covariates.columns, str)
-        study["covariates"] = ("patient", "covariate"), joined.covariates.to_numpy(float)
+    if settings.time or settings.covariates:
+        _add_covariates(study, joined)
+    if joined.levels:
+        _add_groups(study, joined)
+        study["group"].attrs["levels"] = json.dumps(joined.levels)
     saved = settings_of(study) | vars(settings)
     saved["allow_unmatched_patients"] = bool(saved.pop("allow_unmatched"))
-    saved["patients"] = next(iter(file_names(patients)), None)
+    saved["patients"] = next(iter(file_names(images if patients is None else patients)), None)
     return study.assign_attrs(
         settings=json.dumps(saved, default=str), outcome_notes=json.dumps(joined.notes)
     )
+
+
+def imaged_table(study: xr.Dataset) -> pd.DataFrame:
+    """The images, with their patients and slides as they were before any outcomes."""
+    patients = _STAND_INS if _STAND_INS in study else "image_patient"
+    stored = {"image": "image", "patient": patients, "slide": "image_slide"}
+    return pd.DataFrame({name: study[one].values.astype(object) for name, one in stored.items()})
+
+
+def _with_patients(study: xr.Dataset, owners: list[str]) -> xr.Dataset:
+    return study.assign_coords(image_patient=("image", owners), patient=sorted(set(owners) - {""}))
+
+
+def _add_covariates(study: xr.Dataset, joined: Joined) -> None:
+    own, by_image = (
+        table.drop(columns=[*_FOLLOW_UP, "group"], errors="ignore")
+        for table in (joined.by_patient, joined.by_image)
+    )
+    if not by_image.empty:
+        both = own.reindex(joined.owners).set_axis(by_image.index).join(by_image)
+        study["image_covariates"] = ("image", "covariate"), both.to_numpy(float)
+        own = own.join(by_image.groupby(joined.owners).mean())
+    study["covariate"] = np.array(own.columns, str)
+    study["covariates"] = ("patient", "covariate"), own.to_numpy(float)
+
+
+def _add_groups(study: xr.Dataset, joined: Joined) -> None:
+    """Where a patient is in several groups, only the images have one."""
+    if "group" in joined.by_image:
+        study["image_group"] = "image", joined.by_image["group"].fillna("").to_numpy(object)
+        own = joined.by_image["group"].groupby(joined.owners)
+        groups = own.first().reindex(joined.by_patient.index)
+        if (own.nunique() > 1).any():
+            groups[:] = ""
+    else:
+        groups = joined.by_patient["group"]
+    study["group"] = "patient", groups.fillna("").to_numpy(object)
 
 
 def without_outcomes(study: xr.Dataset) -> xr.Dataset:
@@ -117,92 +179,13 @@ def without_outcomes(study: xr.Dataset) -> xr.Dataset:
     settings = {name: value for name, value in settings_of(study).items() if name not in added}
     bare = study.drop_vars(_OUTCOMES, errors="ignore").assign_attrs(settings=json.dumps(settings))
     bare.attrs.pop("outcome_notes", None)
+    if _STAND_INS in bare:
+        return _with_patients(bare.drop_vars(_STAND_INS), bare[_STAND_INS].values.tolist())
     return bare
 
 
-def hazards(study: xr.Dataset) -> pd.DataFrame:
-    """Regress survival on each pair's θ, adjusted for its classes' shares and the covariates.
-
-    One row for each tested region and pair: the columns of `survival` for one unit of θ,
-    p_adjusted (Holm's correction for all the rows), patients, events and note. Every row also
-    has events_read, in the whole cohort, and event_value, which says what meant one.
-    """
-    require_outcome(study, "time")
-    places, level = _tested(study), settings_of(study)["level"]
-    tests = features.hazards(*_feature_table(study, places, level), level)
-    events, meaning = summaries.events_read(study)
-    return _labelled(study, places, tests).assign(events_read=events, event_value=meaning)
-
-
-def hazard_model(study: xr.Dataset, *, pair: Pair = None, region: str = "whole") -> pd.DataFrame:
-    """The whole regression behind one row of `hazards`: θ, the shares and the covariates."""
-    require_outcome(study, "time")
-    place, level = (find_region(study, region), find_pair(study, pair)), settings_of(study)["level"]
-    table, (feature,) = _feature_table(study, [place], level)
-    return features.hazard_model(table, feature, level)
-
-
-def halves(study: xr.Dataset, *, pair: Pair = None, region: str = "whole") -> pd.DataFrame:
-    """Group the patients at the median of one θ, as a table for `kaplan_meier` and `log_rank`."""
-    require_outcome(study, "time")
-    table, (feature,) = _feature_table(
-        study, [(find_region(study, region), find_pair(study, pair))]
-    )
-    return features.halves(table, feature).rename(columns={feature.column: "theta"})
-
-
-def compare(study: xr.Dataset) -> pd.DataFrame:
-    """Compare the patients' θ between their groups, by ranks.
-
-    One row for each tested region and pair: each group's `patients[g]` and `median[g]`, p
-    (Mann-Whitney, or Kruskal-Wallis for more than two), p_adjusted (Holm) and note. With two
-    groups, auc is the chance that a patient of the second has the higher θ.
-    """
-    require_outcome(study, "group")
-    places = _tested(study)
-    return _labelled(study, places, features.compare(*_feature_table(study, places)))
-
-
 def require_outcome(study: xr.Dataset, variable: str) -> None:
-    require_method(study, "cohort")
+    require_method(study, "cohort", "neighbours", "niches")
     if variable not in study:
         options = f"{Option(variable)}" + f" and {Option('event')}" * (variable == "time")
         raise InputError(f"This needs the patients' outcomes: call add_outcomes with {options}.")
-
-
-def _tested(study: xr.Dataset) -> list[_Place]:
-    regions = [find_region(study, region) for region in settings_of(study)["tested"]]
-    return [(region, pair) for region in regions for pair in range(study.sizes["pair"])]
-
-
-def _feature_table(
-    study: xr.Dataset, places: list[_Place], level: Level = "patient"
-) -> tuple[pd.DataFrame, list[Feature]]:
-    """The outcomes, the class shares and these θ, in a row a patient or a row an image."""
-    outcomes, counts = summaries.outcome_table(study), study["cells"].values
-    codes = summaries.patient_codes(study)
-    if level == "patient":
-        counts = summaries.patient_totals(study, counts)
-    else:
-        outcomes, counts = outcomes.iloc[codes[codes >= 0]], counts[codes >= 0]
-    columns, described = summaries.share_columns(study, counts), []
-    pairs, labels = summaries.class_pairs(study), summaries.pair_labels(study)
-    covariates = list(map(str, study["covariate"].values)) if "time" in study else []
-    for region, pair in places:
-        name = f"{study['region'].values[region]}[{labels[pair]}]"
-        if level == "patient":
-            columns[name] = summaries.pooled_theta(study, region, pair)[0]
-        else:
-            columns[name] = study["theta"].values[codes >= 0, region, pair]
-            columns[f"{name}_sd"] = study["theta_sd"].values[codes >= 0, region, pair]
-        shares = [f"share[{cell_class}]" for cell_class in pairs[pair]]
-        described.append(Feature(name, "θ", [*shares, *covariates]))
-    table = pd.DataFrame(dict(outcomes.items()) | columns)
-    table.attrs = outcomes.attrs
-    return table, described
-
-
-def _labelled(study: xr.Dataset, places: list[_Place], tests: pd.DataFrame) -> pd.DataFrame:
-    pairs = summaries.class_pairs(study)
-    names = [(str(study["region"].values[region]), *pairs[pair]) for region, pair in places]
-    return pd.DataFrame(names, columns=["region", "class_a", "class_b"]).join(tests)

@@ -1,7 +1,7 @@
 """The tables of a cohort. Its images' own files are in `exports`."""
 
+from terrazzo.cohort.comparisons import compare, hazards
 from terrazzo.cohort.exports import AOI
-from terrazzo.cohort.outcomes import compare, hazards
 from terrazzo.cohort.summaries import image_table, outcome_table, patient_table, summary
 from terrazzo.outcomes.curves import kaplan_meier
 from terrazzo.outputs import Output, Outputs
@@ -20,13 +20,13 @@ outputs = Outputs(
     ),
     Output(
         "survival.csv",
-        "The hazard ratio of each θ.",
+        "The hazard ratio of each feature.",
         lambda study, _: hazards(study),
         when=lambda study: "time" in study,
     ),
     Output(
         "groups.csv",
-        "Each θ, compared between the groups.",
+        "Each feature, compared between the groups.",
         lambda study, _: compare(study),
         when=lambda study: "group" in study,
     ),
@@ -34,7 +34,7 @@ outputs = Outputs(
         "group_curves.csv",
         "The groups' Kaplan-Meier curves.",
         lambda study, _: kaplan_meier(outcome_table(study)),
-        when=lambda study: "time" in study and "group" in study,
+        when=lambda study: "time" in study and "group" in study and any(study["group"].values),
     ),
     folders=[AOI],
 )

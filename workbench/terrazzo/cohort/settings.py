@@ -6,7 +6,6 @@ from typing import Any
 
 from terrazzo.errors import InputError, Option, require_choice
 from terrazzo.io.cells.settings import reading_setting
-from terrazzo.outcomes import settings as outcomes
 from terrazzo.potts import settings as potts
 from terrazzo.settings import Setting, setting
 
@@ -65,12 +64,3 @@ class Settings(potts.Settings):
     @property
     def chosen(self) -> list[str]:
         return list(self.measures or MEASURES)
-
-
-@dataclass(frozen=True)
-class OutcomeSettings(outcomes.Settings):
-    tested: list[str] = outcomes.patients_setting(
-        ("whole",),
-        "The regions whose θ are tested: whole (the default), aoi or background. Each one adds to "
-        "the correction.",
-    )

@@ -1,12 +1,16 @@
-"""Cox regression on plain arrays: Efron's ties, clustered errors, and a test of its assumption."""
+"""Cox regression on plain arrays: clustered errors, Firth's penalty, and a test of its assumption."""
 
 from typing import NamedTuple
 
 import numpy as np
+from scipy import special
 
+from terrazzo.outcomes.features import ALPHA, gram, padded, standardised
+from terrazzo.outcomes.likelihood import FollowUp, Likelihood, Models
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
-_MAX_STEPS = 60
+Z_95 = float(special.ndtri(1 - ALPHA / 2))
+_MAX_STEPS = 100
 _LARGEST_STEP = 2.0  # of a coefficient, per standard deviation of its term
 _SETTLED = 1e-9  # the gain in log likelihood that one more step promises
 _STILL_MOVING = 1e-3
@@ -20,57 +24,13 @@ class CoxFit(NamedTuple):
     drift: Doubles  # chi-square, on one degree of freedom, for an effect that changes with time
 
 
-class _Likelihood:
-    """The partial likelihood at one value of the coefficients. Rows are in order of time."""
+class Peak(NamedTuple):
+    """By feature, where a likelihood is highest."""
 
-    def __init__(self, x: Doubles, time: Doubles, event: Mask, coef: Doubles) -> None:
-        self._x, self._event = x, event
-        self._moment = np.unique(time, return_inverse=True)[1]
-        self._died_at = self._moment[event]
-        self._deaths = np.bincount(self._died_at, minlength=self._moment[-1] + 1)
-        # Efron: the k-th of d tied deaths sees a risk set that k/d of them have left.
-        earlier = np.arange(self._died_at.size) - np.searchsorted(self._died_at, self._died_at)
-        self._gone = (earlier / self._deaths[self._died_at])[:, None]
-        predictor = x @ coef
-        predictor -= predictor.max()
-        self._risk = np.exp(np.maximum(predictor, -300))[:, None]
-
-        weighted = self._risk * np.column_stack([np.ones(len(x)), x])
-        at_risk = self._by_moment(self._moment, weighted)[::-1].cumsum(axis=0)[::-1]
-        dying = self._by_moment(self._died_at, weighted[event])
-        sums = at_risk[self._died_at] - self._gone * dying[self._died_at]
-        self._total, self._mean = sums[:, :1], sums[:, 1:] / sums[:, :1]
-        self.value = float(predictor[event].sum() - np.log(self._total).sum())
-        self.schoenfeld = x[event] - self._mean
-
-    def information(self, weight: Doubles | float = 1.0) -> Doubles:
-        """Sum the risk sets' covariances, each with a weight for its death."""
-        outer = (self._x * self._exposure(weight / self._total)).T @ self._x
-        return np.asarray(outer - (self._mean * weight).T @ self._mean)
-
-    def scores(self) -> Doubles:
-        """Each row's share of the gradient."""
-        scores = self._exposure(self._mean / self._total)
-        scores -= self._x * self._exposure(1 / self._total)
-        tied = self._by_moment(self._died_at, self._mean)[self._died_at]
-        scores[self._event] += self._x[self._event] - tied / self._deaths[self._died_at, None]
-        return np.asarray(scores)
-
-    def survival_before_deaths(self) -> Doubles:
-        """The Kaplan-Meier estimate just before each death."""
-        at_risk = np.bincount(self._moment)[::-1].cumsum()[::-1]
-        return np.append(1.0, np.cumprod(1 - self._deaths / at_risk))[self._died_at, None]
-
-    def _exposure(self, by_death: Doubles) -> Doubles:
-        """For each row, its risk times the sum of a value over the risk sets that it is in."""
-        passed = self._by_moment(self._died_at, by_death).cumsum(axis=0)[self._moment]
-        missed = self._by_moment(self._died_at, self._gone * by_death)[self._moment]
-        return np.asarray(self._risk * (passed - self._event[:, None] * missed))
-
-    def _by_moment(self, moments: Integers, values: Doubles) -> Doubles:
-        sums = np.zeros((self._deaths.size, values.shape[1]))
-        np.add.at(sums, moments, values)
-        return sums
+    coef: Doubles
+    value: Doubles
+    gradient: Doubles
+    step: Doubles  # the next, which is tiny once it has settled
 
 
 def fit_cox(x: Doubles, time: Doubles, event: Mask, clusters: Integers | None = None) -> CoxFit:
@@ -78,38 +38,107 @@ def fit_cox(x: Doubles, time: Doubles, event: Mask, clusters: Integers | None = 
 
     Raises LinAlgError if the terms cannot be told apart among those at risk.
     """
-    order, scale = np.argsort(time, kind="stable"), x.std(axis=0)
-    x, time, event = ((x - x.mean(axis=0)) / scale)[order], time[order], event[order]
-    coef = np.zeros(x.shape[1])
-    current = _Likelihood(x, time, event, coef)
-    if np.linalg.eigvalsh(current.information())[0] < 1e-9 * event.sum():
+    models, scale, order = prepare(x.T[None], np.ones((1, len(x)), bool), time, event)
+    if models.unused.any() or not identified(models)[0]:
         raise np.linalg.LinAlgError("The information matrix is singular.")
-    for _ in range(_MAX_STEPS):
-        gradient = current.schoenfeld.sum(axis=0)
-        step = np.linalg.solve(current.information(), gradient)
-        if gradient @ step < _SETTLED:
-            break
-        step /= max(1, np.abs(step).max() / _LARGEST_STEP)
-        while (tried := _Likelihood(x, time, event, coef + step)).value < current.value - _SETTLED:
-            step /= 2
-        coef, current = coef + step, tried
+    coef, se, drift = fit_models(models, None if clusters is None else clusters[order])
+    return CoxFit(coef[0] / scale[0], se[0] / scale[0], drift[0])
 
-    covariance = np.linalg.inv(current.information())
-    variance = np.diag(covariance)
+
+def prepare(
+    x: Doubles, known: Mask, time: Doubles, event: Mask
+) -> tuple[Models, Doubles, Integers]:
+    """Standardise (feature, term, row) values. Also returns their scales, and the rows' order."""
+    order = np.argsort(time, kind="stable")
+    x, scale = standardised(x[..., order], known[:, order])
+    follow_up = FollowUp(time[order], event[order])
+    return Models(x, known[:, order], np.isnan(scale), follow_up), scale, order
+
+
+def identified(models: Models) -> Mask:
+    """Mark the models whose terms can be told apart among those at risk."""
+    information = Likelihood(models, np.zeros(models.unused.shape)).information
+    return np.asarray(np.linalg.eigvalsh(information)[:, 0] > 1e-9 * models.follow_up.deaths.size)
+
+
+def fit_models(
+    models: Models, clusters: Integers | None = None, *, penalised: bool = False
+) -> CoxFit:
+    """Fit each feature's model. The results are (feature, term)."""
+    peak = _maximise(models, np.zeros(models.unused.shape), penalised)
+    finite = np.where(~models.unused & (penalised | (np.abs(peak.step) < _STILL_MOVING)), 1, np.nan)
+    fitted = Likelihood(models, peak.coef)
+    covariance = fitted.covariance
     if clusters is not None:
-        influence = np.zeros((clusters.max() + 1, coef.size))
-        np.add.at(influence, clusters[order], current.scores() @ covariance)
-        variance = (influence**2).sum(axis=0)
-    finite = np.where(np.abs(step) < _STILL_MOVING, 1, np.nan)
-    se = np.sqrt(finite * variance) / scale
-    return CoxFit(finite * (coef + step) / scale, se, finite * _drift(current, covariance))
+        order = np.argsort(clusters, kind="stable")
+        starts = np.unique(clusters[order], return_index=True)[1]
+        influence = np.add.reduceat((covariance @ fitted.scores())[..., order], starts, axis=2)
+        covariance = gram(influence, influence)
+    se = np.sqrt(finite * np.abs(covariance.diagonal(axis1=1, axis2=2)))
+    return CoxFit(finite * (peak.coef + peak.step), se, finite * fitted.drift())
 
 
-def _drift(fitted: _Likelihood, covariance: Doubles) -> Doubles:
-    """Grambsch and Therneau's score test of each term times the Kaplan-Meier time scale."""
-    clock = fitted.survival_before_deaths()
-    clock = clock - clock.mean()
-    mixed = fitted.information(clock)
-    variance = np.diag(fitted.information(clock**2) - mixed @ covariance @ mixed)
-    score = (clock * fitted.schoenfeld).sum(axis=0)
-    return np.asarray(score**2 / np.where(variance > 1e-12, variance, np.nan))
+def profile(
+    models: Models, fit: CoxFit, term: int, *, penalised: bool
+) -> tuple[Doubles, Doubles, Doubles]:
+    """A term's 95% interval and its p, from the likelihood with the other terms at their best."""
+    best = np.nan_to_num(fit.coef)
+    top = _objective(Likelihood(models, best), penalised)[0]
+
+    def held(features: Integers, start: Doubles, value: Doubles | float) -> Peak:
+        start = start.copy()
+        start[:, term] = value
+        return _maximise(models.of(features), start, penalised, term)
+
+    def bound(side: int) -> Doubles:
+        """Newton's method on the root of the fall in likelihood, kept within a bracket."""
+        distance, coef = np.minimum(Z_95 * fit.se[:, term], _LARGEST_STEP), best.copy()
+        inner, outer, open_ = np.zeros(len(best)), np.full(len(best), np.inf), np.arange(len(best))
+        for _ in range(_MAX_STEPS):
+            tried = distance[open_]
+            peak = held(open_, coef[open_], best[open_, term] + side * tried)
+            root = np.sqrt(np.maximum(2 * (top[open_] - peak.value), 1e-12))
+            coef[open_] = peak.coef
+            inner[open_] = np.where(root < Z_95, tried, inner[open_])
+            outer[open_] = np.where(root < Z_95, outer[open_], tried)
+            with np.errstate(divide="ignore", invalid="ignore"):
+                new = tried + (root - Z_95) * root / (side * peak.gradient[:, term])
+            sound = (new >= inner[open_]) & (new <= np.minimum(outer[open_], 3 * tried))
+            halved = np.minimum((inner[open_] + outer[open_]) / 2, 2 * tried)
+            distance[open_] = np.where(sound, new, halved)
+            open_ = open_[np.abs(distance[open_] - tried) > 1e-3 * tried]
+            if not open_.size:
+                break
+        distance[open_] = np.inf
+        return np.asarray(best[:, term] + side * distance)
+
+    null = held(np.arange(len(best)), np.zeros_like(best), 0.0)
+    return bound(-1), bound(1), special.chdtrc(1, np.maximum(2 * (top - null.value), 0))
+
+
+def _objective(likelihood: Likelihood, penalised: bool) -> tuple[Doubles, Doubles]:
+    value, gradient = likelihood.penalty() if penalised else (0.0, 0.0)
+    return likelihood.value + value, likelihood.gradient + gradient
+
+
+def _maximise(models: Models, start: Doubles, penalised: bool, held: int | None = None) -> Peak:
+    """Newton's method, halving a step that goes down. The term `held` keeps its start."""
+    peak = Peak(start.copy(), np.full(len(start), -np.inf), *np.zeros((2, *start.shape)))
+    fixed = (np.arange(start.shape[1]) == held)[None]
+    open_ = np.arange(len(start))
+    for _ in range(_MAX_STEPS):
+        coef = peak.coef[open_] + peak.step[open_]
+        tried = Likelihood(models.of(open_), coef)
+        value, gradient = _objective(tried, penalised)
+        information = padded(tried.information * ~(fixed | fixed.T), fixed)
+        step = np.linalg.solve(information, (gradient * ~fixed)[..., None])[..., 0]
+        gain = np.abs((gradient * step).sum(axis=1))
+        step /= np.maximum(np.abs(step).max(axis=1, keepdims=True) / _LARGEST_STEP, 1)
+        better = value >= peak.value[open_] - _SETTLED
+        peak.step[open_[~better]] /= 2
+        for kept, new in zip(peak, (coef, value, gradient, step), strict=True):
+            kept[open_[better]] = new[better]
+        open_ = open_[~(better & (gain < _SETTLED))]
+        if not open_.size:
+            break
+    return peak

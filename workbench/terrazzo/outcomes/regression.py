@@ -7,12 +7,12 @@ import pandas as pd
 from scipy import special
 
 from terrazzo.errors import InputError, Option, listing, require_choice
+from terrazzo.outcomes.cox import Z_95 as Z_95
 from terrazzo.outcomes.cox import CoxFit, fit_cox
 from terrazzo.outcomes.follow_up import coded, follow_up, require_columns
 from terrazzo.outcomes.pooling import pool
 from terrazzo.outcomes.settings import Level
 
-Z_95 = float(special.ndtri(0.975))
 FEW_EVENTS = 5  # for each term
 NO_FINITE_ESTIMATE = "no finite estimate: it separates the patients with events from the rest"
 

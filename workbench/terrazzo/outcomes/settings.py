@@ -23,6 +23,14 @@ class Settings(Declared):
     group: str | None = patients_setting(
         None, "A column of groups to compare.", label="Groups to compare"
     )
+    reference: str | None = patients_setting(
+        None,
+        "The group that the others are compared with. By default, the first.",
+        label="Reference group",
+    )
+    order: list[str] = patients_setting(
+        (), "The groups from the lowest, to test for a trend.", label="Order of the groups"
+    )
     patient_id: str | None = patients_setting(None, "The column of ids, where the guess fails.")
     event_value: str | None = patients_setting(
         None,

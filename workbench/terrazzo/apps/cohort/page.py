@@ -22,8 +22,9 @@ from terrazzo.apps.widgets.files import Files, by_name
 from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.cohort import wording
+from terrazzo.cohort.outcome_settings import OutcomeSettings
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
-from terrazzo.cohort.settings import OutcomeSettings, Settings
+from terrazzo.cohort.settings import Settings
 from terrazzo.cohort.simulation import draw_patients
 from terrazzo.cohort.summaries import ranked_pairs
 from terrazzo.errors import InputError

@@ -13,6 +13,7 @@ from terrazzo.apps.widgets.controls import Fold
 from terrazzo.apps.widgets.entries import Column, Columns
 from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.slot import Add, names_option
+from terrazzo.cohort.outcomes import imaged_table
 from terrazzo.errors import InputError
 from terrazzo.io.patients.read import guess_follow_up, read_patients
 from terrazzo.io.tables.table import open_table
@@ -108,11 +109,14 @@ def _imaged(old: Choice, study: xr.Dataset | None) -> dict[str, list[str]]:
     """The cohort's images and patients. Empty, where the table's cells may be still to come."""
     if old.survey is not None:
         entries = old.survey.entries
-        patients = sorted({entry.patient for entry in entries} - {""})
-        return {"image": [entry.name for entry in entries], "patient": patients}
+        return {
+            "image": [entry.name for entry in entries],
+            "patient": [entry.patient for entry in entries],
+            "slide": [entry.slide for entry in entries],
+        }
     if study is None or old.is_example:
         return {}
-    return {name: list(study[name].values) for name in ("image", "patient")}
+    return {str(name): list(column) for name, column in imaged_table(study).items()}
 
 
 def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[str, Any]) -> None:
@@ -126,5 +130,5 @@ def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[st
             ids = read_patients(files.source, **reading)["patient"]
         except InputError as error:
             raise error.renamed(**READER_OPTIONS) from error
-        imaged = {"image": [], "patient": list(ids)}
-    join(imaged["patient"], imaged["image"], files.source, Settings(**options))
+        imaged = {"image": [""] * len(ids), "patient": list(ids), "slide": [""] * len(ids)}
+    join(pd.DataFrame(dict(imaged)), files.source, Settings(**options))

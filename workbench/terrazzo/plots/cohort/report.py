@@ -43,6 +43,7 @@ def leading_pairs(study: xr.Dataset) -> list[int]:
     pairs = ranked_pairs(study).tolist()
     if "time" in study or "group" in study:
         tests = cohort.hazards(study) if "time" in study else cohort.compare(study)
+        tests = tests[tests["measure"] == "theta"]
         if tests["p"].notna().any():
             pairs.insert(0, find_pair(study, _shown(tests, None, "")[0]))
     return list(dict.fromkeys(pairs))[:MAX_PAIRS]
@@ -104,6 +105,8 @@ def account_sections(study: xr.Dataset) -> list[Section]:
 def _shown(tests: pd.DataFrame, pair: Pair, region: str) -> tuple[Pair, str]:
     if pair is not None:
         return pair, region
+    if (tests := tests[tests["measure"] == "theta"]).empty:
+        return None, region
     best = tests.sort_values("p", kind="stable").iloc[0]
     return (best["class_a"], best["class_b"]), best["region"]
 
