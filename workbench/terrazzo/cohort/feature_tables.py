@@ -72,9 +72,9 @@ def features(
 
 
 def distance_curves(study: xr.Dataset, pair: Sequence[str]) -> pd.DataFrame:
-    """A pair's enrichment at each radius, pooled as in the tests: patient, group, radius, enrichment.
+    """A pair's enrichment at each radius, pooled as in the tests.
 
-    The group is missing where the study has none.
+    The columns are patient, group, radius and enrichment. The group is missing where the study has none.
     """
     study = as_study(study)
     near, units = parts.result_of(study, "neighbours"), units_of(study, "group")
@@ -102,7 +102,8 @@ def named_pair(study: xr.Dataset, pair: Sequence[str] | int) -> tuple[str, str]:
         if len(option) == 2 and set(option) <= set(classes):
             return option[0], option[1]
     raise InputError(
-        f"{Option('pair'):name} ({listing(names)}) is not two of the classes {listing(classes, 32)}."
+        f"{Option('pair'):name} ({listing(names)}) is not two of the classes "
+        f"{listing(classes, 32)}."
     )
 
 

@@ -28,7 +28,9 @@ def in_words(names: Sequence[str], link: str = "and") -> str:
 
 def group_findings(table: pd.DataFrame, name: str, design: Design) -> list[str]:
     """Sentences on a table of `compare`, whose groups are those of the column `name`."""
-    sizes = [f"{(design.groups == at).sum():,} {level}" for at, level in enumerate(design.levels)]
+    sizes = [
+        f"{(design.groups == at).sum():,} in {level}" for at, level in enumerate(design.levels)
+    ]
     who = f"patients: {', '.join(sizes)}" + "; compared within patients" * design.repeated
     if table["p"].isna().all():
         return [f"Nothing could be compared by {name} ({who}). {table['note'].iloc[0]}"]
@@ -111,7 +113,8 @@ def _named(table: pd.DataFrame, against: str) -> list[str]:
         return []
     pair = next((row for row in rows if row["measure"] == "nearest"), rows[0])
     said = [
-        f"{pair['class_a']} and {pair['class_b']} were named beforehand, and tested alone {against}."
+        f"{pair['class_a']} and {pair['class_b']} were named beforehand, and tested alone "
+        f"{against}."
     ]
     for row in rows:
         if pd.isna(row["p"]):

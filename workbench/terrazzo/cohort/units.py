@@ -36,7 +36,7 @@ class Units:
 
 
 def units_of(study: xr.Dataset, by: str) -> Units:
-    """A row for each "image" or "patient". By "group", a patient has a row in each of its groups."""
+    """A row for each "image" or "patient". By "group", a patient has one in each group."""
     codes, names = patient_codes(study), study["patient"].values.astype(object)
     rows, patients, labels = codes, np.arange(names.size), {}
     groups = None

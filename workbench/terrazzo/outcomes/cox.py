@@ -1,4 +1,4 @@
-"""Cox regression on plain arrays: clustered errors, Firth's penalty, and a test of its assumption."""
+"""Cox regression on plain arrays: clustered errors, Firth's penalty, and a test of drift."""
 
 from typing import NamedTuple
 

@@ -115,7 +115,7 @@ def _owners(
     if not stand_ins:
         raise InputError(
             f"{table} and the cohort disagree on the patients of the images "
-            f"{listing(both.index[split | merged])}. Mend the table, or drop its column of patients."
+            f"{listing(both.index[split | merged])}. Mend the table, or drop that column."
         )
     owners = given.where(known != "", "")
     return owners, [

@@ -52,7 +52,7 @@ def read_patients(
 
     Columns of numbers become floats; the others stay text. Missing values are NaN. Each name in
     `columns` must be there, in any spelling, and the result spells it as given. So must `event`,
-    which becomes 1 for an event and 0 for a censored time. See docs/cohort.md.
+    which becomes 1 for an event and 0 for a censored time. See docs/outcomes.md.
     `attrs` has columns (the file's name of the id column), notes, and event (what meant one).
     """
     names = [columns] if isinstance(columns, str) else list(columns)
