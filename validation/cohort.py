@@ -133,7 +133,7 @@ def effect(quick):
     names = {"time": "days", "event": "died"}
     joined = cohort.add_outcomes(study, table, **names, covariates=["age"])
     fits = {
-        "Fitted whole-image θ": cohort.hazards(joined).iloc[2],
+        "Fitted whole-image θ": cohort.hazard_model(joined, pair=("stroma", "tumour")).iloc[0],
         "The true θ": cohort.survival(table, **names, terms=["true_theta", "age"]).iloc[0],
     }
     rows = [

@@ -48,10 +48,13 @@ def test_a_run_stopped_before_any_fit_has_a_report(small):
 
 def test_the_default_adjusts_for_shares_and_covariates_and_corrects(study):
     terms = [TERM, "share[stroma]", "share[tumour]", "age"]
-    table = cohort.hazards(study).set_index(["class_a", "class_b"])
+    table = cohort.hazards(study).query("measure == 'theta'").set_index(["class_a", "class_b"])
     expected = cohort.survival(cohort.patient_table(study), time="time", event="event", terms=terms)
     row = table.loc["stroma", "tumour"]
-    assert [row.coef, row.se] == pytest.approx(list(expected.loc[TERM, ["coef", "se"]]))
+    assert row.sd == pytest.approx(cohort.patient_table(study)[TERM].std())
+    assert [row.coef, row.se] == pytest.approx(list(row.sd * expected.loc[TERM, ["coef", "se"]]))
+    model = cohort.hazard_model(study, measure="theta", feature="stroma|tumour")
+    pd.testing.assert_frame_equal(model, expected)
     assert row.p == table.p.min()
     assert row.p_adjusted == pytest.approx(3 * row.p)
     assert "stroma and tumour goes with longer survival" in " ".join(cohort.describe(study))
@@ -102,12 +105,12 @@ def test_groups_are_compared_by_patient(study, patients):
     table = patients.assign(
         two=np.where(theta > theta.median(), "b", "a"), three=theta.rank() // 14
     )
-    row = cohort.compare(cohort.add_outcomes(study, table, group="two")).iloc[2]
+    row = cohort.compare(cohort.add_outcomes(study, table, group="two")).iloc[-1]
     assert (row.auc, row["patients[a]"]) == (1, 20)
     assert row.p_adjusted < 1e-5
     three = cohort.add_outcomes(study, table, group="three", tested=["whole", "aoi"])
-    assert len(cohort.compare(three)) == 6
-    assert cohort.compare(three).p.idxmin() == 2
+    assert len(cohort.compare(three)) == 3 + 6
+    assert cohort.compare(three).p.idxmin() == 3 + 2
     with pytest.raises(tz.InputError, match="add_outcomes with time="):
         cohort.hazards(three)
 
@@ -139,6 +142,6 @@ def test_simulated_patients_have_the_stated_effect():
 def test_a_simulated_effect_is_recovered():
     cells, table = cohort.simulate(patients=70, images=1, effect=-3.0)
     study = cohort.fit(cells, spacing=1.0, **WHOLE | {"iterations": 120, "chains": 1})
-    row = cohort.hazards(cohort.add_outcomes(study, table, **SURVIVAL, covariates=["age"])).iloc[2]
+    row = cohort.hazards(cohort.add_outcomes(study, table, **SURVIVAL, covariates=["age"])).iloc[-1]
     assert row.high < 1
-    assert abs(row.coef + 3) < 3 * row.se
+    assert abs(row.coef + 3 * row.sd) < 3 * row.se

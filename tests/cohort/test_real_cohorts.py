@@ -46,7 +46,7 @@ def test_theta_tells_mixed_from_compartmentalized_tumours(breast):
     study = cohort.add_outcomes(
         study, SHARED / "cohorts/breast/patients.csv", group="published_class"
     )
-    row = cohort.compare(study).query("class_a == 'immune' and class_b == 'tumor'").iloc[0]
+    row = cohort.compare(study).query("measure == 'theta' and feature == 'immune|tumor'").iloc[0]
     assert row["patients[mixed]"] + row["patients[compartmentalized]"] >= 28
     assert row.auc >= 0.8
 

@@ -177,6 +177,9 @@ class _Rows:
         levels = dict.fromkeys(["patient", settings_of(study)["level"]])
         self.units = [units_of(study, level) for level in levels]
         self._shares = [class_shares(study, units) for units in self.units]
+        if len(self.units) > 1:  # images then weigh alike, as in `survival`
+            own = class_shares(study, self.units[1]).T[self.units[1].rows]
+            self._shares[0] = self.units[0].mean(own)
 
     def of(
         self, found: list[Features], *, adjusted: bool = False, by_area: bool = False

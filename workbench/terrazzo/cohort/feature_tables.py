@@ -74,7 +74,7 @@ def features(
 def distance_curves(study: xr.Dataset, pair: Sequence[str]) -> pd.DataFrame:
     """A pair's enrichment at each radius, pooled as in the tests.
 
-    The columns are patient, group, radius and enrichment. The group is missing where the study has none.
+    The columns are patient, group, radius and enrichment. The group may be missing.
     """
     study = as_study(study)
     near, units = parts.result_of(study, "neighbours"), units_of(study, "group")

@@ -46,8 +46,9 @@ def group_findings(table: pd.DataFrame, name: str, design: Design) -> list[str]:
 def survival_findings(table: pd.DataFrame) -> list[str]:
     """Sentences on a table of `hazards`."""
     if table["p"].isna().all():
-        nothing = "No θ" if (table["measure"] == "theta").all() else "Nothing"
-        return [f"{nothing} could be tested against survival. {table['note'].iloc[0]}"]
+        last, *others = [MEASURE_NAMES[measure] for measure in table["measure"].unique()[::-1]]
+        nor = f", nor any {in_words(others, 'or')}" * bool(others)
+        return [f"No {last} could be tested against survival{nor}. {table['note'].iloc[0]}"]
     found, null = _verdicts(table)
     if found:
         lead = f"Survival is clearly linked with {in_words(found)}"

@@ -119,6 +119,7 @@ def join_outcomes(
     if list(joined.owners) != list(before := study["image_patient"].values):
         study = _with_patients(study, joined.owners.tolist())
         study[_STAND_INS] = "image", before.astype(object)
+    joined.by_patient = joined.by_patient.reindex(study["patient"].values)
     if settings.time:
         for name in _FOLLOW_UP:
             study[name] = "patient", joined.by_patient[name].to_numpy(float)

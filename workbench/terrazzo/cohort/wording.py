@@ -78,9 +78,11 @@ def _typical(study: xr.Dataset) -> list[str]:
     """With no outcomes, what the median patient has."""
     sentences = []
     for measure in measures_of(study):
-        if measure == "nearest" or (table := spread_table(study, measure)).empty:
+        if measure == "nearest":
             continue
-        if measure in ("share", "niche"):
+        if (table := spread_table(study, measure)).empty:
+            sentences.append(f"No {MEASURE_NAMES[measure]} could be estimated for any patient.")
+        elif measure in ("share", "niche"):
             rows = table.nlargest(_NAMED, "median")[["feature", "median"]].to_numpy()
             names = in_words([f"{name} ({value_text(share, measure)})" for name, share in rows])
             kind = "commonest classes" if measure == "share" else "largest niches"
@@ -101,7 +103,7 @@ def _typical(study: xr.Dataset) -> list[str]:
                     f"neighbours {way} often than chance in three quarters of the patients"
                     + (f", led by {names}." if names else ".")
                 )
-    return sentences or ["No interaction could be estimated for any patient."]
+    return sentences
 
 
 def _caveats(study: xr.Dataset) -> list[str]:
@@ -110,7 +112,8 @@ def _caveats(study: xr.Dataset) -> list[str]:
     begun = parts.has(study, "theta")
     waiting = [name for name, one in standings.items() if one.state == "waiting"]
     to_come = [parts.NOUNS[name] for name in waiting if not (name == "theta" and begun)]
-    sentences = [f"Still to come: {in_words(to_come)}."] * bool(to_come)
+    none_yet = "No interaction could be estimated yet. " * (measures_of(study) in ([], ["share"]))
+    sentences = [f"{none_yet}Still to come: {in_words(to_come)}."] * bool(to_come)
     if begun and "theta" in waiting:
         sentences.append("Not every image is fitted yet, so all that is said of θ is provisional.")
     elif begun and (fitted & ~study["converged"].values).sum() > _MOST_UNCONVERGED * fitted.sum():

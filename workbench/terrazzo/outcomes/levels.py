@@ -9,7 +9,7 @@ from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.patients.columns import level_key
 from terrazzo.io.tables.columns import matching
 from terrazzo.io.tables.table import TableSource
-from terrazzo.outcomes.follow_up import level_name, levels_of
+from terrazzo.outcomes.follow_up import MAX_LEVELS, level_name, levels_of
 from terrazzo.outcomes.image_rows import id_error
 from terrazzo.outcomes.settings import Settings
 
@@ -28,8 +28,8 @@ def grouping(
     """Name the groups of a column, whose rows belong to `owners` and were read from `source`."""
     group, column = str(settings.group), column.where(owners != "")
     patients = owners.groupby(column).nunique()
-    is_id = len(patients) >= _FEWEST_IDS and patients.max() == 1
-    if is_id and not (column.dtype == float and (column % 1 > 0).any()):
+    measurement = column.dtype == float and len(patients) > MAX_LEVELS
+    if len(patients) >= _FEWEST_IDS and patients.max() == 1 and not measurement:
         raise id_error(group)
     names = {level: level_name(level) for level in levels_of(column.rename(group))}
     if not names:
