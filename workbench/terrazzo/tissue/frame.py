@@ -52,8 +52,18 @@ def frame_of_result(result: xr.Dataset) -> dict[str, Any]:
     return frame
 
 
+def frame_of_image(result: xr.Dataset, image: int) -> xr.Dataset:
+    """One image of a result that has a frame for each, as the functions here take a result."""
+    corner = {axis: result[f"origin_{axis}"].values[image] for axis in "xy"}
+    return xr.Dataset(corner, attrs=json.loads(result["image_frame"].values[image]))
+
+
 def lacking_for_pixels(result: xr.Dataset) -> dict[str, str]:
     """What a result leaves open of a `Placement`, each with a request to put in an InputError."""
+    if "image_frame" in result:
+        images = (place for place, reason in enumerate(result["reason"].values) if not reason)
+        each = (lacking_for_pixels(frame_of_image(result, image)) for image in images)
+        return {name: request for own in each for name, request in own.items()}
     frame, lacking = frame_of_result(result), {}
     if frame["unit"] == MICRONS and not frame.get("pixel_size"):
         lacking["pixel_size"] = (

@@ -9,7 +9,8 @@ from terrazzo.io.tables.h5ad import AnnDataLike
 
 def with_ids(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
     """Give a result's table of cells the index and the ids of the `cells` that were fitted."""
-    if not np.array_equal(table[["x", "y"]], cells.reindex(columns=["x", "y"]).astype(float)):
+    given = cells.reindex(columns=["x", "y"]).apply(pd.to_numeric, errors="coerce")
+    if not np.array_equal(table[["x", "y"]], given.astype(float), equal_nan=True):
         raise InputError("These are not the cells of this fit, in the order that it had them.")
     table = table.set_axis(cells.index)
     if "cell_id" in cells:
@@ -37,9 +38,29 @@ def put_in_obs(values: "pd.Series[float]", adata: AnnDataLike, key: str, overwri
         if obs[key].dtype.kind != "f":
             raise InputError(f"obs[{key!r}] holds something else. Choose another {Option('key')}.")
         if not overwrite and obs[key].iloc[rows].notna().any():
-            raise InputError(
-                f"obs[{key!r}] has values for these cells. Give {Option('overwrite', True)}."
-            )
+            raise _taken(key)
     column = np.array(obs[key], float) if key in obs else np.full(len(obs), np.nan)
     column[rows] = values
     obs[key] = column
+
+
+def merged_labels(
+    labels: "pd.Series[str]", adata: AnnDataLike, key: str, overwrite: bool
+) -> "pd.Categorical[str]":
+    """`adata.obs[key]` as it would be with some cells' categories. Other rows keep theirs."""
+    obs, rows, names = adata.obs, rows_in_obs(labels.index, adata), labels.cat.categories
+    codes = np.full(len(obs), -1)
+    if key in obs:
+        others = obs[key].notna().to_numpy(copy=True)
+        taken, others[rows] = others[rows].any(), False
+        codes = names.get_indexer(pd.Index(obs[key], dtype=object))
+        if (codes[others] < 0).any():
+            raise InputError(f"obs[{key!r}] holds something else. Choose another {Option('key')}.")
+        if taken and not overwrite:
+            raise _taken(key)
+    codes[rows] = labels.cat.codes
+    return pd.Categorical.from_codes(codes, names)
+
+
+def _taken(key: str) -> InputError:
+    return InputError(f"obs[{key!r}] has values for these cells. Give {Option('overwrite', True)}.")

@@ -2,8 +2,8 @@
 
 The tissue is the lattice squares whose four corners are all sites, up to the outermost cells. Each
 site has its most probable label. Between two sites that differ, the border crosses where the two
-labels are equally probable. It is drawn through the mean of each square's crossings (a
-surface net), since the steps of a lattice would make a slanting border up to 41% too long.
+labels are equally probable. It is drawn through the mean of each square's crossings, since the
+steps of a lattice would make a slanting border up to 41% too long.
 
 Points are (y, x) in squares. No array spans the ground, so the gaps between pieces cost nothing.
 """
@@ -17,7 +17,7 @@ from scipy.spatial import KDTree
 
 from terrazzo.tissue.outlines import Shape
 from terrazzo.tissue.pieces import keys_of
-from terrazzo_kernels.arrays import Doubles, Integers
+from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 OUTSIDE = -1
 # Clockwise on the screen. Side n of a square runs from corner n to the next.
@@ -50,7 +50,14 @@ class Tiling:
         self._count = probability.shape[1]
         # A cell on the very edge is within the tissue, whatever the rounding.
         self._low, self._high = points.min(axis=0) - 1e-6, points.max(axis=0) + 1e-6
-        self._inner, self._outer = _lines(sites, probability)
+        corners = full_squares(sites)
+        self._squares = sites[corners[:, 0]]
+        self._inner, self._outer = _lines(sites, corners, probability)
+
+    def covers(self, points: Doubles) -> Mask:
+        inside = np.asarray(((self._low <= points) & (points <= self._high)).all(axis=1))
+        inside[inside] = _find(self._squares, np.floor(points[inside]).astype(np.int64)) >= 0
+        return inside
 
     @cached_property
     def patches(self) -> list[list[Shape]]:
@@ -109,9 +116,8 @@ def _find(among: Integers, wanted: Integers) -> Integers:
     return np.asarray(places).reshape(wanted.shape[:-1])
 
 
-def _lines(sites: Integers, probability: Doubles) -> tuple[Segments, Segments]:
-    """The lines between labels, and those around the tissue."""
-    tails = full_squares(sites)  # (square, side): the site at which the side begins
+def _lines(sites: Integers, tails: Integers, probability: Doubles) -> tuple[Segments, Segments]:
+    """The lines between labels, and those around the tissue. A square's sides begin at `tails`."""
     heads, labels = np.roll(tails, -1, axis=1), probability.argmax(axis=1)
     squares = sites[tails[:, 0]]
     beyond = _find(squares, squares[:, None] + _ACROSS)

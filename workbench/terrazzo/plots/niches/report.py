@@ -1,0 +1,92 @@
+"""What the report of a search for niches says and shows."""
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from terrazzo.io.results import notes, settings_of
+from terrazzo.niches import wording
+from terrazzo.niches.levels import HOLDS
+from terrazzo.niches.shapes import Geometry
+from terrazzo.plots.niches.charts import evidence, shares
+from terrazzo.plots.niches.maps import gallery, linked
+from terrazzo.plots.page import Page, Section
+
+CLICKS = (
+    "Click a niche, in the heatmap or the key, to see it alone, with the images that have most of "
+    "it first. Click it again to see all."
+)
+
+
+def page(found: xr.Dataset) -> Page:
+    if found.sizes["niche"] > 1:
+        text = f"Red marks a class that is commoner in a niche than in the whole tissue. {CLICKS}"
+        first = Section("What each niche holds, and where it lies", text, linked(found), columns=1)
+        sections = [first, *detail_sections(found)]
+    else:
+        tissue = Section("The tissue", "", [gallery(found, height=320)], columns=1)
+        sections = [*detail_sections(found), tissue]
+    return Page(
+        title="Tissue niches",
+        facts=wording.facts(found),
+        findings=wording.describe(found),
+        sections=[*sections, *account_sections(found)],
+        source="A hidden Potts mixture with K niches that all images share. It is Terrazzo's own "
+        "extension of the two-region model of Li et al., Biostatistics 20:565 (2019).",
+    )
+
+
+def detail_sections(found: xr.Dataset) -> list[Section]:
+    """The table of niches, their shares, and the evidence for their number."""
+    sections = []
+    if found.sizes["niche"] > 1:
+        text = (
+            "Sure: the share of its cells that lie in it with a probability of 0.9 or more. "
+            "Stability: its overlap with its match in searches that began elsewhere, from 0 to 1; "
+            f"it holds from {HOLDS}. Main neighbour: the niche along most of its border."
+        )
+        table = wording.niche_text(found)
+        table.insert(
+            table.columns.get_loc("Commonest classes") + 1, "Main neighbour", _beside(found)
+        )
+        sections.append(Section("Each niche", text, table=table))
+        plots = [shares(found)]
+        if 0 < found.sizes["patient"] < np.count_nonzero(found["image_patient"].values != ""):
+            plots.append(shares(found, by="patient"))
+        text = (
+            "A dot is one image or patient. Its interval is for the tissue that was imaged: it "
+            "says how sure the borders are, and not how another section would differ."
+        )
+        sections.append(Section("Shares", text, plots))
+    if found.sizes["k"] > 1:
+        text = (
+            "Cells were hidden in turn, and their classes foretold from the niches around them. A "
+            "count of niches that raises that score finds real structure. Bars are two standard "
+            "errors of the rise from the point before."
+        )
+        if settings_of(found)["k"] is not None:
+            text += " K was given, so only it is scored, against none."
+        sections.append(Section("How many niches", text, [evidence(found)]))
+    return sections
+
+
+def account_sections(found: xr.Dataset) -> list[Section]:
+    """What was left out, and what was assumed."""
+    tables = {
+        "Skipped images": wording.skipped_text(found),
+        "What was assumed": pd.DataFrame({"Note": notes(found)}),
+    }
+    return [Section(title, "", table=table) for title, table in tables.items() if len(table)]
+
+
+def _beside(found: xr.Dataset) -> list[str]:
+    geometry = Geometry(found)
+    lengths = np.zeros((len(geometry.names),) * 2)
+    for image in geometry.images:
+        lengths += geometry.tiling(image).border_lengths()
+    return [
+        f"{geometry.names[own.argmax()]} {wording.percent(own.max() / own.sum())}"
+        if own.any()
+        else ""
+        for own in lengths
+    ]
