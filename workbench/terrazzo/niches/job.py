@@ -74,6 +74,7 @@ class NichesJob:
         found = dataset.with_leaves(self._tissue, model, labelled).assign_attrs(
             provenance("niches", vars(self._settings), input_hash(self._survey)),
             status=status,
+            converged=int(self.finished),
             assigned=int(self._known is not None),
         )
         k = model.attrs["fitted_k"] if self._known is None else self._known.sizes["niche"]

@@ -9,9 +9,9 @@ import io
 import zipfile
 from typing import Any
 
-import pandas as pd
 import xarray as xr
 
+from terrazzo.io.tables.write import long_csv_bytes
 from terrazzo.niches.exports import cell_table, outline_files
 from terrazzo.niches.shapes import Geometry
 from terrazzo.niches.summaries import evidence, overview, shares, summary
@@ -30,12 +30,12 @@ def _about_cells(_: xr.Dataset, view: View) -> str:
     return f"Each cell, with its niche and how probable that is{distance}."
 
 
-def _by_cell(found: xr.Dataset, view: View) -> pd.DataFrame:
+def _by_cell(found: xr.Dataset, view: View) -> bytes:
     table = cell_table(found).round({"probability": 4})
     if margin := view.get("margin"):
         table["edge_distance"] = _geometry(found, view).edge_distance(margin)
-        table["edge_of"] = pd.Series(" and ".join(margin), table.index, "category")
-    return table
+        table["edge_of"] = " and ".join(margin)
+    return long_csv_bytes(table)
 
 
 def _zipped(geometry: Geometry, view: View) -> bytes:

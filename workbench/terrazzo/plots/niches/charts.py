@@ -14,6 +14,7 @@ from bokeh.models import (
     SingleIntervalTicker,
     TapTool,
 )
+from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
 
 from terrazzo import niches
@@ -37,6 +38,8 @@ MAX_CLASSES = 36  # that can be read side by side
 MAX_SHARES = 500  # images or patients
 _LONGEST_NAME = 44
 _FOLDS = 3  # the log₂ enrichment of the deepest red
+# What a niche lacks says less than what it has, so blue stays pale.
+_PALETTE = (*interp_palette(DIVERGING[34:65], 64), *DIVERGING[64:])
 _LETTER = 6.2  # pixels
 
 
@@ -82,9 +85,9 @@ def heatmap(found: xr.Dataset, *, choice: ColumnDataSource | None = None) -> fig
         plot.xaxis.major_label_orientation = 0.8
 
     rows = table.iloc[(np.arange(count)[:, None] * share.shape[1] + shown).ravel()]
-    mapper = LinearColorMapper(DIVERGING, low=-_FOLDS, high=_FOLDS)
+    mapper = LinearColorMapper(_PALETTE, low=-_FOLDS, high=_FOLDS)
     _squares(plot, rows, len(shown), mapper)
-    add_scale(plot, mapper, "log₂ of that over its percentage of all cells")
+    add_scale(plot, mapper, "log₂ enrichment (paler for a rare class)")
     plot.below[-1].update(width=300, location="right")
 
     source = niche_choice(found) if choice is None else choice
@@ -102,7 +105,7 @@ def heatmap(found: xr.Dataset, *, choice: ColumnDataSource | None = None) -> fig
 def shares(found: xr.Dataset, *, by: Grouping = "image") -> figure:
     """Draw each niche's share of each image or patient, from the least to the most."""
     table, count = niches.shares(found, by=by), found.sizes["niche"]
-    owners, title = table[by].unique(), f"Share of each {by}'s cells, with 95% intervals"
+    owners, title = table[by].unique(), f"Share of each {by}'s cells"
     if len(owners) > MAX_SHARES:
         title += f" ({MAX_SHARES} of {len(owners):,})"
         owners = owners[np.linspace(0, len(owners) - 1, MAX_SHARES).astype(int)]
@@ -122,6 +125,7 @@ def shares(found: xr.Dataset, *, by: Grouping = "image") -> figure:
         frame_align=False,
     )
     _name_rows(plot, _niche_names(found))
+    plot.scatter(0, 0, alpha=0)  # the axis starts at none
     plot.xaxis.formatter = NumeralTickFormatter(format="0%")
     plot.ygrid.update(ticker=list(np.arange(count - 1) + 0.5))
     source, few = ColumnDataSource(data), len(owners) <= 20
@@ -191,9 +195,7 @@ def _squares(plot: figure, rows: pd.DataFrame, across: int, mapper: LinearColorM
             "enrichment": enrichment,
             "alpha": alpha,
             "number": [percent(one)[:-1] * bool(one >= 0.005) for one in share],
-            "ink": np.where(
-                np.abs(enrichment).clip(max=_FOLDS) * alpha > 2.2, "white", INK
-            ).tolist(),
+            "ink": np.where(enrichment.clip(max=_FOLDS) * alpha > 2.2, "white", INK).tolist(),
             "pair": [f"{row.cell_class} in {row.niche}" for row in rows.itertuples()],
             "detail": [
                 f"{row.share:.1%}"
@@ -209,6 +211,6 @@ def _squares(plot: figure, rows: pd.DataFrame, across: int, mapper: LinearColorM
         "x", "y", 1, 1, source=source, fill_color=fill, fill_alpha="alpha", line_color="white"
     )
     numbers = plot.text("x", "y", "number", source=source, text_color="ink", anchor="center")
-    numbers.glyph.update(text_font=FONT, text_font_size="11px")
+    numbers.glyph.update(text_font={"value": FONT}, text_font_size="11px")
     tooltip = '<div style="max-width: 320px"><b>@pair</b><br>@detail</div>'
     plot.add_tools(HoverTool(renderers=[squares], tooltips=tooltip, visible=False))

@@ -1,7 +1,6 @@
 """A gallery of every image's niches. Its clicks run in the browser, so reports have them too."""
 
-import math
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -17,20 +16,14 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
-from terrazzo.io.cells.check import UNKNOWN_UNIT
-from terrazzo.niches.shapes import labelled_sites
 from terrazzo.niches.wording import percent
 from terrazzo.plots.maps import naming
 from terrazzo.plots.niches.charts import heatmap, niche_choice
-from terrazzo.plots.niches.pictures import Picture, picture
+from terrazzo.plots.niches.sheet import Sheet, lay_out
 from terrazzo.plots.style import FONT, INK, MUTED, add_key, new_figure, shorten
 
-MAX_IMAGES = 600
-_PIXELS, _LIVE_PIXELS = 3_000_000, 250_000  # of all the pictures together
-_LEAST_TILE, _LARGE_TILE = 96, 200  # pixels across
-_GUTTER, _CAPTION, _BAR = 12, 17, 12  # pixels
-_ALIKE = 3.0  # images share one scale unless the largest is this many times the smallest
-_LETTER = 6.0  # pixels
+_ENLARGED = 440  # pixels across
+_KEY = ".bk-item { cursor: pointer; padding-right: 12px }"
 _SHIFTED = "x", "y", "left", "top", "bar_end", "bar_y"
 
 _CHOOSE = """
@@ -45,84 +38,38 @@ for (const name of shifted) {
     data[name] = Array.from(first[name])
     order.forEach((tile, slot) => data[name][tile] += slots[slot] - slots[tile])
 }
-if (!all) data.caption = tiles.map((tile) => `${Math.round(100 * share(tile))}% ${first.brief[tile]}`)
+if (!all) data.caption = first.brief.map((name, at) => `${Math.round(100 * share(at))}% ${name}`)
 source.data = {...source.data, ...data}
 """
 _PICK = """
 const niche = key.items.indexOf(cb_obj.item)
 choice.selected.indices = choice.selected.indices.includes(niche) ? [] : [niche]
 """
+# The tile grows towards the middle of the sheet, and so stays under the pointer.
 _ENLARGE = """
 const {left, top} = source.data, [width, height] = tile
-const at = [...left.keys()].find((n) =>
-    left[n] <= cb_obj.x && cb_obj.x < left[n] + width && top[n] >= cb_obj.y && cb_obj.y > top[n] - height)
-const enlarged = view.data.right[0] - view.data.left[0] < whole.right[0] - 1
-if (enlarged) view.data = {...whole}
-else if (at !== undefined) view.data = {
-    left: [left[at]], right: [left[at] + width], top: [top[at]], bottom: [top[at] - height]}
+const within = (offset, side) => 0 <= offset && offset < side
+const at = [...left.keys()].find(
+    (n) => within(cb_obj.x - left[n], width) && within(top[n] - cb_obj.y, height))
+const [whole] = view.tags
+if (whole === undefined && at === undefined) return
+view.tags = whole ? [] : [view.data]
+if (whole) view.data = whole
+else {
+    const across = view.data.right[0] / zoom, down = -view.data.bottom[0] / zoom
+    const x = left[at] - (across - width) * left[at] / Math.max(view.data.right[0] - width, 1)
+    const y = top[at] - (down - height) * top[at] / Math.max(-view.data.bottom[0] - height, 1)
+    view.data = {left: [x], right: [x + across], top: [y], bottom: [y - down]}
+}
 plot.reset.emit()
 """
-_FIT = "if (plot.inner_width > 0) plot.frame_height = Math.round(height * Math.min(1, plot.inner_width / width))"
-
-
-class Sheet(NamedTuple):
-    """A gallery's content, in pixels at its full width, from the top left. y falls below 0."""
-
-    tiles: dict[str, Any]
-    tile: tuple[float, float]  # the width and height of each
-    size: tuple[float, float]
-    title: str
-
-
-def lay_out(found: xr.Dataset, *, width: int, height: int, live: bool = False) -> Sheet:
-    """Set the images in rows. They fit in `height` if that leaves each large enough to read."""
-    sites = labelled_sites(found)
-    images, remarks = list(sites), []
-    if len(images) > MAX_IMAGES:
-        remarks.append(f"{MAX_IMAGES} of {len(images):,} images")
-        images = [images[at] for at in np.linspace(0, len(images) - 1, MAX_IMAGES).astype(int)]
-    room = min((_LIVE_PIXELS if live else _PIXELS) / max(len(images), 1), width * height)
-    pictures = [picture(*sites[image], room) for image in images]
-    sizes = np.array(
-        [np.multiply(one.pixels.shape[::-1], one.step) for one in pictures] or [(1, 1)]
-    )
-    sizes = sizes * found.attrs["spacing"]
-    alike = sizes.max() <= _ALIKE * sizes.max(axis=1).min()
-    box = sizes.max(axis=0) if alike else np.array([4.0, 3.0])
-    columns, scale = _arrange(len(sizes), box, width, height)
-    inner = box * scale
-    scales = np.full(len(sizes), scale) if alike else (inner / sizes).min(axis=1)
-    bars = [_round_down(0.3 * inner[0] / one) for one in scales]
-    lettered = inner[0] >= _LARGE_TILE or not alike
-    lengths = [_length(bar, found.attrs["unit"]) for bar in bars]
-    if not lettered:
-        remarks.append(f"one scale: each bar is {lengths[0]}")
-    if any(one.packed for one in pictures):
-        remarks.append("* far-apart pieces are moved together")
-
-    tile = max(inner[0], _LEAST_TILE - _GUTTER) + _GUTTER, inner[1] + _CAPTION + _BAR + 8
-    row, column = np.divmod(np.arange(len(sizes)), columns)
-    left, top, (across, down) = column * tile[0], -row * tile[1], (sizes * scales[:, None]).T
-    names = [str(found["each_image"].values[image]) for image in images]
-    letters = int((tile[0] - _GUTTER) / _LETTER)
-    tiles = {
-        "image": [_upright(one, found) for one in pictures],
-        **{"x": left, "y": top - _CAPTION - down, "dw": across, "dh": down},
-        **{"left": left, "top": top, "bar_y": top - _CAPTION - down - _BAR / 2 - 2},
-        "bar_end": left + np.multiply(bars, scales),
-        "bar_text": [length * lettered for length in lengths],
-        "name": names,
-        "caption": _captions(names, pictures, letters),
-        "brief": _captions(names, pictures, letters - 5),
-        "patient": [str(found["image_patient"].values[image]) for image in images],
-        "shares": np.nan_to_num(found["share"].values[images]).round(4).tolist(),
-    }
-    return Sheet(
-        {name: values[: len(images)] for name, values in tiles.items()},
-        tile,
-        (columns * tile[0], (row[-1] + 1) * tile[1]),
-        "Where the niches lie" + f" ({'; '.join(remarks)})" * bool(remarks),
-    )
+# A narrow window shrinks the sheet, and a wide one leaves it at the left.
+_FIT = """
+if (!(plot.inner_width > 0)) return
+plot.frame_height = Math.round(height * Math.min(1, plot.inner_width / width))
+view.tags = []
+view.data = {left: [0], right: [Math.max(width, plot.inner_width)], top: [0], bottom: [-height]}
+"""
 
 
 class Gallery:
@@ -175,7 +122,7 @@ def gallery(
     found: xr.Dataset,
     *,
     choice: ColumnDataSource | None = None,
-    width: int = 1150,
+    width: int = 1220,
     height: int = 620,
 ) -> figure:
     """Draw every image's niches. Click a niche in the key to see it alone, or an image to enlarge.
@@ -189,7 +136,7 @@ def gallery(
     choice = niche_choice(found) if choice is None else choice
     cells = found["niche_cells"].values
     labels = [
-        f"{shorten(name, 38)} ({percent(count / max(cells.sum(), 1))})"
+        f"{shorten(name, 44)} ({percent(count / max(cells.sum(), 1))})"
         for name, count in zip(names, cells, strict=True)
     ]
     add_key(plot, names, list(found["niche_colour"].values))
@@ -197,7 +144,8 @@ def gallery(
     for item, label in zip(key.items, labels, strict=True):
         item.update(label={"value": label}, syncable=False)
     columns = max(1, int(0.9 * width / (6.5 * max(map(len, labels)) + 45)))
-    key.update(ncols=min(columns, len(labels)), stylesheets=[".bk-item { cursor: pointer }"])
+    key.update(ncols=min(columns, len(labels)), stylesheets=[_KEY])
+    key.update(glyph_width=22, glyph_height=22, spacing=2, padding=6)
     plot.above.insert(0, key)
 
     tooltips = [("niche", "@image{name}"), ("image", "@name")]
@@ -215,10 +163,11 @@ def gallery(
     choosing["sorts"] = bool(sheet.size[1] > 1.5 * sheet.tile[1])
     choice.selected.js_on_change("indices", CustomJS(args=shared | choosing, code=_CHOOSE))
     key.js_on_event(LegendItemClick, CustomJS(args=shared, code=_PICK))
-    if len(first["name"]) > 2:
-        viewing = {"view": drawn.view, "whole": dict(drawn.view.data), "tile": sheet.tile}
-        plot.js_on_event(Tap, CustomJS(args=shared | viewing | {"plot": plot}, code=_ENLARGE))
-    size = {"plot": plot, "width": sheet.size[0], "height": sheet.size[1]}
+    viewing = {"plot": plot, "view": drawn.view}
+    if (zoom := min(_ENLARGED / sheet.tile[0], sheet.size[1] / sheet.tile[1])) > 1.5:
+        tiles = {"source": drawn.source, "tile": sheet.tile, "zoom": zoom}
+        plot.js_on_event(Tap, CustomJS(args=viewing | tiles, code=_ENLARGE))
+    size = viewing | {"width": sheet.size[0], "height": sheet.size[1]}
     plot.js_on_change("inner_width", CustomJS(args=size, code=_FIT))
     return plot
 
@@ -232,36 +181,3 @@ def linked(found: xr.Dataset, **size: int) -> tuple[figure, figure]:
 def explorer(found: xr.Dataset) -> Column:
     """The heatmap above the gallery. A click on a niche in either shows where it lies."""
     return Column(children=list(linked(found)), sizing_mode="stretch_width", spacing=10)
-
-
-def _arrange(count: int, box: np.ndarray, width: int, height: int) -> tuple[int, float]:
-    """The count of columns at which images are largest, and their pixels for a unit of length."""
-
-    def scale(columns: int) -> float:
-        tall = max(height / math.ceil(count / columns) - _CAPTION - _BAR - 8, 1) / box[1]
-        return float(min((width / columns - _GUTTER) / box[0], tall))
-
-    most = max(1, min(count, width // _LEAST_TILE))
-    columns = max(range(1, most + 1), key=scale)
-    least = (width / max(1, width // _LEAST_TILE) - _GUTTER) / max(box[0], box[1] / 2)
-    return (columns, scale(columns)) if scale(columns) >= least else (most, float(least))
-
-
-def _upright(drawn: Picture, found: xr.Dataset) -> np.ndarray:
-    return np.ascontiguousarray(drawn.pixels[:: -1 if found.attrs["y_down"] else 1])
-
-
-def _captions(names: list[str], pictures: list[Picture], letters: int) -> list[str]:
-    return [
-        shorten(name, max(letters, 6)) + "*" * one.packed
-        for name, one in zip(names, pictures, strict=True)
-    ]
-
-
-def _round_down(length: float) -> float:
-    power = 10.0 ** math.floor(math.log10(length))
-    return max(step * power for step in (1, 2, 5) if step * power <= length * (1 + 1e-9))
-
-
-def _length(length: float, unit: str) -> str:
-    return f"{length:,.10g} {'units' if unit == UNKNOWN_UNIT else unit}"

@@ -4,6 +4,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from terrazzo import niches
 from terrazzo.io.results import notes, settings_of
 from terrazzo.niches import wording
 from terrazzo.niches.levels import HOLDS
@@ -43,7 +44,7 @@ def detail_sections(found: xr.Dataset) -> list[Section]:
         text = (
             "Sure: the share of its cells that lie in it with a probability of 0.9 or more. "
             "Stability: its overlap with its match in searches that began elsewhere, from 0 to 1; "
-            f"it holds from {HOLDS}. Main neighbour: the niche along most of its border."
+            f"it holds from {HOLDS}. Main neighbour: the one with which it shares the most border."
         )
         table = wording.niche_text(found)
         table.insert(
@@ -54,19 +55,24 @@ def detail_sections(found: xr.Dataset) -> list[Section]:
         if 0 < found.sizes["patient"] < np.count_nonzero(found["image_patient"].values != ""):
             plots.append(shares(found, by="patient"))
         text = (
-            "A dot is one image or patient. Its interval is for the tissue that was imaged: it "
+            "A dot is one image or patient. Its 95% interval is for the tissue that was imaged: it "
             "says how sure the borders are, and not how another section would differ."
         )
         sections.append(Section("Shares", text, plots))
-    if found.sizes["k"] > 1:
-        text = (
-            "Cells were hidden in turn, and their classes foretold from the niches around them. A "
-            "count of niches that raises that score finds real structure. Bars are two standard "
-            "errors of the rise from the point before."
-        )
-        if settings_of(found)["k"] is not None:
-            text += " K was given, so only it is scored, against none."
+    text = (
+        "Cells were hidden in turn, and their classes foretold from the niches around them. A "
+        "count of niches that raises that score finds real structure."
+    )
+    if found.sizes["k"] > 1 and settings_of(found)["k"] is None:
+        text += " Bars are two standard errors of the rise from the point before."
         sections.append(Section("How many niches", text, [evidence(found)]))
+    elif found.sizes["k"] > 1:
+        given = niches.evidence(found).iloc[-1]
+        text += (
+            f" K was given, so only it was scored: {given['k']} niches gain {given['gain']:.3f} in "
+            f"log probability a cell over none, with a standard error of {given['error']:.2g}."
+        )
+        sections.append(Section("How many niches", text))
     return sections
 
 
