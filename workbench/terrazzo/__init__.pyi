@@ -1,4 +1,4 @@
-from . import apps, cohort, examples, mixture, niches, plots, potts, scan
+from . import apps, cohort, examples, mixture, neighbours, niches, plots, potts, scan
 from .errors import ConvergenceWarning, InputError
 from .io.cells.classes import recode_classes
 from .io.cells.read import read_cells
@@ -19,6 +19,7 @@ __all__ = [
     "examples",
     "load",
     "mixture",
+    "neighbours",
     "niches",
     "plots",
     "potts",

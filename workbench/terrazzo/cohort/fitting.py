@@ -1,6 +1,6 @@
 """`fit` and `start`: the public way to fit many images."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from os import PathLike
 from pathlib import Path
@@ -19,8 +19,8 @@ from terrazzo.io.tables.table import TableSource
 from terrazzo.potts import settings as potts
 from terrazzo.run import Progress, Run, Status, blocking, choose_seed, choose_threads
 from terrazzo.settings import documented
-from terrazzo.tissue.sources import CohortSource, Image, Source, field_options
-from terrazzo.tissue.survey import survey
+from terrazzo.tissue.sources import CohortSource, Source, field_options
+from terrazzo.tissue.survey import announced, survey
 from terrazzo.workers import Place
 
 
@@ -118,7 +118,7 @@ def start(
     source = Source(cells, reading, settings.recode or {}, slide, [images, *exclude], sampling)
     found = survey(
         source,
-        _announced(source, progress),
+        announced(source, progress),
         images,
         spacing,
         allow_unmatched=allow_unmatched,
@@ -157,13 +157,3 @@ fit = blocking(
 
 def _same(first: Location, second: Location) -> bool:
     return Path(first).expanduser().resolve() == Path(second).expanduser().resolve()
-
-
-def _announced(source: Source, progress: Progress) -> Iterator[Image]:
-    console = Console(stderr=True, quiet=progress is not True)
-    with console.status("Reading", spinner="line") as spinner:
-        for count, image in enumerate(source, 1):
-            spinner.update(message := f"Reading image {count:,}")
-            if callable(progress):
-                progress(Status(message))
-            yield image

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -18,30 +18,19 @@ from terrazzo.io.cells.images import ImageFinder, other_columns
 from terrazzo.io.cells.read import read_cells
 from terrazzo.io.cells.roles import chosen_names
 from terrazzo.io.cells.settings import CellSettings
+from terrazzo.io.cells.spare import may_name_regions
 from terrazzo.io.content import Upload, file_names
 from terrazzo.io.results import is_store
 from terrazzo.io.tables.table import TableSource
 from terrazzo.tissue.fields import MAX_FIELDS, sample_fields
-from terrazzo_kernels.arrays import Integers
+from terrazzo.tissue.images import Image as Image
+from terrazzo.tissue.within import Regions
 
 CohortSource = TableSource | Sequence[str | PathLike[str] | Upload]
 
 _SUFFIXES = (".csv", ".tsv", ".txt", ".xlsx", ".parquet", ".json", ".geojson", ".h5ad")
 _MAX_FILES = 20_000
 _READY = {"x", "y", "cell_class", "image"}  # a DataFrame with these columns needs no reading
-
-
-@dataclass(frozen=True)
-class Image:
-    """One image's checked cells, or why it has none. Unknown groups are empty."""
-
-    name: str
-    cells: pd.DataFrame | None = None
-    fault: str = ""  # the template of an InputError
-    patient: str = ""
-    slide: str = ""
-    rows: Integers | None = None  # of its cells in the input, whose files count in their order
-    refused: pd.DataFrame | None = None  # its cells as they were given, if they failed the check
 
 
 @dataclass
@@ -54,6 +43,7 @@ class Source:
     slide: str | None = None
     exclude: Sequence[object] = ()  # tables that may lie in the folder, but hold no cells
     fields: Mapping[str, Any] | None = None  # options of `sample_fields`, if images are slides
+    within: Regions | None = None
     notes: Counter[str] = field(default_factory=Counter, init=False)
     recoded: set[str] = field(default_factory=set, init=False)  # the classes met, of `recode`
     columns: dict[str, list[str]] = field(default_factory=dict, init=False)  # met, for each role
@@ -75,6 +65,9 @@ class Source:
             self._table = self._read(given)
         else:
             self._files = _by_name(_short_names(given), given)
+        if self.within:
+            inner = self._table["image"].unique() if "image" in self._table else ["image"]
+            self.within.expect(list(self._files or map(str, inner)))
 
     def __iter__(self) -> Iterator[Image]:
         if not self._files:
@@ -96,11 +89,12 @@ class Source:
         return list(self._table.attrs.get("files", ()))
 
     def _read(self, source: TableSource) -> pd.DataFrame:
-        if isinstance(source, pd.DataFrame) and not self.reading and _READY.issubset(source):
+        keep = chosen_names(self.within and self.within.column)
+        if isinstance(source, pd.DataFrame) and not self.reading and {*_READY, *keep} <= {*source}:
             # Checked image by image, so that one bad coordinate costs only its own image.
-            table = _with_groups(source)
+            table = _with_groups(source, keep)
         else:
-            table = read_cells(source, **self.reading)
+            table = self._read_keeping(source, keep)
         self.notes.update(table.attrs.get("notes", ()))
         columns = dict(table.attrs.get("columns", {}))
         if self.slide:
@@ -109,6 +103,12 @@ class Source:
             met = [*self.columns.get(role, ()), *chosen_names(names)]
             self.columns[role] = list(dict.fromkeys(met))
         return table
+
+    def _read_keeping(self, source: TableSource, keep: Sequence[str]) -> pd.DataFrame:
+        try:
+            return read_cells(source, **self.reading, keep=keep or None)
+        except InputError as error:
+            raise error.renamed(keep="within") from error
 
     def _slides(self, source: TableSource) -> pd.Series | str:
         """The reader knows no slides, so it takes their column for the patients'."""
@@ -131,7 +131,22 @@ class Source:
             except InputError as error:
                 yield Image(name, None, error.template, patient, slide, places, part)
             else:
-                yield from self._sample(Image(name, cells, "", patient, slide, places))
+                yield from self._sample(
+                    self._placed(Image(name, cells, "", patient, slide, places))
+                )
+
+    def _placed(self, image: Image) -> Image:
+        """An image whose regions cannot be told still serves the methods that need none."""
+        if self.within is None or image.cells is None:
+            return image
+        try:
+            regions = self.within.of(image.cells, image.name)
+            if regions.isna().all():
+                raise InputError("None of its cells lies in a region.")
+        except InputError as error:
+            cells = image.cells.drop(columns="within", errors="ignore")
+            return replace(image, cells=cells, region_fault=error.template)
+        return replace(image, cells=image.cells.assign(within=regions.array))
 
     def _sample(self, image: Image) -> Iterator[Image]:
         if self.fields is None or image.cells is None:
@@ -146,7 +161,9 @@ class Source:
         self.notes.update(sampled.attrs["notes"][len(image.cells.attrs.get("notes", ())) :])
         for name, cells in sampled.groupby("image"):
             rows = cells.pop("input_row").to_numpy()
-            yield Image(str(name), cells, "", image.patient, image.name, rows)
+            yield Image(
+                str(name), cells, "", image.patient, image.name, rows, None, image.region_fault
+            )
 
     def _recode(self, cells: pd.DataFrame) -> pd.DataFrame:
         classes = cells["cell_class"].dropna().unique()
@@ -208,7 +225,7 @@ def _by_name(names: list[str], files: Sequence[Any]) -> dict[str, Any]:
     return dict(zip(short, files, strict=True))
 
 
-def _with_groups(cells: pd.DataFrame) -> pd.DataFrame:
+def _with_groups(cells: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
     if cells.empty:
         raise InputError("The table has no cells.")
     found = {role: [role] if role in cells else [] for role in ("image", "patient", "cell_id")}
@@ -220,10 +237,15 @@ def _with_groups(cells: pd.DataFrame) -> pd.DataFrame:
         .assign(cell_class=cells["cell_class"].array)
     )
     usable = (located[["x", "y"]].abs() < 1e100).all(axis=1).to_numpy()
-    finder = ImageFinder(located[usable], frame[usable], PLAIN, found["patient"], found["cell_id"])
+    regions = list(filter(may_name_regions, [*keep, *cells.attrs.get("kept", ())]))
+    finder = ImageFinder(
+        located[usable], frame[usable], PLAIN, found["patient"], found["cell_id"], regions
+    )
     found["image"] = finder.complete(found["image"]) if usable.any() else found["image"]
     groups = cell_groups(frame, found, by_patient=True)[0]
-    kept = [name for name in ("x", "y", "cell_class", "slide") if name in cells]
+    kept = [
+        name for name in dict.fromkeys(["x", "y", "cell_class", "slide", *keep]) if name in cells
+    ]
     table = cells[kept].assign(**{role: values.array for role, values in groups.items()})
     table.attrs = {**cells.attrs, "notes": [*cells.attrs.get("notes", ()), *finder.notes]}
     return table

@@ -1,24 +1,26 @@
 """The first pass over a cohort: its images, their patients, and one spacing and class order."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 import pandas as pd
+from rich.console import Console
 
 from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.io.content import file_names
 from terrazzo.io.results import input_names
 from terrazzo.io.tables.table import TableSource
+from terrazzo.run import Progress, Status
 from terrazzo.tissue.dots import Dots, room_for_each
+from terrazzo.tissue.images import Arrays, Coded, Image
 from terrazzo.tissue.lattice import choose_spacing
 from terrazzo.tissue.sheet import apply_sheet
-from terrazzo.tissue.sources import Image, Source
+from terrazzo.tissue.sources import Source
 
-MIN_CELLS = 50
+MIN_CELLS = 50  # with a class, for a lattice to be laid over an image
 MAX_IMAGES = 20_000
 MAX_CLASSES = 512
 MAX_IMAGE_PAIRS = 5_000_000  # images x pairs of classes
@@ -36,6 +38,9 @@ class Entry:
     digest: str
     fault: str  # the template of an InputError
     dots: Dots | None = None
+    regions: list[str] = field(default_factory=list)  # its own, if the source has any
+    region_digest: str = ""
+    region_fault: str = ""  # see `Image`
 
     @property
     def reason(self) -> str:
@@ -58,19 +63,25 @@ class Survey:
         waiting = {entry.name: entry for entry in self.entries if entry.name in wanted}
         for image in source if waiting else ():
             entry = waiting.get(image.name)
-            if entry and image.cells is not None and digest(image.cells) == entry.digest:
+            if entry and not image.fault and image.digest == entry.digest:
                 yield waiting.pop(image.name), image
         for entry in waiting.values():
             yield entry, None
 
 
 def digest(cells: pd.DataFrame) -> str:
-    """Hash all that a fit takes from an image's cells."""
-    labels, names = pd.factorize(cells["cell_class"], sort=True)
-    frame = cells.attrs.get("unit", UNKNOWN_UNIT), cells.attrs.get("y_down", True)
-    text = repr([list(map(str, names)), *map(str, frame), cells.attrs.get("pixel_size")])
-    parts = cells[["y", "x"]].to_numpy("<f8").tobytes(), labels.astype("<i8").tobytes()
-    return hashlib.sha256(b"".join([*parts, text.encode()])).hexdigest()
+    return Arrays.of(cells).digest()
+
+
+def announced(source: Source, progress: Progress) -> Iterator[Image]:
+    """A source's images, with word of each as it is read."""
+    console = Console(stderr=True, quiet=progress is not True)
+    with console.status("Reading", spinner="line") as spinner:
+        for count, image in enumerate(source, 1):
+            spinner.update(message := f"Reading image {count:,}")
+            if callable(progress):
+                progress(Status(message))
+            yield image
 
 
 def survey(
@@ -79,14 +90,16 @@ def survey(
     sheet: TableSource | None,
     spacing: float | None,
     *,
+    min_cells: int = MIN_CELLS,
     max_classes: int = MAX_CLASSES,
     allow_unmatched: bool = False,
 ) -> Survey:
     """Look at each of a source's images once. `sheet` gives the images' patients and slides."""
     entries: list[Entry] = []
-    spacings, units, y_down = [], {}, True
+    spacings: dict[bool, list[float]] = {}  # by whether the image has cells enough to tell
+    units, y_down = {}, True
     for image in images:
-        entries.append(_entry(image, room_for_each(len(entries) + 1)))
+        entries.append(_entry(image, min_cells, room_for_each(len(entries) + 1)))
         if len(entries).bit_count() == 1:
             _thin(entries)
         if len(entries) > MAX_IMAGES:
@@ -94,11 +107,13 @@ def survey(
                 f"There are more than the limit of {MAX_IMAGES:,} images. Check that the right "
                 f"column was read, or name it with {Option('image')}."
             )
-        if image.cells is not None and not entries[-1].fault:
-            units[str(image.cells.attrs.get("unit", UNKNOWN_UNIT))] = image.name
-            y_down = bool(image.cells.attrs.get("y_down", True))
-            points = image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy()
-            spacings.append(spacing or choose_spacing(points))
+        if not entries[-1].fault:
+            points, labels, _, attrs = image.arrays
+            units[str(attrs.get("unit", UNKNOWN_UNIT))] = image.name
+            y_down = bool(attrs.get("y_down", True))
+            points = points if labels.min() >= 0 else points[labels >= 0]
+            own = spacing or choose_spacing(points)
+            spacings.setdefault(len(points) >= MIN_CELLS, []).append(own)
     _thin(entries)
     entries.sort(key=lambda entry: entry.name)
     classes = sorted({name for entry in entries for name in entry.counts})
@@ -117,7 +132,7 @@ def survey(
         notes += apply_sheet(entries, sheet, allow_unmatched)
     notes += [*_assign_orphans(entries), *_twins(entries)]
     read = input_names({"files": [*source.files, *file_names(sheet)], "columns": source.columns})
-    unit, median = next(iter(units)), float(np.median(spacings))
+    unit, median = next(iter(units)), float(np.median(spacings[max(spacings)]))
     return Survey(entries, classes, unit, y_down, median, notes, read)
 
 
@@ -132,21 +147,22 @@ def _thin(entries: list[Entry]) -> None:
         entry.dots = entry.dots and entry.dots.thinned(room_for_each(len(entries)))
 
 
-def _entry(image: Image, most_dots: int) -> Entry:
-    if image.cells is None:
+def _entry(image: Image, min_cells: int, most_dots: int) -> Entry:
+    if image.fault:
         return Entry(image.name, image.patient, image.slide, {}, "", image.fault)
-    counts = {str(name): int(n) for name, n in image.cells["cell_class"].value_counts().items()}
-    fault = ""
-    if (total := sum(counts.values())) < MIN_CELLS:
-        fault = f"Only {total} cells have a class; an image needs {MIN_CELLS}."
+    points, labels, classes, _ = image.arrays
+    counts, fault = Coded(labels, classes).counts(), ""
+    if (total := sum(counts.values())) < min_cells:
+        fault = f"Only {total} cells have a class; an image needs {min_cells}."
     elif len(counts) == 1:
         fault = f"All cells are of one class, {listing(counts)}."
-    elif np.ptp(image.cells.dropna(subset="cell_class")[["y", "x"]].to_numpy(), axis=0).min() == 0:
+    elif any(np.ptp(axis[labels >= 0]) == 0 for axis in points.T):
         fault = "The cells lie on one line."
-    points = image.cells[["y", "x"]].to_numpy()
-    labels = pd.factorize(image.cells["cell_class"], sort=True)[0]
     dots = None if fault else Dots.of(points, labels, most_dots)
-    return Entry(image.name, image.patient, image.slide, counts, digest(image.cells), fault, dots)
+    regions = image.regions.names if image.regions else [], image.region_digest, image.region_fault
+    return Entry(
+        image.name, image.patient, image.slide, counts, image.digest, fault, dots, *regions
+    )
 
 
 def _check_size(n_images: int, classes: list[str], max_classes: int) -> None:

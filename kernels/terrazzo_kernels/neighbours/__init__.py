@@ -1,0 +1,1 @@
+"""Pairs of cells within given distances, and the distance to the nearest of each class."""

@@ -1,0 +1,5 @@
+"""Neighbours: whether two classes lie closer than chance, and at what distance."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
