@@ -12,7 +12,7 @@ import terrazzo as tz
 
 with open("huge.csv", "wb") as file:
     file.write(b"x,y,cell_class\\n" + b"1,2,a\\n" * 100_000)
-    file.truncate(2 * 10**9)
+    file.truncate(60 * 10**9)  # sparse, so it takes no room
 with open("bomb.csv.gz", "wb") as file:
     file.write(gzip.compress(b"x,y,cell_class\\n") + gzip.compress(b"1,2,a\\n" * 10**7) * 50)
 rng = np.random.default_rng(0)

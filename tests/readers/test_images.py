@@ -217,7 +217,7 @@ def test_a_plain_dataframe_is_held_to_the_same():
         tz.potts.fit(table)
     with pytest.raises(InputError, match="'scan'"):
         tz.scan.cells(table, cell_class="B")
-    study = tz.cohort.fit(table.assign(image="one"), regions=1, iterations=20, chains=1)
+    study = tz.cohort.fit(table.assign(image="one"), measures=["shares"])
     assert study.sizes["image"] == 3
 
 

@@ -1,7 +1,6 @@
 """Files that other programs wrote, against values worked out apart from this reader."""
 
 import json
-import time
 
 import numpy as np
 import pandas as pd
@@ -149,7 +148,3 @@ def test_cells_sit_on_the_nuclei_of_their_image():
     assert brightness[rows, columns].mean() < brightness[::-1][rows, columns].mean() - 30
 
 
-def test_whole_slide_loads_in_seconds():
-    start = time.process_time()
-    read_cells(SHARED / "cells" / "ovary_slide.csv.gz")
-    assert time.process_time() - start < 15

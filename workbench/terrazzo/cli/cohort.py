@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import typer
 
 import terrazzo as tz
-from terrazzo.cli.cells import PLACING
+from terrazzo.cli.cells import PLACING, Recoding
 from terrazzo.cli.command import INTERRUPTED, Flags, command
 from terrazzo.cli.folder import ON_FAILURE, Folder, Running, outline_request
 from terrazzo.cli.printing import console, print_notes
@@ -38,13 +38,13 @@ class Arguments(Declared):
     patients: Path | None = patients_setting(None, "A table with one row a patient.")
     images: Path | None = reading_setting(None, "A table of each image's patient and slide.")
     slide: str | None = reading_setting(None, "The column of slides.")
-    recode: list[str] = reading_setting((), "OLD=NEW merges a class; OLD= drops it.")
 
 
 @command(
     Flags(Running, defaults={"out": Path("terrazzo-cohort")}),
     Arguments,
     CellSettings,
+    Recoding,
     _OUTCOMES,
     PLACING,
     Flags(Settings, without=[*_PYTHON_ONLY, "recode"]),
@@ -53,21 +53,24 @@ def cohort(
     running: Running,
     arguments: Arguments,
     reading: CellSettings,
+    recoding: Recoding,
     outcomes: OutcomeSettings,
     placing: Placement,
     settings: Settings,
 ) -> None:
-    """Fit many images, and relate them to survival. Run it again to resume."""
+    """Measure many images, and test them against groups or survival. Run it again to resume."""
     from terrazzo.cohort.exports import AOI, write_aoi
     from terrazzo.cohort.outcomes import join_outcomes
 
-    settings = replace(settings, recode=_recoding(arguments.recode))
+    settings = replace(settings, recode=recoding.mapping)
     _refuse_strays(arguments, outcomes, placing, settings)
     source = arguments.cells[0] if len(arguments.cells) == 1 else arguments.cells
     folder, patients = Folder(running), arguments.patients
 
     def joined(study: "xr.Dataset") -> "xr.Dataset":
-        return study if patients is None else join_outcomes(study, patients, outcomes)
+        if patients is None and not outcomes.group:
+            return study
+        return join_outcomes(study, patients, outcomes, images=arguments.images)
 
     def check(planned: "xr.Dataset") -> None:
         check_folder(folder, planned := joined(planned), export_aoi=arguments.export_aoi)
@@ -126,21 +129,13 @@ def cohort(
     )
 
 
-def _recoding(rules: list[str]) -> dict[str, str | None]:
-    if faulty := [rule for rule in rules if "=" not in rule]:
-        raise InputError(
-            f"{Option('recode')} takes OLD=NEW, or OLD= to drop a class, not {faulty[0]!r}."
-        )
-    parts = (rule.rpartition("=") for rule in rules)
-    return {old.strip(): new.strip() or None for old, _, new in parts}
-
-
 def _refuse_strays(
     arguments: Arguments, outcomes: OutcomeSettings, placing: Placement, settings: Settings
 ) -> None:
     """Refuse options that would do nothing without another."""
     named = {name for name, value in outcomes.changed().items() if value}
-    if arguments.patients is None and (stray := named - {"level", "allow_unmatched"}):
+    has_table = arguments.patients or (arguments.images and outcomes.group)
+    if not has_table and (stray := named - {"level", "allow_unmatched"}):
         raise InputError(
             f"{Option(min(stray))} needs a table of patients: give it with {Option('patients')}."
         ).renamed(**_OUTCOMES.renamed)

@@ -14,6 +14,8 @@ from terrazzo.cohort.stages import ImageFits, MethodJob, WholeRun
 from terrazzo.cohort.store import Store
 from terrazzo.errors import InputError, Option
 from terrazzo.io.results import provenance, require_method, settings_of
+from terrazzo.niches import settings as niches
+from terrazzo.niches.job import NichesJob
 from terrazzo.potts import settings as potts
 from terrazzo.potts.measure import Theta
 from terrazzo.settings import Declared
@@ -24,7 +26,9 @@ from terrazzo.workers import Place
 
 MAX_THETA_PAIRS = 2_000_000  # images x pairs of classes
 FITS_VERSION = Theta.version
-_ON_ALL_IMAGES: dict[str, tuple[type[Declared], Callable[..., MethodJob]]] = {}
+_ON_ALL_IMAGES: dict[str, tuple[type[Declared], Callable[..., MethodJob]]] = {
+    "niches": (niches.Settings, NichesJob),
+}
 
 
 def stages(

@@ -47,7 +47,8 @@ class WholeRun:
         except InputError as error:
             self._skip(error)
         else:
-            self.result = store.get_result(name, self._job.identity) if store else None
+            if store and store.has_results(name):  # an identity may take a pass over the cells
+                self.result = store.get_result(name, self._job.identity)
 
     @property
     def finished(self) -> bool:

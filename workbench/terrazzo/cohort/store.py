@@ -91,6 +91,9 @@ class Store:
             np.savez_compressed(draft, checksum=checksum, **record)  # type: ignore[arg-type]
         return record
 
+    def has_results(self, measure: str) -> bool:
+        return any(self._folder.glob(f"measures/{measure}-*.nc"))
+
     def get_result(self, measure: str, identity: str) -> xr.Dataset | None:
         """A method's finished result on all the images, if its file is as it was written."""
         for path in self._folder.glob(f"measures/{measure}-{_short(identity)}-*.nc"):
