@@ -146,5 +146,3 @@ def test_cells_sit_on_the_nuclei_of_their_image():
     rows, columns = cells["y"].to_numpy(int), cells["x"].to_numpy(int)
     assert cells.attrs["y_down"]
     assert brightness[rows, columns].mean() < brightness[::-1][rows, columns].mean() - 30
-
-

@@ -12,7 +12,8 @@ from .outcomes import (
 )
 from .parts import result_of
 from .simulation import SimulatedCohort, simulate
-from .summaries import image_table, notes, patient_table, summary
+from .summaries import notes, summary
+from .wide_tables import image_table, patient_table
 from .wording import describe
 
 __all__ = [

@@ -39,7 +39,7 @@ def to_dataset(
     study = with_fits(study, fits.measure, records, faults, fits.reason)
     for run in runs:
         if run.result is not None:
-            study = with_result(study, run.result)
+            study = with_measure(study, run.result)
     return with_ending(study, standings, fits.measure, stopped=stopped)
 
 
@@ -67,12 +67,24 @@ def with_fits(
     found = measure.variables(records, why, list(map(str, listed["cell_class"].values)))
     return listed.assign_coords(found.coords).assign(
         **found.data_vars,
+        mixing=(("image", "pair"), np.full((len(state), found.sizes.get("pair", 0)), np.nan)),
         measured=("image", measured),
         state=("image", state),
         reason=("image", np.array(reasons, object)),
         converged=("image", np.array(converged) & (np.array(state) == "fitted")),
         fit_file=(("image", "fit"), np.array(files, object)),
     )
+
+
+def with_measure(study: xr.Dataset, result: xr.Dataset) -> xr.Dataset:
+    """Add a method's result. Its `mixing` score, if it has one, also stands beside each θ."""
+    study = with_result(study, result)
+    if "mixing" not in result:
+        return study
+    count = study.sizes["cell_class"]
+    first, second = np.triu_indices(count, 1)
+    scores = result["mixing"].values[:, first * count + second].astype(float)
+    return study.assign(mixing=(("image", "pair"), scores))
 
 
 def with_ending(

@@ -16,11 +16,13 @@ from terrazzo.cohort.store import Store
 from terrazzo.errors import InputError, Option
 from terrazzo.io.files import Location
 from terrazzo.io.tables.table import TableSource
+from terrazzo.neighbours.settings import Radius
 from terrazzo.potts import settings as potts
 from terrazzo.run import Progress, Run, Status, blocking, choose_seed, choose_threads
 from terrazzo.settings import documented
 from terrazzo.tissue.sources import CohortSource, Source, field_options
 from terrazzo.tissue.survey import announced, survey
+from terrazzo.tissue.within import Within, take_regions
 from terrazzo.workers import Place
 
 
@@ -30,6 +32,9 @@ def start(
     *,
     out: Location | None = None,
     measures: Sequence[str] | None = Settings.measures,
+    radius: Radius | None = Settings.radius,
+    within: Within | None = Settings.within,
+    k: int | None = Settings.k,
     reading: Mapping[str, Any] | None = None,
     recode: Mapping[str, str | None] | None = Settings.recode,
     images: TableSource | None = None,
@@ -60,7 +65,7 @@ def start(
     early: Callable[[xr.Dataset], object] | None = None,
     progress: Progress = True,
 ) -> Run:
-    """Look through a cohort, start fitting its images in the background, and return the `Run`.
+    """Look through a cohort, start measuring it in the background, and return the `Run`.
 
     See docs/cohort.md. A seed of None picks one, which the result records.
 
@@ -82,8 +87,12 @@ def start(
     Raises:
         InputError: No image can be fitted, or an option cannot be used.
     """
+    regions_given = None if within is None else take_regions(within)
     settings = Settings(
         measures=cast(list[str] | None, measures),
+        radius=radius,
+        within=regions_given and regions_given.description,
+        k=k,
         model=model,
         regions=regions,
         spacing=spacing,
@@ -115,7 +124,8 @@ def start(
     if allow_unmatched and "labels" in reading:
         reading["allow_unmatched"] = True
     sampling = field_options(vars(settings))
-    source = Source(cells, reading, settings.recode or {}, slide, [images, *exclude], sampling)
+    others = [images, within, *exclude]
+    source = Source(cells, reading, settings.recode or {}, slide, others, sampling, regions_given)
     found = survey(
         source,
         announced(source, progress),
@@ -151,7 +161,7 @@ def start(
 fit = blocking(
     start,
     name="fit",
-    summary="Fit every image of a cohort, and return its Dataset. Ctrl-C keeps those finished.",
+    summary="Measure every image of a cohort, and return its Dataset. Ctrl-C keeps what is done.",
 )
 
 

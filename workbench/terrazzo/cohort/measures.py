@@ -7,13 +7,15 @@ from typing import Any
 
 import xarray as xr
 
-from terrazzo.cohort.dataset import NOT_ASKED, with_ending, with_fits
-from terrazzo.cohort.parts import Standing, by_image, with_result
+from terrazzo.cohort.dataset import NOT_ASKED, with_ending, with_fits, with_measure
+from terrazzo.cohort.parts import Standing, by_image
 from terrazzo.cohort.settings import Settings
 from terrazzo.cohort.stages import ImageFits, MethodJob, WholeRun
 from terrazzo.cohort.store import Store
 from terrazzo.errors import InputError, Option
 from terrazzo.io.results import provenance, require_method, settings_of
+from terrazzo.neighbours import settings as neighbours
+from terrazzo.neighbours.job import NeighboursJob
 from terrazzo.niches import settings as niches
 from terrazzo.niches.job import NichesJob
 from terrazzo.potts import settings as potts
@@ -27,6 +29,7 @@ from terrazzo.workers import Place
 MAX_THETA_PAIRS = 2_000_000  # images x pairs of classes
 FITS_VERSION = Theta.version
 _ON_ALL_IMAGES: dict[str, tuple[type[Declared], Callable[..., MethodJob]]] = {
+    "neighbours": (neighbours.Settings, NeighboursJob),
     "niches": (niches.Settings, NichesJob),
 }
 
@@ -41,7 +44,8 @@ def stages(
             name,
             partial(job, source, survey, declaration.among(vars(settings)), place),
             store,
-            settings.changed(),
+            # The spacing is for all, so one method's trouble with it stops no other.
+            set(settings.changed()) & set(declaration.declared()) - {"spacing", "seed"},
         )
         for name, (declaration, job) in _ON_ALL_IMAGES.items()
         if name in settings.chosen
@@ -68,7 +72,7 @@ def as_study(result: xr.Dataset) -> xr.Dataset:
     settings = vars(Settings()) | own | {"measures": ["shares", name]}
     listed.attrs |= provenance("cohort", settings, result.attrs["input_hash"])
     theta, count = _theta({}, NOT_ASKED), listed.sizes["image"]
-    study = with_result(with_fits(listed, theta, [[]] * count, [""] * count, NOT_ASKED), result)
+    study = with_measure(with_fits(listed, theta, [[]] * count, [""] * count, NOT_ASKED), result)
     done = dict.fromkeys(settings["measures"], Standing("done"))
     return with_ending(study, done, theta, stopped=False)
 

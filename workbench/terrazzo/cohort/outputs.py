@@ -1,13 +1,39 @@
 """The tables of a cohort. Its images' own files are in `exports`."""
 
+import pandas as pd
+import xarray as xr
+
 from terrazzo.cohort.comparisons import compare, hazards
 from terrazzo.cohort.exports import AOI
-from terrazzo.cohort.summaries import image_table, outcome_table, patient_table, summary
+from terrazzo.cohort.parts import has, result_of, standings
+from terrazzo.cohort.summaries import outcome_table, summary
+from terrazzo.cohort.wide_tables import image_table, patient_table
 from terrazzo.outcomes.curves import kaplan_meier
-from terrazzo.outputs import Output, Outputs
+from terrazzo.outputs import Content, Output, Outputs, outputs_of
+
+
+def _of_method(name: str, measure: str, own_name: str, about: str) -> Output:
+    """One of a method's own tables. It is there from the start, so no stale one can be left."""
+
+    def make(study: xr.Dataset, _: object) -> Content:
+        if has(study, measure):
+            return outputs_of(measure)(result_of(study, measure))[own_name].make()
+        state, reason = standings(study)[measure]
+        return pd.DataFrame({"note": [f"{state}: {reason or 'the run has not come so far'}"]})
+
+    return Output(name, about, make, when=lambda study: measure in standings(study))
+
 
 outputs = Outputs(
     Output("summary.csv", "θ for each image, region and pair.", lambda study, _: summary(study)),
+    _of_method(
+        "neighbours.csv",
+        "neighbours",
+        "summary.csv",
+        "Enrichment and nearest distances, for each image and pair.",
+    ),
+    _of_method("niches.csv", "niches", "summary.csv", "Each niche's mix of classes."),
+    _of_method("niche_shares.csv", "niches", "shares.csv", "Each niche's share of each image."),
     Output(
         "by_image.csv",
         "One row an image, with the reason for any skip.",

@@ -6,15 +6,18 @@ from typing import Any
 
 from terrazzo.errors import InputError, Option, require_choice
 from terrazzo.io.cells.settings import reading_setting
+from terrazzo.neighbours import settings as neighbours
+from terrazzo.niches import settings as niches
 from terrazzo.potts import settings as potts
-from terrazzo.settings import Setting, setting
+from terrazzo.settings import Declared, Setting, setting
 
 MEASURES = "shares", "neighbours", "niches", "theta"  # from the quickest
+_OWN_OPTIONS = {"radius": "neighbours", "within": "neighbours", "k": "niches"}
 
 
-def _for_cohorts(name: str, **changes: Any) -> Any:
-    """An option of the Potts fit, with a cohort's own default or help."""
-    declared = replace(potts.Settings.declared()[name], **changes)
+def _for_cohorts(name: str, method: type[Declared] = potts.Settings, **changes: Any) -> Any:
+    """An option of a method, with a cohort's own default or help."""
+    declared = replace(method.declared()[name], **changes)
     return field(default=declared.default, metadata={Setting: declared})
 
 
@@ -25,6 +28,14 @@ class Settings(potts.Settings):
     measures: list[str] | None = setting(
         None, f"What to measure: any of {', '.join(MEASURES)}. By default, all, in that order."
     )
+    radius: neighbours.Radius | None = _for_cohorts("radius", neighbours.Settings)
+    within: str | None = _for_cohorts(
+        "within",
+        neighbours.Settings,
+        help="For neighbours, regions to shuffle within: a column of the cells, annotations as "
+        "GeoJSON, or a niches result.",
+    )
+    k: int | None = _for_cohorts("k", niches.Settings, section="")
     regions: int = _for_cohorts(
         "regions",
         help="2 fits each image twice: with a background and an area of interest, and as a whole. "
@@ -55,6 +66,14 @@ class Settings(potts.Settings):
             for name in names or [""]:
                 require_choice("measures", name, MEASURES)
             object.__setattr__(self, "measures", [name for name in MEASURES if name in names])
+        object.__setattr__(self, "radius", neighbours.Settings(radius=self.radius).radius)
+        for name, measure in {
+            "radius": "neighbours",
+            "within": "neighbours",
+            "k": "niches",
+        }.items():
+            if getattr(self, name) is not None and measure not in self.chosen:
+                raise InputError(f"{Option(name)} needs {measure} among {Option('measures'):name}.")
         if self.field_side is not None and self.fields is None:
             raise InputError(
                 f"{Option('field_side')} needs {Option('fields')}, the count of fields of each "

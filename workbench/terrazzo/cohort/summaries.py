@@ -46,7 +46,7 @@ def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
     mixing = study["mixing"].values[row, pair]
     return pd.DataFrame(
         {
-            **{name: values[row] for name, values in _identity(study).items()},
+            **{name: values[row] for name, values in identity_columns(study).items()},
             **names,
             "mean": study["theta"].values.ravel(),
             **{name: study[f"theta_{name}"].values.ravel() for name in ("sd", "low", "high")},
@@ -55,59 +55,6 @@ def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
             "mixing": np.where(names["region"] == "whole", mixing, np.nan),
         }
     )
-
-
-def image_table(study: xr.Dataset) -> pd.DataFrame:
-    """One row an image: its state, cells, AOI share, and columns by class and by pair.
-
-    Those are named `share[a]`, `mixing[a|b]`, `whole[a|b]` (θ) and `whole[a|b]_sd`, and likewise
-    `aoi[a|b]` and `background[a|b]`. They can be the terms of `survival`.
-    """
-    require_method(study, "cohort")
-    counts = study["cells"].values
-    columns = {
-        **_identity(study),
-        **{name: study[name].values for name in ("state", "reason", "converged")},
-        "cells": counts.sum(axis=1),
-        "aoi_share": study["aoi_share"].values,
-        **share_columns(study, counts),
-    }
-    for pair, name in enumerate(pair_labels(study)):
-        columns[f"mixing[{name}]"] = study["mixing"].values[:, pair]
-        for index, region in enumerate(study["region"].values):
-            columns[f"{region}[{name}]"] = study["theta"].values[:, index, pair]
-            columns[f"{region}[{name}]_sd"] = study["theta_sd"].values[:, index, pair]
-    return pd.DataFrame(columns)
-
-
-def patient_table(study: xr.Dataset) -> pd.DataFrame:
-    """One row a patient, with the columns of `image_table` pooled over the fitted images.
-
-    After `add_outcomes`, it also has time, event, group and the covariates.
-    """
-    require_method(study, "cohort")
-    counts, sizes = patient_totals(study, study["cells"].values), study["cells"].values.sum(axis=1)
-
-    def average(values: Doubles) -> Doubles:
-        weights = patient_totals(study, sizes * np.isfinite(values))
-        totals = patient_totals(study, sizes * np.nan_to_num(values))
-        return np.asarray(totals / np.where(weights > 0, weights, np.nan))
-
-    columns = {
-        "images": patient_totals(study, np.ones(sizes.size, int)),
-        "cells": counts.sum(axis=1),
-        "aoi_share": average(study["aoi_share"].values),
-        **share_columns(study, counts),
-    }
-    for pair, name in enumerate(pair_labels(study)):
-        columns[f"mixing[{name}]"] = average(study["mixing"].values[:, pair])
-        for index, region in enumerate(study["region"].values):
-            mean, sd, _ = pooled_theta(study, index, pair)
-            columns |= {f"{region}[{name}]": mean, f"{region}[{name}]_sd": sd}
-    table = pd.concat([outcomes := outcome_table(study), pd.DataFrame(columns)], axis=1)
-    # Users add columns of their own to this table, which then need checking.
-    table.attrs = {name: value for name, value in outcomes.attrs.items() if name != "checked"}
-    return table
 
 
 def outcome_table(study: xr.Dataset) -> pd.DataFrame:
@@ -209,6 +156,6 @@ def share_columns(study: xr.Dataset, counts: Integers) -> dict[str, Doubles]:
     return dict(zip((f"share[{name}]" for name in study["cell_class"].values), shares, strict=True))
 
 
-def _identity(study: xr.Dataset) -> dict[str, np.ndarray]:
+def identity_columns(study: xr.Dataset) -> dict[str, np.ndarray]:
     stored = {"image": "image", "patient": "image_patient", "slide": "image_slide"}
     return {name: study[coordinate].values.astype(object) for name, coordinate in stored.items()}

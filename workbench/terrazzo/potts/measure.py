@@ -1,6 +1,5 @@
 """The Potts mixture as a cohort runs it: each image's fits, and what the study keeps of them."""
 
-import itertools
 import threading
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -14,11 +13,9 @@ from numpy.typing import NDArray
 from terrazzo.io.code_version import code_version
 from terrazzo.io.results import packed
 from terrazzo.potts.binning import prepare
-from terrazzo.potts.estimability import MIN_CLASS_COUNT
 from terrazzo.potts.job import Sampler
 from terrazzo.potts.settings import MAX_CLASSES, Settings
-from terrazzo.potts.summaries import cell_table, summary, thumbnail, thumbnail_frame
-from terrazzo_kernels.arrays import Doubles
+from terrazzo.potts.summaries import summary, thumbnail, thumbnail_frame
 
 Record = dict[str, NDArray[Any]]
 
@@ -27,8 +24,6 @@ _STATISTICS = "mean", "sd", "low", "high", "r_hat", "ess"
 _VARIABLES = "theta", "theta_sd", "theta_low", "theta_high", "r_hat", "ess"
 _BY_THETA, _BY_SITE = ("image", "region", "pair"), ("image", "map_row", "map_column")
 MAP_SIDE = 64  # the most sites a side in an image's small maps
-MIN_MIXING_PAIRS = 5  # of unlike neighbours, as shuffling would give: the usual rule for a count
-_TIE = 1e-6  # of the radius. Cells exactly that far apart are neighbours, however they round.
 _PACKING = threading.Lock()
 
 
@@ -107,35 +102,11 @@ def _record(result: xr.Dataset) -> Record:
         "map_frame": thumbnail_frame(result, MAP_SIDE),
     }
     if "aoi_probability" not in result:
-        cells = cell_table(result).query("used")
-        return record | {
-            "mixing": mixing_scores(cells, record["classes"], result.attrs["spacing_x"])
-        }
+        return record
     return record | {
         "aoi_share": np.array(result["aoi_size"].values.mean() / result["tissue"].values.sum()),
         "aoi_map": small(np.rint(100 * np.nan_to_num(result["aoi_probability"].values))),
     }
-
-
-def mixing_scores(cells: pd.DataFrame, classes: NDArray[np.str_], radius: float) -> Doubles:
-    """Score each pair of classes without a model: 0 is wholly apart, 1 is mixed at random.
-
-    Of the neighbours among the two classes' cells, this is the share that are unlike, over the
-    share that shuffling those two classes would give. It is NaN where cells or neighbours are few.
-    """
-    from scipy.spatial import KDTree
-
-    points, radius = cells[["y", "x"]].to_numpy(), radius * (1 + _TIE)
-    trees = [KDTree(points[(cells["cell_class"] == name).to_numpy()]) for name in classes]
-    alike = [(tree.count_neighbors(tree, radius) - tree.n) / 2 for tree in trees]
-    scores = []
-    for a, b in itertools.combinations(range(len(trees)), 2):
-        unlike, both = trees[a].count_neighbors(trees[b], radius), trees[a].n + trees[b].n
-        neighbours = unlike + alike[a] + alike[b]
-        expected = neighbours * 2 * trees[a].n * trees[b].n / max(both * (both - 1), 1)
-        enough = min(trees[a].n, trees[b].n) >= MIN_CLASS_COUNT and expected >= MIN_MIXING_PAIRS
-        scores.append(unlike / expected if enough else np.nan)
-    return np.array(scores)
 
 
 def _interactions(
@@ -143,7 +114,7 @@ def _interactions(
 ) -> dict[str, Any]:
     first, second = np.triu_indices(len(classes), 1)
     shape = len(fits), n_regions, first.size
-    theta, mixing = np.full((*shape, len(_STATISTICS)), np.nan), np.full(shape[::2], np.nan)
+    theta = np.full((*shape, len(_STATISTICS)), np.nan)
     # Notes repeat, so each is kept once. A note's code is its place in `texts`.
     codes, texts = np.zeros(shape, np.int32), {"": 0}
 
@@ -163,13 +134,11 @@ def _interactions(
         theta[index][:, pairs] = np.concatenate([fit["theta"] for fit in found])
         notes = np.concatenate([fit["note"] for fit in found]).tolist()
         codes[index][:, pairs] = [list(map(code, row)) for row in notes]
-        mixing[index, pairs] = found[-1]["mixing"]
     return {
         **{name: (_BY_THETA, theta[..., at]) for at, name in enumerate(_VARIABLES)},
         "estimable": (_BY_THETA, np.isfinite(theta[..., 0])),
         "note_code": (_BY_THETA, codes),
         "note_text": ("note", np.array(list(texts), object)),
-        "mixing": (("image", "pair"), mixing),
     }
 
 
