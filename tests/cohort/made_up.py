@@ -7,7 +7,8 @@ import xarray as xr
 from locations import REPOSITORY
 from terrazzo import cohort
 
-QUICK = {"iterations": 60, "chains": 2, "progress": False}
+MEASURES = ["shares", "neighbours", "theta"]
+QUICK = {"iterations": 60, "chains": 2, "measures": MEASURES, "progress": False}
 WHOLE = {**QUICK, "regions": 1}
 # cohort.simulate(patients=40, effect=-4.0), with its outcomes, saved in result format 1.
 SAVED = REPOSITORY / "tests" / "cohort" / "study_v1.nc"
@@ -16,6 +17,12 @@ SAVED = REPOSITORY / "tests" / "cohort" / "study_v1.nc"
 def same_numbers(first, second):
     """Compare two results, whether or not their fits were saved."""
     xr.testing.assert_identical(first.drop_vars("fit_file"), second.drop_vars("fit_file"))
+
+
+def mixing(cells, spacing):
+    """One image's mixing scores, by pair."""
+    study = cohort.fit(cells, measures=["neighbours"], spacing=spacing, progress=False)
+    return cohort.summary(study)["mixing"].to_numpy()
 
 
 def saved_fits(folder):

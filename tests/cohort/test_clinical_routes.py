@@ -7,14 +7,13 @@ import pandas as pd
 import pytest
 
 import terrazzo as tz
-from cohort.made_up import SAVED, planned
+from cohort.made_up import SAVED, mixing, planned
 from terrazzo import cohort
 from terrazzo.cohort.outputs import outputs
 from terrazzo.cohort.wording import facts
 from terrazzo.io.content import Upload
 from terrazzo.plots import cohort as plots
 from terrazzo.plots.cohort.report import outcome_sections
-from terrazzo.potts.measure import mixing_scores
 from terrazzo.tissue.sources import Source
 from terrazzo.tissue.survey import survey
 
@@ -194,15 +193,15 @@ def grid(rare=0):
 
 def test_mixing_needs_enough_cells_and_neighbours():
     for rare, known in (1, False), (9, False), (10, True):
-        scores = mixing_scores(grid(rare), np.array(["a", "b", "c"]), 13)
+        scores = mixing(grid(rare), 13)
         assert list(np.isfinite(scores)) == [True, known, known]
     sparse = grid()
     sparse.loc[:3, "x"] = [0, 0.1, 0.2, 0.3]
-    assert np.isnan(mixing_scores(sparse, np.array(["a", "b"]), 1)).all()
+    assert np.isnan(mixing(sparse, 1)).all()
 
 
 @pytest.mark.parametrize(("scale", "shift"), [(1, 0), (1, 0.1), (0.37, 0.3), (1e-3, 12345.678)])
 def test_mixing_does_not_depend_on_rounding_at_ties(scale, shift):
-    cells, classes = grid(), np.array(["a", "b"])
+    cells = grid()
     moved = cells.assign(x=cells.x * scale + shift, y=cells.y * scale + 3 * shift)
-    assert mixing_scores(moved, classes, 13 * scale) == mixing_scores(cells, classes, 13.1)
+    assert mixing(moved, 13 * scale) == mixing(cells, 13.1)

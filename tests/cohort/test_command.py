@@ -13,7 +13,7 @@ from terrazzo.potts.outputs import outputs
 from terrazzo.run import Run
 
 RESULT_FILES = "result.nc", "summary.csv", "report.html"
-SHORT = ["--iterations", "60", "--chains", "2"]
+SHORT = ["--iterations", "60", "--chains", "2", "--measures", "shares,neighbours,theta"]
 SURVIVAL = ["--time", "days", "--event", "died"]
 # The command, which dies without any cleaning up as its fifth fit comes back.
 DYING = """

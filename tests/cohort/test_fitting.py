@@ -6,12 +6,11 @@ import pandas as pd
 import pytest
 
 import terrazzo as tz
-from cohort.made_up import QUICK, WHOLE, planned, same_numbers, saved_fits
+from cohort.made_up import QUICK, WHOLE, mixing, planned, same_numbers, saved_fits
 from stopping import start_held
 from terrazzo import cohort
 from terrazzo.io.content import Upload
 from terrazzo.plots.reports import report_html
-from terrazzo.potts.measure import mixing_scores
 
 NUMBERS = ["mean", "sd", "low", "high"]
 
@@ -243,10 +242,13 @@ def test_units_must_agree(three):
     [
         ({"chains": 0}, "chains"),
         ({"spacing": -1}, "spacing"),
-        ({"spacing": 1e-3}, "None of the 3 images"),
+        ({"spacing": 1e-3, "measures": ["theta"]}, "None of the 3 images"),
         ({"reading": {"colour": 1}}, "no option 'colour'"),
         ({"recode": {"Tumor": None}}, "No cell has the class 'Tumor'"),
         ({"scheduler": 3}, "address or a Dask Client"),
+        ({"measures": ["theta", "zeta"]}, "not 'zeta'"),
+        ({"measures": []}, "must be one of"),
+        ({"k": 3}, "needs niches among measures"),
         ({"field_side": 3}, "needs fields="),
     ],
 )
@@ -257,14 +259,14 @@ def test_bad_options_are_refused(three, options, message):
 
 def test_a_cap_warns(three):
     with pytest.warns(tz.ConvergenceWarning, match="3 had not converged after 30"):
-        cohort.fit(three, max_iterations=30, regions=1, progress=False)
+        cohort.fit(three, max_iterations=30, regions=1, measures=["theta"], progress=False)
 
 
 def test_mixing_score_counts_neighbours():
     rng = np.random.default_rng(0)
     cells = pd.DataFrame(rng.random((600, 2)), columns=["x", "y"])
     cells["cell_class"] = np.where(cells.x > 0.6, "c", rng.choice(["a", "b"], 600, p=[0.8, 0.2]))
-    scores = mixing_scores(cells, np.array(["a", "b", "c"]), 0.08)
+    scores = mixing(cells, 0.08)
     assert scores[0] == pytest.approx(1, abs=0.05)
     both = cells[cells.cell_class != "b"]
     first, second = np.triu_indices(len(both), 1)

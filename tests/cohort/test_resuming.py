@@ -20,7 +20,7 @@ from terrazzo.io import code_version
 from terrazzo.potts.measure import Theta
 from terrazzo.run import Run
 
-SHORT = "--iterations", 30, "--chains", 1
+SHORT = "--iterations", 30, "--chains", 1, "--measures", "theta"
 
 
 @pytest.fixture(scope="module")
