@@ -164,7 +164,7 @@ def _enrichment(near: xr.Dataset, units: Units) -> Features:
     observed, expected = (
         main[name].values[:, kept].astype(float) for name in ("observed", "expected")
     )
-    enough = (units.total(near["cells"].values) >= MIN_CELLS)[classes].all(axis=1)
+    enough = (units.total(near["cells_used"].values) >= MIN_CELLS)[classes].all(axis=1)
     by_area = expected * np.exp(-main["crowding"].values)[:, None]
     found = _of_pairs(near, classes, _pooled_counts(units, observed, expected, enough))
     by_area = _pooled_counts(units, observed, by_area, enough)
@@ -175,7 +175,7 @@ def _nearest(near: xr.Dataset, units: Units) -> Features:
     classes = _pair_classes(near)
     with np.errstate(divide="ignore", invalid="ignore"):
         ratios = np.log(near["nearest"].values.astype(float) / near["nearest_shuffled"].values)
-    return _of_pairs(near, classes, units.mean(ratios, near["cells"].values[:, classes[:, 0]]))
+    return _of_pairs(near, classes, units.mean(ratios, near["cells_used"].values[:, classes[:, 0]]))
 
 
 def _niches(found: xr.Dataset, units: Units) -> Features:
