@@ -1,5 +1,6 @@
 """The colours and the look that every plot shares."""
 
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -48,6 +49,18 @@ def heading(text: str) -> Title:
     return Title(
         text=PlainText(text=text), text_font=FONT, text_font_size="13px", text_color=INK, standoff=6
     )
+
+
+def literal(text: str) -> str:
+    """Words for a title that a script sets. An invisible space keeps `$$` from being a formula."""
+    return re.sub(r"[$\\]", "\\g<0>\u200b", text)
+
+
+def caption(text: str, colour: str = MUTED) -> Title:
+    """A line of small print, to add above or below a plot."""
+    line = heading(text)
+    line.update(text_font_size="12px", text_font_style="normal", text_color=colour, standoff=2)
+    return line
 
 
 def new_figure(

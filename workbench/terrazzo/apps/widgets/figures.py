@@ -6,10 +6,11 @@ import json
 import re
 import zipfile
 from collections.abc import Callable
+from typing import Any
 
 import panel as pn
 from bokeh.embed import json_item
-from bokeh.models import Column, Plot
+from bokeh.models import Column, Plot, Row, Tabs
 
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.downloads import SaveButton
@@ -53,20 +54,31 @@ class Figures(pn.viewable.Viewer):
 def _laid_out(page: Page) -> tuple[list[str], str]:
     """The file names of the report's figures, and the figures as JSON."""
     names: list[str] = []
+    plots: list[Plot] = []
     for section in page.sections:
-        for figure in section.figures:
-            width = min(_PAGE_WIDTH // section.columns, _WIDEST)
-            figure.update(width=width, sizing_mode=None)
-            title = section.title
-            if isinstance(figure, Plot):
-                figure.toolbar_location = None
-                title = getattr(figure.title.text, "text", figure.title.text) or title
-            words = re.findall("[a-z0-9]+", title.lower().replace("θ", "theta"))
-            names.append("-".join([f"{len(names) + 1:02}", *words])[:60] + ".png")
+        for whole in section.figures:
+            for plot in _plots(whole):
+                width = min(_PAGE_WIDTH // (section.columns if plot is whole else 2), _WIDEST)
+                plot.update(width=plot.max_width or width, sizing_mode=None, toolbar_location=None)
+                title = getattr(plot.title.text, "text", plot.title.text) or section.title
+                words = re.findall("[a-z0-9]+", title.lower().replace("θ", "theta"))
+                names.append("-".join([f"{len(names) + 1:02}", *words])[:60] + ".png")
+                plots.append(plot)
     if not names:
         raise InputError("This result has no figures.")
-    column = Column(children=[figure for section in page.sections for figure in section.figures])
-    return names, json.dumps(json_item(column))
+    return names, json.dumps(json_item(Column(children=list(plots))))
+
+
+def _plots(part: Any) -> list[Plot]:
+    """The plots that a layout opens with. One in a closed tab would never be painted."""
+    if not part.visible:
+        return []
+    if isinstance(part, Plot):
+        return [part]
+    if isinstance(part, Tabs):
+        return _plots(part.tabs[part.active].child)
+    children = part.children if isinstance(part, Row | Column) else []
+    return [plot for child in children for plot in _plots(child)]
 
 
 def _zipped(files: dict[str, bytes]) -> bytes:

@@ -1,6 +1,5 @@
 """Click any image of a cohort to see it. This runs in the browser, so reports can do it too."""
 
-import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -31,12 +30,14 @@ from terrazzo.plots.cohort.spread import (
     tiles,
 )
 from terrazzo.plots.maps import class_mapper, map_figure, naming
-from terrazzo.plots.style import FONT, PROBABILITY, add_key, add_scale, colours, new_figure
+from terrazzo.plots.style import FONT, PROBABILITY, add_key, add_scale, colours, literal, new_figure
 
 MAX_PAIRS = 6
 _CLEAR = "#00000000"
 _SHOW = """
 if (cb_obj.indices.length == 0) return
+// A mark that stayed selected in another plot could not be picked again.
+for (const other of pickers) if (other !== picked) other.selected.indices = []
 const image = picked.data.image[cb_obj.indices[0]]
 const at = (names) => Object.fromEntries(names.map((name) => [name, store.data[name][image]]))
 const place = at(Object.keys(maps.data))
@@ -58,14 +59,15 @@ def explorer(
     chosen = ranked_pairs(study)[:MAX_PAIRS].tolist() if pairs is None else pairs
     indices = [find_pair(study, pair) for pair in chosen]
     viewer, panels = _Viewer(study, indices), []
+    pickers: list[figure] = []
     groupings = [by for by in ("patient", "slide") if (study[f"image_{by}"] != "").any()]
     for pair in indices:
         plots = [boxes(study, by=by, pair=pair, region=region) for by in groupings]
         plots.append(tiles(study, pair=pair, region=region))
-        for plot in plots:
-            viewer.follow(plot)
+        pickers += plots
         stack = _stack([densities(study, pair=pair), *plots])
         panels.append(TabPanel(child=stack, title=pair_title(study, pair)))
+    viewer.follow(pickers)
     left = panels[0].child
     if len(panels) > 1:
         font = f":host {{ font: 13px {FONT}; }} .bk-header {{ flex-wrap: wrap; }}"
@@ -108,11 +110,12 @@ class _Viewer:
         for plot in self.figures:
             plot.frame_align = False
 
-    def follow(self, plot: figure) -> None:
-        picked = plot.select_one({"name": IMAGES}).data_source
+    def follow(self, plots: list[figure]) -> None:
+        pickers = [plot.select_one({"name": IMAGES}).data_source for plot in plots]
         shown = {"maps": self._maps, "theta": self._theta, "titles": self._titles}
-        arguments = {"picked": picked, "store": self._store, **shown}
-        picked.selected.js_on_change("indices", CustomJS(args=arguments, code=_SHOW))
+        for picked in pickers:
+            arguments = {"picked": picked, "pickers": pickers, "store": self._store, **shown}
+            picked.selected.js_on_change("indices", CustomJS(args=arguments, code=_SHOW))
 
     def _class_map(self, study: xr.Dataset) -> figure:
         names = [str(name) for name in study["cell_class"].values]
@@ -162,8 +165,7 @@ def _images(study: xr.Dataset, pairs: list[int]) -> dict[str, list[Any]]:
                 "mean": given["theta"][index][:, pairs].ravel(),
                 "low": given["theta_low"][index][:, pairs].ravel(),
                 "high": given["theta_high"][index][:, pairs].ravel(),
-                # An invisible space keeps Bokeh from reading $$ or \( as the start of a formula.
-                "heading": re.sub(r"[$\\]", "\\g<0>\u200b", heading),
+                "heading": literal(heading),
                 "aoi_heading": "Area of interest" + f": {share:.0%}" * bool(np.isfinite(share)),
                 "theta_heading": f"θ ({remark or '95% intervals'})",
             }
