@@ -16,6 +16,7 @@ from terrazzo.io.results import settings_of
 from terrazzo.io.tables.values import as_text
 
 MAX_TABLE_ROWS = 250
+FOR_PRINT = "for print"  # the tag of a hidden caption, which a plot needs once it stands alone
 _NAMED_FILES = 4
 _NUMBER = r"[-+−<]? ?[\d.,]+(?:e[-+]?\d+)?%?"
 _NUMBERS = rf"(?:{_NUMBER}(?: to {_NUMBER})?)?"
@@ -30,6 +31,7 @@ class Section:
     figures: Sequence[UIElement] = ()
     table: pd.DataFrame | None = None  # formatted already
     columns: int = 2
+    has_controls: bool = False  # Bokeh's widgets, whose code other reports do without
 
 
 @dataclass(frozen=True)
@@ -59,7 +61,9 @@ def render(page: Page, result: xr.Dataset) -> str:
     """Return the HTML of a result's report."""
     figures = [plot for section in page.sections for plot in section.figures]
     script, placeholders = components(figures) if figures else ("", ())
-    library = Resources(mode="inline", components=["bokeh"], log_level="warn")
+    controls = any(section.has_controls for section in page.sections)
+    needed: list[Any] = ["bokeh", *["bokeh-widgets"] * controls]
+    library = Resources(mode="inline", components=needed, log_level="warn")
     return _TEMPLATES.get_template("report.html").render(
         page=page,
         attributes=result.attrs,

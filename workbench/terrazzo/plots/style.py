@@ -7,6 +7,7 @@ from typing import Any
 from bokeh.colors import RGB
 from bokeh.models import (
     ColorBar,
+    Column,
     ContinuousColorMapper,
     CustomJSTickFormatter,
     FixedTicker,
@@ -91,6 +92,12 @@ def new_figure(
     return plot
 
 
+def stack(children: Sequence[Any], style: str = "") -> Column:
+    """A column that fills its width. `style` may lay it out otherwise, unless it is outermost."""
+    sheets = [style] * bool(style)
+    return Column(children=[*children], sizing_mode="stretch_width", spacing=10, stylesheets=sheets)
+
+
 def name_ticks(axis: Any, labels: Sequence[str]) -> None:
     """Label the places 0, 1, 2, ... of one axis or several. Labels may repeat, and stay text."""
     axis.ticker = FixedTicker(ticks=list(range(len(labels))))
@@ -105,7 +112,7 @@ def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns
         x=[float("nan")] * len(names), y=0, marker="square", color=list(fills), size=11
     )
     items = [
-        LegendItem(label={"value": shorten(name, 44)}, renderers=[squares], index=index)
+        LegendItem(label={"value": shorten(name, 64)}, renderers=[squares], index=index)
         for index, name in enumerate(names)
     ]
     legend = Legend(

@@ -16,7 +16,7 @@ from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.downloads import SaveButton
 from terrazzo.apps.widgets.scripts import Painter
 from terrazzo.errors import InputError
-from terrazzo.plots.page import Page
+from terrazzo.plots.page import FOR_PRINT, Page
 
 _PAGE_WIDTH, _WIDEST = 1260, 900
 
@@ -64,6 +64,8 @@ def _laid_out(page: Page) -> tuple[list[str], str]:
                 words = re.findall("[a-z0-9]+", title.lower().replace("θ", "theta"))
                 names.append("-".join([f"{len(names) + 1:02}", *words])[:60] + ".png")
                 plots.append(plot)
+                for line in plot.above:
+                    line.visible = line.visible or FOR_PRINT in line.tags
     if not names:
         raise InputError("This result has no figures.")
     return names, json.dumps(json_item(Column(children=list(plots))))

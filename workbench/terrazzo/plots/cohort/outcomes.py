@@ -1,88 +1,148 @@
-"""θ against the patients' outcomes: a forest plot, Kaplan-Meier curves, and groups."""
+"""The patients' outcomes: effects with their intervals, Kaplan-Meier curves, and groups."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from bokeh.models import ColumnDataSource, CustomJSTickFormatter, HoverTool, Range1d
+from bokeh.models import (
+    ColumnDataSource,
+    CustomJSTickFormatter,
+    HoverTool,
+    NumeralTickFormatter,
+    Range1d,
+)
 from bokeh.plotting import figure
 
 from terrazzo import cohort
+from terrazzo.cohort.feature_tables import is_pair, measured
 from terrazzo.cohort.outcomes import require_outcome
-from terrazzo.cohort.summaries import Pair, find_pair, find_region, pooled_theta
-from terrazzo.outcomes.wording import events_text, p_phrase, p_text, ratio_text
-from terrazzo.plots.cohort.spread import add_reference, draw_boxes, label_ticks, pair_title
+from terrazzo.cohort.overview import MEDIAN, checked, settled
+from terrazzo.cohort.summaries import Pair
+from terrazzo.cohort.text_tables import MEASURE_NAMES, feature_text, ranked
+from terrazzo.cohort.units import units_of
+from terrazzo.errors import InputError
+from terrazzo.outcomes.features import ALPHA
+from terrazzo.outcomes.wording import events_text, p_phrase, ratio_text
+from terrazzo.plots.cohort.layers import measure_title, test_text
+from terrazzo.plots.cohort.panels import VALUE_NAMES, Points
+from terrazzo.plots.cohort.spread import add_reference, label_ticks
 from terrazzo.plots.style import (
-    ACCENT,
+    BLANK,
     INK,
     MUTED,
     WARM,
     add_key,
+    caption,
     colours,
     heading,
     new_figure,
     shorten,
 )
-from terrazzo.potts.wording import REGION_NAMES
 
 _MAX_ROWS = 20
+_ROW_HEIGHT = 22
 _WIDEST = 1e6  # of the ratios that are drawn
+_EXPLAINED = "#e69f00"
 
 
 def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
-    """Draw the hazard ratios of `cohort.hazards`, `cohort.hazard_model` or `cohort.survival`."""
-    by_pair = "class_a" in table
-    rows = table.dropna(subset="coef")
-    names = [str(term) for term in rows.index]
-    if by_pair:
-        rows = rows.sort_values("p").head(_MAX_ROWS)
-        names = [
-            f"{shorten(a, 16)} | {shorten(b, 16)}" + f", {region}" * (region != "whole")
-            for a, b, region in rows[["class_a", "class_b", "region"]].to_numpy()
+    """Draw effects with their 95% intervals.
+
+    Args:
+        table: Of `cohort.hazard_model` or `cohort.survival`. Or of `cohort.hazards` or
+            `cohort.compare`, whose 20 clearest rows are drawn.
+        height: The least, in pixels.
+    """
+    if "measure" in table:
+        rows = ranked(table[table["p"].notna()]).head(_MAX_ROWS)
+        plot = effects(rows if len(rows) else table.head(_MAX_ROWS))
+    else:
+        rows = table.dropna(subset="coef")
+        details = [
+            "Hazard ratio {} ({} to {}); ".format(*map(ratio_text, numbers)) + p_phrase(p)
+            for *numbers, p in rows[["hazard_ratio", "low", "high", "p"]].to_numpy()
         ]
-    ratios = {
-        name: rows[name].clip(1 / _WIDEST, _WIDEST) for name in ("hazard_ratio", "low", "high")
-    }
-    p, p_name = (rows["p_adjusted"], "corrected p") if by_pair else (rows["p"], "p")
-    plot = new_figure(
-        f"Hazard ratio for one unit{' of θ' * by_pair}",
+        plot = _ratios("Hazard ratio for one unit", [*map(str, rows.index)], rows)
+        _intervals(plot, rows, [*map(str, rows.index)], details, "p")
+        if "event_value" in table.attrs:
+            _state_events(plot, table.attrs["events"], table.attrs["event_value"])
+    plot.frame_height = max(height, plot.frame_height)
+    return plot
+
+
+def effects(rows: pd.DataFrame) -> figure:
+    """Draw these rows of `cohort.compare` or `cohort.hazards`, in their order."""
+    records, measures = rows.to_dict("records"), set(rows["measure"])
+    names = [
+        f"{MEASURE_NAMES[row['measure']]}: " * (len(measures) > 1) + feature_text(row)
+        for row in records
+    ]
+    if "hazard_ratio" in rows:
+        plot = _ratios("Hazard ratio for one sd", names, rows)
+    else:
+        ways = rows["direction"][rows["direction"] != ""].unique()
+        way = shorten(ways[0], 56) if len(ways) == 1 else "the furthest group − the reference"
+        plot = row_figure("Difference, with 95% interval", names, x_label=way)
+        add_reference(plot, 0, "height")
+        plot.scatter([0], [0], alpha=0)
+        if measures <= {"share", "niche"}:
+            plot.xaxis.formatter = NumeralTickFormatter(format="0.[00]%")
+    _intervals(plot, rows, names, [*map(test_text, records)], "q")
+    if "events_read" in rows and len(rows):
+        _state_events(plot, rows["events_read"].iloc[0], rows["event_value"].iloc[0])
+    return plot
+
+
+def row_figure(title: str, names: Sequence[str], **options: Any) -> figure:
+    """An empty figure with a row for each name, from the top."""
+    count = max(len(names), 1)
+    height = int(np.clip(200 / count, _ROW_HEIGHT, 40) * count)
+    plot = new_figure(title, y_range=Range1d(count - 0.5, -0.5), frame_height=height, **options)
+    label_ticks(plot.yaxis, names, limit=64)
+    plot.yaxis.major_label_text_color = INK
+    plot.ygrid.update(ticker=(np.arange(count) + 0.5).tolist(), grid_line_color=BLANK)
+    return plot
+
+
+def _ratios(title: str, names: Sequence[str], rows: pd.DataFrame) -> figure:
+    low, high = (rows[end].dropna().clip(1 / _WIDEST, _WIDEST) for end in ("low", "high"))
+    plot = row_figure(
+        title,
+        names,
         x_label="below 1: longer survival; above 1: shorter",
         x_axis_type="log",
-        x_range=Range1d(min([0.5, *ratios["low"]]) / 1.3, max([2, *ratios["high"]]) * 1.3),
-        y_range=Range1d(max(len(rows), 1) - 0.4, -0.6),
-        frame_height=max(height, 20 * len(rows)),
+        x_range=Range1d(min([0.5, *low]) / 1.3, max([2, *high]) * 1.3),
     )
     plot.xaxis.formatter = CustomJSTickFormatter(code="return `${+tick.toPrecision(2)}`")
-    plot.ygrid.visible = False
-    label_ticks(plot.yaxis, names, limit=48)
-    plot.yaxis.major_label_text_color = INK
+    if plot.x_range.end / plot.x_range.start < 300:
+        plot.xaxis.ticker = plot.xgrid.ticker = [0.01, 0.03, 0.1, 0.25, 0.5, 1, 2, 4, 10, 30, 100]
     add_reference(plot, 1, "height")
-    source = ColumnDataSource(
-        {name: values.to_numpy() for name, values in ratios.items()}
-        | {
-            "y": np.arange(len(rows), dtype=float),
-            "colour": [WARM if value < 0.05 else ACCENT for value in p],
-            "name": names,
-            "interval": [
-                "{} ({} to {})".format(*map(ratio_text, values))
-                for values in rows[list(ratios)].to_numpy()
-            ],
-            "p": [p_text(value) for value in p],
-        }
-    )
-    plot.segment("low", "y", "high", "y", color="colour", width=2, source=source)
-    marks = plot.scatter(
-        "hazard_ratio", "y", marker="square", size=10, color="colour", source=source
-    )
-    add_key(plot, [f"{p_name} < 0.05", "not significant"], [WARM, ACCENT])
-    if by_pair and "events_read" in table and len(table):
-        _state_events(plot, table["events_read"].iloc[0], table["event_value"].iloc[0])
-    elif "event_value" in table.attrs:
-        _state_events(plot, table.attrs["events"], table.attrs["event_value"])
-    tooltips = [("term", "@name"), ("hazard ratio", "@interval"), (p_name, "@p")]
-    plot.add_tools(HoverTool(renderers=[marks], tooltips=tooltips))
     return plot
+
+
+def _intervals(
+    plot: figure, rows: pd.DataFrame, names: list[str], details: list[str], test: str
+) -> None:
+    ratios = "hazard_ratio" in rows
+    numbers = rows[["hazard_ratio" if ratios else "effect", "low", "high"]]
+    numbers = numbers.clip(1 / _WIDEST if ratios else -_WIDEST, _WIDEST)
+    middle, low, high = np.where(rows["p"].notna(), numbers.to_numpy(float).T, np.nan)
+    inks = np.where(rows[test] < ALPHA, WARM, MUTED)
+    key = {f"{test} < {ALPHA}": WARM, "not clear": MUTED}
+    if "measure" in rows:
+        doubted = (rows["measure"] == "niche") & ~(rows["p_beyond_shares"] < ALPHA)
+        inks[doubted.to_numpy() & (inks == WARM)] = _EXPLAINED
+        if _EXPLAINED in inks:
+            key[f"{test} < {ALPHA}, but its classes' shares may explain it"] = _EXPLAINED
+    data = {"middle": middle, "low": low, "high": high, "y": np.arange(len(rows), dtype=float)}
+    source = ColumnDataSource(data | {"colour": inks.tolist(), "name": names, "detail": details})
+    plot.segment("low", "y", "high", "y", color="colour", width=2, source=source)
+    marks = plot.scatter("middle", "y", marker="square", size=8, color="colour", source=source)
+    add_key(plot, list(key), list(key.values()))
+    tooltip = '<div style="max-width: 320px"><b>@name</b><br>@detail</div>'
+    plot.add_tools(HoverTool(renderers=[marks], tooltips=tooltip))
 
 
 def kaplan_meier(
@@ -126,7 +186,7 @@ def kaplan_meier(
         plot.scatter(
             *lost[["time", "survival"]].to_numpy().T.copy(), marker="cross", size=8, color=ink
         )
-        names.append(f"{shorten(str(name), 15)} ({curve['at_risk'].iloc[0]:,})")
+        names.append(f"{shorten(str(name), 36)} ({curve['at_risk'].iloc[0]:,})")
     tooltips = [
         ("time", "@time{0,0.[0]}"),
         ("surviving", "@survival{0%}"),
@@ -139,34 +199,31 @@ def kaplan_meier(
 
 
 def _state_events(plot: figure, events: int, event_value: str) -> None:
-    caption = heading(events_text(events, shorten(event_value, 48)))
-    caption.update(text_font_size="12px", text_font_style="normal", text_color=MUTED)
-    plot.add_layout(caption, "below")
+    plot.add_layout(caption(events_text(events, shorten(event_value, 48))), "below")
 
 
 def groups(
-    study: xr.Dataset, *, pair: Pair = None, region: str = "whole", height: int = 240
+    study: xr.Dataset,
+    *,
+    pair: Pair = None,
+    region: str = "whole",
+    measure: str | None = None,
+    height: int = 240,
 ) -> figure:
-    """Draw the patients' θ in each of the groups that `cohort.add_outcomes` gave them."""
+    """Draw the patients' values in each of the groups that `cohort.add_outcomes` gave them.
+
+    `measure` is "enrichment", "nearest" or "theta". By default it is θ, if the study has it.
+    """
     require_outcome(study, "group")
-    index = find_pair(study, pair)
-    theta = pooled_theta(study, find_region(study, region), index)[0]
-    rows = pd.DataFrame({"theta": theta, **{n: study[n].values for n in ("patient", "group")}})
-    rows = rows[rows["theta"].notna() & (rows["group"] != "")]
-    order = sorted(rows["group"].unique())
-    plot = new_figure(
-        f"{pair_title(study, index)}: the patients' θ in the {REGION_NAMES[region]}",
-        y_label="θ",
-        x_range=Range1d(-0.6, max(len(order), 1) - 0.4),
-        frame_height=height,
-    )
-    places = draw_boxes(plot, rows["theta"], rows["group"], order)
-    label_ticks(plot.xaxis, order)
-    x = places + np.random.default_rng(0).uniform(-0.15, 0.15, len(rows))
-    data = {"x": x, "theta": rows["theta"].to_numpy(), "patient": rows["patient"].tolist()}
-    marks = plot.scatter(
-        "x", "theta", source=ColumnDataSource(data), size=7, color=ACCENT, alpha=0.7
-    )
-    tooltips = [("patient", "@patient"), ("θ", "@theta{+0.00}")]
-    plot.add_tools(HoverTool(renderers=[marks], tooltips=tooltips))
-    return plot
+    wanted = checked(study, {"pair": pair, "region": region, "measure": measure})
+    shown = settled(study, {}, wanted._replace(measure=measure or "theta", against=MEDIAN))
+    if shown is None or shown.pair is None or shown.measure is None:
+        raise InputError("This study has measured no pair of classes.")
+    points = Points(units := units_of(study, "group"), height)
+    found = measured(study, shown.measure, units, [shown.region])
+    own = found.of(is_pair(found.names, shown.measure, shown.pair))
+    for rows in points.rows(own.values):
+        rows.draw(0)
+    title = f"{' | '.join(map(shorten, shown.pair))}: {measure_title(shown.measure, shown.region)}"
+    points.figure.title, points.figure.yaxis.axis_label = heading(title), VALUE_NAMES[shown.measure]
+    return points.figure

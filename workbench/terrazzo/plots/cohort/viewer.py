@@ -30,7 +30,7 @@ from terrazzo.plots.cohort.spread import (
     tiles,
 )
 from terrazzo.plots.maps import class_mapper, map_figure, naming
-from terrazzo.plots.style import FONT, PROBABILITY, add_key, add_scale, colours, literal, new_figure
+from terrazzo.plots.style import FONT, PROBABILITY, add_key, add_scale, colours, literal, new_figure, stack
 
 MAX_PAIRS = 6
 _CLEAR = "#00000000"
@@ -65,7 +65,7 @@ def explorer(
         plots = [boxes(study, by=by, pair=pair, region=region) for by in groupings]
         plots.append(tiles(study, pair=pair, region=region))
         pickers += plots
-        stack = _stack([densities(study, pair=pair), *plots])
+        stack = stack([densities(study, pair=pair), *plots])
         panels.append(TabPanel(child=stack, title=pair_title(study, pair)))
     viewer.follow(pickers)
     left = panels[0].child
@@ -73,11 +73,7 @@ def explorer(
         font = f":host {{ font: 13px {FONT}; }} .bk-header {{ flex-wrap: wrap; }}"
         left = Tabs(tabs=panels, sizing_mode="stretch_width", stylesheets=[font])
     # Panel takes over the style sheets of an outermost layout.
-    return _stack([_stack([left, _stack(viewer.figures)], stylesheets=[_GRID])])
-
-
-def _stack(children: list[Any], **options: Any) -> Column:
-    return Column(children=children, sizing_mode="stretch_width", spacing=10, **options)
+    return stack([stack([left, stack(viewer.figures)], _GRID)])
 
 
 class _Viewer:
