@@ -1,6 +1,6 @@
 """Write the report of any result. Its method's `report.page(result)` fills the frame."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
 from importlib.resources import files
@@ -15,7 +15,13 @@ from terrazzo.outputs import File, outputs_of
 from terrazzo.plots.page import Page, render
 
 
-def report_page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> Page:
+def report_page(
+    result: xr.Dataset,
+    *,
+    cut: float | None = None,
+    fdr: float | None = None,
+    show: Mapping[str, Any] | None = None,
+) -> Page:
     """Return what a result's report says and shows."""
     require_method(result)
     method = str(result.attrs["method"])
@@ -27,7 +33,10 @@ def report_page(result: xr.Dataset, *, cut: float | None = None, fdr: float | No
             f"{Option('cut')} and {Option('fdr')} outline an area of interest, and this result "
             "has none."
         )
-    page: Page = import_module(f"terrazzo.plots.{method}.report").page(result, **outline)
+    if show and method != "cohort":
+        raise InputError(f"{Option('show'):name} is for a cohort's report, and this is not one.")
+    view = {"show": show} if show else outline
+    page: Page = import_module(f"terrazzo.plots.{method}.report").page(result, **view)
     return page
 
 
@@ -57,12 +66,16 @@ def report(
     *,
     cut: float | None = None,
     fdr: float | None = None,
+    show: Mapping[str, Any] | None = None,
     overwrite: bool = False,
 ) -> None:
     """Write one HTML file that explains and draws a result. It opens without a network.
 
     For a Potts fit, `cut` or `fdr` sets the outline of the area of interest, as in `potts.aoi`.
+    For a cohort, `show` says what the plots open on, and changes no test. It has any of pair (two
+    classes), measure ("enrichment", "nearest" or "theta"), region (of θ) and against ("groups",
+    "survival" or "median").
     """
-    html = report_html(result, cut=cut, fdr=fdr)
+    html = render(report_page(result, cut=cut, fdr=fdr, show=show), result)
     with writing(path, overwrite=overwrite) as draft:
         draft.write_text(html, "utf-8")

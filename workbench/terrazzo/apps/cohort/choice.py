@@ -6,15 +6,20 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
+import xarray as xr
+
 from terrazzo.apps.frame.record import UnfinishedError
 from terrazzo.apps.frame.tasks import Message
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.files import Files, WithFiles
 from terrazzo.apps.widgets.merges import surviving
+from terrazzo.cohort import parts
+from terrazzo.cohort.outcomes import without_outcomes
 from terrazzo.errors import InputError
-from terrazzo.potts.settings import MAX_CLASSES
+from terrazzo.io.tables.table import TableSource
+from terrazzo.tissue.inventory import input_hash
 from terrazzo.tissue.sources import CohortSource, Image, Source
-from terrazzo.tissue.survey import Survey, survey
+from terrazzo.tissue.survey import MAX_CLASSES, Survey, survey
 
 CELLS, PATIENTS = "cells", "patients"  # the slots
 _NOT_FOR_READER = "slide", "images", "recode", "allow_unmatched"
@@ -33,6 +38,11 @@ class Choice(WithFiles):
     @property
     def is_example(self) -> bool:
         return self.given is None and self.saved is None and CELLS not in self.files
+
+    @property
+    def sheet(self) -> TableSource | None:
+        """The table of the images' patients, whose other columns may be outcomes too."""
+        return self.files[CELLS].options.get("images") if CELLS in self.files else None
 
     @property
     def own_patients(self) -> Files | None:
@@ -73,7 +83,6 @@ def with_cells(old: Choice, files: Files) -> Choice:
             source if "recode" in options else images,
             options.get("images"),
             1.0,
-            max_classes=MAX_CLASSES,
             allow_unmatched=options.get("allow_unmatched", False),
         )
     except InputError as error:
@@ -98,4 +107,31 @@ def _for_other_cells(old: Choice) -> Choice:
     return new.remarking(
         f"The patients ({own.name}) went with the earlier cells. Upload them again if they hold "
         "for these."
+    )
+
+
+def relabelled(study: xr.Dataset | None, old: Survey | None, new: Survey) -> xr.Dataset | None:
+    """Keep a study of the `old` survey, if the new has the same cells under other patients."""
+
+    def measured(found: Survey) -> list[tuple[str, str, str]]:
+        return [(entry.name, entry.digest, entry.fault) for entry in found.entries]
+
+    if study is None or old is None or measured(old) != measured(new):
+        return None
+    before, now = ([(one.patient, one.slide) for one in found.entries] for found in (old, new))
+    patients, slides = map(list, zip(*now, strict=True))
+    study = without_outcomes(study).assign_attrs(new.input_names)
+    if before == now:
+        return study
+    standings = parts.standings(study)
+    if "niches" in standings:  # they are judged by how they recur among patients and slides
+        standings["niches"] = parts.Standing("skipped", "The patients have changed. Run again.")
+    stale = [name for name in study.variables if str(name).startswith(("niches_", "patient"))]
+    study = study.drop_vars(stale).assign_coords(
+        image_patient=("image", patients),
+        image_slide=("image", slides),
+        patient=sorted(set(patients) - {""}),
+    )
+    return study.assign_attrs(
+        input_hash=input_hash(new), measures=json.dumps(standings), notes=json.dumps(new.notes)
     )

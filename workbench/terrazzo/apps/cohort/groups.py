@@ -1,5 +1,6 @@
 """Groups of patients with like interaction profiles, and their survival, for the cohort page."""
 
+from collections.abc import Callable
 from functools import partial
 
 import pandas as pd
@@ -12,6 +13,7 @@ from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import button, column, plot, row
 from terrazzo.apps.widgets.downloads import Download
 from terrazzo.apps.widgets.text import Text, hint
+from terrazzo.cohort import parts
 from terrazzo.io.results import notes
 from terrazzo.io.tables.write import csv_bytes
 from terrazzo.mixture.outputs import with_groups
@@ -27,11 +29,16 @@ _ABOUT = (
 
 
 class PatientGroups(pn.viewable.Viewer):
-    """Call `show` with each study that the hosting page shows, and with None when it has none."""
+    """Call `show` with each study that the hosting page shows, and with None when it has none.
 
-    def __init__(self, tasks: Tasks) -> None:
+    `on_groups` is given each table of groups, to keep.
+    """
+
+    def __init__(
+        self, tasks: Tasks, on_groups: Callable[[pd.DataFrame], object] = lambda _: None
+    ) -> None:
         super().__init__()
-        self._tasks = tasks
+        self._tasks, self._on_groups = tasks, on_groups
         self._study: xr.Dataset | None = None
         self.result: xr.Dataset | None = None
         self.table = pd.DataFrame()
@@ -56,7 +63,7 @@ class PatientGroups(pn.viewable.Viewer):
         old, self._study = self._study, study
         if study is None or old is None or not study["theta"].equals(old["theta"]):
             self.result = None
-        self._start.disabled = study is None
+        self._start.disabled = study is None or not parts.has(study, "theta")
         self._draw()
 
     def group(self) -> None:
@@ -84,6 +91,7 @@ class PatientGroups(pn.viewable.Viewer):
         if study is None or result is None:
             return
         self.table = mixture.patient_groups(study, result, k)
+        self._on_groups(self.table)
         self._profiles.object = expression(result, k, height=260)
         followed = "time" in self.table and self.table[["time", "event"]].notna().all(axis=1).any()
         self._survival.object = (

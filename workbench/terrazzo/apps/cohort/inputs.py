@@ -13,12 +13,27 @@ from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.controls import column
 from terrazzo.apps.widgets.entries import Column, Companion
+from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.merges import Recode
 from terrazzo.apps.widgets.slot import Add, Slot
 from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser, UploadButton
+from terrazzo.cohort.simulation import CLASSES
 
 _OUTCOMES = "time", "event", "group"
+
+
+def _with_cells_and_sheet(old: Choice, files: Files) -> Choice:
+    """A table of images that has more columns serves as the patients', until there is another."""
+    new, named = with_cells(old, files), files.options.get("images")
+    if named is old.sheet and files.is_from(old.files.get(CELLS)):
+        return new
+    if (table := new.files.get(PATIENTS)) is not None:
+        return new.using(PATIENTS, patients.with_patient_columns(table, named))
+    table = named and patients.with_patient_columns(Files.of(named), None)
+    if table and {name.lower() for name in table.columns} - {"image", "patient", "slide"}:
+        return new.using(PATIENTS, table)
+    return new
 
 
 class CellFiles(Slot[Choice]):
@@ -40,7 +55,7 @@ class CellFiles(Slot[Choice]):
             CELLS,
             form=form,
             inspect=columns.with_columns,
-            adopt=with_cells,
+            adopt=_with_cells_and_sheet,
             title=columns.TITLE,
         )
         self.about = hint()
@@ -68,16 +83,24 @@ class PatientTable(Slot[Choice]):
     def __init__(
         self, tasks: Tasks, record: Record[Choice], shown: Callable[[], xr.Dataset | None]
     ) -> None:
+        def classes() -> list[str]:
+            if (found := record.value.survey) is not None:
+                return found.classes
+            if (study := shown()) is not None:
+                return list(map(str, study["cell_class"].values))
+            return list(CLASSES) * record.value.is_example
+
         super().__init__(
             record,
             PATIENTS,
-            form=patients.patient_form,
-            inspect=patients.with_patient_columns,
+            form=lambda add: patients.patient_form(add, classes),
+            inspect=lambda files: patients.with_patient_columns(files, record.value.sheet),
             adopt=lambda old, files: patients.with_patients(old, files, shown()),
         )
         self.about = hint()
         chooser = FileChooser(tasks, "Upload a table of patients", self.take)
-        self.layout = column(chooser, self.waiting, self.about, self.form)
+        rows = hint("A row a patient; or a row an image, for groups such as core and margin.")
+        self.layout = column(chooser, rows, self.waiting, self.about, self.form)
         record.draw(self._describe)
 
     def _describe(self, now: Choice) -> None:

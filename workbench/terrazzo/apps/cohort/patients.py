@@ -1,7 +1,7 @@
 """A cohort's table of patients: its form, and the edits of it."""
 
-from collections.abc import Mapping
-from dataclasses import replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import pandas as pd
@@ -13,33 +13,61 @@ from terrazzo.apps.widgets.controls import Fold
 from terrazzo.apps.widgets.entries import Column, Columns
 from terrazzo.apps.widgets.files import Files
 from terrazzo.apps.widgets.slot import Add, names_option
+from terrazzo.apps.widgets.text import hint
+from terrazzo.cohort.outcome_settings import OutcomeSettings
 from terrazzo.cohort.outcomes import imaged_table
 from terrazzo.errors import InputError
 from terrazzo.io.patients.read import guess_follow_up, read_patients
-from terrazzo.io.tables.table import open_table
+from terrazzo.io.tables.table import TableSource, open_table
 from terrazzo.outcomes.joining import READER_OPTIONS, join
-from terrazzo.outcomes.settings import Settings
 
-LABELS = {name: declared.label for name, declared in Settings.declared().items()}
+LABELS = {name: declared.label for name, declared in OutcomeSettings.declared().items()}
 _WANTED = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
-_FOR_SURVIVAL = "time", "event", "covariates", "level", "event_value"
+_FOR_SURVIVAL = "time", "event", "level", "event_value"
+_SIDES = "class_a", "class_b"  # of the pair that is named beforehand
+_TESTED = {
+    "Whole images": "whole",
+    "Those, and areas of interest": "whole,aoi",
+    "Those two, and backgrounds": "whole,aoi,background",
+}
 # A column that is refused for want of one of these stays chosen, so that it can be given.
 _SETTLING = "event_value", "patient_decimal", "patient_id", "allow_unmatched"
 
 
-def patient_form(add: Add) -> list[Any]:
+@dataclass(frozen=True, eq=False)
+class PatientFiles(Files):
+    levels: tuple[str, ...] = ()  # of the column of groups
+
+
+def _levels(files: Files) -> tuple[str, ...]:
+    return files.levels if isinstance(files, PatientFiles) else ()
+
+
+def patient_form(add: Add, classes: Callable[[], Sequence[str]]) -> list[Any]:
+    """`classes()` gives the cohort's, as far as they are known."""
     levels = {"One a patient": "patient", "Images, clustered": "image"}
+    of_groups: dict[str, Any] = {"among": _levels, "needs": ("group",)}
+    of_classes: dict[str, Any] = {"among": lambda _: tuple(classes()), "guessed": False}
     return [
+        add(Column("group", LABELS["group"], guessed=False, ousts=("reference", "order"))),
+        add(Column("reference", LABELS["reference"], guessed=False, **of_groups)),
+        add(Columns("order", LABELS["order"], **of_groups)),
         add(Column("time", LABELS["time"], guessed=False)),
         add(Column("event", LABELS["event"], guessed=False, ousts=("event_value",))),
         add(entries.words("event_value", LABELS["event_value"], needs=("event",))),
         add(Columns("covariates", LABELS["covariates"])),
-        add(Column("group", LABELS["group"], guessed=False)),
+        Fold(
+            LABELS["pair"],
+            hint("Name it before you look. It is then tested alone, with no correction."),
+            add(Column("class_a", "First class", **of_classes)),
+            add(Column("class_b", "Second class", **of_classes)),
+        ),
         Fold(
             "More",
             add(Column("patient_id", LABELS["patient_id"])),
             add(entries.tick("allow_unmatched", entries.UNMATCHED)),
             add(entries.choice("level", LABELS["level"], levels)),
+            add(entries.choice("tested", "Test θ in", _TESTED)),
             add(entries.decimal_mark("patient_decimal")),
             add(entries.words("patient_sheet", LABELS["patient_sheet"], opens=True)),
         ),
@@ -50,21 +78,29 @@ def given_patients(table: pd.DataFrame, name: str, **options: Any) -> Files:
     return Files((table,), name, "patients", options, columns=tuple(map(str, table.columns)))
 
 
-def with_patient_columns(files: Files) -> Files:
+def with_patient_columns(files: Files, sheet: TableSource | None) -> Files:
     """A table's first opening chooses its time and event, if they are plain."""
     table = open_table(files.source, wanted=_WANTED, sheet=files.options.get("patient_sheet"))
     if not files.columns:
         files = files.given(**guess_follow_up(table.columns))
-    return replace(files, columns=tuple(table.columns))
+    more = [] if sheet is None else open_table(sheet, wanted=_WANTED).columns
+    return replace(files, columns=tuple(dict.fromkeys([*table.columns, *more])))
 
 
 def outcome_options(files: Files | None) -> dict[str, Any] | None:
     """The options of `cohort.add_outcomes`, or None until enough columns are chosen."""
     if files is None:
         return None
-    if "time" in files.options and "event" in files.options:
-        return dict(files.options)
-    others = {name: value for name, value in files.options.items() if name not in _FOR_SURVIVAL}
+    options = {name: value for name, value in files.options.items() if name not in _SIDES}
+    if len(pair := files.pick(_SIDES)) == len(_SIDES):
+        options["pair"] = list(pair.values())
+    if "tested" in options:
+        options["tested"] = options["tested"].split(",")
+    if len(options.get("order", ())) < len(_levels(files)):  # they are picked one by one
+        options.pop("order", None)
+    if "time" in options and "event" in options:
+        return options
+    others = {name: value for name, value in options.items() if name not in _FOR_SURVIVAL}
     return others if "group" in others else None
 
 
@@ -79,10 +115,14 @@ def lacking(files: Files | None) -> str:
 def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice:
     """Use a table. One that gives outcomes makes way only for another that does.
 
-    `study` is the result that the page shows, if any.
+    A table with the same columns, as a corrected one has, keeps what was chosen. `study` is the
+    result that the page shows, if any.
     """
-    before, options = old.files.get(PATIENTS), outcome_options(files)
+    before = old.files.get(PATIENTS)
     same = files.is_from(before)
+    if not same and (own := old.own_patients) and own.columns == files.columns:
+        files = PatientFiles(**vars(files) | {"options": own.options, "levels": _levels(own)})
+    options = outcome_options(files)
     at_stake = not same and not old.fault and outcome_options(old.own_patients) is not None
     new = replace(old, fault="").using(PATIENTS, files)
     if options is None:
@@ -90,13 +130,15 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
             raise InputError(f"{files.name} gives no outcome yet. {lacking(files)}")
         return new
     try:
-        _try_join(_imaged(old, study), files, options)
+        levels = _try_join(_imaged(old, study), files, options, old.sheet)
     except InputError as error:
         spoilt = before is not None and same and not old.fault and _resettled(before, files)
         if at_stake or spoilt or not names_option(error, _SETTLING):
             raise
         return replace(new, fault=error)
-    return new
+    if 0 < len(files.options.get("order", ())) < len(levels):
+        new = new.remarking(f"“{LABELS['order']}” counts once it has all {len(levels)} groups.")
+    return new.using(PATIENTS, PatientFiles(**vars(files) | {"levels": levels}))
 
 
 def _resettled(before: Files, files: Files) -> bool:
@@ -119,8 +161,13 @@ def _imaged(old: Choice, study: xr.Dataset | None) -> dict[str, list[str]]:
     return {str(name): list(column) for name, column in imaged_table(study).items()}
 
 
-def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[str, Any]) -> None:
-    """Join the table to the cohort's names, so that a fault shows before Run."""
+def _try_join(
+    imaged: Mapping[str, list[str]],
+    files: Files,
+    options: Mapping[str, Any],
+    sheet: TableSource | None,
+) -> tuple[str, ...]:
+    """Join the table to the cohort's names, so that a fault shows before Run. Return its groups."""
     if not imaged:
         reading: dict[str, Any] = {
             "patient": options.get("patient_id"),
@@ -131,4 +178,5 @@ def _try_join(imaged: Mapping[str, list[str]], files: Files, options: Mapping[st
         except InputError as error:
             raise error.renamed(**READER_OPTIONS) from error
         imaged = {"image": [""] * len(ids), "patient": list(ids), "slide": [""] * len(ids)}
-    join(pd.DataFrame(dict(imaged)), files.source, Settings(**options))
+    joined = join(pd.DataFrame(dict(imaged)), files.source, OutcomeSettings(**options), sheet)
+    return tuple(joined.levels.names) if joined.levels else ()

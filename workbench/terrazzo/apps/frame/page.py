@@ -79,7 +79,7 @@ from terrazzo.apps.widgets.text import Text, heading
 from terrazzo.apps.widgets.uploads import OPEN_RESULT, FileChooser, Source, on_disk
 from terrazzo.errors import InputError, Option
 from terrazzo.io.results import load, require_method
-from terrazzo.outputs import View
+from terrazzo.outputs import File, View
 from terrazzo.plots.page import Page
 from terrazzo.plots.reports import report_page
 from terrazzo.plots.style import RULE
@@ -120,7 +120,7 @@ class MethodPage(pn.viewable.Viewer):
 
     method: ClassVar[str]
     invitation: ClassVar[str] = "Press Run to fit the data that is shown."
-    live: ClassVar[bool] = True  # False to draw only when a run ends or stops
+    live: ClassVar[bool] = True  # False to draw only as a run ends, or at `runner.refresh`
     forms: Sequence[Form] = ()  # errors name an option by its label in the first that has it
     option_labels: ClassVar[Mapping[str, str]] = {}  # of controls that are in no form
 
@@ -153,6 +153,11 @@ class MethodPage(pn.viewable.Viewer):
         """Read the controls. An InputError, here or in the run, shows on the page."""
         raise NotImplementedError
 
+    def accept(self, result: xr.Dataset) -> xr.Dataset:
+        """Return a result from elsewhere as this page shows it, or refuse it."""
+        require_method(result, self.method)
+        return result
+
     def digest(self, result: xr.Dataset) -> Any:
         """Work out anything slow that `show` needs. This is on another thread: touch no widget."""
 
@@ -181,6 +186,10 @@ class MethodPage(pn.viewable.Viewer):
         Call `offer_files` when one of them changes.
         """
         return partial(report_page, result)
+
+    def more_files(self, result: xr.Dataset) -> dict[str, File]:
+        """Files of what the page shows, besides the method's `outputs`."""
+        return {}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         """The Python, after the import, that repeats a run. `inputs` is None if it was reopened."""
@@ -223,7 +232,8 @@ class MethodPage(pn.viewable.Viewer):
         """Fill the Keep tab. Call this after replacing `result`."""
         if self.result is not None:
             code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
-            self.keep.show(self.result, self.view(self.result), self.report(self.result), code)
+            view, more = self.view(self.result), self.more_files(self.result)
+            self.keep.show(self.result, view, self.report(self.result), code, more)
 
     @property
     def reopened(self) -> bool:
@@ -268,7 +278,7 @@ class MethodPage(pn.viewable.Viewer):
 
     def open(self, result: xr.Dataset, *, inputs: str | None = None) -> None:
         """Show a result that was made elsewhere."""
-        require_method(result, self.method)
+        result = self.accept(result)
         self._adopt((result, self.digest_saved(result)), inputs)
         self.push()
 
@@ -277,8 +287,7 @@ class MethodPage(pn.viewable.Viewer):
 
         def read() -> tuple[xr.Dataset, Any]:
             with on_disk(source) as path:
-                result = load(path)
-            require_method(result, self.method)
+                result = self.accept(load(path))
             return result, self.digest_saved(result)
 
         self.tasks.submit("Opening the result", read, self._adopt)

@@ -36,6 +36,7 @@ class _Watcher(threading.Thread):
     ) -> None:
         super().__init__(name="terrazzo watcher", daemon=True)
         self.on_frame, self.called_off = on_frame, threading.Event()
+        self.frame_due = threading.Event()
         LINE.join(self.called_off)
         self.frames: deque[tuple[xr.Dataset, Any]] = deque(maxlen=1)
         self.handle: Run | None = None
@@ -65,7 +66,8 @@ class _Watcher(threading.Thread):
         pause = 0.0
         while not (self.called_off.wait(pause) or handle.done):
             began, spent = time.perf_counter(), time.thread_time()
-            if self._live:
+            if self._live or self.frame_due.is_set():
+                self.frame_due.clear()
                 snapshot = handle.snapshot()
                 if not handle.done:
                     self.frames.append((snapshot, self._digest(snapshot)))
@@ -116,6 +118,11 @@ class Runner(pn.viewable.Viewer):
         self.status.say("Starting")
         self._set_buttons()
         self._tasks.poll(self._look)
+
+    def refresh(self) -> None:
+        """Have a page that is not `live` shown the run as it stands. Any thread may ask."""
+        if (watcher := self._watcher) is not None:
+            watcher.frame_due.set()
 
     def stop(self) -> None:
         if self._watcher is not None:

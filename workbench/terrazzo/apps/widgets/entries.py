@@ -153,20 +153,28 @@ class Column(Entry):
 
 
 class Columns(Entry):
-    """Several columns."""
+    """Several columns, or several of what `among` offers."""
 
-    def __init__(self, name: str, label: str, **rules: Any) -> None:
+    def __init__(
+        self,
+        name: str,
+        label: str,
+        *,
+        among: Callable[[Files], tuple[str, ...]] = lambda files: files.columns,
+        **rules: Any,
+    ) -> None:
         super().__init__(name, label, many(label), **rules)
+        self._among = among
 
     def changed(self, files: Files, value: Any) -> Files:
         return files.given(**{self.name: list(value) or None})
 
     def applies(self, files: Files) -> bool:
-        return super().applies(files) and set(_chosen(files, self.name)) <= set(files.columns)
+        return super().applies(files) and set(_chosen(files, self.name)) <= set(self._among(files))
 
     def _fill(self, files: Files) -> None:
         chosen = _chosen(files, self.name)
-        options = list(dict.fromkeys([*files.columns[:_MAX_LISTED], *chosen]))
+        options = list(dict.fromkeys([*self._among(files)[:_MAX_LISTED], *chosen]))
         self.widget.param.update(options=options, value=chosen)
 
 

@@ -138,10 +138,10 @@ class Slot(Generic[Held]):
         if not edited or files.is_from(waiting):
             new = new.awaiting(self._name, None)
         if not files.is_from(used):
-            return new.remarking(*self._left_behind(used))
+            return new.remarking(*self._left_behind(used, new.files.get(self._name, files)))
         return new.remarking(*self._side_effects(before, files, edited))
 
-    def _left_behind(self, used: Files | None) -> list[str]:
+    def _left_behind(self, used: Files | None, new: Files) -> list[str]:
         if used is None or not all(isinstance(source, Source) for source in used.sources):
             return []
         companions = {entry.name for entry in self.used_entries if isinstance(entry, Companion)}
@@ -149,7 +149,8 @@ class Slot(Generic[Held]):
             f"{source.name} went with {used.name}. Upload it again if it holds for the new data."
             for source in used.pick(sorted(companions)).values()
         ]
-        if chosen := [f"“{self.labels[name]}”" for name in used.options if name not in companions]:
+        gone = [] if new.options is used.options else used.options
+        if chosen := [f"“{self.labels[name]}”" for name in gone if name not in companions]:
             remarks.append(f"What was set for {used.name} went with it: {', '.join(chosen)}.")
         return remarks
 

@@ -81,7 +81,10 @@ class PairExplorer:
         titles = {"groups": f"By {group}", "survival": "Survival", MEDIAN: "Median patient"}
         self._measure_buttons = _buttons([layers.measure_title(*one) for one in self._places])
         self._outcome_buttons = _buttons([titles[name] for name in self._outcomes])
-        self._headline, self._verdict = _words(f"600 17px/1.3 {FONT}", INK), _words(f"13px/1.45 {FONT}", MUTED)
+        self._headline, self._verdict = (
+            _words(f"600 17px/1.3 {FONT}", INK),
+            _words(f"13px/1.45 {FONT}", MUTED),
+        )
         self._verdict.min_height = 40
         self._choice = ColumnDataSource(name="choice")
         self.choose(shown)
@@ -98,7 +101,9 @@ class PairExplorer:
                 "clearest findings, then the commonest. The tests and their tables have all."
             ]
             * (len(self.classes) < classes)
-            + [f"The maps are of {len(self._images)} of the {images:,} images, spread over patients."]
+            + [
+                f"The maps are of {len(self._images)} of the {images:,} images, spread over patients."
+            ]
             * (len(self._images) < images)
         )
 
@@ -108,7 +113,9 @@ class PairExplorer:
         now = {key: int(values[0]) for key, values in self._choice.data.items()}
         measure, region = self._places[now["measure"]]
         sides = [now["row"], now["column"]]
-        first, second = (self.classes[at] for at in (sides if measure == "nearest" else sorted(sides)))
+        first, second = (
+            self.classes[at] for at in (sides if measure == "nearest" else sorted(sides))
+        )
         return Shown((first, second), measure, region, self._outcomes[now["outcome"]])
 
     def watch(self, action: Callable[[], object]) -> None:

@@ -68,7 +68,11 @@ def groups_of(units: Units) -> tuple[Integers, list[str], list[str]]:
     if "group" not in units.labels:
         return np.zeros(len(units.patients), int), ["all patients"], [ACCENT]
     groups = units.labels["group"].cat
-    return groups.codes.to_numpy(int), [*map(str, groups.categories)], colours(len(groups.categories))
+    return (
+        groups.codes.to_numpy(int),
+        [*map(str, groups.categories)],
+        colours(len(groups.categories)),
+    )
 
 
 def jitter(places: Integers) -> Doubles:
@@ -140,7 +144,9 @@ class Curve:
 
     def __init__(self, study: xr.Dataset, units: Units, radii: Doubles, main: float) -> None:
         self._codes, names, inks = groups_of(units)
-        self._columns = [[f"{one}{at}" for one in ("low", "median", "high")] for at in range(len(inks))]
+        self._columns = [
+            [f"{one}{at}" for one in ("low", "median", "high")] for at in range(len(inks))
+        ]
         varying = [name for group in self._columns for name in group]
         self._source = source = _source("curves", len(radii), varying, radius=radii)
         self.figure = plot = new_figure(

@@ -30,7 +30,16 @@ from terrazzo.plots.cohort.spread import (
     tiles,
 )
 from terrazzo.plots.maps import class_mapper, map_figure, naming
-from terrazzo.plots.style import FONT, PROBABILITY, add_key, add_scale, colours, literal, new_figure, stack
+from terrazzo.plots.style import (
+    FONT,
+    PROBABILITY,
+    add_key,
+    add_scale,
+    colours,
+    literal,
+    new_figure,
+    stack,
+)
 
 MAX_PAIRS = 6
 _CLEAR = "#00000000"
