@@ -102,7 +102,7 @@ class PairExplorer:
             ]
             * (len(self.classes) < classes)
             + [
-                f"The maps are of {len(self._images)} of the {images:,} images, spread over patients."
+                f"The maps have {len(self._images)} of the {images:,} images, spread evenly."
             ]
             * (len(self._images) < images)
         )

@@ -74,8 +74,8 @@ def explorer(
         plots = [boxes(study, by=by, pair=pair, region=region) for by in groupings]
         plots.append(tiles(study, pair=pair, region=region))
         pickers += plots
-        stack = stack([densities(study, pair=pair), *plots])
-        panels.append(TabPanel(child=stack, title=pair_title(study, pair)))
+        column = stack([densities(study, pair=pair), *plots])
+        panels.append(TabPanel(child=column, title=pair_title(study, pair)))
     viewer.follow(pickers)
     left = panels[0].child
     if len(panels) > 1:
