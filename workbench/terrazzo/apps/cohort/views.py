@@ -20,6 +20,7 @@ from terrazzo.potts.wording import REGION_NAMES
 
 FINDINGS, THETA = "Findings", "θ by image"
 _LEADING, _WHOLE = "The leading pair", REGION_NAMES["whole"]
+_WIDTH = 1000  # of a view, on a laptop
 _LATER = "This appears as a run gets that far."
 
 
@@ -41,7 +42,7 @@ class Drawing(NamedTuple):
             tests,
             cohort.describe(study),
             shown and PairExplorer(study, tests, shown),
-            report.share_sections(study, tests),
+            report.share_sections(study, tests, _WIDTH),
             report.outcome_sections(study, tests),
         )
 

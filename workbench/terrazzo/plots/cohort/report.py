@@ -21,6 +21,8 @@ from terrazzo.plots.cohort.pairs import PairExplorer
 from terrazzo.plots.cohort.shares import shares
 from terrazzo.plots.cohort.viewer import explorer
 from terrazzo.plots.matrix import MAX_CLASSES
+from terrazzo.plots.niches.maps import linked
+from terrazzo.plots.niches.report import CLICKS
 from terrazzo.plots.page import Page, Section
 from terrazzo.potts.wording import SIGN
 
@@ -82,8 +84,8 @@ def pair_section(study: xr.Dataset, pairs: PairExplorer | None) -> Section:
     return Section(title, text, [pairs.layout], columns=1, has_controls=True)
 
 
-def share_sections(study: xr.Dataset, tests: Tests) -> list[Section]:
-    """The classes' shares and the niches', with their effects."""
+def share_sections(study: xr.Dataset, tests: Tests, width: int = 1220) -> list[Section]:
+    """The classes' shares and the niches', with their effects. `width` is in pixels."""
     sections = []
     if parts.has(study, "shares"):
         text = "How much there is of each class, wherever it lies."
@@ -93,7 +95,12 @@ def share_sections(study: xr.Dataset, tests: Tests) -> list[Section]:
         text += " One that differs is tested again, beside the shares of its own classes." * bool(
             tests
         )
+        if (found := parts.result_of(study, "niches")).sizes["niche"] == 1:
+            return [*sections, Section("Niches", "The tissue does not divide into niches.")]
         sections.append(_share_section(study, tests, "niche", "Niches", text))
+        text = f"Red marks a class that is commoner in a niche than in the whole tissue. {CLICKS}"
+        plots = linked(found, width=width)
+        sections.append(Section("What each niche holds, and where", text, plots, columns=1))
     elif absent := _absent(study, "niches"):
         sections.append(Section("Niches", absent))
     return sections
