@@ -101,9 +101,7 @@ class PairExplorer:
                 "clearest findings, then the commonest. The tests and their tables have all."
             ]
             * (len(self.classes) < classes)
-            + [
-                f"The maps have {len(self._images)} of the {images:,} images, spread evenly."
-            ]
+            + [f"The maps have {len(self._images)} of the {images:,} images, spread evenly."]
             * (len(self._images) < images)
         )
 
