@@ -15,6 +15,8 @@ from terrazzo.tissue.settings import Placement
 if TYPE_CHECKING:
     import pandas as pd
 
+    from terrazzo.tissue.within import Regions
+
 # --pixel-size and --y-down reach the outline with the cells.
 PLACING = Flags(Placement, renamed={"pixel_size": "geojson_pixel_size"}, without=["y_down"])
 
@@ -44,6 +46,13 @@ class Recoding(Declared):
             if changes.setdefault(old, new or None) != (new or None):
                 raise InputError(f"{Option('recode')} changes {old!r} in two ways. Keep one.")
         return changes
+
+
+def regions_of(within: str | None, placing: Placement) -> "Regions | None":
+    """What --within names. Annotations are placed by the flags that place an exported outline."""
+    from terrazzo.tissue.within import take_regions
+
+    return None if within is None else take_regions(within, placing.changed(), PLACING.renamed)
 
 
 def read_image_of_cells(

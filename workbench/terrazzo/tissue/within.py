@@ -39,6 +39,7 @@ class Regions(ABC):
 
     column: str | None = None  # of the cells, which their reader must keep
     description: str  # for saved settings
+    placed = False  # whether a `Placement` bears on them
 
     def expect(self, images: Sequence[str]) -> None:  # noqa: B027
         """Hear of all the run's images beforehand, to refuse at once what cannot serve them."""
@@ -55,8 +56,13 @@ class Regions(ABC):
 Within = AnnotationSource | xr.Dataset | Regions
 
 
-def take_regions(given: Within, placing: Mapping[str, Any] | None = None) -> Regions:
-    """Make sense of `within`. `placing` has options of a `Placement`, for annotations."""
+def take_regions(
+    given: Within, placing: Mapping[str, Any] | None = None, flags: Mapping[str, str] | None = None
+) -> Regions:
+    """Make sense of `within`.
+
+    `placing` has options of a `Placement`, for annotations, and `flags` a command's names for them.
+    """
     if isinstance(given, Regions):
         return copy(given)
     if isinstance(given, xr.Dataset):
@@ -66,7 +72,7 @@ def take_regions(given: Within, placing: Mapping[str, Any] | None = None) -> Reg
     if isinstance(given, str) and not (_GEOJSON.search(given) or _files_in(given)):
         return _Column(given)
     if isinstance(given, str | PathLike | Upload | Mapping) or _is_geojson(given):
-        return _Annotations(given, placing or {})
+        return _Annotations(given, placing or {}, flags)
     raise InputError(
         f"{Option('within'):name} takes the name of a column, annotations as GeoJSON or a niches "
         f"result, not this {type(given).__name__}."
@@ -114,7 +120,12 @@ class _Column(Regions):
 
 
 class _Annotations(Regions):
-    def __init__(self, given: Any, placing: Mapping[str, Any]) -> None:
+    placed = True
+
+    def __init__(
+        self, given: Any, placing: Mapping[str, Any], flags: Mapping[str, str] | None = None
+    ) -> None:
+        self._flags = flags
         self._placing = {name: value for name, value in placing.items() if value is not None}
         self._images: list[str] = []
         self._served: list[str] = []  # the first image that was asked for
@@ -184,7 +195,9 @@ class _Annotations(Regions):
         try:
             return conversion_to_pixels(corner, Placement(**for_image(self._placing, image)))(x, y)
         except InputError as error:
-            raise InputError(f"{error.template} In Python, see read_annotations.") from error
+            if self._flags is not None:
+                raise error.renamed(**self._flags) from error
+            raise InputError(f"{error.template} These are options of read_annotations.") from error
 
 
 class _Niches(Regions):

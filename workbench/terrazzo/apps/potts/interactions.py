@@ -1,4 +1,4 @@
-"""The view of θ: a matrix for each region, and the trace and density of the chosen pair."""
+"""The view of θ: a matrix for each region beside the enrichment, and the chosen pair's chains."""
 
 from collections.abc import Callable
 from functools import partial
@@ -12,9 +12,13 @@ from bokeh.models import TapTool
 from terrazzo.apps.widgets.controls import ENTRY, column, grid, offer, plot, row
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.draws import Density, Trace
+from terrazzo.plots.neighbours.beside import Beside
 from terrazzo.plots.potts.chains import theta_draws
 from terrazzo.plots.potts.interactions import matrix, redraw, squares_of
 from terrazzo.potts.wording import REGION_NAMES, SIGN, signed
+
+_BEFORE = "Run a fit to see which classes mix and which keep apart. The enrichment needs no fit."
+_FEW_CLASSES = 4  # whose three matrices fit side by side
 
 
 class Interactions:
@@ -26,20 +30,37 @@ class Interactions:
         self.trace, self._density = Trace(label="θ", height=110), Density(label="θ", height=110)
         self.pair = mui.Select(label="Pair", **ENTRY | {"sizing_mode": None, "width": 420})
         self.pair.param.watch(self._choose, "value")
-        self.estimate, self._grid = Text(align="center"), grid(least=420)
-        self._empty = Text("Run a fit to see which classes mix and which keep apart.")
+        self.beside = Beside()
+        self._theta_panes: list[Any] = []
+        self._beside_panes: list[Any] = []
+        self.estimate, self._grid = Text(align="center"), grid()
+        self._about, self._about_beside = hint(_BEFORE), hint()
         self._full = column(
-            hint(f"{SIGN} Click a square to see its chains."),
-            self._grid,
             row(self.pair, self.estimate, margin=(10, 0, 0, 0)),
             row(plot(self.trace.figure), plot(self._density.figure)),
             visible=False,
         )
-        self.layout = column(self._empty, self._full)
+        self.layout = column(self._about, self._grid, self._full, self._about_beside)
 
     def clear(self) -> None:
-        self._shown = None
-        self._empty.pane.visible, self._full.visible = True, False
+        self._shown, self._shape, self._full.visible = None, None, False
+        self._about.say(_BEFORE)
+        self._theta_panes = []
+        self._lay_out()
+
+    def set_beside(self, beside: Beside | None) -> None:
+        """Show the cells' enrichment, which needs no fit, or take it away."""
+        self.beside = beside or Beside()
+        self._beside_panes = [_pane(one, self.beside.classes) for one in self.beside.figures()]
+        self._about_beside.say(*[beside.text] if beside else [])
+        self._lay_out()
+        if self._shown is not None:
+            self._draw()
+
+    def _lay_out(self) -> None:
+        least = 310 if self.beside.classes <= _FEW_CLASSES else 420
+        self._grid.styles = grid(least=least).styles
+        self._grid.objects = [*self._theta_panes, *self._beside_panes]
 
     def show(self, result: xr.Dataset, table: pd.DataFrame) -> None:
         names = [str(name) for name in result["cell_class"].values]
@@ -51,16 +72,17 @@ class Interactions:
             for figure, rows in zip(self.matrices, regions, strict=True):
                 redraw(figure, rows, names)
         self._shown = result, table
-        self._empty.pane.visible, self._full.visible = False, True
+        self._about.say(f"{SIGN} Click a square of θ to see its chains.")
+        self._full.visible = True
         self._draw()
 
     def _build(self, table: pd.DataFrame, regions: list[pd.DataFrame], names: list[str]) -> None:
         self.matrices = [matrix(rows, names) for rows in regions]
         for figure, rows in zip(self.matrices, regions, strict=True):
-            figure.frame_height = max(min(figure.frame_height, 190), 16 * len(names))
             figure.add_tools(TapTool(renderers=figure.select({"name": "pairs"}), visible=False))
             squares_of(figure).selected.on_change("indices", partial(self._tap, int(rows.index[0])))
-        self._grid.objects = [plot(figure) for figure in self.matrices]
+        self._theta_panes = [_pane(figure, len(names)) for figure in self.matrices]
+        self._lay_out()
         labels = (
             table["class_a"] + " | " + table["class_b"] + ", " + table["region"].map(REGION_NAMES)
         )
@@ -85,7 +107,14 @@ class Interactions:
         draws, title = theta_draws(result, self.pair.value)
         self.trace.show(draws, title)
         self._density.show(draws, "Posterior, by chain")
-        self.estimate.say(_estimate(table.iloc[self.pair.value]))
+        chosen = table.iloc[self.pair.value]
+        counted = self.beside.of_pair(chosen["class_a"], chosen["class_b"])
+        self.estimate.say(f"{_estimate(chosen)} {counted}".strip())
+
+
+def _pane(figure: Any, classes: int) -> Any:
+    figure.frame_height = max(min(figure.frame_height, 190), 16 * classes)
+    return plot(figure)
 
 
 def _estimate(row: "pd.Series[Any]") -> str:

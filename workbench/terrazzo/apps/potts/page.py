@@ -29,6 +29,7 @@ from terrazzo.errors import InputError
 from terrazzo.io.cells.check import UNKNOWN_UNIT, unit_name
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.outputs import View
+from terrazzo.plots.neighbours.beside import Beside
 from terrazzo.plots.page import Page
 from terrazzo.plots.potts.tissue import TissueMaps
 from terrazzo.plots.reports import report_page
@@ -86,6 +87,7 @@ class PottsPage(MethodPage):
         self.forms = self.settings, self.picker.columns
         self.backdrop = Backdrop(self.tasks, self.record)
         self.overview, self.interactions = Overview(self._steered), Interactions(self.push)
+        self._counted: object = None  # the cells and the spacing of the enrichment
         self.truth = Truth()
         self.compare = Compare(
             {"Run the other model": self._other_model, "Run at a wider spacing": self._wider}
@@ -258,6 +260,8 @@ class PottsPage(MethodPage):
     def _draw_tab(self, event: object = None) -> None:
         """Draw the view in sight. The others catch up when they are opened."""
         title, table = self.tabs.active, self._findings.table
+        if title == "Interactions":
+            self._count_neighbours()
         if title == "Maps" and self.result is not None:
             self.overview.show(self.result, self._findings.sentences)
         elif title == "Interactions" and table is not None:
@@ -270,6 +274,21 @@ class PottsPage(MethodPage):
             self.truth.show(self._kept())
         if event is not None:
             self.push()
+
+    def _count_neighbours(self) -> None:
+        """At the spacing of the result that is shown, or else of the next."""
+        now = self.record.value
+        if self.result is not None:
+            spacing = self.result.attrs["spacing_y"], self.result.attrs["spacing_x"]
+        elif now.tissue is not None:
+            spacing = tuple(now.tissue.lattice.spacing)
+        else:
+            return
+        if (now.data, spacing) != self._counted:
+            self._counted = now.data, spacing
+            self.interactions.set_beside(None)
+            work = partial(Beside.of, now.data.cells, spacing)
+            self.tasks.submit("Counting neighbours", work, self.interactions.set_beside)
 
     def _other_model(self) -> None:
         published = self.record.value.model == "published"

@@ -8,6 +8,7 @@ from bokeh.plotting import figure
 from terrazzo.io.results import notes
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.maps import cell_map
+from terrazzo.plots.neighbours.beside import Beside
 from terrazzo.plots.page import Page, Section
 from terrazzo.plots.potts.chains import slowest, theta_draws
 from terrazzo.plots.potts.check import neighbours
@@ -35,6 +36,7 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
         draws, title = theta_draws(result, row)
         chains += [Trace(label="θ").show(draws, title).figure]
         chains += [Density(label="θ").show(draws, "Posterior, by chain").figure]
+    beside = Beside.of(cell_table(result), (result.attrs["spacing_y"], result.attrs["spacing_x"]))
     sections = [
         Section(
             "Where",
@@ -49,6 +51,7 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
             [matrix(rows, names) for rows in regions],
             table=summary_text(table),
         ),
+        Section("Which classes are neighbours", beside.text, beside.figures()),
     ]
     if chains:
         advice = (

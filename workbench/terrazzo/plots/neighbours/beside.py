@@ -1,0 +1,63 @@
+"""One image's enrichment, to set beside its θ."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from statistics import geometric_mean
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from bokeh.plotting import figure
+
+from terrazzo.errors import InputError, Option
+from terrazzo.neighbours.averages import overview
+from terrazzo.neighbours.fitting import measure
+from terrazzo.neighbours.wording import estimate
+from terrazzo.plots.neighbours.heatmap import heatmap
+
+WHY_THEY_DIFFER = (
+    "Enrichment is a plain count: the log of how often two classes lie within one spacing, over how "
+    "often they would if the classes were shuffled. A dot marks a clear difference. It need not "
+    "have θ's sign. θ weighs two unlike hidden sites against two like ones, in one region and given "
+    "all the other pairs. Enrichment weighs cells against chance in the whole image, so classes "
+    "that mix in a small area may still be rare neighbours overall, and two that avoid each other "
+    "may be near because both avoid a third."
+)
+
+
+@dataclass(frozen=True)
+class Beside:
+    """The measures, or why there are none."""
+
+    result: xr.Dataset | None = None
+    table: pd.DataFrame | None = None
+    fault: str = ""
+
+    @classmethod
+    def of(cls, cells: pd.DataFrame, spacing: Iterable[float]) -> "Beside":
+        """Measure at a lattice's spacing, whose two sides may differ."""
+        plain = cells[["x", "y", "cell_class"]].assign(image="image")
+        try:
+            result = measure(plain, radius=[geometric_mean(spacing)], progress=False)
+        except InputError as error:
+            return cls(fault=f"There is no enrichment. {error.worded(Option.in_words)}")
+        return cls(result, overview(result))
+
+    @property
+    def classes(self) -> int:
+        return 0 if self.result is None else self.result.sizes["cell_class"]
+
+    @property
+    def text(self) -> str:
+        return self.fault or WHY_THEY_DIFFER
+
+    def figures(self) -> list[figure]:
+        if self.result is None or self.table is None:
+            return []
+        return [heatmap(self.result, self.table, np.arange(self.classes), triangle=True)]
+
+    def of_pair(self, class_a: str, class_b: str) -> str:
+        if (table := self.table) is None:
+            return ""
+        rows = table[(table["class_a"] == class_a) & (table["class_b"] == class_b)]
+        return "".join(f"Enrichment {estimate(row)}." for row in rows.to_dict("records"))

@@ -1,0 +1,177 @@
+"""The heatmap, and the views of one pair that follow a click on it without a server."""
+
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+from bokeh.models import (
+    CDSView,
+    Column,
+    ColumnDataSource,
+    CustomJS,
+    DataRange1d,
+    GroupFilter,
+    HoverTool,
+    Range1d,
+    Row,
+    Span,
+)
+from bokeh.plotting import figure
+
+from terrazzo.io.cells.check import unit_name
+from terrazzo.neighbours.averages import average, overview, units_of
+from terrazzo.neighbours.wording import length, ranked
+from terrazzo.plots.maps import cell_map
+from terrazzo.plots.matrix import squares_of
+from terrazzo.plots.neighbours.heatmap import heatmap, shown_classes
+from terrazzo.plots.style import (
+    ACCENT,
+    FONT,
+    INK,
+    MUTED,
+    RULE,
+    add_key,
+    new_figure,
+    shorten,
+)
+from terrazzo.tissue.dots import dots_of
+from terrazzo_kernels.arrays import Integers
+
+_SHUFFLED, _FIRST, _SECOND = "#b9c0c9", "#0072b2", "#e69f00"
+_SHORT_MATRIX = 12  # classes, up to which the map has room below the heatmap
+_FOLLOW = """
+const [index] = squares.selected.indices
+if (index === undefined) return
+const places = [squares.data.row[index], squares.data.column[index]]
+const [a, b] = [Math.min(...places), Math.max(...places)]
+chosen.group = `${a} ${b}`
+const retitle = (title, text) => { title.text = new title.text.constructor({text}) }
+retitle(curve_title, `${names[a]} | ${names[b]}`)
+if (mapper) {
+    mapper.palette = names.map((_, at) => inks[at == a ? 0 : at == b ? 1 : 2])
+    retitle(map_title, `${names[a]} in blue` + (a == b ? "" : `, ${names[b]} in orange`))
+}
+"""
+
+
+def explorer(result: xr.Dataset) -> Row:
+    """Draw the heatmap. A click on it gives that pair's curve, its distances and its cells."""
+    return Row(children=list(linked(result)), sizing_mode="stretch_width")
+
+
+def linked(result: xr.Dataset) -> tuple[Column, Column]:
+    """The two halves of the `explorer`, which begins at the clearest pair."""
+    table = overview(result)
+    shown = shown_classes(result, table)
+    names = [shorten(str(name)) for name in result["cell_class"].values[shown]]
+    pairs = shown[:, None] * result.sizes["cell_class"] + shown
+    order = ranked(table.iloc[pairs.ravel()].reset_index(drop=True))
+    unlike = order.index[order["class_a"] != order["class_b"]]
+    a, b = divmod(int(unlike[0]) if len(unlike) else 0, shown.size)
+
+    matrix, chosen = heatmap(result, table, shown), GroupFilter(column_name="key", group=f"{a} {b}")
+    curve = _curve(result, pairs, chosen, f"{names[a]} | {names[b]}")
+    left, right = [matrix], [curve, _distances(result, table, pairs, names, chosen)]
+    parts: dict[str, Any] = {"mapper": None, "map_title": None}
+    if (units := units_of(result)).number == 1:
+        cells = _cells(result, int(units.of_image.argmax()), shown)
+        mapper = cells.select_one({"name": "cells"}).glyph.fill_color.transform
+        mapper.palette = [{b: _SECOND, a: _FIRST}.get(at, RULE) for at in range(shown.size)]
+        cells.title.text.text = f"{names[a]} in blue" + f", {names[b]} in orange" * (a != b)
+        (left if shown.size <= _SHORT_MATRIX else right).append(cells)
+        parts = {"mapper": mapper, "map_title": cells.title}
+    squares = squares_of(matrix)
+    squares.selected.indices = [b * shown.size + a]
+    parts |= {"squares": squares, "chosen": chosen, "curve_title": curve.title, "names": names}
+    follow = CustomJS(args={**parts, "inks": [_FIRST, _SECOND, RULE]}, code=_FOLLOW)
+    squares.selected.js_on_change("indices", follow)
+    first, second = (
+        Column(children=list(half), sizing_mode="stretch_width", spacing=12)
+        for half in (left, right)
+    )
+    return first, second
+
+
+def _curve(result: xr.Dataset, pairs: Integers, chosen: GroupFilter, title: str) -> figure:
+    rows, columns = np.triu_indices(len(pairs))
+    units, radii = units_of(result), result["radius"].values
+    own = result.isel(pair=pairs[rows, columns])
+    found = [average(own.isel(radius=place), units) for place in range(radii.size)]
+    value, low, high = (np.array([one[part] for one in found], np.float32) for part in range(3))
+    radius = np.broadcast_to(radii[:, None], value.shape)
+    keys = np.broadcast_to([f"{a} {b}" for a, b in zip(rows, columns, strict=True)], value.shape)
+    before = np.maximum(np.arange(radii.size) - 1, 0)
+    data = {"key": keys, "radius": radius, "value": value, "low": low, "high": high}
+    data |= {"radius_before": radius[before], "value_before": value[before]}
+    source = ColumnDataSource({name: part[np.isfinite(value)] for name, part in data.items()})
+
+    plot = new_figure(
+        title,
+        x_label=f"radius ({unit_name(result.attrs['unit'])})",
+        y_label="enrichment, with 95% interval",
+        x_range=Range1d(0, 1.04 * radii[-1]),
+        y_range=DataRange1d(range_padding=0.15),
+        frame_height=200,
+        name="curve",
+    )
+    plot.line([0, 1.04 * radii[-1]], [0, 0], color=MUTED)
+    main = Span(location=result.attrs["radius"], dimension="height", line_dash="dotted")
+    plot.add_layout(main)
+    drawn: dict[str, Any] = {"source": source, "view": CDSView(filter=chosen), "color": ACCENT}
+    plot.segment("radius", "low", "radius", "high", line_width=7, alpha=0.25, **drawn)
+    plot.segment("radius_before", "value_before", "radius", "value", line_width=2, **drawn)
+    points = plot.scatter("radius", "value", size=7, name="curve points", **drawn)
+    tooltips = [
+        ("radius", "@radius{0,0.[000]}"),
+        ("enrichment", "@value{+0.00} (@low{+0.00} to @high{+0.00})"),
+    ]
+    plot.add_tools(HoverTool(renderers=[points], tooltips=tooltips, visible=False))
+    return plot
+
+
+def _distances(
+    result: xr.Dataset, table: pd.DataFrame, pairs: Integers, names: list[str], chosen: GroupFilter
+) -> figure:
+    a, b = np.indices(pairs.shape).reshape(2, -1)
+    rows = table.iloc[pairs.ravel()]
+    words = [
+        f"From {names[first]} to {names[second]}: {_distance_text(row, result)}"
+        for first, second, row in zip(a, b, rows.to_dict("records"), strict=True)
+    ]
+    source = ColumnDataSource(
+        {
+            "key": [f"{min(pair)} {max(pair)}" for pair in zip(a, b, strict=True)],
+            "words": words,
+            **{name: rows[name].fillna(0).to_numpy() for name in ("nearest", "nearest_shuffled")},
+            **{part: (a > b) + at for part, at in (("top", 0.3), ("bar", 0.45), ("below", 0.7))},
+        }
+    )
+    plot = new_figure(
+        "Median distance to the nearest cell",
+        x_label=f"distance ({unit_name(result.attrs['unit'])})",
+        x_range=DataRange1d(start=0),
+        y_range=Range1d(2, -0.05),
+        frame_height=124,
+    )
+    plot.yaxis.visible = plot.ygrid.visible = False
+    drawn: dict[str, Any] = {"source": source, "view": CDSView(filter=chosen)}
+    plot.hbar("bar", 0.22, "nearest", color=ACCENT, name="distances", **drawn)
+    plot.hbar("below", 0.22, "nearest_shuffled", color=_SHUFFLED, **drawn)
+    lettering = {"text_font": {"value": FONT}, "text_font_size": "12px", "text_color": INK}
+    plot.text(0, "top", "words", x_offset=2, **lettering, **drawn)
+    add_key(plot, ["observed", "if shuffled"], [ACCENT, _SHUFFLED])
+    return plot
+
+
+def _distance_text(row: dict[Any, Any], result: xr.Dataset) -> str:
+    if np.isnan(row["nearest"]):
+        return "too few cells"
+    ratio = row["nearest"] / row["nearest_shuffled"] if row["nearest_shuffled"] > 0 else None
+    return length(row["nearest"], result) + (f", {ratio:.2f} × shuffled" if ratio else "")
+
+
+def _cells(result: xr.Dataset, image: int, shown: Integers) -> figure:
+    cells = dots_of(result, image)
+    cells.attrs = {key: result.attrs[key] for key in ("unit", "y_down")}
+    return cell_map(cells, classes=result["cell_class"].values[shown], height=300, key=False)
