@@ -91,6 +91,7 @@ def to_dataset(
     return result.assign_attrs(
         provenance("neighbours", asdict(settings), input_hash(survey)),
         radius=main,
+        converged=int(len(records) + sum(map(bool, reasons)) == len(reasons)),
         **_ending(len(records), reasons, stopped=stopped),
     )
 

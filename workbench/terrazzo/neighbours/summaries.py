@@ -57,6 +57,12 @@ def curves(result: xr.Dataset, *, pair: tuple[str, str] | None = None) -> pd.Dat
     return _table(result, _ENRICHMENT | _COUNTS, None)
 
 
+def at_main_radius(result: xr.Dataset, region: str | None = None) -> xr.Dataset:
+    """The variables at the main radius: of the pooled regions, or of one."""
+    chosen = result.isel(radius=_place_of(result, None))
+    return chosen if region is None else _one_region(chosen, str(region), at_main=True)
+
+
 def _place_of(result: xr.Dataset, radius: float | None) -> int:
     require_positive("radius", wanted := result.attrs["radius"] if radius is None else radius)
     gaps = np.abs(np.log((radii := result["radius"].values) / wanted))

@@ -1,13 +1,187 @@
-"""A neighbours result in words."""
+"""Say in plain sentences which classes are neighbours more often than chance, and which less."""
 
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
 import xarray as xr
 
-from terrazzo.io.cells.check import with_unit
-from terrazzo.io.results import require_method
+from terrazzo.errors import counted, listing
+from terrazzo.io.cells.check import UNKNOWN_UNIT, with_unit
+from terrazzo.io.results import require_method, settings_of
+from terrazzo.neighbours.averages import FALSE_DISCOVERY_RATE, overview, units_of
+from terrazzo.neighbours.settings import MIN_CLASS_CELLS, WHOLE_IMAGE
+
+Row = Mapping[Any, Any]
+
+SIGN = (
+    "Enrichment is the log of how often two classes are neighbours, over how often they would be "
+    "if the classes were shuffled over the same cells. 0 is chance, +0.69 twice as often, and "
+    "−0.69 half as often."
+)
+_NAMED_PAIRS = 3
 
 
-def describe(result: xr.Dataset) -> str:
-    """Say what was measured."""
+def describe(result: xr.Dataset) -> list[str]:
+    """Return a few sentences on what was found."""
     require_method(result, "neighbours")
-    radius = with_unit(f"{result.attrs['radius']:.3g}", result.attrs["unit"])
-    return f"{result.attrs['verdict']} Neighbours lie within {radius}."
+    units, table = units_of(result), ranked(overview(result))
+    if not units.number:
+        return ["No image has been measured yet."]
+    alike, known = table["class_a"] == table["class_b"], table["enrichment"].notna()
+    if not known.any():
+        return [f"No pair of classes can be measured: {_why_blank(result)}."]
+    radius = length(result.attrs["radius"], result)
+    scope = f"On average over {counted(units.number, units.noun)}, and within"
+    opening = f"{scope if units.number > 1 else 'Within'} {radius}"
+    sentences = _between(table[~alike & known], opening, result)
+    if len(clustered := table[alike & is_clear(table) & (table["enrichment"] > 0)]):
+        first = clustered.iloc[0]
+        sentences.append(
+            f"{len(clustered):,} of {(alike & known).sum():,} classes cluster with their own kind, "
+            f"most clearly {first['class_a']} ({_times(first.to_dict())})."
+        )
+    if blank := int((~known).sum()):
+        sentences.append(f"For {counted(blank, 'pair')} there is no figure: {_why_blank(result)}.")
+    if "region" in result.dims:
+        sentences.append(
+            f"Classes were shuffled only within each of {counted(result.sizes['region'], 'region')}"
+            f" ({listing(result['region'].values, 4)}), so sharing a region explains none of this."
+        )
+    elif is_clear(table).any():
+        sentences.append(
+            "Two classes may be neighbours merely because they share a compartment. Measuring "
+            "within regions tells that from contact."
+        )
+    return sentences
+
+
+def is_clear(table: pd.DataFrame) -> "pd.Series[bool]":
+    return table["q"] < FALSE_DISCOVERY_RATE
+
+
+def ranked(table: pd.DataFrame) -> pd.DataFrame:
+    """Each pair of an `overview` once. First come the clear ones, whose interval is far from 0."""
+    count = round(len(table) ** 0.5)
+    once = table[np.triu(np.ones((count, count), bool)).ravel()]
+    margin = np.fmax(once["low"], -once["high"]).fillna(-np.inf)
+    return once.iloc[np.lexsort((-margin, ~is_clear(once), once["enrichment"].isna()))]
+
+
+def _between(table: pd.DataFrame, opening: str, result: xr.Dataset) -> list[str]:
+    if table.empty:
+        return [f"{opening}, no pair of different classes can be measured."]
+    clear, pairs = table[is_clear(table)], f"{counted(len(table), 'pair')} of different classes"
+    if clear.empty:
+        return [f"{opening}, none of the {pairs} clearly differs from chance."]
+    near, apart = clear[clear["enrichment"] > 0], clear[clear["enrichment"] < 0]
+    sentences = [
+        f"{opening}, {len(clear):,} of {pairs} clearly differ{'s' * (len(clear) == 1)} from chance:"
+        f" {len(near) or 'none'} by being neighbours more often, and {len(apart) or 'none'} less."
+    ]
+    for rows, words in (near, "Together"), (apart, "Apart"):
+        if len(rows):
+            first, *rest = rows.head(_NAMED_PAIRS).to_dict("records")
+            named = [f"{_pair(first)} ({_times(first)})"]
+            named += [f"{_pair(row)} ({_ratio(row['enrichment'])} times)" for row in rest]
+            named += [f"and {len(rows) - len(named):,} more"] * (len(rows) > len(named))
+            sentences.append(f"{words}: {'; '.join(named)}.{_distance(first, result)}")
+    return sentences
+
+
+def _pair(row: Row) -> str:
+    return f"{row['class_a']} with {row['class_b']}"
+
+
+def _ratio(enrichment: float) -> str:
+    return np.format_float_positional(np.exp(enrichment), 2 + (enrichment > 0), False, False, "-")
+
+
+def _times(row: Row) -> str:
+    value, low, high = (_ratio(row[name]) for name in ("enrichment", "low", "high"))
+    return f"{value} times as often as by chance, 95% interval {low} to {high}"
+
+
+def _distance(row: Row, result: xr.Dataset) -> str:
+    if not np.isfinite(row["nearest"] + row["nearest_shuffled"]):
+        return ""
+    return (
+        f" From {row['class_a']}, the nearest {row['class_b']} is typically "
+        f"{length(row['nearest'], result)} away, against {figure(row['nearest_shuffled'])} if "
+        "shuffled."
+    )
+
+
+def _why_blank(result: xr.Dataset) -> str:
+    shares = result["pair_share"].sel(radius=result.attrs["radius"]).values
+    shares = shares[result["measured"].values]
+    if (shares > WHOLE_IMAGE).all():
+        return "the radius takes in the whole image, so choose a smaller one"
+    if (shares == 0).all():
+        return "no two cells lie within the radius, so choose a larger one"
+    if result.sizes["cell_class"] == 1:
+        return "all the cells are of one class"
+    together = " in one image" * (len(shares) > 1)
+    shared = ", in regions that they share with others" * ("region" in result.dims)
+    return f"a pair needs {MIN_CLASS_CELLS} cells of each class{together}{shared}"
+
+
+def figure(distance: float) -> str:
+    """Three digits, and never a power of ten."""
+    return f"{distance:,.0f}" if distance >= 100 else f"{distance:.3g}"
+
+
+def length(distance: float, result: xr.Dataset) -> str:
+    unit = result.attrs["unit"]
+    return f"{figure(distance)} {'units' if unit == UNKNOWN_UNIT else unit}"
+
+
+def signed(value: float) -> str:
+    return f"{value:+z.2f}".replace("-", "−")
+
+
+def interval(row: Row) -> str:
+    return f"{signed(row['low'])} to {signed(row['high'])}" if np.isfinite(row["low"]) else ""
+
+
+def estimate(row: Row) -> str:
+    """A row of an `overview`, in a line."""
+    if not np.isfinite(row["enrichment"]):
+        return "not measurable"
+    bounds = f"95% interval {interval(row)}" if interval(row) else "no interval"
+    return f"{signed(row['enrichment'])} ({bounds}), {_ratio(row['enrichment'])} times chance"
+
+
+def facts(result: xr.Dataset) -> dict[str, str]:
+    """Return what was measured, by heading."""
+    units, cells = units_of(result), int(np.nansum(result["cells_used"].values, dtype=float))
+    found = {
+        "Cells": f"{cells:,} in {result.sizes['cell_class']:,} classes",
+        "Radius": with_unit(figure(result.attrs["radius"]), result.attrs["unit"]),
+    }
+    if result.sizes["image"] > 1:
+        patients = f", of {units.number:,} patients" * (units.noun == "patient")
+        found = {"Images": f"{int(result['measured'].sum()):,}{patients}", **found}
+    return found | ({"Within": within} if (within := settings_of(result)["within"]) else {})
+
+
+def summary_text(result: xr.Dataset) -> pd.DataFrame:
+    """Return the pairs that have a figure as text for people, the clearest first."""
+    table, units = ranked(overview(result)).dropna(subset="enrichment"), units_of(result)
+    sense = np.where(table["enrichment"] > 0, "together", "apart")
+    text = {
+        "Classes": table["class_a"].astype(str) + " | " + table["class_b"].astype(str),
+        "Enrichment": table["enrichment"].map(signed),
+        "95% interval": list(map(interval, table.to_dict("records"))),
+        "Nearest": table["nearest"].map(figure, "ignore").fillna(""),
+        "If shuffled": table["nearest_shuffled"].map(figure, "ignore").fillna(""),
+        **({f"{units.noun.capitalize()}s": table["units"].map(str)} if units.number > 1 else {}),
+        "Reading": np.where(is_clear(table), sense, "unclear"),
+    }
+    return pd.DataFrame(text).reset_index(drop=True)
+
+
+def skipped_text(result: xr.Dataset) -> pd.DataFrame:
+    table = pd.DataFrame({"Image": result["image"].values, "Reason": result["reason"].values})
+    return table[table["Reason"] != ""]

@@ -1,6 +1,6 @@
 """Dataset in, Bokeh figure out. Show one with `bokeh.io.show`."""
 
-from terrazzo.plots import cohort, mixture, niches, scan
+from terrazzo.plots import cohort, mixture, neighbours, niches, scan
 from terrazzo.plots.maps import cell_map as cells
 from terrazzo.plots.potts.chains import densities, traces
 from terrazzo.plots.potts.hidden import aoi, hidden_classes
@@ -13,6 +13,7 @@ __all__ = [
     "densities",
     "hidden_classes",
     "mixture",
+    "neighbours",
     "niches",
     "scan",
     "theta",

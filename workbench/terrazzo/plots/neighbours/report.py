@@ -63,5 +63,7 @@ def _by_region(result: xr.Dataset) -> Section:
     sizes = np.nansum(result["region_cells_used"].values, axis=(0, 2))
     largest = result["region"].values[np.sort(np.argsort(-sizes)[:_MOST_REGIONS])]
     text = "The figures above pool the regions. Here each stands alone."
-    text += f" These are the {_MOST_REGIONS} largest of {sizes.size:,}." * (largest.size < sizes.size)
+    text += f" These are the {_MOST_REGIONS} largest of {sizes.size:,}." * (
+        largest.size < sizes.size
+    )
     return Section("Region by region", text, [enrichment(result, region=one) for one in largest])
