@@ -10,6 +10,7 @@ from terrazzo.io.results import notes
 
 COMMANDS = {
     "fit": ["--iterations", 20, "--chains", 1],
+    "neighbours": [],
     "scan": ["--cell-class", "T", "--replicates", 9],
 }
 

@@ -273,6 +273,18 @@ def test_choosing_a_square_shows_that_pair(page, fitted):
     np.testing.assert_allclose(chain, fitted["theta"].values[0, :, 1, 2], rtol=1e-6)
 
 
+def test_the_enrichment_needs_no_fit_and_follows_the_spacing(page, fitted):
+    page.tabs.active = "Interactions"
+    page.settings.fill({"spacing": 2.0})
+    page.wait()
+    expected = tz.neighbours.measure(page.cells, radius=[2.0], progress=False)["enrichment"]
+    np.testing.assert_array_equal(page.interactions.beside.result["enrichment"], expected)
+    page.open(fitted)
+    page.wait()
+    spacing = np.sqrt(fitted.attrs["spacing_x"] * fitted.attrs["spacing_y"])
+    assert page.interactions.beside.result.attrs["radius"] == pytest.approx(spacing)
+
+
 def test_runs_are_compared_scored_and_gone_back_to(page, simulation):
     first = fit(page)
     page.tabs.active = "Truth"

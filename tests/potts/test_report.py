@@ -40,7 +40,9 @@ def test_the_outline_surrounds_a_pixel():
 def test_reports_of_unusual_runs(cells):
     assert "no spatial structure" in report_html(quick_fit(shuffled(cells)))
     assert "Not converged" in report_html(quick_fit(cells, iterations=1, chains=1))
-    assert "whole image" in report_html(quick_fit(cells, regions=1, model="published"))
+    whole = report_html(quick_fit(cells, regions=1, model="published"))
+    assert "whole image" in whole
+    assert "Enrichment within" in whole
 
 
 def test_the_report_says_what_the_reader_assumed(cells):

@@ -35,7 +35,7 @@ def describe(result: xr.Dataset) -> list[str]:
     radius = length(result.attrs["radius"], result)
     scope = f"On average over {counted(units.number, units.noun)}, and within"
     opening = f"{scope if units.number > 1 else 'Within'} {radius}"
-    sentences = _between(table[~alike & known], opening, result)
+    sentences = _between(table[~alike & known], opening)
     if len(clustered := table[alike & is_clear(table) & (table["enrichment"] > 0)]):
         first = clustered.iloc[0]
         sentences.append(
@@ -46,8 +46,8 @@ def describe(result: xr.Dataset) -> list[str]:
         sentences.append(f"For {counted(blank, 'pair')} there is no figure: {_why_blank(result)}.")
     if "region" in result.dims:
         sentences.append(
-            f"Classes were shuffled only within each of {counted(result.sizes['region'], 'region')}"
-            f" ({listing(result['region'].values, 4)}), so sharing a region explains none of this."
+            f"Classes were shuffled only within each region ({listing(result['region'].values, 4)})"
+            ", so merely sharing one does not count as being neighbours."
         )
     elif is_clear(table).any():
         sentences.append(
@@ -69,7 +69,7 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
     return once.iloc[np.lexsort((-margin, ~is_clear(once), once["enrichment"].isna()))]
 
 
-def _between(table: pd.DataFrame, opening: str, result: xr.Dataset) -> list[str]:
+def _between(table: pd.DataFrame, opening: str) -> list[str]:
     if table.empty:
         return [f"{opening}, no pair of different classes can be measured."]
     clear, pairs = table[is_clear(table)], f"{counted(len(table), 'pair')} of different classes"
@@ -86,7 +86,7 @@ def _between(table: pd.DataFrame, opening: str, result: xr.Dataset) -> list[str]
             named = [f"{_pair(first)} ({_times(first)})"]
             named += [f"{_pair(row)} ({_ratio(row['enrichment'])} times)" for row in rest]
             named += [f"and {len(rows) - len(named):,} more"] * (len(rows) > len(named))
-            sentences.append(f"{words}: {'; '.join(named)}.{_distance(first, result)}")
+            sentences.append(f"{words}: {'; '.join(named)}.")
     return sentences
 
 
@@ -95,22 +95,13 @@ def _pair(row: Row) -> str:
 
 
 def _ratio(enrichment: float) -> str:
-    return np.format_float_positional(np.exp(enrichment), 2 + (enrichment > 0), False, False, "-")
+    ratio = np.exp(enrichment)
+    return f"{ratio:.2f}" if 0.01 <= ratio < 10 else figure(ratio) if ratio > 1 else f"{ratio:.1g}"
 
 
 def _times(row: Row) -> str:
     value, low, high = (_ratio(row[name]) for name in ("enrichment", "low", "high"))
     return f"{value} times as often as by chance, 95% interval {low} to {high}"
-
-
-def _distance(row: Row, result: xr.Dataset) -> str:
-    if not np.isfinite(row["nearest"] + row["nearest_shuffled"]):
-        return ""
-    return (
-        f" From {row['class_a']}, the nearest {row['class_b']} is typically "
-        f"{length(row['nearest'], result)} away, against {figure(row['nearest_shuffled'])} if "
-        "shuffled."
-    )
 
 
 def _why_blank(result: xr.Dataset) -> str:
@@ -167,8 +158,9 @@ def facts(result: xr.Dataset) -> dict[str, str]:
 
 
 def summary_text(result: xr.Dataset) -> pd.DataFrame:
-    """Return the pairs that have a figure as text for people, the clearest first."""
+    """Return the pairs that have a figure as text for people, the clearest unlike ones first."""
     table, units = ranked(overview(result)).dropna(subset="enrichment"), units_of(result)
+    table = table.iloc[np.lexsort((table["class_a"] == table["class_b"], ~is_clear(table)))]
     sense = np.where(table["enrichment"] > 0, "together", "apart")
     text = {
         "Classes": table["class_a"].astype(str) + " | " + table["class_b"].astype(str),

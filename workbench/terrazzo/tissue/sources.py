@@ -12,6 +12,7 @@ import pandas as pd
 
 from terrazzo.errors import InputError, Option, listing, require_count
 from terrazzo.io.cells.check import check_cells
+from terrazzo.io.cells.classes import renamed_classes
 from terrazzo.io.cells.formats import PLAIN
 from terrazzo.io.cells.groups import cell_groups
 from terrazzo.io.cells.images import ImageFinder, other_columns
@@ -166,12 +167,10 @@ class Source:
             )
 
     def _recode(self, cells: pd.DataFrame) -> pd.DataFrame:
-        classes = cells["cell_class"].dropna().unique()
-        if not (met := set(self.recode) & set(classes)):
+        if not (met := set(self.recode) & set(cells["cell_class"].unique())):
             return cells
         self.recoded |= met
-        names = {name: self.recode.get(name, name) for name in classes}
-        return check_cells(cells.assign(cell_class=cells["cell_class"].map(names)))
+        return renamed_classes(cells, self.recode)
 
 
 def field_options(settings: Mapping[str, Any]) -> dict[str, Any] | None:

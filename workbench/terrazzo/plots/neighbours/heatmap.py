@@ -25,12 +25,14 @@ def enrichment(result: xr.Dataset, *, region: str | None = None) -> figure:
 
 
 def shown_classes(result: xr.Dataset, table: pd.DataFrame) -> Integers:
-    """All, or else the classes of the clearest pairs of the `overview`, and then the commonest."""
+    """Those with a figure in the `overview`: of too many, the clearest pairs' and the commonest."""
     order = ranked(table)
     clear = order[is_clear(order) & (order["class_a"] != order["class_b"])]
     leading = clear.groupby(clear["enrichment"] > 0).head(MOST_CLASSES // 8).index.to_numpy()
     commonest = np.argsort(-result["cells"].values.sum(axis=0), kind="stable")
-    wanted = np.concatenate([*np.divmod(leading, result.sizes["cell_class"]), commonest])
+    known = table["enrichment"].notna().to_numpy().reshape(commonest.size, -1).any(axis=0)
+    commonest = commonest[known[commonest]] if known.any() else commonest
+    wanted = np.concatenate([*np.divmod(leading, known.size), commonest])
     return np.sort(pd.unique(wanted)[:MOST_CLASSES])
 
 

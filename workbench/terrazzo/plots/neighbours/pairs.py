@@ -30,7 +30,6 @@ from terrazzo.plots.style import (
     FONT,
     INK,
     MUTED,
-    RULE,
     add_key,
     new_figure,
     shorten,
@@ -38,7 +37,7 @@ from terrazzo.plots.style import (
 from terrazzo.tissue.dots import dots_of
 from terrazzo_kernels.arrays import Integers
 
-_SHUFFLED, _FIRST, _SECOND = "#b9c0c9", "#0072b2", "#e69f00"
+_SHUFFLED, _FIRST, _SECOND, _OTHER = "#b9c0c9", "#0072b2", "#e69f00", "#b9c0c944"
 _SHORT_MATRIX = 12  # classes, up to which the map has room below the heatmap
 _FOLLOW = """
 const [index] = squares.selected.indices
@@ -49,7 +48,7 @@ chosen.group = `${a} ${b}`
 const retitle = (title, text) => { title.text = new title.text.constructor({text}) }
 retitle(curve_title, `${names[a]} | ${names[b]}`)
 if (mapper) {
-    mapper.palette = names.map((_, at) => inks[at == a ? 0 : at == b ? 1 : 2])
+    mapper.palette = mapper.palette.map((_, at) => inks[at == shown[a] ? 0 : at == shown[b] ? 1 : 2])
     retitle(map_title, `${names[a]} in blue` + (a == b ? "" : `, ${names[b]} in orange`))
 }
 """
@@ -75,16 +74,18 @@ def linked(result: xr.Dataset) -> tuple[Column, Column]:
     left, right = [matrix], [curve, _distances(result, table, pairs, names, chosen)]
     parts: dict[str, Any] = {"mapper": None, "map_title": None}
     if (units := units_of(result)).number == 1:
-        cells = _cells(result, int(units.of_image.argmax()), shown)
+        cells = _cells(result, int(units.of_image.argmax()))
         mapper = cells.select_one({"name": "cells"}).glyph.fill_color.transform
-        mapper.palette = [{b: _SECOND, a: _FIRST}.get(at, RULE) for at in range(shown.size)]
+        inks = {shown[b]: _SECOND, shown[a]: _FIRST}
+        mapper.palette = [inks.get(at, _OTHER) for at in range(len(mapper.palette))]
         cells.title.text.text = f"{names[a]} in blue" + f", {names[b]} in orange" * (a != b)
         (left if shown.size <= _SHORT_MATRIX else right).append(cells)
         parts = {"mapper": mapper, "map_title": cells.title}
     squares = squares_of(matrix)
     squares.selected.indices = [b * shown.size + a]
     parts |= {"squares": squares, "chosen": chosen, "curve_title": curve.title, "names": names}
-    follow = CustomJS(args={**parts, "inks": [_FIRST, _SECOND, RULE]}, code=_FOLLOW)
+    parts |= {"inks": [_FIRST, _SECOND, _OTHER], "shown": shown.tolist()}
+    follow = CustomJS(args=parts, code=_FOLLOW)
     squares.selected.js_on_change("indices", follow)
     first, second = (
         Column(children=list(half), sizing_mode="stretch_width", spacing=12)
@@ -171,7 +172,7 @@ def _distance_text(row: dict[Any, Any], result: xr.Dataset) -> str:
     return length(row["nearest"], result) + (f", {ratio:.2f} × shuffled" if ratio else "")
 
 
-def _cells(result: xr.Dataset, image: int, shown: Integers) -> figure:
+def _cells(result: xr.Dataset, image: int) -> figure:
     cells = dots_of(result, image)
     cells.attrs = {key: result.attrs[key] for key in ("unit", "y_down")}
-    return cell_map(cells, classes=result["cell_class"].values[shown], height=300, key=False)
+    return cell_map(cells, classes=result["cell_class"].values, height=300, key=False)

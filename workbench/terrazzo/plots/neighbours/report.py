@@ -5,9 +5,9 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.io.results import notes
-from terrazzo.neighbours.averages import FALSE_DISCOVERY_RATE, units_of
+from terrazzo.neighbours.averages import FALSE_DISCOVERY_RATE, overview, units_of
 from terrazzo.neighbours.wording import SIGN, describe, facts, skipped_text, summary_text
-from terrazzo.plots.neighbours.heatmap import MOST_CLASSES, enrichment
+from terrazzo.plots.neighbours.heatmap import MOST_CLASSES, enrichment, shown_classes
 from terrazzo.plots.neighbours.pairs import linked
 from terrazzo.plots.page import Page, Section
 
@@ -51,11 +51,11 @@ def _about_the_matrix(result: xr.Dataset) -> str:
         )
     elif result["dot_count"].values.sum() < result["cells"].values.sum():
         text += "The map shows a sample of the commoner classes' cells. "
-    if count > MOST_CLASSES:
-        text += (
-            f"Of {count:,} classes, those of the clearest pairs and the commonest are drawn; the "
-            "tables have them all. "
+    if (shown := shown_classes(result, overview(result)).size) < count:
+        which = (
+            "of the clearest pairs, and the commonest" if shown == MOST_CLASSES else "with a figure"
         )
+        text += f"Of {count:,} classes, {shown} are drawn: those {which}. "
     return text + "Click a square for that pair's curve over distance and its nearest cells."
 
 
