@@ -10,6 +10,7 @@ from rich.console import Console
 
 from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT
+from terrazzo.io.cells.classes import recoding_notes
 from terrazzo.io.content import file_names
 from terrazzo.io.results import input_names
 from terrazzo.io.tables.table import TableSource
@@ -127,7 +128,7 @@ def survey(
             f"The images' units differ ({examples}), so they cannot share a spacing. "
             f"Convert pixels to µm with {Option('pixel_size')}."
         )
-    notes = _reader_notes(source)
+    notes = [*_reader_notes(source), *recoding_notes(source.recode)]
     if sheet is not None:
         notes += apply_sheet(entries, sheet, allow_unmatched)
     notes += [*_assign_orphans(entries), *_twins(entries)]

@@ -48,7 +48,8 @@ chosen.group = `${a} ${b}`
 const retitle = (title, text) => { title.text = new title.text.constructor({text}) }
 retitle(curve_title, `${names[a]} | ${names[b]}`)
 if (mapper) {
-    mapper.palette = mapper.palette.map((_, at) => inks[at == shown[a] ? 0 : at == shown[b] ? 1 : 2])
+    const ink = (at) => inks[at == shown[a] ? 0 : at == shown[b] ? 1 : 2]
+    mapper.palette = mapper.palette.map((_, at) => ink(at))
     retitle(map_title, `${names[a]} in blue` + (a == b ? "" : `, ${names[b]} in orange`))
 }
 """
