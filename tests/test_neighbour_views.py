@@ -35,8 +35,10 @@ def test_one_image_is_its_own_overview(cells):
     table, own = tz.neighbours.overview(near), tz.neighbours.summary(near)
     pd.testing.assert_frame_equal(table[columns], own[columns], check_dtype=False)
     assert "Within 20 µm" in words(near)
-    assert "Apart: stroma with tumour" in words(near)
-    assert "Together: immune with stroma" in words(near)
+    _, together, apart, *_ = tz.neighbours.describe(near)
+    assert together.startswith("Together: immune with stroma")
+    assert apart.startswith("Apart")
+    assert apart.count("with tumour") == 2
     assert "none of the 3 pairs" in words(measure(cells, within="compartment"))
 
 

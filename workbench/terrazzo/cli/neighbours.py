@@ -52,7 +52,6 @@ def neighbours(
             f"{Option('within')}."
         ).renamed(**PLACING.renamed)
     folder = Folder(running)
-    folder.claim()
     run = tz.neighbours.start(
         arguments.cells[0] if len(arguments.cells) == 1 else arguments.cells,
         radius=settings.radius,

@@ -46,7 +46,7 @@ class Source:
     fields: Mapping[str, Any] | None = None  # options of `sample_fields`, if images are slides
     within: Regions | None = None
     notes: Counter[str] = field(default_factory=Counter, init=False)
-    recoded: set[str] = field(default_factory=set, init=False)  # the classes met, of `recode`
+    classes_met: set[str] = field(default_factory=set, init=False)  # by their names before `recode`
     columns: dict[str, list[str]] = field(default_factory=dict, init=False)  # met, for each role
 
     def __post_init__(self) -> None:
@@ -167,10 +167,9 @@ class Source:
             )
 
     def _recode(self, cells: pd.DataFrame) -> pd.DataFrame:
-        if not (met := set(self.recode) & set(cells["cell_class"].unique())):
-            return cells
-        self.recoded |= met
-        return renamed_classes(cells, self.recode)
+        met = set(cells["cell_class"].dropna().unique()) if self.recode else set()
+        self.classes_met |= met
+        return cells if met.isdisjoint(self.recode) else renamed_classes(cells, self.recode)
 
 
 def field_options(settings: Mapping[str, Any]) -> dict[str, Any] | None:

@@ -10,7 +10,7 @@ from rich.console import Console
 
 from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT
-from terrazzo.io.cells.classes import recoding_notes
+from terrazzo.io.cells.classes import recoding_notes, require_classes
 from terrazzo.io.content import file_names
 from terrazzo.io.results import input_names
 from terrazzo.io.tables.table import TableSource
@@ -119,8 +119,7 @@ def survey(
     entries.sort(key=lambda entry: entry.name)
     classes = sorted({name for entry in entries for name in entry.counts})
     require_some_image(entries)
-    if absent := [name for name in source.recode if name not in source.recoded]:
-        raise InputError(f"No cell has the class {listing(absent)}. There are {listing(classes)}.")
+    require_classes(source.recode, sorted(source.classes_met))
     _check_size(len(entries), classes, max_classes)
     if len(units) > 1:
         examples = "; ".join(f"{name!r}: {unit}" for unit, name in units.items())
