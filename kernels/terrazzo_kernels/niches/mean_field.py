@@ -12,6 +12,27 @@ SCRATCH_ROWS = 2
 
 
 @kernel
+def softmax(
+    evidence: Singles, scale: float, barred: Singles, parents: Indexes, chances: Singles
+) -> None:
+    """Fill each site's chances from its scaled evidence and its parent's row of `barred`."""
+    width = evidence.shape[1]
+    for site in range(len(evidence)):
+        peaks, sums = spread(-1e30), spread(0)
+        for first in range(0, width, WIDTH):
+            logit = spread(scale) * load(evidence, site, first) + load(barred, parents[site], first)
+            store(chances, site, first, logit)
+            peaks = larger(peaks, logit)
+        peak = spread(largest(peaks))
+        for first in range(0, width, WIDTH):
+            odds = exp(load(chances, site, first) - peak)
+            store(chances, site, first, odds)
+            sums = sums + odds
+        for first in range(0, width, WIDTH):
+            store(chances, site, first, load(chances, site, first) * spread(1 / total(sums)))
+
+
+@kernel
 def sweep(
     neighbours: Indexes,
     counts: Counts,

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 
 from terrazzo.io.code_version import code_version
 from terrazzo.niches.mean_field import PRIOR, Fit, barred_unless, by_class, mixes_of, settle
-from terrazzo.niches.sites import Ground, Sites
+from terrazzo.niches.sites import NINE_WEIGHTS, Ground, Sites
 from terrazzo_kernels.arrays import Doubles, Integers, Singles
 from terrazzo_kernels.niches.gibbs import Layer, advance
 
@@ -17,7 +17,7 @@ CHAINS, WARM_UP, DRAWS = 4, 10, 25
 CERTAIN = np.iinfo(np.uint16).max  # a stored probability of 1
 _SWEEPS = 3  # of an image's niches, for each draw
 _SMALLEST = 1e-12  # of a class's share, so that its logarithm is finite
-_CLASSES_AT_ONCE = 32
+_SETTLING = 4  # mean-field sweeps before a chain starts
 _VERSION = code_version(__name__)
 
 
@@ -37,17 +37,13 @@ class Labelled(NamedTuple):
     misfit: Singles  # (site,)
 
 
-def cooling(beta: float) -> list[float]:
-    return [beta * share for share in (0.1, 0.2, 0.3, 0.4, 0.5, 0.5, 0.5, 0.5)]
-
-
 def first_fits(
     sites: Sites, niches: Doubles, leaves: Doubles, parent_of: Integers, beta: float
 ) -> tuple[Fit, Fit]:
     """Where chains start: the mean field of some niches' mixes, and that of their leaves'."""
-    coarse = settle(sites, niches, cooling(beta), learn=False)
+    coarse = settle(sites, niches, beta, _SETTLING, learn=False)
     within = parent_of, coarse.states
-    return coarse, settle(sites, leaves, cooling(beta), learn=False, within=within)
+    return coarse, settle(sites, leaves, beta, _SETTLING, learn=False, within=within)
 
 
 class Chain:
@@ -98,6 +94,7 @@ class MixChain:
         self, sites: Sites, fits: tuple[Fit, Fit], parent_of: Integers, rng: np.random.Generator
     ) -> None:
         self._chain, self._parent_of, self._rng = Chain(sites, fits, parent_of, rng), parent_of, rng
+        self.leaves = self._chain.leaves
         self.draws = [(mixes_of(fits[0].totals), mixes_of(fits[1].totals))]
 
     def advance(self, beta: float, sweeps: int = 2) -> None:
@@ -147,11 +144,10 @@ def stored(chances: NDArray[np.floating]) -> NDArray[np.uint16]:
 
 def misfit(sites: Sites, chances: Singles, mixes: Doubles) -> Singles:
     """The deviance of the classes at and next to each site, from what their niches would hold."""
-    held = sites.pooled(chances * sites.sizes[:, None])
+    held = sites.pooled(chances * sites.sizes[:, None], 1)
     deviance = np.zeros(len(sites), np.float32)
-    for first in range(0, sites.n_classes, _CLASSES_AT_ONCE):
-        some = slice(first, first + _CLASSES_AT_ONCE)
-        seen = sites.pooled(sites.matrix[:, some].toarray()) + np.float32(1e-9)
+    for some, counts in sites.class_blocks():
+        seen = sites.pooled(counts, 1) + np.float32(1e-9)
         expected = held @ mixes[:, some].astype(np.float32) + np.float32(1e-9)
-        deviance += 2 * (seen * np.log(seen / expected)).sum(axis=1)
+        deviance += 2 * NINE_WEIGHTS * (seen * np.log(seen / expected)).sum(axis=1)
     return deviance

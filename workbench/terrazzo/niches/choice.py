@@ -5,13 +5,12 @@ from collections.abc import Sequence
 import numpy as np
 import xarray as xr
 
-from terrazzo.niches.chains import cooling
 from terrazzo.niches.mean_field import Fit, by_class, mixes_of, settle
 from terrazzo.niches.sites import Sites
 from terrazzo_kernels.arrays import Doubles
 from terrazzo_kernels.niches.graph import predict
 
-_FOLDS = 4
+_FOLDS, _SWEEPS = 4, 5
 _BLOCK = 32  # cells that follow each other, and so lie together
 _ERRORS = 3.0  # a rise of fewer standard errors may be chance
 _ENOUGH = 0.9  # of the best gain
@@ -32,8 +31,7 @@ class Folds:
 
     def predict(self, fit: Fit, fold: int) -> Doubles:
         """Refit without a fold, and give the log probability of each of its cells' classes."""
-        betas = cooling(self._beta) if fit.k > 1 else [0.0]
-        refit = settle(self._shown[fold], mixes_of(fit.totals), betas)
+        refit = settle(self._shown[fold], mixes_of(fit.totals), self._beta, _SWEEPS)
         hidden, mixes = self._hidden[fold], by_class(mixes_of(refit.totals))
         predict(self._sites.graph, refit.chances, mixes, hidden, chances := np.empty(len(hidden)))
         return np.log(chances)

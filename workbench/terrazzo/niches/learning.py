@@ -44,7 +44,8 @@ class Learner:
         marks = zip(grounds, sampled_cells(list(grounds.values()), settings.sample), strict=True)
         self._parts = {image: grounds[image].part(kept) for image, kept in marks if kept.any()}
         self._sites = Sites.of([part for part, _ in self._parts.values()], len(classes))
-        self._search = Search(self._sites, settings.beta)
+        places = np.concatenate([part.places for part, _ in self._parts.values()])
+        self._search = Search(self._sites, places, settings.beta)
         self._threads = place.threads if self._sites.n_cells >= _WORTH_THREADS else 1
         self._n_cells = sum(len(ground.rows) for ground in grounds.values())
         self._fit, self._scores = self._search.whole(), choice.Scores()
@@ -65,21 +66,20 @@ class Learner:
             k, self._rule = self._scores.choose()
         else:
             self._rule = "K was given."
-        starts = [self._search.start(k, self._rng(1, start)) for start in range(STARTS)]
-        fits: list[Fit] = []
-        for fits, fraction in self._in_step(starts):
-            self._fit = max(fits, key=lambda fit: fit.energy)
-            yield f"Looking for {k} niches", chosen + (0.8 - chosen) * fraction
+        others: list[Fit] = []
+        if k > 1:
+            yield from _within(chosen, (1 + chosen) / 2, self._find(k, others))
+        else:
+            self._fit = self._search.whole()
         if self._settings.k and k > 1:
             self._score(folds, self._fit)
-        others = [fit for fit in fits if fit is not self._fit]
-        yield from _within(0.8, 1, self._draw(others))
+        yield from _within((1 + chosen) / 2, 1, self._draw(others))
 
     def so_far(self) -> tuple[xr.Dataset, dict[int, Labelled]]:
         """The model, and the sample's sites as the search has them."""
         fit, parent_of = self._fit, np.arange(self._fit.k)
         means = mixes_of(fit.totals)[None, None]
-        rough = nested(Mixes(means, means, parent_of), fit.totals, [], self._classes)
+        rough = nested(Mixes(means, means, parent_of), fit.totals.sum(axis=1), [], self._classes)
         chances, labelled, start = fit.chances[:-1, rough["leaf"].values], {}, 0
         for image, (_, sites) in {} if self._tree else self._parts.items():
             own, size = slice(start, start := start + len(sites)), len(self._grounds[image].places)
@@ -98,11 +98,25 @@ class Learner:
     def _grow(self, folds: choice.Folds) -> Steps:
         """Add a niche at a time, until more no longer help."""
         most = min(MAX_CHOSEN_K, self._sites.n_cells // MIN_NICHE_CELLS, len(self._sites) // 4)
-        rng = self._rng(2)
         while self._fit.k < most and not self._scores.has_levelled():
-            self._fit = self._search.grown(self._fit, rng)
+            self._fit = self._search.grown(self._fit)
             self._score(folds, self._fit)
             yield f"Trying {self._fit.k} niches on held-out cells", self._fit.k / most
+
+    def _find(self, k: int, others: list[Fit]) -> Steps:
+        """Search from several starts, which go into `others`, and then from all of them."""
+        search, message, sketches = self._search, f"Looking for {k} niches", []
+        for first in range(0, STARTS, self._threads):
+            rngs = [self._rng(1, start) for start in range(STARTS)[first : first + self._threads]]
+            for sketch, fit in self._map(partial(search.start, k), rngs):
+                sketches.append(sketch)
+                others.append(fit)
+            self._fit = max(others, key=lambda fit: fit.energy)
+            yield message, len(others) / (STARTS + 2)
+        agreed = search.neighbourhoods.consensus(sketches, self._rng(2))
+        yield message, (STARTS + 1) / (STARTS + 2)
+        self._fit = search.mended(agreed)
+        yield message, 1.0
 
     def _score(self, folds: choice.Folds, fit: Fit) -> None:
         parts = self._map(partial(folds.predict, fit), range(len(folds)))
@@ -122,21 +136,15 @@ class Learner:
             np.array([[draw[layer] for draw in chain.draws[-DRAWS:]] for chain in chains])
             for layer in range(2)
         )
+        states = np.sum([chain.leaves.tally for chain in chains], axis=0)[:-1].argmax(axis=1)
+        sizes = np.bincount(states, sites.sizes, len(parent_of))
+        mixes, sizes = _without_vanished(Mixes(niches, leaves, parent_of), sizes)
         overlaps = [self._overlap(fit, other) for other in others]
-        self._tree = nested(Mixes(niches, leaves, parent_of), totals, overlaps, self._classes)
+        self._tree = nested(mixes, sizes, overlaps, self._classes)
 
     def _overlap(self, one: Fit, other: Fit) -> Doubles:
         pairs = one.states * other.k + other.states
         return np.bincount(pairs, self._sites.sizes, one.k * other.k).reshape(one.k, other.k)
-
-    def _in_step(
-        self, runs: Sequence[Iterator[tuple[Fit, float]]]
-    ) -> Iterator[tuple[list[Fit], float]]:
-        """Advance some searches side by side, and give the newest fit of each."""
-        newest: dict[int, Fit] = {}
-        while any(moved := self._map(lambda run: next(run, None), runs)):
-            newest |= {place: step[0] for place, step in enumerate(moved) if step}
-            yield list(newest.values()), min(step[1] for step in moved if step)
 
     def _map(self, work: Callable[[Item], Value], items: Sequence[Item]) -> list[Value]:
         if self._threads == 1:
@@ -146,6 +154,16 @@ class Learner:
 
     def _rng(self, *purpose: int) -> np.random.Generator:
         return np.random.default_rng([self._settings.seed, *purpose])
+
+
+def _without_vanished(mixes: Mixes, sizes: Doubles) -> tuple[Mixes, Doubles]:
+    """Undo each split of which the chains have left a half with next to no cells."""
+    niches, leaves, parent_of = mixes
+    undone = np.isin(parent_of, parent_of[sizes < MIN_NICHE_CELLS])
+    kept = ~undone | (np.diff(parent_of, prepend=-1) != 0)
+    leaves = np.where(undone[:, None], niches[:, :, parent_of], leaves)
+    sizes = np.where(undone, np.bincount(parent_of, sizes)[parent_of], sizes)
+    return Mixes(niches, leaves[:, :, kept], parent_of[kept]), sizes[kept]
 
 
 def _within(begin: float, end: float, steps: Steps) -> Steps:

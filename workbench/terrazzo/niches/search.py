@@ -1,61 +1,106 @@
-"""Look for the best K mixes."""
-
-from collections.abc import Iterator
+"""Take a sketch of the niches to the Potts model, and mend it there by splits and merges."""
 
 import numpy as np
+from numpy.typing import NDArray
 
-from terrazzo.niches.chains import cooling
-from terrazzo.niches.mean_field import Fit, mixes_of, settle
+from terrazzo.niches.mean_field import POOLING, Fit, borders, mixes_of, settle
+from terrazzo.niches.neighbourhoods import POOLED_SITES, Neighbourhoods, merged
 from terrazzo.niches.settings import MIN_NICHE_CELLS
 from terrazzo.niches.sites import Sites
-from terrazzo.niches.tree import log_likelihood
+from terrazzo.niches.tree import log_likelihood, merge_losses
 from terrazzo_kernels.arrays import Doubles, Integers
 
-STARTS = 2
+STARTS = 6
+_SWEEPS = 8
+_CLEARLY = 3.0  # times the loss of a merge, that a split must gain to take its place
+DEBUG = False
 
 
 class Search:
-    def __init__(self, sites: Sites, beta: float) -> None:
-        self._sites, self._betas = sites, cooling(beta)
-        self._dense = sites.matrix.toarray()
-        self._pooled = sites.pooled(self._dense, 2)
+    """It changes no state of its own, so threads may share it."""
+
+    def __init__(self, sites: Sites, places: NDArray[np.int32], beta: float) -> None:
+        self._sites, self._beta = sites, beta
+        self.neighbourhoods = Neighbourhoods(sites, places)
 
     def whole(self) -> Fit:
-        return settle(self._sites, np.ones((1, self._sites.n_classes)), [0.0])
+        return self._settled(np.ones((1, self._sites.n_classes)), 2)
 
-    def start(self, k: int, rng: np.random.Generator) -> Iterator[tuple[Fit, float]]:
-        fit = self.whole()
-        yield fit, 0.0
-        while fit.k < k:
-            fit = self.grown(fit, rng)
-            yield fit, fit.k / k
+    def start(self, k: int, rng: np.random.Generator) -> tuple[Doubles, Fit]:
+        sketch = self.neighbourhoods.sketch(k, rng)
+        return sketch, self.mended(sketch)
 
-    def grown(self, fit: Fit, rng: np.random.Generator) -> Fit:
-        halves = self._halves(fit)
-        best = (log_likelihood(halves).sum(axis=1) - log_likelihood(halves.sum(axis=1))).argmax()
-        totals = np.concatenate([np.delete(fit.totals, best, axis=0), halves[best]])
-        return settle(self._sites, mixes_of(totals), self._betas)
+    def mended(self, mixes: Doubles) -> Fit:
+        return self._mend(self._settled(mixes))
+
+    def grown(self, fit: Fit) -> Fit:
+        """Add a niche, by the best split."""
+        halves, gains = self._halves(fit)
+        best = gains.argmax()
+        totals = np.vstack([np.delete(fit.totals, best, axis=0), halves[best]])
+        return self.mended(mixes_of(totals))
 
     def leaves(self, fit: Fit) -> tuple[Doubles, Integers]:
-        halves = self._halves(fit)
+        """The (leaf, class) cells of each niche's halves, or of itself, and each leaf's niche."""
         parts = [
             two if two.sum(axis=1).min() >= MIN_NICHE_CELLS else two.sum(axis=0, keepdims=True)
-            for two in halves
+            for two in self._halves(fit)[0]
         ]
         return np.concatenate(parts), np.arange(fit.k).repeat([len(part) for part in parts])
 
-    def _halves(self, fit: Fit) -> Doubles:
-        states, totals = fit.states, np.zeros((fit.k, 2, self._sites.n_classes))
-        for niche in range(fit.k):
-            own = np.flatnonzero(states == niche)
-            own = own[:: 1 + len(own) // 3000]
-            if len(own) > 1:
-                roots = np.sqrt(
-                    self._pooled[own] / (self._pooled[own].sum(1, keepdims=True) + 1e-9)
-                )
-                roots -= roots.mean(axis=0)
-                side = roots @ np.linalg.eigh(roots.T @ roots)[1][:, -1] > 0
-                totals[niche] = self._dense[own[side]].sum(0), self._dense[own[~side]].sum(0)
+    def _settled(self, mixes: Doubles, sweeps: int = _SWEEPS) -> Fit:
+        return settle(self._sites, mixes, self._beta, sweeps)
+
+    def _mend(self, fit: Fit) -> Fit:
+        """Give up a niche that says little for a split that says far more, while there is one.
+
+        Near ties are left as they are, since chance would decide them.
+        """
+        for _ in range(fit.k if fit.k > 2 else 0):
+            halves, gains = self._halves(fit)
+            best = gains.argmax()
+            others = np.delete(np.arange(fit.k), best)
+            losses = merge_losses(fit.totals) - self._beta * borders(self._sites, fit)
+            losses = losses[np.ix_(others, others)]
+            loss = losses[np.triu_indices(len(others), 1)].min()
+            if DEBUG: print('     gain', gains.round(), 'loss', loss.round())
+            if gains[best] <= _CLEARLY * max(loss, 0) + self._sites.n_classes:
+                break
+            trial = self._settled(mixes_of(np.vstack([merged(fit.totals[others], losses), halves[best]])))
+            if DEBUG: print('     rise', trial.energy - fit.energy)
+            if trial.energy <= fit.energy:
+                break
+            fit = trial
+        return fit
+
+    def _halves(self, fit: Fit) -> tuple[Doubles, Doubles]:
+        """Split every niche in two: the (niche, half, class) cells, and what each split gains."""
+        sites, around, states = self._sites, self.neighbourhoods, fit.states
+        mixes = mixes_of(fit.totals)
+        held = sites.pooled(fit.chances[:-1] * sites.sizes[:, None], POOLING)[around.centres]
+        residuals = around.counts - POOLED_SITES * held[:, : fit.k] @ mixes
+        first = [
+            _split(mix, residuals[own], around.counts[own].sum(axis=1))
+            for mix, own in zip(mixes, states[around.centres] == np.arange(fit.k)[:, None], strict=True)
+        ]
         within = np.arange(fit.k).repeat(2), states
-        mixes = mixes_of(totals.reshape(2 * fit.k, -1))
-        return settle(self._sites, mixes, self._betas, within=within).totals.reshape(totals.shape)
+        finer = settle(sites, np.concatenate(first), self._beta, _SWEEPS, within=within)
+        halves = finer.totals.reshape(fit.k, 2, -1)
+        gains = log_likelihood(halves).sum(axis=1) - log_likelihood(halves.sum(axis=1))
+        return halves, gains - self._beta * borders(sites, finer)[::2, 1::2].diagonal()
+
+
+def _split(mix: Doubles, residuals: Doubles, sizes: NDArray[np.floating]) -> Doubles:
+    """Two mixes, from the best cut along the axis on which a niche's neighbourhoods vary most."""
+    if len(sizes) < 2:
+        return np.array([mix, mix])
+    sizes = sizes + 1e-6
+    scaled = residuals / np.sqrt(mix + 0.01) / np.sqrt(sizes)[:, None]
+    along = scaled @ np.linalg.eigh(scaled.T @ scaled)[1][:, -1] / np.sqrt(sizes)
+    order = np.argsort(along, kind="stable")
+    cells, sums = sizes[order].cumsum(dtype=float), (along * sizes)[order].cumsum()
+    between = (sums - sums[-1] * cells / cells[-1])[:-1] ** 2 / (cells * (cells[-1] - cells))[:-1]
+    sides = np.split(order, [between.argmax() + 1])
+    shifted = np.array([mix + residuals[side].sum(axis=0) / sizes[side].sum() for side in sides])
+    shifted = np.maximum(shifted, mix / 10)
+    return np.asarray(shifted / shifted.sum(axis=1, keepdims=True))

@@ -1,6 +1,6 @@
 """An image's lattice as a list of sites, and the graph that the kernels work on."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
@@ -11,9 +11,11 @@ from scipy import sparse
 from terrazzo.tissue.lattice import MIN_ISLAND_CELLS
 from terrazzo.tissue.pieces import MAX_INDEX, keys_of, touching_groups
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
-from terrazzo_kernels.niches.graph import STEPS, Counts, Graph, sum_around
+from terrazzo_kernels.niches.graph import DIAGONAL, STEPS, Counts, Graph, sum_around
 from terrazzo_kernels.niches.lanes import WIDTH
 
+NINE_WEIGHTS = 5 + 4 * DIAGONAL  # of a site and its neighbours
+_CLASSES_AT_ONCE = 32
 _CORNERS = np.array(list(np.ndindex(2, 2)))
 _TILE = 16  # squares along the side of a sampled tile
 _GOLDEN = (5**0.5 - 1) / 2
@@ -119,7 +121,21 @@ class Sites:
     """The sites and cells of one or more images, which share no edge."""
 
     graph: Graph
-    n_classes: int
+    matrix: "sparse.csr_array[np.float32]"  # (site, class): the summed weights of the cells
+
+    @classmethod
+    def under(cls, graph: Graph, n_classes: int) -> "Sites":
+        neighbours, corners, weights, labels = graph
+        places = corners.ravel().astype(np.int32), labels.astype(np.int32).repeat(4)
+        shape = len(neighbours), n_classes
+        return cls(graph, sparse.csr_array((weights.ravel(), places), shape=shape))
+
+    @classmethod
+    def apart(cls, counts: Singles) -> "Sites":
+        """Sites that have (site, class) counts, but neither neighbours nor single cells."""
+        nobody, none = np.full((len(counts), len(STEPS)), len(counts), np.uint32), np.zeros((0, 4))
+        cells = none.astype(np.uint32), none.astype(np.float32), np.zeros(0, np.uint32)
+        return cls(Graph(nobody, *cells), sparse.csr_array(counts))
 
     @classmethod
     def of(cls, grounds: Sequence[Ground], n_classes: int) -> "Sites":
@@ -135,7 +151,7 @@ class Sites:
             weights_of(np.concatenate([ground.offsets for ground in grounds])),
             np.concatenate([ground.labels for ground in grounds]).astype(np.uint32),
         )
-        return cls(graph, n_classes)
+        return cls.under(graph, n_classes)
 
     def __len__(self) -> int:
         return len(self.graph.neighbours)
@@ -144,19 +160,15 @@ class Sites:
     def n_cells(self) -> int:
         return len(self.graph.labels)
 
-    @cached_property
-    def matrix(self) -> "sparse.csr_array[np.float32]":
-        """(site, class): the summed weights of the cells."""
-        _, corners, weights, labels = self.graph
-        places = corners.ravel().astype(np.int32), labels.astype(np.int32).repeat(4)
-        return sparse.csr_array((weights.ravel(), places), shape=(len(self), self.n_classes))
+    @property
+    def n_classes(self) -> int:
+        return int(self.matrix.shape[1])
 
     @cached_property
     def counts(self) -> Counts:
         matrix = self.matrix
-        return Counts(
-            matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32), matrix.data
-        )
+        starts, labels = matrix.indptr.astype(np.uint32), matrix.indices.astype(np.uint32)
+        return Counts(starts, labels, matrix.data)
 
     @cached_property
     def sizes(self) -> Singles:
@@ -166,7 +178,8 @@ class Sites:
     def without(self, hidden: Mask) -> "Sites":
         """The same sites, with some cells taken away."""
         neighbours, *by_cell = self.graph
-        return Sites(Graph(neighbours, *(values[~hidden] for values in by_cell)), self.n_classes)
+        graph = Graph(neighbours, *(values[~hidden] for values in by_cell))
+        return Sites.under(graph, self.n_classes)
 
     def table(self, width: int) -> Singles:
         """Zeros by site, in the shape that kernels take."""
@@ -178,10 +191,16 @@ class Sites:
         sum_around(self.graph.neighbours, table, sums)
         return sums
 
-    def pooled(self, values: Singles, times: int = 1) -> Singles:
-        """Add to each site's (site, column) values those of its neighbours, some times over."""
+    def pooled(self, values: Singles, times: int) -> Singles:
+        """Blur (site, column) values: each time, a site takes a weighted mean of nine."""
         table = self.table(values.shape[1])
         table[:-1, : values.shape[1]] = values
         for _ in range(times):
             table += self.around(table)
-        return table[:-1, : values.shape[1]]
+        return table[:-1, : values.shape[1]] / np.float32(NINE_WEIGHTS**times)
+
+    def class_blocks(self) -> Iterator[tuple[slice, Singles]]:
+        """The matrix as dense arrays of a few classes each, to bound memory."""
+        for first in range(0, self.n_classes, _CLASSES_AT_ONCE):
+            some = slice(first, first + _CLASSES_AT_ONCE)
+            yield some, self.matrix[:, some].toarray()

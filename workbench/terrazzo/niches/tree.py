@@ -26,14 +26,15 @@ def merge_losses(totals: Doubles) -> Doubles:
 
 
 def nested(
-    mixes: Mixes, totals: Doubles, overlaps: Sequence[Doubles], classes: Sequence[str]
+    mixes: Mixes, sizes: Doubles, overlaps: Sequence[Doubles], classes: Sequence[str]
 ) -> xr.Dataset:
     """The variables of the tree. See `dataset`.
 
-    `totals` are the cells of each (leaf, class). `overlaps` are the cells that each fitted niche
+    `sizes` are the cells of each leaf. `overlaps` are the cells that each fitted niche
     shares with each niche of another start.
     """
-    parent_of, sizes = mixes.parent_of, totals.sum(axis=1) + 1e-9
+    parent_of, sizes = mixes.parent_of, sizes + 1e-9
+    totals = mixes.leaves.mean(axis=(0, 1)) * sizes[:, None]
     fitted = [tuple(np.flatnonzero(parent_of == niche)) for niche in range(parent_of.max() + 1)]
     splits = [*reversed(_merges(fitted, totals)), *_halves(fitted, totals)]
     levels, shades = [[tuple(sorted(sum(fitted, ())))]], {tuple(range(len(sizes))): 0}
