@@ -13,9 +13,11 @@ from terrazzo.niches.sites import NINE_WEIGHTS, Ground, Sites
 from terrazzo_kernels.arrays import Doubles, Integers, Singles
 from terrazzo_kernels.niches.gibbs import Layer, advance
 
-CHAINS, WARM_UP, DRAWS = 4, 10, 25
+# No tissue has one true β, so each chain has its own multiple, and intervals cover that doubt too.
+BETA_FACTORS = 0.85, 0.95, 1.05, 1.15
+WARM_UP, DRAWS = 10, 25
 CERTAIN = np.iinfo(np.uint16).max  # a stored probability of 1
-_SWEEPS = 3  # of an image's niches, for each draw
+_MIX_SWEEPS, _SWEEPS = 2, 3  # for each draw of the mixes, and of an image's niches
 _SMALLEST = 1e-12  # of a class's share, so that its logarithm is finite
 _SETTLING = 4  # mean-field sweeps before a chain starts
 _VERSION = code_version(__name__)
@@ -37,33 +39,39 @@ class Labelled(NamedTuple):
     misfit: Singles  # (site,)
 
 
-def first_fits(
-    sites: Sites, niches: Doubles, leaves: Doubles, parent_of: Integers, beta: float
-) -> tuple[Fit, Fit]:
+class Start(NamedTuple):
     """Where chains start: the mean field of some niches' mixes, and that of their leaves'."""
-    coarse = settle(sites, niches, beta, _SETTLING, learn=False)
-    within = parent_of, coarse.states
-    return coarse, settle(sites, leaves, beta, _SETTLING, learn=False, within=within)
+
+    niches: Fit
+    leaves: Fit
+    parent_of: Integers
+
+    @classmethod
+    def of(
+        cls, sites: Sites, niches: Doubles, leaves: Doubles, parent_of: Integers, beta: float
+    ) -> "Start":
+        coarse = settle(sites, niches, beta, _SETTLING, learn=False)
+        within = parent_of, coarse.states
+        fine = settle(sites, leaves, beta, _SETTLING, learn=False, within=within)
+        return cls(coarse, fine, parent_of)
 
 
 class Chain:
-    def __init__(
-        self, sites: Sites, fits: tuple[Fit, Fit], parent_of: Integers, rng: np.random.Generator
-    ) -> None:
-        self._sites, self._rng, self._n_leaves = sites, rng, len(parent_of)
-        roots = np.zeros(fits[0].k, np.int64)
-        self.niches = self._layer(fits[0], roots, np.zeros(len(sites), np.uint32))
-        self.leaves = self._layer(fits[1], parent_of, self.niches.states)
+    def __init__(self, sites: Sites, start: Start, beta: float, rng: np.random.Generator) -> None:
+        self._sites, self._beta, self._rng = sites, float(beta), rng
+        roots = np.zeros(start.niches.k, np.int64)
+        self.niches = self._layer(start.niches, roots, np.zeros(len(sites), np.uint32))
+        self.leaves = self._layer(start.leaves, start.parent_of, self.niches.states)
         self._picked = np.zeros(sites.n_cells, np.uint32)
 
-    def advance(self, niches: Doubles, leaves: Doubles, beta: float, sweeps: int) -> Integers:
+    def advance(self, niches: Doubles, leaves: Doubles, sweeps: int) -> Integers:
         """Sweep under some mixes, and return the cells of each (leaf, class)."""
         for layer, mixes in ((self.niches, niches), (self.leaves, leaves)):
             layer.log_mixes[:, : len(mixes)] = np.log(mixes).T
         totals = np.zeros(leaves.shape, np.int64)
         stream = np.uint64(self._rng.bit_generator.random_raw())
         state = self._sites.graph, self.niches, self.leaves
-        advance(*state, by_class(niches), float(beta), sweeps, stream, self._picked, totals)
+        advance(*state, by_class(niches), self._beta, sweeps, stream, self._picked, totals)
         return totals
 
     def forget(self) -> None:
@@ -87,20 +95,19 @@ def drawn_mixes(totals: NDArray[np.number], rng: np.random.Generator) -> Doubles
     return np.asarray(np.maximum(gammas / gammas.sum(axis=1, keepdims=True), _SMALLEST))
 
 
-class MixChain:
+class MixChain(Chain):
     """The model's whole Gibbs sampler: corners, sites and mixes in turn."""
 
-    def __init__(
-        self, sites: Sites, fits: tuple[Fit, Fit], parent_of: Integers, rng: np.random.Generator
-    ) -> None:
-        self._chain, self._parent_of, self._rng = Chain(sites, fits, parent_of, rng), parent_of, rng
-        self.leaves = self._chain.leaves
-        self.draws = [(mixes_of(fits[0].totals), mixes_of(fits[1].totals))]
+    def __init__(self, sites: Sites, start: Start, beta: float, rng: np.random.Generator) -> None:
+        super().__init__(sites, start, beta, rng)
+        self._parent_of = start.parent_of
+        self.draws = [(mixes_of(start.niches.totals), mixes_of(start.leaves.totals))]
 
-    def advance(self, beta: float, sweeps: int = 2) -> None:
-        leaves = self._chain.advance(*self.draws[-1], beta, sweeps)
-        niches = by_parent(leaves, self._parent_of, 0)
-        self.draws.append((drawn_mixes(niches, self._rng), drawn_mixes(leaves, self._rng)))
+    def draw(self, count: int) -> None:
+        for _ in range(count):
+            leaves = self.advance(*self.draws[-1], _MIX_SWEEPS)
+            niches = by_parent(leaves, self._parent_of, 0)
+            self.draws.append((drawn_mixes(niches, self._rng), drawn_mixes(leaves, self._rng)))
 
 
 class Labelling(NamedTuple):
@@ -118,18 +125,18 @@ class Labelling(NamedTuple):
     def run(self, threads: int, halt: threading.Event) -> Labelled | None:
         niches, leaves, parent_of = self.mixes
         sites, mean = Sites.of([self.ground], niches.shape[-1]), niches.mean(axis=(0, 1))
-        fits = first_fits(sites, mean, leaves.mean(axis=(0, 1)), parent_of, self.beta)
+        start = Start.of(sites, mean, leaves.mean(axis=(0, 1)), parent_of, self.beta)
         rng = np.random.default_rng([self.seed, zlib.crc32(self.ground.labels.astype("<i2").data)])
         coarse, fine, cells = sites.table(len(mean)), sites.table(len(parent_of)), []
-        for own_niches, own_leaves in zip(niches, leaves, strict=True):
-            chain = Chain(sites, fits, parent_of, rng)
+        for own_niches, own_leaves, factor in zip(niches, leaves, BETA_FACTORS, strict=True):
+            chain = Chain(sites, start, factor * self.beta, rng)
             for draw in range(-WARM_UP, len(own_niches)):
                 if halt.is_set():
                     return None
                 if draw == 0:
                     chain.forget()
                 at = draw % len(own_niches)
-                totals = chain.advance(own_niches[at], own_leaves[at], self.beta, _SWEEPS)
+                totals = chain.advance(own_niches[at], own_leaves[at], _SWEEPS)
                 cells += [totals.sum(axis=1)] * (draw >= 0)
             coarse, fine = coarse + chain.niches.tally, fine + chain.leaves.tally
         chances = coarse[:-1, : len(mean)] / len(cells)

@@ -12,7 +12,9 @@ from terrazzo_kernels.niches.graph import predict
 
 _FOLDS, _SWEEPS = 4, 5
 _BLOCK = 32  # cells that follow each other, and so lie together
-_ERRORS = 3.0  # a rise of fewer standard errors may be chance
+_ERRORS = 2.0  # a rise of fewer standard errors may be chance
+_SLIGHT, _SLIGHT_SHARE = 1e-3, 0.005  # a rise too small to matter: in nats, and of the whole gain
+_CLIFF = 1 / 3  # of the last rise. If all that follows adds less, the niches have a clear end.
 _ENOUGH = 0.9  # of the best gain
 _PATIENCE = 2
 
@@ -57,7 +59,8 @@ class Scores:
         last = self._last_rise()
         if last == 1:
             return 1, "No count of niches foretold held-out cells' classes better than none did."
-        if self.has_levelled():
+        beyond = max([self._rise(last, k) for k in self._parts if k > last], default=np.inf)
+        if beyond < _CLIFF * self._rise(last - 1, last):
             return last, f"K is {last}, since more foretold held-out cells' classes no better."
         k = next(k for k in self._parts if self._rise(1, k) >= _ENOUGH * self._rise(1, last))
         return k, f"K is {k}: the fewest niches with {_ENOUGH:.0%} of the best held-out gain."
@@ -80,6 +83,7 @@ class Scores:
     def _last_rise(self) -> int:
         best = 1
         for k in self._parts:
-            if self._rise(best, k) > _ERRORS * self._error(best, k) + 1e-3:
+            slight = max(_SLIGHT, _SLIGHT_SHARE * self._rise(1, best))
+            if self._rise(best, k) > max(_ERRORS * self._error(best, k), slight):
                 best = k
         return best

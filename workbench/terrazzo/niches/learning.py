@@ -10,13 +10,13 @@ import xarray as xr
 
 from terrazzo.niches import choice
 from terrazzo.niches.chains import (
-    CHAINS,
+    BETA_FACTORS,
     DRAWS,
     WARM_UP,
     Labelled,
     MixChain,
     Mixes,
-    first_fits,
+    Start,
     stored,
 )
 from terrazzo.niches.mean_field import Fit, mixes_of
@@ -99,7 +99,7 @@ class Learner:
         """Add a niche at a time, until more no longer help."""
         most = min(MAX_CHOSEN_K, self._sites.n_cells // MIN_NICHE_CELLS, len(self._sites) // 4)
         while self._fit.k < most and not self._scores.has_levelled():
-            self._fit = self._search.grown(self._fit)
+            self._fit = self._search.grown(self._fit, self._rng(4, self._fit.k))
             self._score(folds, self._fit)
             yield f"Trying {self._fit.k} niches on held-out cells", self._fit.k / most
 
@@ -125,12 +125,15 @@ class Learner:
     def _draw(self, others: Sequence[Fit]) -> Steps:
         sites, beta, fit = self._sites, self._settings.beta, self._fit
         totals, parent_of = self._search.leaves(fit)
-        fits = first_fits(sites, mixes_of(fit.totals), mixes_of(totals), parent_of, beta)
-        chains = [MixChain(sites, fits, parent_of, self._rng(3, n)) for n in range(CHAINS)]
+        start = Start.of(sites, mixes_of(fit.totals), mixes_of(totals), parent_of, beta)
+        chains = [
+            MixChain(sites, start, factor * beta, self._rng(3, n))
+            for n, factor in enumerate(BETA_FACTORS)
+        ]
         length, batch = WARM_UP + DRAWS, max(1, _CELL_DRAWS_A_STEP // sites.n_cells)
         for done in range(0, length, batch):
             count = min(batch, length - done)
-            self._map(lambda chain, n=count: [chain.advance(beta) for _ in range(n)], chains)
+            self._map(partial(MixChain.draw, count=count), chains)
             yield "Drawing the niches' mixes", (done + count) / length
         niches, leaves = (
             np.array([[draw[layer] for draw in chain.draws[-DRAWS:]] for chain in chains])

@@ -13,7 +13,6 @@ from terrazzo_kernels.arrays import Doubles, Integers
 STARTS = 6
 _SWEEPS = 8
 _CLEARLY = 3.0  # times the loss of a merge, that a split must gain to take its place
-DEBUG = False
 
 
 class Search:
@@ -33,12 +32,13 @@ class Search:
     def mended(self, mixes: Doubles) -> Fit:
         return self._mend(self._settled(mixes))
 
-    def grown(self, fit: Fit) -> Fit:
-        """Add a niche, by the best split."""
+    def grown(self, fit: Fit, rng: np.random.Generator) -> Fit:
+        """A fit with one niche more: by the best split, or from a new sketch if that is better."""
         halves, gains = self._halves(fit)
         best = gains.argmax()
         totals = np.vstack([np.delete(fit.totals, best, axis=0), halves[best]])
-        return self.mended(mixes_of(totals))
+        rivals = mixes_of(totals), self.neighbourhoods.sketch(fit.k + 1, rng)
+        return self._mend(max(map(self._settled, rivals), key=lambda rival: rival.energy))
 
     def leaves(self, fit: Fit) -> tuple[Doubles, Integers]:
         """The (leaf, class) cells of each niche's halves, or of itself, and each leaf's niche."""
@@ -63,11 +63,11 @@ class Search:
             losses = merge_losses(fit.totals) - self._beta * borders(self._sites, fit)
             losses = losses[np.ix_(others, others)]
             loss = losses[np.triu_indices(len(others), 1)].min()
-            if DEBUG: print('     gain', gains.round(), 'loss', loss.round())
             if gains[best] <= _CLEARLY * max(loss, 0) + self._sites.n_classes:
                 break
-            trial = self._settled(mixes_of(np.vstack([merged(fit.totals[others], losses), halves[best]])))
-            if DEBUG: print('     rise', trial.energy - fit.energy)
+            trial = self._settled(
+                mixes_of(np.vstack([merged(fit.totals[others], losses), halves[best]]))
+            )
             if trial.energy <= fit.energy:
                 break
             fit = trial
@@ -81,7 +81,9 @@ class Search:
         residuals = around.counts - POOLED_SITES * held[:, : fit.k] @ mixes
         first = [
             _split(mix, residuals[own], around.counts[own].sum(axis=1))
-            for mix, own in zip(mixes, states[around.centres] == np.arange(fit.k)[:, None], strict=True)
+            for mix, own in zip(
+                mixes, states[around.centres] == np.arange(fit.k)[:, None], strict=True
+            )
         ]
         within = np.arange(fit.k).repeat(2), states
         finer = settle(sites, np.concatenate(first), self._beta, _SWEEPS, within=within)
