@@ -10,7 +10,13 @@ from importlib import import_module
 from typing import Any
 
 # The package `terrazzo.apps.METHOD` exports a class named `MethodPage`, such as `ScanPage`.
-TITLES = {"potts": "Cell map", "cohort": "Cohort", "mixture": "Clusters", "scan": "Hot spots"}
+TITLES = {
+    "potts": "Cell map",
+    "cohort": "Cohort",
+    "niches": "Niches",
+    "mixture": "Clusters",
+    "scan": "Hot spots",
+}
 
 
 def page_class(method: str) -> Any:

@@ -117,4 +117,5 @@ def _read(
 ) -> tuple[Source, Survey]:
     renamed = {str(old): new for old, new in (recode or {}).items()}
     source = Source(cells, dict(reading or {}), renamed, slide, [images])
-    return source, survey(source, source, images, spacing)
+    unmatched = bool(source.reading.get("allow_unmatched"))
+    return source, survey(source, source, images, spacing, allow_unmatched=unmatched)

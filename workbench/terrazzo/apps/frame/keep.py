@@ -71,7 +71,7 @@ class Keep(pn.viewable.Viewer):
             self._list_files(files)
         for name, file in files.items():
             self._abouts[name].say(file.about)
-        for_qupath = any(name.endswith(".geojson") for name in files)
+        for_qupath = any(".geojson" in name for name in files)
         self.scale.ask(result, outlined=for_qupath and result.attrs.get("kind") != "regions")
         self._code.code(code)
         self.code, self._copy.tags = code, [code]

@@ -17,7 +17,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from terrazzo.niches.wording import percent
-from terrazzo.plots.maps import naming
+from terrazzo.plots.maps import naming, no_image
 from terrazzo.plots.niches.charts import heatmap, niche_choice
 from terrazzo.plots.niches.sheet import Sheet, lay_out
 from terrazzo.plots.style import FONT, INK, MUTED, add_key, new_figure, shorten
@@ -76,8 +76,10 @@ class Gallery:
     """A figure of a `Sheet`, which can be redrawn in place while a run goes on."""
 
     def __init__(self) -> None:
-        self.source = ColumnDataSource(name="gallery", syncable=False)
-        self.view = ColumnDataSource(name="gallery view", syncable=False)
+        tiles = no_image(*_SHIFTED, "caption", "bar_text")
+        edges: dict[str, Any] = {"left": [], "right": [], "top": [], "bottom": []}
+        self.source = ColumnDataSource(tiles, name="gallery", syncable=False)
+        self.view = ColumnDataSource(edges, name="gallery view", syncable=False)
         self.mapper = LinearColorMapper([MUTED], low_color="#00000000", syncable=False)
         self.figure = plot = new_figure(
             "",

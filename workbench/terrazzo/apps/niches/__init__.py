@@ -1,0 +1,5 @@
+"""The page for the niches that images share."""
+
+from terrazzo.apps.niches.page import NichesPage
+
+__all__ = ["NichesPage"]
