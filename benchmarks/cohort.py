@@ -9,6 +9,7 @@ from two cores is in wall time, so it needs an idle machine.
 import argparse
 import multiprocessing
 import resource
+import subprocess
 import sys
 import tempfile
 import time
@@ -61,7 +62,7 @@ def fit_folder(folder, options):
     with tempfile.TemporaryDirectory() as out:
 
         def fit():
-            return cohort.fit(folder, out=out, progress=False, **options)
+            return cohort.fit(folder, out=out, measures=["theta"], progress=False, **options)
 
         study, wall, cpu = timed(fit)
         return {
@@ -134,8 +135,28 @@ def slide(scratch, data, quick):
         )
 
 
+def answer(scratch, data, quick):
+    """The command on the colon cohort, in wall time. It is ended once it has turned to θ."""
+    if not (colon := data / "cohorts" / "colon").is_dir():
+        return
+    in_own_process(warm_up)
+    out = scratch / "colon"
+    command = [sys.executable, "-m", "terrazzo", "cohort", colon / "cells.csv.gz", "--out", out]
+    command += ["--patients", colon / "patients.csv", "--group", "group"]
+    rows, stages = [], ["Shares, neighbours and their tests", "Niches too"][: 1 if quick else 2]
+    began = time.perf_counter()
+    with subprocess.Popen(command, stdout=subprocess.PIPE, encoding="utf-8") as process:
+        written = (line for line in process.stdout if line.startswith("An early report"))
+        for stage, _ in zip(stages, written, strict=False):
+            size = (out / "report.html").stat().st_size / 1e6
+            rows.append([stage, f"{time.perf_counter() - began:.1f}", f"{size:.1f}"])
+        process.kill()
+    heads = ["Written", "Seconds from the start", "Report, MB"]
+    show("`terrazzo cohort` on the colon cohort", "", rows, heads=heads)
+
+
 def main():
-    parts = {part.__name__: part for part in (paper, growth, slide)}
+    parts = {part.__name__: part for part in (answer, paper, growth, slide)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--quick", action="store_true")
     parser.add_argument("--only", choices=parts, action="append")

@@ -8,7 +8,8 @@ from locations import REPOSITORY
 from terrazzo import cohort
 
 MEASURES = ["shares", "neighbours", "theta"]
-QUICK = {"iterations": 60, "chains": 2, "measures": MEASURES, "progress": False}
+SHORT_CHAINS = {"iterations": 60, "chains": 2, "progress": False}
+QUICK = {**SHORT_CHAINS, "measures": MEASURES}
 WHOLE = {**QUICK, "regions": 1}
 # cohort.simulate(patients=40, effect=-4.0), with its outcomes, saved in result format 1.
 SAVED = REPOSITORY / "tests" / "cohort" / "study_v1.nc"

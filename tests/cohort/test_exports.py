@@ -6,7 +6,7 @@ import pytest
 import shapely
 
 import terrazzo as tz
-from cohort.made_up import QUICK, planned, with_aoi
+from cohort.made_up import SHORT_CHAINS, planned, with_aoi
 from locations import SHARED, needs_shared
 from terrazzo import cohort
 
@@ -22,7 +22,7 @@ def ring_and_corner(x, y):
 def fitted():
     cells = tz.potts.simulate(lattice=(16, 18)).cells
     cells[["x", "y"]] = 10 * cells[["x", "y"]] + OFFSET
-    return with_aoi(tz.potts.fit(cells, **QUICK), ring_and_corner), cells
+    return with_aoi(tz.potts.fit(cells, **SHORT_CHAINS), ring_and_corner), cells
 
 
 def union(collection):
@@ -98,7 +98,7 @@ def test_probabilities_go_into_anndata_by_name(fitted):
 @needs_shared
 def test_the_area_sits_on_the_nuclei_of_the_photograph():
     cells = tz.read_cells(SHARED / "cells/ovary_nest.csv", pixel_size=0.5)
-    result = with_aoi(tz.potts.fit(cells, **QUICK), lambda x, y: y < 200)
+    result = with_aoi(tz.potts.fit(cells, **SHORT_CHAINS), lambda x, y: y < 200)
     area, pixels = union(tz.potts.aoi_geojson(result)), pd.read_csv(SHARED / "cells/ovary_nest.csv")
     inside = shapely.intersects_xy(area, pixels.x, pixels.y)
     assert (inside == (pixels.y < 400)).mean() > 0.95
@@ -139,6 +139,6 @@ def test_a_slides_fields_are_one_patient(slide):
 
 def test_the_estimate_knows_the_lattice(slide):
     estimate = tz.potts.estimate(slide, spacing=4, iterations=500)
-    assert estimate.sites == tz.potts.fit(slide, spacing=4, **QUICK).tissue.sum()
+    assert estimate.sites == tz.potts.fit(slide, spacing=4, **SHORT_CHAINS).tissue.sum()
     assert estimate.seconds_per_iteration > 0
     assert "for 500 iterations" in str(estimate)

@@ -6,7 +6,16 @@ import pandas as pd
 import pytest
 
 import terrazzo as tz
-from cohort.made_up import QUICK, WHOLE, mixing, planned, same_numbers, saved_fits
+from cohort.made_up import (
+    MEASURES,
+    QUICK,
+    SHORT_CHAINS,
+    WHOLE,
+    mixing,
+    planned,
+    same_numbers,
+    saved_fits,
+)
 from stopping import start_held
 from terrazzo import cohort
 from terrazzo.io.content import Upload
@@ -37,7 +46,7 @@ def finished(three, tmp_path_factory):
 def test_an_image_gets_the_numbers_of_its_own_fit(small, small_study):
     cells = small.cells[small.cells.image == "P2_1"]
     options = {"spacing": small_study.attrs["spacing"], "target_ess": 100, "target_r_hat": 1.05}
-    alone = [tz.potts.fit(cells, regions=count, **options, **QUICK) for count in (2, 1)]
+    alone = [tz.potts.fit(cells, regions=count, **options, **SHORT_CHAINS) for count in (2, 1)]
     expected = pd.concat(map(tz.potts.summary, alone), ignore_index=True)
     rows = cohort.summary(small_study).query("image == 'P2_1'").reset_index(drop=True)
     pd.testing.assert_frame_equal(rows[expected.columns], expected, check_dtype=False)
@@ -105,11 +114,13 @@ def test_damaged_files_are_fitted_again(three, finished, tmp_path):
 
 
 def test_stopping_keeps_what_is_finished_and_resuming_changes_nothing(small, small_study):
-    run = start_held(cohort.start, small.cells, threads=1, iterations=60, chains=2)
+    run = start_held(
+        cohort.start, small.cells, threads=1, iterations=60, chains=2, measures=MEASURES
+    )
     partial = run.stop()
     assert partial.attrs["status"] == "stopped"
     assert set(partial.state.values) == {"fitted", "waiting"}
-    assert "provisional" in cohort.describe(partial)[0]
+    assert "provisional" in cohort.describe(partial)[-1]
     run.resume()
     same_numbers(run.wait(), small_study)
 

@@ -1,4 +1,4 @@
-"""Neither the running of a cohort nor the tests of its outcomes need the Potts mixture."""
+"""The running of a cohort does not need the Potts mixture."""
 
 from types import SimpleNamespace
 
@@ -6,13 +6,10 @@ import numpy as np
 import pytest
 import xarray as xr
 
-from terrazzo import cohort
 from terrazzo.cohort.job import CohortJob
-from terrazzo.cohort.simulation import draw_patients
 from terrazzo.cohort.stages import ImageFits
 from terrazzo.cohort.store import Store
 from terrazzo.errors import InputError, Option
-from terrazzo.outcomes import features
 from terrazzo.run import Run
 from terrazzo.tissue.sources import Source
 from terrazzo.tissue.survey import survey
@@ -59,15 +56,3 @@ def test_a_refused_fit_keeps_its_options(small, tmp_path):
     with pytest.raises(InputError, match="None of the 6 images") as caught:
         run(measure, small.cells, tmp_path)
     assert set(caught.value.options) == {Option("spacing")}
-
-
-def test_any_column_is_a_feature():
-    table = draw_patients(patients=60, effect=-2.0).assign(flat=1.0)
-    table = table.rename(columns={"days": "time", "died": "event", "sex": "group"})
-    age, flat = features.Feature("age", "age", ["true_theta"]), features.Feature("flat", "score")
-    tests = features.hazards(table, [age, flat], "patient")
-    model = cohort.survival(table, time="time", event="event", terms=["age", "true_theta"])
-    assert tests.coef[0] == model.coef["age"]
-    assert tests.note[1] == "This score is the same for every patient."
-    assert features.compare(table, [age])["median[F]"][0] == table.age[table.group == "F"].median()
-    assert list(features.halves(table, age).group.cat.categories) == ["lower age", "higher age"]

@@ -153,6 +153,7 @@ def _refuse_strays(
 def _deliver(
     study: "xr.Dataset", folder: Folder, more: dict[str, Maker], outdated: list[str]
 ) -> None:
+    from terrazzo.cohort.parts import has
     from terrazzo.cohort.wording import facts, group_text, hazard_text, interaction_text
     from terrazzo.potts.wording import SIGN
 
@@ -171,7 +172,7 @@ def _deliver(
         facts=facts(study),
         printed=printed,
         printed_from=printed_from,
-        findings=[SIGN, *tz.cohort.describe(study)],
+        findings=[*tz.cohort.describe(study), *[SIGN] * has(study, "theta")],
     )
 
 

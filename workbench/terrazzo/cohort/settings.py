@@ -67,11 +67,7 @@ class Settings(potts.Settings):
                 require_choice("measures", name, MEASURES)
             object.__setattr__(self, "measures", [name for name in MEASURES if name in names])
         object.__setattr__(self, "radius", neighbours.Settings(radius=self.radius).radius)
-        for name, measure in {
-            "radius": "neighbours",
-            "within": "neighbours",
-            "k": "niches",
-        }.items():
+        for name, measure in _OWN_OPTIONS.items():
             if getattr(self, name) is not None and measure not in self.chosen:
                 raise InputError(f"{Option(name)} needs {measure} among {Option('measures'):name}.")
         if self.field_side is not None and self.fields is None:

@@ -16,6 +16,7 @@ from terrazzo.cohort.text_tables import interaction_text as interaction_text
 from terrazzo.cohort.text_tables import skipped_text as skipped_text
 from terrazzo.cohort.text_tables import spread_table, value_text
 from terrazzo.cohort.units import design_of, units_of
+from terrazzo.errors import counted
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.outcomes.wording import events_text
@@ -98,9 +99,11 @@ def _typical(study: xr.Dataset) -> list[str]:
             for way, own in ends.items():
                 rows = own.head(_NAMED)[["class_a", "class_b", "median"]].to_numpy()
                 names = "; ".join(f"{a} and {b} (enrichment {signed(x)})" for a, b, x in rows)
+                count = f"{len(own):,}" if len(own) else "none"
                 sentences.append(
-                    f"Within {_radius(study)}, {len(own):,} of {len(pairs):,} pairs of classes are "
-                    f"neighbours {way} often than chance in three quarters of the patients"
+                    f"Within {_radius(study)}, {count} of {counted(len(pairs), 'pair')} of classes "
+                    f"are neighbours {way} often than chance in at "
+                    "least three quarters of the patients"
                     + (f", led by {names}." if names else ".")
                 )
     return sentences
