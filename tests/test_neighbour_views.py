@@ -5,11 +5,14 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
+from scipy.stats import gamma
 
 import terrazzo as tz
 from apps.served import ready_for_mouse
 from commands import terrazzo, without_reports
-from terrazzo.neighbours.averages import _mean_ratio
+from terrazzo.errors import InputError
+from terrazzo.io.results import notes
+from terrazzo.neighbours.averages import _mean_ratio, _p_of_interval, agreement
 from terrazzo.plots.matrix import squares_of
 from terrazzo.plots.reports import report_html
 
@@ -68,11 +71,35 @@ def test_the_mean_over_patients_covers_chance_even_where_pairs_are_few(patients,
     assert (found.p < 0.005).mean() < 0.012
 
 
+@pytest.mark.parametrize(("observed", "expected"), [(5, 0.3), (3, 15), (60, 30), (400, 480)])
+def test_an_images_p_is_that_of_its_count_far_into_the_tail(observed, expected):
+    rate = gamma(observed + 0.5)
+    estimate = np.log(np.array([observed, *rate.interval(0.95)]) / expected)
+    exact = 2 * min(rate.cdf(expected), rate.sf(expected))
+    assert np.log(_p_of_interval(*estimate)) == pytest.approx(np.log(exact), rel=0.1)
+
+
+def test_two_patients_are_also_read_image_by_image(cells):
+    swapped = cells.replace({"stroma": "tumour", "tumour": "stroma"})
+    near = measure(pd.concat([cells.assign(image="a"), swapped.assign(image="b")]), radius=[20])
+    q = agreement(near).set_index(["class_a", "class_b"])["q"]
+    assert q["stroma", "tumour"] < 0.05
+    assert q["immune", "tumour"] == 1  # apart in one image, and together in the other
+    assert "Apart in every image: stroma with tumour" in words(near)
+    assert "Image by image" in report_html(near)
+
+
 def test_reports_of_unusual_results(cells):
     assert "takes in the whole image" in report_html(measure(cells, radius=5000))
     assert "no two cells lie within" in report_html(measure(cells, radius=[1e-6]))
     rare = cells.assign(cell_class=["rare"] * 3 + ["common"] * (len(cells) - 3))
     assert "no pair of different classes can be" in report_html(measure(rare))
+
+
+def test_a_lone_image_is_not_spoken_of_as_a_cohort(cells):
+    assert not any("patient" in note for note in notes(measure(cells, radius=[20])))
+    with pytest.raises(InputError, match=r"^All cells are of one class"):
+        measure(cells.assign(cell_class="a"))
 
 
 def test_of_256_classes_the_clearest_pair_is_drawn():

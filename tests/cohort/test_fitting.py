@@ -146,7 +146,7 @@ def test_bad_images_are_skipped_with_their_reasons(three):
     assert list(rows.note["no stroma"] == "stroma is missing from the image") == [True, False, True]
     assert rows.note["tiny"].str.startswith("skipped: Only 49").all()
     assert rows.loc["tiny", NUMBERS].isna().all(axis=None)
-    with pytest.raises(tz.InputError, match=r"None of the 1 images.*49"):
+    with pytest.raises(tz.InputError, match="Only 49 cells"):
         cohort.fit(images["tiny"])
 
 

@@ -1,11 +1,12 @@
 """One figure for each pair of classes: a lone image's own, or the mean over a cohort's patients."""
 
+from math import isqrt
 from typing import NamedTuple
 
 import numpy as np
 import pandas as pd
 import xarray as xr
-from scipy.special import stdtr, stdtrit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 from terrazzo.io.results import require_method
 from terrazzo.neighbours.image import NEAREST
@@ -13,6 +14,7 @@ from terrazzo.neighbours.summaries import at_main_radius
 from terrazzo_kernels.arrays import Doubles, Integers
 
 FALSE_DISCOVERY_RATE = 0.05
+_ESTIMATE = "enrichment", "enrichment_low", "enrichment_high"
 _HALF_WEIGHT = 20  # expected pairs, with which a patient counts half as much as one with many
 
 
@@ -55,20 +57,31 @@ def overview(result: xr.Dataset, *, region: str | None = None) -> pd.DataFrame:
     images if there is one patient. `q` tests against chance, with Benjamini and Hochberg's
     correction over the pairs. `region` is as in `summary`.
     """
-    from scipy.stats import false_discovery_control
-
     require_method(result, "neighbours")
     chosen, units = at_main_radius(result, region), units_of(result)
-    found, count = average(chosen, units), result.sizes["cell_class"]
-    p, q = found.p.reshape(count, count), np.full((count, count), np.nan)
-    if (tested := np.triu(np.isfinite(p))).any():
-        q[tested] = false_discovery_control(p[tested])
+    found = average(chosen, units)
     table = {name: result[name].values for name in ("class_a", "class_b")}
     table |= {"enrichment": found.enrichment, "low": found.low, "high": found.high}
-    table |= {"q": np.fmin(q, q.T).ravel(), "units": found.units}
+    table |= {"q": _q_values(found.p), "units": found.units}
     for name in NEAREST:
         table[name] = _by_unit(chosen[name].values, units).mean().median().to_numpy(float)
     return pd.DataFrame(table)
+
+
+def agreement(result: xr.Dataset) -> pd.DataFrame:
+    """Like an `overview`, but of what holds in every image that has the pair, if two or more do.
+
+    Each row is that of the least clear image, so it says nothing of patients who were not seen.
+    """
+    chosen = at_main_radius(result)
+    value, low, high = (chosen[name].values.astype(float) for name in _ESTIMATE)
+    p = _p_of_interval(value, low, high)
+    least = np.nan_to_num(p, nan=-1).argmax(axis=0), np.arange(p.shape[1])
+    split = (value > 0).any(axis=0) & (value <= 0).any(axis=0)
+    worst = np.where(np.isfinite(p).sum(axis=0) > 1, np.where(split, 1, p[least]), np.nan)
+    table = {name: result[name].values for name in ("class_a", "class_b")}
+    table |= {"enrichment": value[least], "low": low[least], "high": high[least]}
+    return pd.DataFrame(table | {"q": _q_values(worst)})
 
 
 def average(result: xr.Dataset, units: Units) -> Average:
@@ -80,12 +93,28 @@ def average(result: xr.Dataset, units: Units) -> Average:
             for name in ("observed", "expected")
         )
         return _mean_ratio(*sums)
-    names, image = ("enrichment", "enrichment_low", "enrichment_high"), units.of_image.argmax()
-    value, low, high = (result[name].values[image].astype(float) for name in names)
-    # The p that agrees with the interval, which is not symmetric.
-    reach = np.maximum(np.where(value > 0, value - low, high - value), 1e-12)
-    p = 2 * stdtr(np.inf, -stdtrit(np.inf, 0.975) * np.abs(value) / reach)
+    image = units.of_image.argmax()
+    value, low, high = (result[name].values[image].astype(float) for name in _ESTIMATE)
+    p = _p_of_interval(value, low, high)
     return Average(value, low, high, p, known[image].astype(np.int64))
+
+
+def _p_of_interval(value: Doubles, low: Doubles, high: Doubles) -> Doubles:
+    """The p that agrees with an image's interval. A count's cube root is nearly normal."""
+    root, bound = np.exp(value / 3), np.exp(np.where(value > 0, low, high) / 3)
+    z = ndtri(0.975) * np.abs(root - 1) / np.maximum(np.abs(root - bound), 1e-12)
+    return np.asarray(2 * ndtr(-z))
+
+
+def _q_values(p: Doubles) -> Doubles:
+    """Of ordered pairs, whose mirror images are no further tests."""
+    from scipy.stats import false_discovery_control
+
+    square = p.reshape(isqrt(p.size), -1)
+    q = np.full(square.shape, np.nan)
+    if (tested := np.triu(np.isfinite(square))).any():
+        q[tested] = false_discovery_control(square[tested])
+    return np.asarray(np.fmin(q, q.T).ravel())
 
 
 def _by_unit(values: Doubles, units: Units) -> "pd.api.typing.DataFrameGroupBy[int, bool]":

@@ -10,7 +10,7 @@ import xarray as xr
 from terrazzo.errors import counted, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT, with_unit
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.neighbours.averages import FALSE_DISCOVERY_RATE, overview, units_of
+from terrazzo.neighbours.averages import FALSE_DISCOVERY_RATE, agreement, overview, units_of
 from terrazzo.neighbours.settings import MIN_CLASS_CELLS, WHOLE_IMAGE
 
 Row = Mapping[Any, Any]
@@ -21,6 +21,7 @@ SIGN = (
     "−0.69 half as often."
 )
 _NAMED_PAIRS = 3
+_FEW_UNITS = 4  # whose differences say too little of how patients differ
 
 
 def describe(result: xr.Dataset) -> list[str]:
@@ -42,6 +43,8 @@ def describe(result: xr.Dataset) -> list[str]:
             f"{len(clustered):,} of {(alike & known).sum():,} classes cluster with their own kind, "
             f"most clearly {first['class_a']} ({_times(first.to_dict())})."
         )
+    if 1 < units.number <= _FEW_UNITS:
+        sentences += _in_every_image(result, units.noun)
     if blank := int((~known).sum()):
         sentences.append(f"For {counted(blank, 'pair')} there is no figure: {_why_blank(result)}.")
     if "region" in result.dims:
@@ -74,19 +77,46 @@ def _between(table: pd.DataFrame, opening: str) -> list[str]:
         return [f"{opening}, no pair of different classes can be measured."]
     clear, pairs = table[is_clear(table)], f"{counted(len(table), 'pair')} of different classes"
     if clear.empty:
-        return [f"{opening}, none of the {pairs} clearly differs from chance."]
-    near, apart = clear[clear["enrichment"] > 0], clear[clear["enrichment"] < 0]
-    sentences = [
+        sentences = [f"{opening}, none of the {pairs} clearly differs from chance."]
+        hints, by_luck = int(((table["low"] > 0) | (table["high"] < 0)).sum()), 0.05 * len(table)
+        if hints > by_luck + 3 * by_luck**0.5 + 1:
+            sentences.append(
+                f"Yet {hints:,} have a 95% interval that leaves out chance, where luck would give "
+                f"about {by_luck:,.0f}. Among so many pairs none can be singled out; merging "
+                "classes would give fewer and firmer ones."
+            )
+        return sentences
+    near, apart = (clear["enrichment"] > 0).sum(), (clear["enrichment"] < 0).sum()
+    return [
         f"{opening}, {len(clear):,} of {pairs} clearly differ{'s' * (len(clear) == 1)} from chance:"
-        f" {len(near) or 'none'} by being neighbours more often, and {len(apart) or 'none'} less."
+        f" {near or 'none'} by being neighbours more often, and {apart or 'none'} less.",
+        *_named(clear),
     ]
-    for rows, words in (near, "Together"), (apart, "Apart"):
+
+
+def _in_every_image(result: xr.Dataset, noun: str) -> list[str]:
+    table = ranked(agreement(result))
+    clear = table[is_clear(table) & (table["class_a"] != table["class_b"])]
+    caution = f"So few {noun}s can hardly show what holds for others."
+    if clear.empty:
+        return [caution]
+    return [
+        f"{caution} Taken image by image, {counted(len(clear), 'pair')} clearly "
+        f"differ{'s' * (len(clear) == 1)} from chance in the same way in all that have them. The "
+        "figures that follow are those of the least clear image.",
+        *_named(clear, " in every image"),
+    ]
+
+
+def _named(clear: pd.DataFrame, where: str = "") -> list[str]:
+    sentences, near = [], clear["enrichment"] > 0
+    for rows, words in (clear[near], "Together"), (clear[~near], "Apart"):
         if len(rows):
             first, *rest = rows.head(_NAMED_PAIRS).to_dict("records")
             named = [f"{_pair(first)} ({_times(first)})"]
             named += [f"{_pair(row)} ({_ratio(row['enrichment'])} times)" for row in rest]
             named += [f"and {len(rows) - len(named):,} more"] * (len(rows) > len(named))
-            sentences.append(f"{words}: {'; '.join(named)}.")
+            sentences.append(f"{words}{where}: {'; '.join(named)}.")
     return sentences
 
 

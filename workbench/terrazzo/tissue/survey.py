@@ -137,6 +137,8 @@ def survey(
 
 
 def require_some_image(entries: list[Entry]) -> None:
+    if len(entries) == 1 and entries[0].fault:
+        raise InputError(entries[0].fault)
     if all(entry.fault for entry in entries):
         reasons = " ".join(f"{entry.name}: {entry.fault}" for entry in entries[:2])
         raise InputError(f"None of the {len(entries):,} images can be fitted. {reasons}")
@@ -199,10 +201,11 @@ def _assign_orphans(entries: list[Entry]) -> list[str]:
         )
     elif orphans:
         unit = "slide" if any(entry.slide for entry in entries) else "image"
-        notes.append(
-            f"No patients are named, so each {unit} counts as one patient. If some share one, "
-            "name the column of patients, or give a table of each image's patient."
-        )
+        if len(entries) > 1:
+            notes.append(
+                f"No patients are named, so each {unit} counts as one patient. If some share one, "
+                "name the column of patients, or give a table of each image's patient."
+            )
         for entry in entries:
             entry.patient = (entry.slide or entry.name) if entry.counts else ""
     return notes

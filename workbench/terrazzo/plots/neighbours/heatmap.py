@@ -17,18 +17,18 @@ MOST_CLASSES = 32  # that can be read on half a page
 _LIMIT = 2.0  # one colour scale for every image
 
 
-def enrichment(result: xr.Dataset, *, region: str | None = None) -> figure:
+def enrichment(result: xr.Dataset, *, region: str | None = None, title: str = "") -> figure:
     """Draw every pair at the main radius. A dot marks one that clearly differs from chance."""
     table = overview(result, region=region)
-    title = f"In {region}" if region is not None else ""
+    title = title or (f"In {region}" if region is not None else "")
     return heatmap(result, table, shown_classes(result, table), title=title)
 
 
 def shown_classes(result: xr.Dataset, table: pd.DataFrame) -> Integers:
     """Those with a figure in the `overview`: of too many, the clearest pairs' and the commonest."""
     order = ranked(table)
-    clear = order[is_clear(order) & (order["class_a"] != order["class_b"])]
-    leading = clear.groupby(clear["enrichment"] > 0).head(MOST_CLASSES // 8).index.to_numpy()
+    unlike = order[order["enrichment"].notna() & (order["class_a"] != order["class_b"])]
+    leading = unlike.groupby(unlike["enrichment"] > 0).head(MOST_CLASSES // 8).index.to_numpy()
     commonest = np.argsort(-result["cells"].values.sum(axis=0), kind="stable")
     known = table["enrichment"].notna().to_numpy().reshape(commonest.size, -1).any(axis=0)
     commonest = commonest[known[commonest]] if known.any() else commonest

@@ -146,7 +146,7 @@ def _distances(
             "key": [f"{min(pair)} {max(pair)}" for pair in zip(a, b, strict=True)],
             "words": words,
             **{name: rows[name].fillna(0).to_numpy() for name in ("nearest", "nearest_shuffled")},
-            **{part: (a > b) + at for part, at in (("top", 0.3), ("bar", 0.45), ("below", 0.7))},
+            **{part: (a > b) + at for part, at in (("top", 0.26), ("bar", 0.45), ("below", 0.7))},
         }
     )
     plot = new_figure(

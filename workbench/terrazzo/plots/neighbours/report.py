@@ -11,17 +11,19 @@ from terrazzo.plots.neighbours.heatmap import MOST_CLASSES, enrichment, shown_cl
 from terrazzo.plots.neighbours.pairs import linked
 from terrazzo.plots.page import Page, Section
 
-_MOST_REGIONS, _MOST_ROWS = 6, 30
+_MOST_IMAGES, _MOST_REGIONS, _MOST_ROWS = 4, 6, 30
 
 
 def page(result: xr.Dataset) -> Page:
     sections = []
     if len(table := summary_text(result)):
         sections.append(Section("Pair by pair", _about_the_matrix(result), linked(result)))
+        sections += [_by_image(result)] if 1 < result["measured"].sum() <= _MOST_IMAGES else []
         sections += [_by_region(result)] if "region" in result.dims else []
         about = (
             "Nearest is the median distance from a cell of the first class to one of the second. "
-            "It depends on abundance, so read it beside its shuffled value."
+            "It depends on abundance, so read it beside its shuffled value. The reading allows for "
+            "the number of pairs, so it may be unclear although the interval leaves out 0."
         )
         about += f" These are {_MOST_ROWS} of {len(table):,} pairs." * (len(table) > _MOST_ROWS)
         sections.append(Section("The clearest pairs", about, table=table.head(_MOST_ROWS)))
@@ -57,6 +59,12 @@ def _about_the_matrix(result: xr.Dataset) -> str:
         )
         text += f"Of {count:,} classes, {shown} are drawn: those {which}. "
     return text + "Click a square for that pair's curve over distance and its nearest cells."
+
+
+def _by_image(result: xr.Dataset) -> Section:
+    names = result["image"].values[result["measured"].values]
+    figures = [enrichment(result.sel(image=[name]), title=f"In {name}") for name in names]
+    return Section("Image by image", "Here a dot marks what is clear in that one image.", figures)
 
 
 def _by_region(result: xr.Dataset) -> Section:
