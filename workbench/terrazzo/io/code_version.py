@@ -7,6 +7,7 @@ Comments, docstrings, blank lines and line endings do not count, so they cost no
 import ast
 import hashlib
 from collections.abc import Iterator
+from functools import cache
 from importlib.util import resolve_name
 from pathlib import Path
 
@@ -34,11 +35,15 @@ def counted_code(module: str) -> dict[str, str]:
         name = waiting.pop()
         counts = name == _CHOOSES_CELLS or not f"{name}.".startswith(_LEFT_OUT)
         if counts and name not in sources and (file := _file(name)):
-            text = file.read_text("utf-8")
-            tree = ast.parse(text)
-            sources[name] = _code(text, tree)
-            waiting += _imports(tree, name)
+            sources[name], imported = _parsed(file.read_text("utf-8"), name)
+            waiting += imported
     return sources
+
+
+@cache  # the methods share many modules
+def _parsed(text: str, module: str) -> tuple[str, list[str]]:
+    tree = ast.parse(text)
+    return _code(text, tree), list(_imports(tree, module))
 
 
 def _file(module: str) -> Path | None:
