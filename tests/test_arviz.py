@@ -8,6 +8,7 @@ import xarray as xr
 
 import terrazzo as tz
 from locations import REPOSITORY
+from niches.bands import fitted
 
 pytestmark = pytest.mark.filterwarnings(r"ignore:\s*ArviZ is undergoing:FutureWarning")
 
@@ -22,8 +23,10 @@ def az():
     pyplot.close("all")
 
 
-@pytest.fixture(scope="module", params=["default", "one region", "published", "mixture"])
+@pytest.fixture(scope="module", params=["default", "one region", "published", "mixture", "niches"])
 def result(request):
+    if request.param == "niches":
+        return fitted()
     if request.param == "mixture":
         # One replicate leaves the number of clusters in doubt: a constant has no R-hat.
         data = tz.mixture.simulate(genes=60, replicates=1).data
@@ -34,7 +37,7 @@ def result(request):
 
 
 def main_variable(result):
-    return "theta" if "theta" in result else "n_clusters"
+    return next(name for name in ("theta", "n_clusters", "composition") if name in result)
 
 
 # The published model's e and f are constants.

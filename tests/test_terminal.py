@@ -4,6 +4,7 @@ import pandas as pd
 import pytest
 
 from commands import terrazzo
+from terrazzo.cli.command import COMMANDS
 from terrazzo.cli.printing import console, print_table
 
 LONG = "CD68+CD163+ tumour-associated macrophages | CD4+CD45RO+ memory T cells"
@@ -11,7 +12,7 @@ LONG = "CD68+CD163+ tumour-associated macrophages | CD4+CD45RO+ memory T cells"
 
 @pytest.mark.parametrize("encoding", ["cp1252", "cp437", "ascii"])
 def test_help_and_errors_survive_any_encoding(encoding):
-    for command in [], ["fit"], ["cohort"], ["cluster"], ["scan"], ["serve"], ["simulate"]:
+    for command in [], *([name] for name in COMMANDS):
         assert terrazzo(*command, "--help", encoding=encoding).code == 0
     assert "one theta." in terrazzo("fit", "--help", encoding=encoding).out.replace(" | | ", " ")
     run = terrazzo("fit", "γδ−細.csv", encoding=encoding)

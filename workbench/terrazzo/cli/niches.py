@@ -64,7 +64,11 @@ class Showing(Declared):
                 raise error.renamed(k="level") from None
         if self.rename:
             names = list(map(str, found["niche"].values))
-            found = tz.niches.rename(found, dict(_old_and_new(rule, names) for rule in self.rename))
+            changes: dict[str, str] = {}
+            for old, new in (_old_and_new(rule, names) for rule in self.rename):
+                if changes.setdefault(old, new) != new:
+                    raise InputError(f"{Option('rename')} changes {old!r} in two ways. Keep one.")
+            found = tz.niches.rename(found, changes)
         if self.margin:
             find_niches(found, self.margin)
         return found

@@ -48,7 +48,7 @@ def with_level(old: Shown, k: int) -> Shown:
 def with_name(old: Shown, name: str, new: str) -> Shown:
     if old.found is None:
         return old
-    change = {name: new.strip()}
+    change = {str(name): new.strip()}
     return replace(
         old,
         found=niches.rename(old.found, change),

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import xarray as xr
-from bokeh.models import Column
+from bokeh.models import LayoutDOM
 
 from terrazzo.apps.niches.data import Cells
 from terrazzo.apps.widgets.controls import column, grid, plot
@@ -12,8 +12,8 @@ from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import counted
 from terrazzo.niches import wording
 from terrazzo.plots.maps import cell_map
-from terrazzo.plots.niches.maps import Gallery, gallery, linked
-from terrazzo.plots.niches.report import CLICKS, account_sections, detail_sections
+from terrazzo.plots.niches.maps import Gallery, explorer, gallery
+from terrazzo.plots.niches.report import GUIDE, account_sections, detail_sections
 from terrazzo.plots.niches.sheet import Sheet, lay_out
 from terrazzo.plots.page import Section
 
@@ -25,7 +25,7 @@ class Drawing(NamedTuple):
     """All that is slow in showing a result, which another thread makes."""
 
     found: xr.Dataset
-    maps: Column
+    maps: LayoutDOM
     details: list[Section]
     accounts: list[Section]
 
@@ -35,21 +35,15 @@ def live_sheet(found: xr.Dataset) -> Sheet:
 
 
 def drawing(found: xr.Dataset) -> Drawing:
-    if found.sizes["niche"] == 1:
-        figures = [gallery(found, **_SIZE)]
-    else:
-        heatmap, images = linked(found, **_SIZE)
-        # The two must be in sight together, so a long gallery comes second.
-        figures = [heatmap, images] if images.frame_height > _SIZE["height"] else [images, heatmap]
-    maps = Column(children=figures, sizing_mode="stretch_width", spacing=10)
+    maps = (explorer if found.sizes["niche"] > 1 else gallery)(found, **_SIZE)
     return Drawing(found, maps, detail_sections(found), account_sections(found))
 
 
 class Views:
     def __init__(self) -> None:
         self._facts, self.findings, self._key, self._clicks = Text(), Text(), Text(), hint()
-        self._live, self.figure = Gallery(), plot()
-        self._settling = column(self._key, plot(self._live.figure), visible=False)
+        self.live, self.figure = Gallery(), plot()
+        self._settling = column(self._key, plot(self.live.figure), visible=False)
         self.maps = column(self._facts, self.findings, self._settling, self.figure, self._clicks)
         self.details, self.notes = column(), column()
 
@@ -80,12 +74,12 @@ class Views:
             self._put(None)
             self._settling.visible = True
         self._key.key(list(map(str, found["niche"].values)), list(found["niche_colour"].values))
-        self._live.show(found, sheet)
+        self.live.show(found, sheet)
 
     def show(self, drawn: Drawing) -> None:
         self._facts.facts(wording.facts(drawn.found))
         self._put(drawn.maps, *wording.describe(drawn.found))
-        self._clicks.say(CLICKS * (drawn.found.sizes["niche"] > 1))
+        self._clicks.say(GUIDE * (drawn.found.sizes["niche"] > 1))
         self.details.objects = _parts(drawn.details) or [Text("One niche has no more to show.")]
         self.notes.objects = _parts(drawn.accounts) or [Text("Nothing was assumed or left out.")]
 

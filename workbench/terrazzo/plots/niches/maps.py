@@ -13,6 +13,7 @@ from bokeh.models import (
     DataRange1d,
     HoverTool,
     LinearColorMapper,
+    Row,
 )
 from bokeh.plotting import figure
 
@@ -22,7 +23,9 @@ from terrazzo.plots.niches.charts import heatmap, niche_choice
 from terrazzo.plots.niches.sheet import Sheet, lay_out
 from terrazzo.plots.style import FONT, INK, MUTED, add_key, new_figure, shorten
 
-_ENLARGED = 440  # pixels across
+_ENLARGED, _NARROWEST = 440, 300  # pixels across
+_TOOLBAR = 40  # pixels
+WIDTH, HEIGHT = 1220, 620  # a report's room for a gallery
 _KEY = ".bk-item { cursor: pointer; padding-right: 12px }"
 _SHIFTED = "x", "y", "left", "top", "bar_end", "bar_y"
 
@@ -77,7 +80,7 @@ class Gallery:
 
     def __init__(self) -> None:
         tiles = no_image(*_SHIFTED, "caption", "bar_text")
-        edges: dict[str, Any] = {"left": [], "right": [], "top": [], "bottom": []}
+        edges: dict[str, Any] = {"left": [0], "right": [1], "top": [0], "bottom": [-1]}
         self.source = ColumnDataSource(tiles, name="gallery", syncable=False)
         self.view = ColumnDataSource(edges, name="gallery view", syncable=False)
         self.mapper = LinearColorMapper([MUTED], low_color="#00000000", syncable=False)
@@ -124,8 +127,8 @@ def gallery(
     found: xr.Dataset,
     *,
     choice: ColumnDataSource | None = None,
-    width: int = 1220,
-    height: int = 620,
+    width: int = WIDTH,
+    height: int = HEIGHT,
 ) -> figure:
     """Draw every image's niches. Click a niche in the key to see it alone, or an image to enlarge.
 
@@ -135,6 +138,7 @@ def gallery(
     sheet, drawn = lay_out(found, width=width, height=height), Gallery()
     drawn.show(found, sheet)
     plot, names = drawn.figure, list(map(str, found["niche"].values))
+    plot.max_width = width + _TOOLBAR
     choice = niche_choice(found) if choice is None else choice
     cells = found["niche_cells"].values
     labels = [
@@ -148,7 +152,8 @@ def gallery(
     columns = max(1, int(0.9 * width / (6.5 * max(map(len, labels)) + 45)))
     key.update(ncols=min(columns, len(labels)), stylesheets=[_KEY])
     key.update(glyph_width=22, glyph_height=22, spacing=2, padding=6)
-    plot.above.insert(0, key)
+    # One tall column of names would push the images out of sight.
+    (plot.above if columns > 1 else plot.below).insert(0, key)
 
     tooltips = [("niche", "@image{name}"), ("image", "@name")]
     tooltips += [("patient", "@patient")] * (sheet.tiles["patient"] != sheet.tiles["name"])
@@ -174,12 +179,14 @@ def gallery(
     return plot
 
 
-def linked(found: xr.Dataset, **size: int) -> tuple[figure, figure]:
-    """A heatmap and a gallery that share the niche that is clicked."""
+def explorer(found: xr.Dataset, *, width: int = WIDTH, height: int = HEIGHT) -> Row | Column:
+    """The gallery with the heatmap. A click on a niche in either shows where it lies."""
     choice = niche_choice(found)
-    return heatmap(found, choice=choice), gallery(found, choice=choice, **size)
-
-
-def explorer(found: xr.Dataset) -> Column:
-    """The heatmap above the gallery. A click on a niche in either shows where it lies."""
-    return Column(children=list(linked(found)), sizing_mode="stretch_width", spacing=10)
+    chart = heatmap(found, choice=choice)
+    spare = width - (chart.max_width or 0) - _TOOLBAR
+    across, down = lay_out(found, width=width, height=height, live=True).size
+    beside = spare >= max(across, _NARROWEST)
+    images = gallery(found, choice=choice, width=spare if beside else width, height=height)
+    # The two must be in sight together, so a long gallery comes second.
+    parts = [chart, images] if down > 1.05 * height else [images, chart]
+    return (Row if beside else Column)(children=[*parts], sizing_mode="stretch_width", spacing=10)

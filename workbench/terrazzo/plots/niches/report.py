@@ -10,19 +10,20 @@ from terrazzo.niches import wording
 from terrazzo.niches.levels import HOLDS
 from terrazzo.niches.shapes import Geometry
 from terrazzo.plots.niches.charts import evidence, shares
-from terrazzo.plots.niches.maps import gallery, linked
+from terrazzo.plots.niches.maps import explorer, gallery
 from terrazzo.plots.page import Page, Section
 
-CLICKS = (
-    "Click a niche, in the heatmap or the key, to see it alone, with the images that have most of "
-    "it first. Click it again to see all."
+GUIDE = (
+    "Click a niche, in the key or the heatmap, to see it alone, and again to see all. In the "
+    "heatmap, red marks a class that is commoner in a niche than in the whole tissue; point at a "
+    "square for its 95% interval."
 )
 
 
 def page(found: xr.Dataset) -> Page:
     if found.sizes["niche"] > 1:
-        text = f"Red marks a class that is commoner in a niche than in the whole tissue. {CLICKS}"
-        first = Section("What each niche holds, and where it lies", text, linked(found), columns=1)
+        title = "Where each niche lies, and what it holds"
+        first = Section(title, GUIDE, [explorer(found)], columns=1)
         sections = [first, *detail_sections(found)]
     else:
         tissue = Section("The tissue", "", [gallery(found, height=320)], columns=1)
@@ -55,8 +56,9 @@ def detail_sections(found: xr.Dataset) -> list[Section]:
         if 0 < found.sizes["patient"] < np.count_nonzero(found["image_patient"].values != ""):
             plots.append(shares(found, by="patient"))
         text = (
-            "A dot is one image or patient. Its 95% interval is for the tissue that was imaged: it "
-            "says how sure the borders are, and not how another section would differ."
+            "A dot is one image or patient. A cell counts for each niche by its probability, so an "
+            "unsure niche can have more here than in the table. The 95% interval is for the tissue "
+            "that was imaged, and not for how another section would differ."
         )
         sections.append(Section("Shares", text, plots))
     text = (
