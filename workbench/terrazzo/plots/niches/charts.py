@@ -88,7 +88,7 @@ def heatmap(found: xr.Dataset, *, choice: ColumnDataSource | None = None) -> fig
     mapper = LinearColorMapper(_PALETTE, low=-_FOLDS, high=_FOLDS)
     _squares(plot, rows, len(shown), mapper)
     add_scale(plot, mapper, "log₂ enrichment (paler for a rare class)")
-    plot.below[-1].update(width=300, location="right")
+    plot.below[-1].update(width=300, location="left")
 
     source = niche_choice(found) if choice is None else choice
     chips = plot.rect(-0.5 - chip / 2, "niche", 0.6 * chip, 0.6, color="colour", source=source)
