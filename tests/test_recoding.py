@@ -1,4 +1,4 @@
-"""Classes are merged and dropped alike by every command on cells."""
+"""Classes are merged and dropped alike by every command and page on cells."""
 
 import numpy as np
 import pandas as pd
@@ -6,11 +6,14 @@ import pytest
 
 import terrazzo as tz
 from commands import terrazzo, without_reports
+from terrazzo.io.content import Upload
 from terrazzo.io.results import notes
 
 COMMANDS = {
+    "cohort": ["--measures", "shares"],
     "fit": ["--iterations", 20, "--chains", 1],
     "neighbours": [],
+    "niches": ["--k", 2],
     "scan": ["--cell-class", "T", "--replicates", 9],
 }
 
@@ -54,4 +57,54 @@ def test_bad_rules_are_refused_before_any_work(command, file):
         (["CD3=T"], "No cell has the class 'CD3'"),
     ]:
         assert message in run(command, file, *rules).err
-    assert not (file.parent / "out").exists()
+    assert not list(file.parent.glob("out/*"))
+
+
+def cell_map():
+    page = tz.apps.PottsPage()
+    return page, page.picker.columns, page.picker.editor
+
+
+def cohort():
+    page = tz.apps.CohortPage()
+    return page, page.cells, page.cells.controls["recode"]
+
+
+def niches():
+    page = tz.apps.NichesPage()
+    return page, page.data, page.data.controls["recode"]
+
+
+def hot_spots():
+    page = tz.apps.ScanPage(np.eye(5))
+    page.inputs.source.value = "Your cells"
+    return page, page.inputs.slots["Your cells"], page.inputs.editor
+
+
+def planned_classes(page):
+    """The classes of the cells that a press of Run would hand on."""
+    page.wait()
+    start = page.plan().start
+    cells = start.args[0]
+    if not isinstance(cells, pd.DataFrame):
+        cells = tz.read_cells(cells, **start.keywords.get("reading", {}))
+    return set(tz.recode_classes(cells, start.keywords.get("recode", {}))["cell_class"].dropna())
+
+
+@pytest.mark.parametrize("opened", [cell_map, cohort, niches, hot_spots])
+def test_a_page_merges_drops_undoes_and_takes_another_column(opened, file):
+    table = pd.read_csv(file).rename(columns={"odd": "class"})
+    table["side"] = np.where(table["x"] < 50, "CD4", "right")
+    page, form, editor = opened()
+    form.take(Upload("cells.csv", table.to_csv(index=False).encode()))
+    page.wait()
+    editor.classes.value, editor.new_name.value = ["CD4", "CD8=hi"], "T"
+    editor.merge()
+    assert planned_classes(page) == {"T", "debris", "tumour"}
+    editor.undo()
+    assert planned_classes(page) == set(table["class"])
+    editor.classes.value = ["CD4"]
+    editor.drop()
+    assert planned_classes(page) == {"CD8=hi", "debris", "tumour"}
+    form.controls["cell_class"].value = "side"  # whose CD4 is another class
+    assert planned_classes(page) == {"CD4", "right"}

@@ -77,7 +77,7 @@ def test_odd_names_bad_uploads_and_downloads_of_a_saved_result(server, new_page,
     see(tab, "Outline: probability above 0.99")
     open_tab(tab, "Interactions")
     visible(tab.get_by_text(re.compile(r"^θ .*; R-hat.* Enrichment .* times chance"))).wait_for()
-    see(tab, "It need not have θ's sign")
+    see(tab, "Enrichment need not have θ's sign")
     ready_for_mouse(tab)
     square = visible(tab.locator(".bk-Figure")).first.locator(".bk-CartesianFrame")
     square.hover(position={"x": 30, "y": 20}, force=True)

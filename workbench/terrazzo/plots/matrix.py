@@ -77,7 +77,7 @@ def class_matrix(
         axis.update(major_label_text_color=INK, major_label_text_font_size="11px")
     name_ticks(plot.axis, labels)
     if longest > 0.8 * frame_width / max(count, 1):
-        plot.xaxis.major_label_orientation = 1.0
+        plot.xaxis.major_label_orientation = 0.6 if count <= _MAX_WITH_NUMBERS else 1.0
 
     data = squares(names, values, limit=limit, marked=marked, details=details, drawn=drawn)
     mapper = LinearColorMapper(DIVERGING, low=-limit, high=limit, nan_color="white")

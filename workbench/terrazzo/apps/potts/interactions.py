@@ -9,7 +9,7 @@ import panel_material_ui as mui
 import xarray as xr
 from bokeh.models import TapTool
 
-from terrazzo.apps.widgets.controls import ENTRY, column, grid, offer, plot, row
+from terrazzo.apps.widgets.controls import ENTRY, column, grid, offer, plot
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.neighbours.beside import Beside
@@ -18,7 +18,6 @@ from terrazzo.plots.potts.interactions import matrix, redraw, squares_of
 from terrazzo.potts.wording import REGION_NAMES, SIGN, signed
 
 _BEFORE = "Run a fit to see which classes mix and which keep apart. The enrichment needs no fit."
-_FEW_CLASSES = 4  # whose three matrices fit side by side
 
 
 class Interactions:
@@ -28,19 +27,16 @@ class Interactions:
         self._shape: object = None
         self.matrices: list[Any] = []
         self.trace, self._density = Trace(label="θ", height=110), Density(label="θ", height=110)
-        self.pair = mui.Select(label="Pair", **ENTRY | {"sizing_mode": None, "width": 420})
+        self.pair = mui.Select(label="Pair", **ENTRY)
         self.pair.param.watch(self._choose, "value")
         self.beside = Beside()
         self._theta_panes: list[Any] = []
         self._beside_panes: list[Any] = []
-        self.estimate, self._grid = Text(align="center"), grid()
+        self.estimate, self._grid = Text(), grid(least=420)
         self._about, self._about_beside = hint(_BEFORE), hint()
-        self._full = column(
-            row(self.pair, self.estimate, margin=(10, 0, 0, 0)),
-            row(plot(self.trace.figure), plot(self._density.figure)),
-            visible=False,
-        )
-        self.layout = column(self._about, self._grid, self._full, self._about_beside)
+        chains = plot(self.trace.figure), plot(self._density.figure)
+        self._full = column(self.pair, self.estimate, *chains, visible=False)
+        self.layout = column(self._about, self._grid, self._about_beside)
 
     def clear(self) -> None:
         self._shown, self._shape, self._full.visible = None, None, False
@@ -58,9 +54,7 @@ class Interactions:
             self._draw()
 
     def _lay_out(self) -> None:
-        least = 310 if self.beside.classes <= _FEW_CLASSES else 420
-        self._grid.styles = grid(least=least).styles
-        self._grid.objects = [*self._theta_panes, *self._beside_panes]
+        self._grid.objects = [*self._theta_panes, *self._beside_panes, self._full]
 
     def show(self, result: xr.Dataset, table: pd.DataFrame) -> None:
         names = [str(name) for name in result["cell_class"].values]

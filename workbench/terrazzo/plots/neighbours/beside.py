@@ -17,11 +17,11 @@ from terrazzo.plots.neighbours.heatmap import heatmap
 
 WHY_THEY_DIFFER = (
     "Enrichment is a plain count: the log of how often two classes lie within one spacing, over "
-    "how often they would if the classes were shuffled. A dot marks a clear difference. It need "
-    "not have θ's sign. θ weighs two unlike hidden sites against two like ones, in one region and "
-    "given all the other pairs. Enrichment weighs cells against chance in the whole image, so "
-    "classes that mix in a small area may still be rare neighbours overall, and two that avoid "
-    "each other may be near because both avoid a third."
+    "how often they would if the classes were shuffled. A dot marks a clear difference, and "
+    "hatching too few cells. Enrichment need not have θ's sign. θ weighs two unlike hidden sites "
+    "against two like ones, in one region and given all the other pairs. Enrichment weighs cells "
+    "against chance in the whole image, so classes that mix in a small area may still be rare "
+    "neighbours overall, and two that avoid each other may be near because both avoid a third."
 )
 
 
