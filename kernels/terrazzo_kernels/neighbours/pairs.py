@@ -9,7 +9,7 @@ from terrazzo_kernels.arrays import Bytes, Doubles, Integers
 from terrazzo_kernels.compiler import kernel, routine
 
 Labels = NDArray[np.uint16]
-TABLE_SIZE = 4096
+TABLE_SIZE = 1024
 
 
 class Strips(NamedTuple):

@@ -8,7 +8,8 @@ Distances are in `attrs["unit"]`. An image that is skipped (see its `reason`) or
     observed, expected    Ordered pairs within the radius, and their mean as labels are shuffled.
                           So two cells of one class count twice. Both are given for rare classes
                           too, and are 0 for an absent one.
-    enrichment            log(observed / expected). With no pair, log(½ / (expected + ½)).
+    enrichment            log(observed / expected), with half a pair added to the first. Where
+                          there is no pair, it is added to both.
     enrichment_low, enrichment_high, enrichment_sd    Its 95% interval, and the sd behind that.
 (image, radius)
     crowding              The log of all pairs, over those of cells spread evenly on the tissue.

@@ -19,7 +19,7 @@ _BATCH = 2**20  # distances that are found at once, unless one class alone has m
 # Distances at which neighbours are counted, in spacings: the first rungs, then two octaves a time.
 _FIRST_RUNGS = 2 ** np.append([-7, -6, -5, -4, -3.5], np.arange(-18, 4) / 6)
 _NEXT_RUNGS = 2 ** (np.arange(1, 9) / 4)
-_PROBES, _FEWEST_PROBES = 2048, 256
+_PROBES, _FEWEST_PROBES = 1024, 256
 
 
 def nearest_measures(grounds: Sequence[Ground], radius: float, crew: Crew) -> Doubles:

@@ -48,7 +48,10 @@ class Ground:
     @classmethod
     def of(cls, y: Doubles, x: Doubles, labels: Labels, n_classes: int, spacing: float) -> "Ground":
         bands = np.floor(steps_from_middle(y, _STRIP * spacing))
-        order = np.argsort(bands + 1j * x)
+        order = np.argsort(x)
+        # Short whole numbers are sorted by their digits, which is fastest.
+        keys = bands.astype(np.int16) if np.abs(bands).max(initial=0) < 2**15 else bands
+        order = order[np.argsort(keys[order], kind="stable")]
         if (tied := np.flatnonzero(np.diff(x[order]) == 0)).size:
             rows = order[places := np.union1d(tied, tied + 1)]
             order[places] = rows[np.lexsort((labels[rows], y[rows], x[rows], bands[rows]))]
@@ -74,10 +77,10 @@ class Ground:
     def degrees(self, cells: Integers, radii: Doubles) -> Integers:
         """(cell, radius): how many others lie within each radius of some cells."""
         rings, degrees = pairs.rings_at(radii * TIE), np.empty((cells.size, radii.size), np.int64)
-        scratch = pairs.scratch_for(self.strips, rings, self.n_classes + 1)
-        unused = np.zeros((1, radii.size, self.n_classes + 1), np.int64)
+        scratch, alike = pairs.scratch_for(self.strips, rings, 1), np.zeros(self.size, np.uint16)
+        unused = np.zeros((1, radii.size, 1), np.int64)
         pairs.count_neighbours(
-            self.strips, self.labels, rings, cells, cells * 0, scratch, unused, degrees
+            self.strips, alike, rings, cells, cells * 0, scratch, unused, degrees
         )
         return degrees
 

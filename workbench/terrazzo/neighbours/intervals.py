@@ -63,8 +63,10 @@ def estimates(found: Tally) -> tuple[Doubles, Doubles, Doubles, Doubles]:
     """The enrichment, its 95% bounds and its sd. They mean nothing where no pair is expected."""
     observed, expected = found.observed, np.where(found.expected > 0, found.expected, 1)
     dispersion = np.maximum(found.spread / (observed + expected), 1e-12)
-    # With no pair, half a pair is added to both sides: finite, below 0, and below one pair's value.
-    value = np.log(np.where(observed > 0, observed / expected, 0.5 / (expected + 0.5)))
+    # The log of a small count runs low, which half a pair makes up for. With no pair, the other
+    # side gets it too, so that the value is below 0. Pairs of one class count twice.
+    half = (1 + np.eye(observed.shape[-1])) / 2
+    value = np.log((observed + half) / (expected + half * (observed == 0)))
     # Jeffreys' interval for the count of clumps, by Wilson and Hilferty's cube root.
     clumps = observed / dispersion + 0.5
     middle, sd = np.log(clumps * dispersion / expected), 1 / np.sqrt(clumps)

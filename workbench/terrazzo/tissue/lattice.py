@@ -21,6 +21,7 @@ from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 
 CELLS_PER_SQUARE = 4
 MIN_ISLAND_CELLS = 10
+_SHIFTS = 0.17, 0.5, 0.83
 _CORNERS = np.array(list(np.ndindex(2, 2)))
 
 
@@ -170,22 +171,30 @@ def _too_large(shape: tuple[int, int], spacing: float) -> InputError:
 
 def choose_spacing(points: Doubles) -> float:
     """Find the side of a square at which the occupied squares hold four cells on average."""
-    # Cells at one position count once. Otherwise no spacing might be fine enough.
-    distinct = np.unique(points[:, 0] + 1j * points[:, 1])
-    points = np.column_stack([distinct.real, distinct.imag])
-    points = points - np.median(points, axis=0)
-    high = 2 * float(np.abs(points).max())
-    low = high / 2**60
-    for _ in range(18):
-        side = np.sqrt(low * high)
+    from terrazzo_kernels.tissue.squares import occupied_squares  # numba is slow to import
+
+    y, x = (axis - np.median(axis) for axis in _distinct(points))
+    high = 2 * float(max(np.abs(y).max(), np.abs(x).max()))
+    low, table = high / 2**60, np.empty(4 * y.size, np.int64)
+    for _ in range(18 if high else 0):
+        side = float(np.sqrt(low * high))
         # Averaging over shifted grids smooths out where the lines happen to fall.
-        grids = (_grid_squares(points, side, shift) for shift in (0.17, 0.5, 0.83))
-        occupied = [_count_distinct(keys_of(squares)) for squares in grids]
-        if len(points) < CELLS_PER_SQUARE * np.mean(occupied):
+        occupied = [occupied_squares(y, x, side, shift, MAX_INDEX, table) for shift in _SHIFTS]
+        if y.size * len(occupied) < CELLS_PER_SQUARE * sum(occupied):
             low = side
         else:
             high = side
     return float(high)
+
+
+def _distinct(points: Doubles) -> tuple[Doubles, Doubles]:
+    """y, rising, and x. Cells at one position count once, or no spacing might be fine enough."""
+    points = np.asarray(points, float)
+    order = np.argsort(points[:, 0])
+    # Complex numbers sort slowly, unless they are nearly in order.
+    places = np.sort(points[order, 0] + 1j * points[order, 1], kind="stable")
+    places = places[np.append(True, places[1:] != places[:-1])]
+    return places.real, places.imag
 
 
 def _count_distinct(keys: Integers) -> int:

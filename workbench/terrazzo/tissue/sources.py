@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, Option, listing, require_count
-from terrazzo.io.cells.check import check_cells
+from terrazzo.io.cells.check import check_cells, refuse_missing_codes
 from terrazzo.io.cells.classes import renamed_classes
 from terrazzo.io.cells.formats import PLAIN
 from terrazzo.io.cells.groups import cell_groups
@@ -53,6 +53,7 @@ class Source:
         if unknown := [name for name in self.reading if name not in CellSettings.declared()]:
             raise InputError(f"read_cells has no option {listing(unknown)}.")
         given, self._files, self._table = self.given, {}, pd.DataFrame()
+        self._images: list[Image] = []  # the table's, once it has been gone through
         if isinstance(given, str | PathLike) and Path(given).expanduser().is_dir():
             folder = Path(given).expanduser()
             others = {
@@ -71,8 +72,14 @@ class Source:
             self.within.expect(list(self._files or map(str, inner)))
 
     def __iter__(self) -> Iterator[Image]:
-        if not self._files:
-            yield from self._split(self._table, "", 0)
+        if self._images:
+            yield from self._images
+        elif not self._files:
+            images = []
+            for image in self._split(self._table, "", 0):
+                images.append(image)
+                yield image
+            self._images = images
         first_row = 0
         for name, file in self._files.items():
             try:
@@ -123,12 +130,21 @@ class Source:
         rows: Mapping[Any, Any] = (
             table.groupby("image").indices if "image" in table else {"image": np.arange(len(table))}
         )
+        try:  # Checking all at once is quicker. If that fails, each image answers for itself.
+            table, checked = check_cells(table), True
+        except InputError:
+            checked = False
         for inner in sorted(rows, key=str):
-            part, places = table.iloc[rows[inner]], first_row + rows[inner]
+            part, places = (
+                table.take(rows[inner]) if len(rows) > 1 else table,
+                first_row + rows[inner],
+            )
             name = file if file and len(rows) == 1 else f"{file}/{inner}".removeprefix("/")
             patient, slide = (_only(part, column, name) for column in ("patient", "slide"))
             try:
-                cells = self._recode(check_cells(part))
+                if checked:
+                    refuse_missing_codes(part["x"].to_numpy(), part["y"].to_numpy())
+                cells = self._recode(part if checked else check_cells(part))
             except InputError as error:
                 yield Image(name, None, error.template, patient, slide, places, part)
             else:
@@ -250,7 +266,7 @@ def _with_groups(cells: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
 
 
 def _only(cells: pd.DataFrame, column: str, image: str) -> str:
-    values = cells[column].dropna().unique() if column in cells else []
+    values = pd.factorize(cells[column].to_numpy())[1] if column in cells else []
     if len(values) > 1:
         raise InputError(
             f"The image {image!r} has cells of several {column}s ({listing(values)}). "

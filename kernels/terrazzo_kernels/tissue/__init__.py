@@ -1,0 +1,1 @@
+"""What every method on cells needs of their positions."""
