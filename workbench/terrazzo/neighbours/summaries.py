@@ -115,7 +115,7 @@ def _notes(result: xr.Dataset, sizes: dict[str, int], region: str | None) -> NDA
     def spread(name: str) -> NDArray[Any]:
         return result[name].variable.set_dims(sizes).values
 
-    regions = "region" in result.dims
+    regions = region is not None or "region" in result.dims
     where = "the region" if region is not None else "the regions" if regions else "the image"
     notes, blank = np.full(tuple(sizes.values()), "", object), np.isnan(spread("enrichment"))
     notes[np.isnan(spread("nearest"))] = "too few of these cells share a region for a distance"
