@@ -69,7 +69,7 @@ def test_cells_heaped_on_two_spots():
 
 
 def test_a_lone_image_of_one_class_is_refused():
-    with pytest.raises(InputError, match="^All cells are of one class, 'a'"):
+    with pytest.raises(InputError, match=r"^All cells are of one class, 'a'"):
         measure(scattered(classes="a"))
 
 
@@ -101,7 +101,7 @@ def test_a_radius_that_is_no_distance_is_refused(radius):
 def test_a_radius_with_too_many_pairs_is_refused_before_they_are_counted(monkeypatch):
     monkeypatch.setattr(counting, "MAX_PAIRS", 50_000)
     assert measure(scattered(), radius=[20])["measured"].all()
-    with pytest.raises(InputError, match="about 399 neighbours.*smaller radius"):
+    with pytest.raises(InputError, match=r"about 399 neighbours.*smaller radius"):
         measure(scattered(), radius=[1000])
 
 

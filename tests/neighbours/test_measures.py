@@ -146,7 +146,8 @@ def test_crowding_is_zero_for_even_cells_whatever_their_density_and_holes():
 
 
 def test_against_the_area_thinning_the_commonest_class_moves_no_pair():
-    cells = tz.neighbours.simulate(cells=12_000, patch=20, inside=0.7).cells
+    mixes = {"tumour": (0.95, 0.05), "stroma": (0.03, 0.5), "immune": (0.02, 0.45)}
+    cells = tz.neighbours.simulate(cells=12_000, patch=25, inside=0.7, classes=mixes).cells
     lost = (cells["cell_class"] == "tumour") & (np.random.default_rng(1).random(12_000) < 0.75)
     before, after = (measure(one, radius=[20]) for one in (cells, cells[~lost]))
     moved = (after["enrichment"] - before["enrichment"]).values

@@ -94,7 +94,7 @@ def test_an_image_with_no_regions_is_skipped_alone(cells):
 
 
 def test_a_region_that_cannot_be_given_is_refused(cells, near):
-    with pytest.raises(InputError, match="no region 'top'.*left"):
+    with pytest.raises(InputError, match=r"no region 'top'.*left"):
         tz.neighbours.summary(near, region="top")
     with pytest.raises(InputError, match="kept at the main radius"):
         tz.neighbours.summary(near, region="left", radius=50)
