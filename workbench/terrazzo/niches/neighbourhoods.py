@@ -18,7 +18,10 @@ POOLED_SITES = 32.0  # a blurred count is as sure as the sum over so many sites
 _FEW_SITES, _STRIDE = 5_000, 3  # of more sites, every third row and column say all there is
 _SEEN_BY_A_START = 2_500
 _SEEDS, _CHILDREN, _ROUNDS = 4, 4, 10
-_AGREEING_CHILDREN, _LAST_ROUNDS = 16, 60
+_LAST_ROUNDS = 60
+_EFFORT = 400  # neighbourhoods, for each sketch that the consensus draws on
+_MOST_SKETCHES = 16
+_SAME = 1e-5  # of the energy. Two fits that are nearer have found one optimum.
 _TRACE = 0.05  # of a cell. Smaller counts are left out, for speed.
 
 
@@ -43,8 +46,10 @@ class Neighbourhoods:
 
     def consensus(self, sketches: Sequence[Doubles], rng: np.random.Generator) -> Doubles:
         """The best that the starts' mixes can give together, on all the neighbourhoods."""
+        more = min(len(self._kept) // _EFFORT, _MOST_SKETCHES) - len(sketches)
+        sketches = [*sketches, *(self.sketch(len(sketches[0]), rng) for _ in range(more))]
         fits = [settle(self._all, mixes, 0, _ROUNDS) for mixes in sketches]
-        best = _bred(self._all, fits, _AGREEING_CHILDREN, rng)
+        best = _bred(self._all, fits, _CHILDREN * len(fits), rng)
         return mixes_of(settle(self._all, mixes_of(best.totals), 0, _LAST_ROUNDS).totals)
 
 
@@ -68,8 +73,11 @@ def _bred(sites: Sites, fits: list[Fit], children: int, rng: np.random.Generator
         while len(totals) > one.k:
             totals = merged(totals, merge_losses(totals))
         child = settle(sites, mixes_of(totals), 0, _ROUNDS)
-        worst = min(range(len(fits)), key=lambda place: fits[place].energy)
-        fits[worst] = max(child, fits[worst], key=lambda fit: fit.energy)
+        # A child takes the place of its double, if it has one, so that the fits stay varied.
+        energies = np.array([fit.energy for fit in fits])
+        gaps = np.abs(energies - child.energy)
+        rival = gaps.argmin() if gaps.min() < _SAME * abs(child.energy) else energies.argmin()
+        fits[rival] = max(child, fits[rival], key=lambda fit: fit.energy)
     return max(fits, key=lambda fit: fit.energy)
 
 
