@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terrazzo.io.code_version import code_version
-from terrazzo.niches.mean_field import PRIOR, Fit, barred_unless, by_class, mixes_of, settle
+from terrazzo.niches.mean_field import PRIOR, Fit, barred_unless, by_class, settle
 from terrazzo.niches.sites import NINE_WEIGHTS, Ground, Sites
 from terrazzo_kernels.arrays import Doubles, Integers, Singles
 from terrazzo_kernels.niches.gibbs import Layer, advance
@@ -19,6 +19,7 @@ WARM_UP, DRAWS = 10, 25
 CERTAIN = np.iinfo(np.uint16).max  # a stored probability of 1
 _MIX_SWEEPS, _SWEEPS = 2, 3  # for each draw of the mixes, and of an image's niches
 _SMALLEST = 1e-12  # of a class's share, so that its logarithm is finite
+_HOT = 0.6  # of β, early in the warm-up, so that each chain melts its start and finds its own
 _SETTLING = 4  # mean-field sweeps before a chain starts
 _VERSION = code_version(__name__)
 
@@ -58,7 +59,7 @@ class Start(NamedTuple):
 
 class Chain:
     def __init__(self, sites: Sites, start: Start, beta: float, rng: np.random.Generator) -> None:
-        self._sites, self._beta, self._rng = sites, float(beta), rng
+        self._sites, self.beta, self._rng = sites, float(beta), rng
         roots = np.zeros(start.niches.k, np.int64)
         self.niches = self._layer(start.niches, roots, np.zeros(len(sites), np.uint32))
         self.leaves = self._layer(start.leaves, start.parent_of, self.niches.states)
@@ -71,7 +72,7 @@ class Chain:
         totals = np.zeros(leaves.shape, np.int64)
         stream = np.uint64(self._rng.bit_generator.random_raw())
         state = self._sites.graph, self.niches, self.leaves
-        advance(*state, by_class(niches), self._beta, sweeps, stream, self._picked, totals)
+        advance(*state, by_class(niches), self.beta, sweeps, stream, self._picked, totals)
         return totals
 
     def forget(self) -> None:
@@ -96,17 +97,22 @@ def drawn_mixes(totals: NDArray[np.number], rng: np.random.Generator) -> Doubles
 
 
 class MixChain(Chain):
-    """The model's whole Gibbs sampler: corners, sites and mixes in turn."""
+    """Draws of the mixes, given sites that are swept under the search's own.
+
+    The draws are not fed back. Real cells clump at finer scales than the lattice's, so a niche's
+    mix would then drift towards one class, and its patches towards specks.
+    """
 
     def __init__(self, sites: Sites, start: Start, beta: float, rng: np.random.Generator) -> None:
         super().__init__(sites, start, beta, rng)
-        self._parent_of = start.parent_of
-        self.draws = [(mixes_of(start.niches.totals), mixes_of(start.leaves.totals))]
+        self._start = start
+        self.draws: list[tuple[Doubles, Doubles]] = []
 
     def draw(self, count: int) -> None:
         for _ in range(count):
-            leaves = self.advance(*self.draws[-1], _MIX_SWEEPS)
-            niches = by_parent(leaves, self._parent_of, 0)
+            searched = (drawn_mixes(fit.totals, self._rng) for fit in self._start[:2])
+            leaves = self.advance(next(searched), next(searched), _MIX_SWEEPS)
+            niches = by_parent(leaves, self._start.parent_of, 0)
             self.draws.append((drawn_mixes(niches, self._rng), drawn_mixes(leaves, self._rng)))
 
 
@@ -133,6 +139,7 @@ class Labelling(NamedTuple):
             for draw in range(-WARM_UP, len(own_niches)):
                 if halt.is_set():
                     return None
+                chain.beta = self.beta * (_HOT if draw < -WARM_UP // 2 else factor)
                 if draw == 0:
                     chain.forget()
                 at = draw % len(own_niches)

@@ -14,8 +14,8 @@ _FOLDS, _SWEEPS = 4, 5
 _BLOCK = 32  # cells that follow each other, and so lie together
 _ERRORS = 2.0  # a rise of fewer standard errors may be chance
 _SLIGHT, _SLIGHT_SHARE = 1e-3, 0.005  # a rise too small to matter: in nats, and of the whole gain
-_CLIFF = 1 / 3  # of the last rise. If all that follows adds less, the niches have a clear end.
-_ENOUGH = 0.9  # of the best gain
+_CLIFF = 1 / 3  # of the least rise. If all that follows adds less, the niches have a clear end.
+_PRICE = 0.04  # of the best gain. Where they have no clear end, a niche must add this.
 _PATIENCE = 2
 
 
@@ -59,11 +59,15 @@ class Scores:
         last = self._last_rise()
         if last == 1:
             return 1, "No count of niches foretold held-out cells' classes better than none did."
-        beyond = max([self._rise(last, k) for k in self._parts if k > last], default=np.inf)
-        if beyond < _CLIFF * self._rise(last - 1, last):
-            return last, f"K is {last}, since more foretold held-out cells' classes no better."
-        k = next(k for k in self._parts if self._rise(1, k) >= _ENOUGH * self._rise(1, last))
-        return k, f"K is {k}: the fewest niches with {_ENOUGH:.0%} of the best held-out gain."
+        price = _PRICE * self._rise(1, last)
+        worth = max(self._parts, key=lambda k: self._rise(1, k) - price * k)
+        for k in range(last, worth - 1, -1):
+            if self._ends_at(k):
+                return k, f"K is {k}, since more foretold held-out cells' classes little better."
+        return worth, (
+            f"K is {worth}: further niches each added under {_PRICE:.0%} of the best held-out "
+            "gain. The tissue has finer structure too."
+        )
 
     def variables(self) -> xr.Dataset:
         tried = list(self._parts)
@@ -79,6 +83,12 @@ class Scores:
     def _error(self, fewer: int, more: int) -> float:
         changes = self._parts[more] - self._parts[fewer]
         return float(changes.std() * np.sqrt(len(changes)))
+
+    def _ends_at(self, k: int) -> bool:
+        """Whether every niche up to the k-th adds far more than all later ones do together."""
+        beyond = max((self._rise(k, more) for more in self._parts if more > k), default=np.inf)
+        least = min(self._rise(fewer, fewer + 1) for fewer in range(1, k))
+        return least > 0 and beyond < _CLIFF * least
 
     def _last_rise(self) -> int:
         best = 1

@@ -13,10 +13,12 @@ from terrazzo.niches.chains import CERTAIN, by_parent
 from terrazzo.niches.dataset import at_cells
 from terrazzo.niches.settings import MIN_NICHE_CELLS
 from terrazzo.niches.tree import nodes_at
-from terrazzo_kernels.arrays import Doubles
+from terrazzo_kernels.arrays import Doubles, Integers
 
 HOLDS = 0.75  # the stability at which a niche counts as found again
 INTERVAL = 0.025, 0.975
+# A mean of four corners blurs every border by a square, and would call sure cells unsure.
+_SHARPNESS = 2
 
 
 def levels(found: xr.Dataset) -> range:
@@ -28,8 +30,8 @@ def levels(found: xr.Dataset) -> range:
 def at_level(found: xr.Dataset, k: int) -> xr.Dataset:
     """Return the result with `k` niches: the fitted ones merged, or some split in two.
 
-    One step joins or splits one niche. All others keep their names, colours and probabilities,
-    and the larger part of that one keeps its colour.
+    One step joins or splits one niche. All others keep their names and colours, and the larger
+    part of that one keeps its colour.
     """
     require_count("k", k, 1, levels(found)[-1])
     nodes, niche_of = nodes_at(found, k)
@@ -42,10 +44,11 @@ def at_level(found: xr.Dataset, k: int) -> xr.Dataset:
     cell_probability = np.full(found.sizes["cell"], np.nan, np.float32)
     for rows, values in at_cells(found, chances):
         cell_niche[rows] = best = values.argmax(axis=1)
-        cell_probability[rows] = np.minimum(values[np.arange(len(rows)), best], 1)
+        odds = values**_SHARPNESS
+        cell_probability[rows] = odds[np.arange(len(rows)), best] / odds.sum(axis=1)
     cells = by_parent(found["leaf_cells"].values, niche_of, 2)
-    sizes = np.bincount(cell_niche + 1, minlength=k + 1)[1:]
-    share, low, high = share_intervals(cells)
+    labelled = cells_by_image(found, cell_niche, k)
+    sizes, (share, low, high) = labelled.sum(axis=0), share_intervals(labelled, cells)
     composition = found["node_composition"].values[:, :, nodes]
     bare = found.drop_dims("niche", errors="ignore")
     return bare.assign_coords(niche=list(found["node_name"].values[nodes])).assign(
@@ -54,7 +57,7 @@ def at_level(found: xr.Dataset, k: int) -> xr.Dataset:
         niche_probability=(("site", "niche"), chances),
         niche_cells=("niche", sizes),
         niche_stability=("niche", found["node_stability"].values[nodes]),
-        niche_flag=("niche", np.array(_flags(found, cells.mean(axis=0), sizes), object)),
+        niche_flag=("niche", np.array(_flags(found, labelled), object)),
         share=(("each_image", "niche"), share),
         share_low=(("each_image", "niche"), low),
         share_high=(("each_image", "niche"), high),
@@ -89,19 +92,38 @@ def rename(found: xr.Dataset, names: Mapping[str, str]) -> xr.Dataset:
     return found.assign_coords(niche=new).assign(node_name=("node", all_names))
 
 
-def share_intervals(cells: NDArray[np.number]) -> tuple[Doubles, Doubles, Doubles]:
-    """The mean and the bounds of the shares, from (draw, group, niche) counts of cells."""
-    totals = cells.sum(axis=2, keepdims=True)
-    draws = cells / np.where(totals, totals, np.nan)
-    mean = draws.mean(axis=0)
+def cells_by_image(found: xr.Dataset, cell_niche: NDArray[np.integer], k: int) -> Integers:
+    """(image, niche): the count of cells."""
+    pairs = found["cell_image"].values * np.int32(k + 1) + cell_niche + 1
+    return np.bincount(pairs, minlength=found.sizes["each_image"] * (k + 1)).reshape(-1, k + 1)[
+        :, 1:
+    ]
+
+
+def share_intervals(
+    labelled: NDArray[np.number], drawn: NDArray[np.number]
+) -> tuple[Doubles, Doubles, Doubles]:
+    """The shares of (group, niche) counts of labels, with bounds from draws of such counts.
+
+    Draws hold specks that labels do not, and labels lose thin parts that draws keep. The gap
+    between the two is an error that neither shows, so it widens the interval on both sides.
+    """
+    share, draws = _shares(labelled), _shares(drawn)
     if len(draws) == 1:  # a run that is still learning
-        return mean, mean * np.nan, mean * np.nan
+        return share, share * np.nan, share * np.nan
     low, high = np.quantile(draws, INTERVAL, axis=0, method="weibull")
-    return mean, np.minimum(low, mean), np.maximum(high, mean)
+    gap = np.abs(share - draws.mean(axis=0))
+    return share, (low - gap).clip(0, share), (high + gap).clip(share, 1)
 
 
-def _flags(found: xr.Dataset, cells: Doubles, sizes: NDArray[np.integer]) -> list[str]:
+def _shares(cells: NDArray[np.number]) -> Doubles:
+    totals = cells.sum(axis=-1, keepdims=True)
+    return np.asarray(cells / np.where(totals, totals, np.nan))
+
+
+def _flags(found: xr.Dataset, cells: Integers) -> list[str]:
     """Flag a niche of which one patient or slide has most, and far more than of all cells."""
+    sizes = cells.sum(axis=0)
     flags = ["" if size >= MIN_NICHE_CELLS else f"Holds only {size} cells" for size in sizes]
     for noun in ("patient", "slide"):
         held = pd.DataFrame(cells).groupby(found[f"image_{noun}"].values).sum()

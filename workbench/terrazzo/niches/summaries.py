@@ -10,7 +10,7 @@ from terrazzo.errors import require_choice
 from terrazzo.io.results import require_method
 from terrazzo.niches.cells import REASONS
 from terrazzo.niches.chains import by_parent
-from terrazzo.niches.levels import HOLDS, INTERVAL, share_intervals
+from terrazzo.niches.levels import HOLDS, INTERVAL, cells_by_image, share_intervals
 from terrazzo.niches.tree import nodes_at
 
 Grouping = Literal["image", "patient"]
@@ -84,11 +84,13 @@ def shares(found: xr.Dataset, *, by: Grouping = "image") -> pd.DataFrame:
     if by == "image":
         values = [found[name].values for name in ("share", "share_low", "share_high")]
     else:
-        cells = by_parent(found["leaf_cells"].values, nodes_at(found, found.sizes["niche"])[1], 2)
+        k = found.sizes["niche"]
+        drawn = by_parent(found["leaf_cells"].values, nodes_at(found, k)[1], 2)
+        cells = np.concatenate([cells_by_image(found, found["cell_niche"].values, k)[None], drawn])
         places = pd.Index(names).get_indexer(pd.Index(patients))
         pooled = np.zeros((len(names) + 1, len(cells), cells.shape[2]))  # and one for no patient
         np.add.at(pooled, places, cells.swapaxes(0, 1))
-        values = list(share_intervals(pooled[:-1].swapaxes(0, 1)))
+        values = list(share_intervals(pooled[:-1, 0], pooled[:-1, 1:].swapaxes(0, 1)))
     columns = dict(zip(("share", "low", "high"), values, strict=True))
     table = _long({by: names, "niche": found["niche"].values}, columns)
     if by == "image":
