@@ -16,8 +16,8 @@ from terrazzo.tissue.lattice import Lattice
 from terrazzo.tissue.pieces import positions
 
 SIGN = (
-    "θ above 0 means that two classes mix: they are neighbours more often than their abundance "
-    "explains. θ below 0 means that they keep apart."
+    "θ above 0 means that two classes mix: in the model, they border each other more readily than "
+    "their own kind. θ below 0 means that they keep apart."
 )
 REGION_NAMES = {"background": "background", "aoi": "area of interest", "whole": "whole image"}
 _NAMED_PAIRS = 3

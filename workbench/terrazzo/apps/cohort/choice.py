@@ -1,25 +1,21 @@
 """The Cohort page's record of its input, and the edits of its cells."""
 
 import json
-from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from typing import Any
 
 import xarray as xr
 
-from terrazzo.apps.frame.record import UnfinishedError
 from terrazzo.apps.frame.tasks import Message
-from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.files import Files, WithFiles
-from terrazzo.apps.widgets.merges import surviving
+from terrazzo.apps.widgets.surveys import surveyed
 from terrazzo.cohort import parts
 from terrazzo.cohort.outcomes import without_outcomes
-from terrazzo.errors import InputError
 from terrazzo.io.tables.table import TableSource
 from terrazzo.tissue.inventory import input_hash
-from terrazzo.tissue.sources import CohortSource, Image, Source
-from terrazzo.tissue.survey import MAX_CLASSES, Survey, survey
+from terrazzo.tissue.sources import CohortSource, Source
+from terrazzo.tissue.survey import Survey
 
 CELLS, PATIENTS = "cells", "patients"  # the slots
 _NOT_FOR_READER = "slide", "images", "recode", "allow_unmatched"
@@ -64,36 +60,10 @@ def with_cells(old: Choice, files: Files) -> Choice:
     if "labels" in reading:
         reading = reading | files.pick(["allow_unmatched"])
     source = Source(files.source, reading, slide=options.get("slide"))
-    classes: Counter[str] = Counter()
-
-    def counted(image: Image) -> Image:
-        classes.update({} if image.cells is None else columns.class_counts(image.cells))
-        return image
-
-    images = map(counted, source)
-    undone: list[str] = []
-    if "recode" in options:  # the classes must be known first, and the files read again
-        for _ in images:
-            pass
-        merges, undone = surviving(options["recode"], classes)
-        files, source = files.given(recode=merges or None), replace(source, recode=merges)
-    try:
-        found = survey(
-            source,
-            source if "recode" in options else images,
-            options.get("images"),
-            1.0,
-            allow_unmatched=options.get("allow_unmatched", False),
-        )
-    except InputError as error:
-        if len({source.recode.get(name, name) for name in classes} - {None}) <= MAX_CLASSES:
-            raise
-        waiting = old.awaiting(CELLS, replace(files, classes=classes))
-        raise UnfinishedError(error.template, waiting) from error
-    taken = json.loads(found.input_names.get("input_columns", "{}"))
+    seen = surveyed(old, CELLS, files, source)
     new = old if files.is_from(old.files.get(CELLS)) else _for_other_cells(old)
-    new = new.using(CELLS, replace(files, classes=classes, guesses=taken))
-    return replace(new, given=None, saved=None, survey=found).remarking(*undone)
+    new = replace(new.using(CELLS, seen.files), given=None, saved=None, survey=seen.survey)
+    return new.remarking(*seen.remarks)
 
 
 def _for_other_cells(old: Choice) -> Choice:

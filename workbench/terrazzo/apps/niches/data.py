@@ -1,8 +1,5 @@
 """The Niches page's record of its cells, and the controls that edit it."""
 
-import json
-from collections import Counter
-from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -10,19 +7,19 @@ import panel_material_ui as mui
 
 from terrazzo import examples, niches
 from terrazzo.apps.frame.page import SAVED
-from terrazzo.apps.frame.record import Record, UnfinishedError
+from terrazzo.apps.frame.record import Record
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.controls import ENTRY, UNCHOSEN, Fold, column, offer
 from terrazzo.apps.widgets.entries import Column, Companion
 from terrazzo.apps.widgets.files import Files, WithFiles
-from terrazzo.apps.widgets.merges import Recode, surviving
+from terrazzo.apps.widgets.merges import Recode
 from terrazzo.apps.widgets.slot import Add, Slot
+from terrazzo.apps.widgets.surveys import surveyed
 from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser, UploadButton
-from terrazzo.errors import InputError
 from terrazzo.tissue.sources import CohortSource, Image, Source
-from terrazzo.tissue.survey import MAX_CLASSES, Survey, survey
+from terrazzo.tissue.survey import Survey
 
 CELLS = "cells"  # the slot
 BIOPSY, SIMULATED = "A cervix biopsy", "A simulated cohort"
@@ -70,36 +67,10 @@ def given_cells(cells: CohortSource) -> Cells:
 def with_cells(old: Cells, files: Files) -> Cells:
     """Look through files of cells, or through the same ones in another way."""
     options = start_options(files)
-    reading, sheet = options.get("reading", {}), options.get("images")
-    source, undone = Source(files.source, reading, slide=options.get("slide")), list[str]()
-    classes: Counter[str] = Counter()
-    first: list[Image] = []
-
-    def looked_at(images: Source, counts: Counter[str]) -> Iterator[Image]:
-        first.clear()
-        for image in images:
-            if image.cells is not None:
-                counts.update(columns.class_counts(image.cells))
-                first[:] = first or [image]
-            yield image
-
-    images = looked_at(source, classes)
-    if "recode" in options:  # which merges still apply is known only after one reading
-        all(images)
-        merges, undone = surviving(options["recode"], classes)
-        files, source.recode = files.given(recode=merges or None), merges
-        images = looked_at(source, Counter())
-    try:
-        found = survey(source, images, sheet, 1.0, allow_unmatched="allow_unmatched" in reading)
-    except InputError as error:
-        if len({source.recode.get(name, name) for name in classes}) <= MAX_CLASSES:
-            raise
-        # Merging some classes can settle it, so the form must list them.
-        waiting = old.awaiting(CELLS, replace(files, classes=classes))
-        raise UnfinishedError(error.template, waiting) from error
-    guesses = json.loads(found.input_names.get("input_columns", "{}"))
-    new = old.using(CELLS, replace(files, classes=classes, guesses=guesses))
-    return replace(new, survey=found, first=first[0]).remarking(*undone)
+    source = Source(files.source, options.get("reading", {}), slide=options.get("slide"))
+    seen = surveyed(old, CELLS, files, source)
+    new = replace(old.using(CELLS, seen.files), survey=seen.survey, first=seen.first)
+    return new.remarking(*seen.remarks)
 
 
 def _inspected(files: Files) -> Files:
