@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 from scipy import special
 
+import terrazzo as tz
 from locations import REPOSITORY
 from terrazzo import teaching
 
@@ -66,6 +67,21 @@ def test_theta_sets_how_often_neighbours_differ():
     )
     assert free == pytest.approx(2 / 3, abs=0.02)
     assert apart < 0.15 < 0.8 < mixed
+
+
+def test_fewer_cells_lie_further_off_and_keep_their_enrichment():
+    path = REPOSITORY / "notebooks/09_abundance_neighbours_theta.ipynb"
+    code, lesson = "".join(json.loads(path.read_text("utf-8"))["cells"][1]["source"]), {}
+    exec(code.partition("def draw")[0], lesson)
+    whole, fewer, let_in = (
+        tz.neighbours.summary(lesson["measure"](lesson["tissue"](**change)))
+        .set_index(["class_a", "class_b"])
+        .loc["tumour", "immune"]
+        for change in ({}, {"kept": 0.1}, {"entry": 1})
+    )
+    assert fewer["enrichment"] == pytest.approx(whole["enrichment"], abs=0.2)
+    assert fewer["nearest"] > 2 * whole["nearest"]
+    assert whole["high"] < let_in["low"] < 0 < let_in["high"]
 
 
 @pytest.mark.parametrize("path", sorted(REPOSITORY.glob("notebooks/*.ipynb")), ids=lambda p: p.stem)
