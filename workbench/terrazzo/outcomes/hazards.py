@@ -142,7 +142,7 @@ def _withheld(patients: int, events: int, terms: int, redundant: bool, values: D
     if patients < MIN_PATIENTS:
         return f"Too few patients have it and an outcome ({patients} of the {MIN_PATIENTS} needed)."
     if events < (needed := max(MIN_EVENTS, terms + 1)):
-        return f"Withheld: {counted(events, 'event')}, of the {needed} needed."
+        return f"Withheld: {counted(int(events), 'event')}, of the {needed} needed."
     if not redundant:
         return ""
     if np.nanmin(values) == np.nanmax(values):
