@@ -7,7 +7,7 @@ from scipy import stats
 
 import terrazzo as tz
 from cohort.made_up import SAVED
-from commands import terrazzo, without_reports
+from commands import contents, terrazzo, without_reports
 from terrazzo import cohort
 
 COUNT = 18
@@ -23,6 +23,7 @@ def patients():
     return pd.DataFrame(
         {
             "patient": [f"P{one:02}" for one in place],
+            "code": [f"x{one}" for one in place],
             "arm": np.where(place < COUNT // 2, "control", "treated"),
             "stage": np.repeat(STAGES, COUNT // 3),
             "age": rng.integers(40, 80, COUNT),
@@ -99,7 +100,7 @@ def test_corrections_are_within_a_measure_and_spare_a_named_pair(study, patients
     assert row_of(alone).p == pytest.approx(row_of(table).p)
     named = cohort.add_outcomes(study, patients, group="arm", **SURVIVAL, pair=PAIR)
     assert list(test(named).query("named").q) == pytest.approx(list(alone.q))
-    assert "tumour and immune were named beforehand" in said(named)
+    assert "tumour and immune was named beforehand" in said(named)
 
 
 def test_a_covariate_takes_away_the_difference_that_it_explains(study, patients):
@@ -191,7 +192,7 @@ def test_a_rare_class_keeps_its_rows_with_a_reason(study, patients, test):
     assert len(rows) == 2
     assert rows.p.isna().all()
     assert rows.note.str.contains("10 cells of each class").all()
-    with pytest.raises(tz.InputError, match="not two of the classes.*'mast'"):
+    with pytest.raises(tz.InputError, match=r"not two of the classes.*'mast'"):
         test(joined, pair=("B", "tumour"))
 
 
@@ -207,6 +208,30 @@ def test_a_methods_own_result_takes_outcomes(cells, study, patients, tmp_path):
         rows = test(niches).query("measure == 'niche'")
         assert list(rows.feature) == list(found.niche.values)
         assert (rows.p_beyond_shares >= rows.p).all()
+
+
+@pytest.mark.parametrize("by_arrangement", [False, True])
+def test_a_niche_is_set_against_the_shares_of_its_classes(patients, by_arrangement):
+    """Treated patients have more follicles: with more B cells, or with the same ones gathered."""
+    rng, parts = np.random.default_rng(0), []
+    for patient, arm in patients[["patient", "arm"]].to_numpy():
+        x, y = rng.uniform(0, 300, (2, 900))
+        area = rng.uniform(0.05, 0.15) + 0.15 * (arm == "treated")
+        overall = rng.uniform(0.28, 0.34) if by_arrangement else 0.9 * area + 0.05
+        chance = np.where(x < 300 * area, 0.9, (overall - 0.9 * area) / (1 - area))
+        classes = np.where(rng.random(x.size) < chance, "B", rng.choice(["T", "stroma"], x.size))
+        parts.append(pd.DataFrame({"x": x, "y": y, "cell_class": classes, "image": patient}))
+    cells = pd.concat(parts, ignore_index=True).assign(patient=lambda cells: cells.image)
+    study = cohort.fit(cells, measures=["shares", "niches"], k=2, progress=False)
+    joined = cohort.add_outcomes(study, patients, group="arm")
+    table = cohort.compare(joined)
+    niche = table.query("measure == 'niche' and shares_of == 'B'").iloc[0]
+    assert niche.q < 0.01
+    assert niche.auc_of_share == table.query("measure == 'share' and feature == 'B'").auc.item()
+    assert (niche.p_beyond_shares < 0.05) == by_arrangement
+    says = "It says more than" if by_arrangement else "It may say no more than"
+    assert f"{says} the shares of B" in niche.note
+    assert f"{says} the plain shares of B" in said(joined)
 
 
 def test_a_study_of_the_first_release_is_tested_on_its_shares_and_theta():
@@ -231,18 +256,23 @@ def test_theta_that_only_follows_the_shares_is_no_finding():
     assert "once the classes' shares are allowed for" in row.note
 
 
-@pytest.fixture(scope="module")
-def command(cells, patients, images, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("designs")
-    cells.drop(columns="visit").to_parquet(folder / "cells.parquet")
+@pytest.fixture
+def command(cells, patients, images, tmp_path):
+    cells.drop(columns="visit").to_parquet(tmp_path / "cells.parquet")
     for name, table in {"patients": patients, "images": images}.items():
-        table.to_csv(folder / f"{name}.csv", index=False)
+        table.to_csv(tmp_path / f"{name}.csv", index=False)
 
     def run(flags):
-        given = [folder / flag if flag.endswith(".csv") else flag for flag in flags.split()]
-        fit = folder / "cells.parquet", "--out", folder / "out", "--measures", "shares,neighbours"
+        given = [tmp_path / flag if flag.endswith(".csv") else flag for flag in flags.split()]
+        fit = (
+            tmp_path / "cells.parquet",
+            "--out",
+            tmp_path / "out",
+            "--measures",
+            "shares,neighbours",
+        )
         with without_reports():
-            return terrazzo("cohort", *fit, *given), folder / "out"
+            return terrazzo("cohort", *fit, *given), tmp_path / "out"
 
     return run
 
@@ -282,13 +312,14 @@ def test_the_command_gives_pythons_tables(command, study, patients, images, flag
 
 def test_bad_outcomes_leave_a_finished_result_as_it_was(command):
     out = command("--patients patients.csv --group arm")[1]
-    before = {path: path.read_bytes() for path in out.rglob("*") if path.is_file()}
+    before = contents(out)
     for flags, words in {
-        "--group patient": "as an id has",
+        "--group patient": "'patient' holds the patients' ids",
+        "--group code": "as an id has",
         "--group arm --pair tumour,B": "--pair ('tumour,B') is not two of the classes",
         "--group arm --reference placebo": "is not a group of 'arm'",
         "--group stage --order low,high": "lacks 'mid'",
     }.items():
         outcome = command(f"--patients patients.csv {flags}")[0]
         assert (outcome.code > 0, words in outcome.err) == (True, True), outcome.err
-    assert {path: path.read_bytes() for path in before} == before
+    assert contents(out) == before

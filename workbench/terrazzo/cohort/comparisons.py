@@ -56,7 +56,9 @@ def compare(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
     def test(measure: str, chosen: _Chosen) -> pd.DataFrame:
         found = chosen(units)
         table = groups.compare(found.values, design)
-        table = table.assign(p_alone=table["p"], p_beyond_shares=np.nan)
+        table = table.assign(p_alone=table["p"], p_beyond_shares=np.nan, auc_of_share=np.nan)
+        if measure == "niche":
+            table["auc_of_share"] = groups.compare(shares[found.classes[:, 0]], design)["auc"]
         if found.by_area is not None:
             table = groups.held_in_both(table, groups.compare(found.by_area, design))
         if found.classes.size:

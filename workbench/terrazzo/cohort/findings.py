@@ -114,8 +114,8 @@ def _named(table: pd.DataFrame, against: str) -> list[str]:
         return []
     pair = next((row for row in rows if row["measure"] == "nearest"), rows[0])
     said = [
-        f"{pair['class_a']} and {pair['class_b']} were named beforehand, and tested alone "
-        f"{against}."
+        f"The pair {pair['class_a']} and {pair['class_b']} was named beforehand, and tested "
+        f"alone {against}."
     ]
     for row in rows:
         if pd.isna(row["p"]):
@@ -131,16 +131,25 @@ def _named(table: pd.DataFrame, against: str) -> list[str]:
 def _measure(rows: Sequence[Row]) -> str:
     """A measure's findings, from the clearest."""
     best, *rest = rows
-    text = f"{_claim(best)} ({_figures(best)})."
-    if best["measure"] == "niche":
-        says = "says more" if best["p_beyond_shares"] < ALPHA else "may say no more"
-        text += f" It {says} than the plain shares of its classes, {best['shares_of']}"
-        beyond = best["p_beyond_shares"]
-        text += "." if pd.isna(beyond) else f" ({p_phrase(beyond)} once they are allowed for)."
-    text += "".join(f" {_claim(row)}." for row in rest[:_LISTED])
+    text = f"{_claim(best)} ({_figures(best)}).{_beyond_shares(best)}"
+    text += "".join(f" {_claim(row)}.{_beyond_shares(row)}" for row in rest[:_LISTED])
     if len(rest) > _LISTED:
         text += f" The table has {len(rest) - _LISTED:,} more."
     return text
+
+
+def _beyond_shares(row: Row) -> str:
+    """Whether a niche says more than the shares of its classes do."""
+    if row["measure"] != "niche":
+        return ""
+    beyond, plain = row["p_beyond_shares"], row.get("auc_of_share")
+    figures = [] if pd.isna(beyond) else [f"{p_phrase(beyond)} once they are allowed for"]
+    if pd.notna(plain):
+        own, plain = (max(auc, 1 - auc) for auc in (row["auc"], plain))
+        figures.append(f"AUC {own:.2f}, against {plain:.2f} for its main class")
+    says = "says more" if beyond < ALPHA else "may say no more"
+    text = f" It {says} than the plain shares of {row['shares_of']}"
+    return f"{text} ({'; '.join(figures)})." if figures else f"{text}."
 
 
 def _classes(row: Row) -> str:

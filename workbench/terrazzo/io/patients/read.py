@@ -86,7 +86,8 @@ def read_clinical(
     frame = frame.rename(columns=names)
     if absent := [name for name in needed if name not in frame]:
         raise InputError(
-            f"{listing(absent)} is named twice, or holds the ids ({Option('patient')})."
+            f"{listing(absent)} holds the patients' ids ({Option('patient')}), or is named twice. "
+            "Name another column."
         )
 
     parsed = {"patient": patients}
