@@ -242,12 +242,13 @@ def test_a_study_of_the_first_release_is_tested_on_its_shares_and_theta():
         assert list(test(study, pair=("tumour", "stroma")).feature) == ["stroma|tumour"]
 
 
-def test_theta_that_only_follows_the_shares_is_no_finding():
+@pytest.mark.parametrize("curve", [np.asarray, stats.rankdata])
+def test_theta_that_only_follows_the_shares_is_no_finding(curve):
     study = tz.load(SAVED)
-    share = (study.cells.sel(cell_class="tumour") / study.cells.sum("cell_class")).values
-    noise = np.random.default_rng(0).normal(0, 0.2, study.theta.shape)
-    study["theta"][:] = (share / share.std())[:, None, None] + noise
+    study["cells"][:, -1] = study.cells[:, -1] * np.repeat(np.geomspace(0.01, 2, 40), 2)
     table = cohort.patient_table(study)
+    follows = np.repeat(stats.zscore(curve(table["share[tumour]"])), 2)[:, None, None]
+    study["theta"][:] = np.random.default_rng(0).normal(follows, 0.05, study.theta.shape)
     table["rich"] = table["share[tumour]"] > table["share[tumour]"].median()
     joined = cohort.add_outcomes(study, table[["patient", "rich"]], group="rich")
     row = cohort.compare(joined, pair=("stroma", "tumour")).iloc[0]

@@ -25,12 +25,17 @@ from terrazzo.io.results import settings_of
 from terrazzo.outcomes import groups
 from terrazzo.outcomes import hazards as cox
 from terrazzo.outcomes.features import ALPHA, holm, in_both, q_values, with_remark
+from terrazzo.outcomes.ranks import ranks_of
 from terrazzo_kernels.arrays import Doubles, Mask
 
 Pair = Sequence[str] | int | None
 _Chosen = Callable[[Units], Features]  # the features to test, pooled into any rows
 _Test = Callable[[str, _Chosen], pd.DataFrame]
+_Scale = Callable[[Doubles], Doubles]
 
+# A feature may follow its classes' shares along a curve, of which a straight line leaves enough to
+# make a finding. So it must hold against the shares, and against their ranks.
+_SCALES: tuple[_Scale, _Scale] = np.asarray, ranks_of
 _NOT_BY_AREA = "It does not hold against the tissue's area: the cells' crowding may explain it."
 _NOT_BEYOND = "It does not hold once the classes' shares are allowed for."
 _MODEL_COLUMNS = ["coef", "se", "hazard_ratio", "low", "high", "p", "proportional_p"]
@@ -62,8 +67,10 @@ def compare(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
         if found.by_area is not None:
             table = groups.held_in_both(table, groups.compare(found.by_area, design))
         if found.classes.size:
-            adjusted = groups.compare(found.values, design, _terms(found, shares))
-            both = groups.held_in_both(table, adjusted)
+            both = table
+            for scale in _SCALES:
+                adjusted = groups.compare(found.values, design, _terms(found, scale(shares)))
+                both = groups.held_in_both(both, adjusted)
             table = table if measure == "niche" else both
             table["p_beyond_shares"] = both["p"]
         at_limit = table["p"] <= table["p_least"] * (1 + 1e-9)
@@ -92,14 +99,16 @@ def hazards(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
 
     def test(measure: str, chosen: _Chosen) -> pd.DataFrame:
         found = [chosen(units) for units in rows.units]
-        table = cox.hazards(followed, *rows.of(found, adjusted=measure == "theta"))
+        table = cox.hazards(followed, *rows.of(found, _own_scale(measure)))
         table = table.assign(p_alone=table["p"], p_beyond_shares=np.nan)
         if measure == "enrichment":
             table = in_both(table, cox.hazards(followed, *rows.of(found, by_area=True)), "coef")
         elif measure == "theta":
             table = table.assign(p_alone=np.nan, p_beyond_shares=table["p"])
         elif measure != "share":
-            both = in_both(table, cox.hazards(followed, *rows.of(found, adjusted=True)), "coef")
+            both = table
+            for scale in _SCALES:
+                both = in_both(both, cox.hazards(followed, *rows.of(found, scale)), "coef")
             table = table if measure == "niche" else both
             table["p_beyond_shares"] = both["p"]
         table.insert(0, "effect", table["coef"])
@@ -129,7 +138,7 @@ def hazard_model(
     name = f"{region if measure == 'theta' else measure}[{found[0].names['feature'][0]}]"
     classes = study["cell_class"].values[found[0].classes[0]] if measure == "theta" else []
     names = [name, *(f"share[{one}]" for one in classes), *map(str, study["covariate"].values)]
-    pooled, images = rows.of(found, adjusted=measure == "theta")
+    pooled, images = rows.of(found, _own_scale(measure))
     table = cox.whole_model(followed, pooled, images, names)
     own = table.iloc[0]
     if np.isnan(own["coef"]):
@@ -184,17 +193,23 @@ class _Rows:
             self._shares[0] = self.units[0].mean(own)
 
     def of(
-        self, found: list[Features], *, adjusted: bool = False, by_area: bool = False
+        self, found: list[Features], scale: _Scale | None = None, *, by_area: bool = False
     ) -> tuple[cox.Rows, cox.Rows | None]:
+        """With a `scale`, each feature is adjusted for its classes' shares on that scale."""
         rows = [
             cox.Rows(
                 one.by_area if by_area and one.by_area is not None else one.values,
-                _terms(one, shares)[:, : None if adjusted else 0],
+                _terms(one, scale(shares)) if scale else _terms(one, shares)[:, :0],
                 units.patients,
             )
             for one, shares, units in zip(found, self._shares, self.units, strict=True)
         ]
         return rows[0], rows[1] if len(rows) > 1 else None
+
+
+def _own_scale(measure: str) -> _Scale | None:
+    """The ratio that is reported is adjusted for shares only if it is θ's."""
+    return np.asarray if measure == "theta" else None
 
 
 def _terms(found: Features, shares: Doubles) -> Doubles:

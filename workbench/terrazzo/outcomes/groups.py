@@ -178,7 +178,7 @@ def _by_regression(
 def _area(values: Doubles, upper: Integers) -> Doubles:
     """The chance that a row marked 1 has a higher value than one marked 0."""
     lower, size = ranks.sizes_of(values, upper, 2).T
-    ranked = pd.DataFrame(values).rank(axis=1).loc[:, upper == 1].sum(axis=1).to_numpy()
+    ranked = np.nansum(ranks.ranks_of(values)[:, upper == 1], axis=1)
     return np.asarray((ranked - size * (size + 1) / 2) / (size * lower))
 
 

@@ -38,7 +38,7 @@ def trend(values: Doubles, groups: Integers, alpha: float) -> Shift:
     sizes = sizes_of(values, groups, steps[-1] + 1)[:, steps].astype(float)
     rises = np.zeros(len(values))
     for step, size in zip(steps[1:], sizes.T[1:], strict=True):
-        ranks = _ranks(values[:, groups <= step])[:, groups[groups <= step] == step]
+        ranks = ranks_of(values[:, groups <= step])[:, groups[groups <= step] == step]
         rises += np.nansum(ranks, axis=1) - size * (size + 1) / 2
     pairs = (sizes.sum(axis=1) ** 2 - (sizes**2).sum(axis=1)) / 2
     ties = _ties(values)
@@ -59,7 +59,7 @@ def trend(values: Doubles, groups: Integers, alpha: float) -> Shift:
 
 def kruskal_wallis(values: Doubles, groups: Integers) -> Doubles:
     members = groups[:, None] == np.unique(groups)
-    ranks = _ranks(values)
+    ranks = ranks_of(values)
     ranks = np.nan_to_num(ranks - np.nanmean(ranks, axis=1, keepdims=True))
     sizes = np.isfinite(values) @ members.astype(float)
     between, total = ((ranks @ members) ** 2 / sizes).sum(axis=1), (ranks**2).sum(axis=1)
@@ -74,13 +74,13 @@ def least_kruskal_wallis(sizes: Integers) -> Doubles:
     return np.asarray(special.chdtrc((sizes > 0).sum(axis=1) - 1, statistic))
 
 
-def _ranks(values: Doubles, method: str = "average") -> Doubles:
+def ranks_of(values: Doubles, method: str = "average") -> Doubles:
     return np.asarray(pd.DataFrame(values).rank(axis=1, method=method))  # type: ignore[arg-type]
 
 
 def _ties(values: Doubles) -> Doubles:
     """How many rows share each row's value."""
-    return _ranks(values, "max") - _ranks(values, "min") + 1
+    return ranks_of(values, "max") - ranks_of(values, "min") + 1
 
 
 def _variance(sizes: Doubles, ties: Doubles) -> Doubles:
