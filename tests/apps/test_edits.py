@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 import pytest
 from bokeh.document import Document
-from bokeh.models import LinearColorMapper, Title
+from bokeh.models import Div, LinearColorMapper, Title
 from PIL import Image
 
 import terrazzo as tz
@@ -134,7 +134,7 @@ def test_patients_go_with_their_cells_but_not_with_a_wrong_file():
             assert page.record.value.files == held
     page.cells.take(as_upload(cell_table(1), "second.csv"))
     assert "(clinic.csv) went with the earlier cells" in said(page)
-    assert page._choices.patients is None
+    assert "patients" not in page.record.value.files
 
 
 def test_an_event_column_stays_chosen_until_its_value_is_given():
@@ -155,7 +155,7 @@ def test_an_event_column_stays_chosen_until_its_value_is_given():
 
 
 def test_the_example_cohort_leaves_it_to_the_bar_to_ask_for_run():
-    assert "Press Run" not in CohortPage()._findings.pane.object
+    assert "Press Run" not in CohortPage().views.findings.pane.object
 
 
 def test_neighbours_may_come_first_and_serve_one_table():
@@ -213,8 +213,8 @@ def test_a_cohort_s_report_has_the_pair_that_is_shown():
     page.pair.value, page.region.value = "lymphocyte | tumour", "area of interest"
     page.wait()
     report = page.keep._report()
-    assert report.facts["Drawn first"].endswith("lymphocyte | tumour, area of interest")
-    assert "lymphocyte | tumour" in report.sections[0].figures[-1].title.text.text
+    assert report.facts["Drawn first"] == "lymphocyte | tumour (θ, area of interest)"
+    assert "lymphocyte | tumour" in [div.text for div in report.sections[0].figures[0].select(Div)]
     with pytest.raises(tz.InputError, match="this result has none"):
         report_html(study, cut=0.9)
 

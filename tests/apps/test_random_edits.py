@@ -142,7 +142,7 @@ def test_the_cohort(seed):
         }
         assert used == shown
         assert start.keywords.get("recode", {}) == shown_merges(editor)
-        joined = page._choices.patients
+        joined = page.record.value.files.get("patients")
         assert (joined and joined.source) is named_in(page.patients.about, patients)
         if joined is not None:
             assert joined.options == shown_options(table, [])

@@ -70,7 +70,7 @@ def test_a_click_in_the_report_shows_that_image(study, new_page, tmp_path):
 @pytest.mark.slow
 def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr("terrazzo.apps.cohort.page._QUICK", {"iterations": 40, "chains": 1})
+    monkeypatch.setattr("terrazzo.apps.cohort.fit.QUICK", {"iterations": 40, "chains": 1})
     for name, rows in small.cells.groupby("patient"):
         rows.rename(columns={"cell_class": "odd"}).head(300).to_csv(f"{name}.csv", index=False)
     files = [Upload(path.name, path.read_bytes()) for path in sorted(tmp_path.iterdir())]
@@ -84,10 +84,10 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
     page.cells.controls["cell_class"].value = "odd"
     page.wait()
     assert not page.error
-    assert page.tabs.active == "Images"
-    assert f"Cells</b> {300 * len(files):,}" in page._facts.pane.object
-    assert page.length.value == "converged"
-    page.length.value, page.find_aoi.value = "quick", False
+    assert page.tabs.active == "Findings"
+    assert f"Cells</b> {300 * len(files):,}" in page.views.facts.pane.object
+    assert page.fit.length.value == "converged"
+    page.fit.length.value, page.fit.find_aoi.value = "quick", False
     page.run()
     assert "time" not in page.wait()  # the example's patients have the same ids
 
@@ -100,7 +100,7 @@ def test_the_page_fits_uploads_and_its_python_repeats_the_run(small, tmp_path, m
 
     page.patients.controls["event"].value = "(none)"
     page.wait()
-    assert "choose “Event” for" in page._outcomes[0].object
+    assert "choose “Event” for" in page.views.outcomes[0].object
     page.patients.controls["event"].value = "age"
     assert "time" not in page.wait()
     assert "“Value that means the event”" in page.error
@@ -122,13 +122,13 @@ def test_a_reopened_result_stands_beside_its_own_settings(study, small):
     page.open(saved := cohort.add_outcomes(study, patients, time="time", event="event"))
     assert page.result is saved
     assert not page.patients.form.visible
-    assert not page._fitting.visible
+    assert not page.fit.layout.visible
     assert "Adjusted for: no other column" in page.patients.about.pane.object
     page.run()
     assert "Upload them" in page.error
     page.cells.take(Upload("cells.csv", small.cells.to_csv().encode()))
     assert page.wait() is None
-    assert page._fitting.visible
+    assert page.fit.layout.visible
     assert not page.patients.about.pane.object
 
 
@@ -150,7 +150,7 @@ def test_the_served_page(server, new_page, small, tmp_path):  # noqa: F811
     upload(tab, "Open a result", SAVED)
     see(tab, "stroma and tumour goes with longer survival")
     upload(tab, "Upload several image tables", sorted(tmp_path.glob("*.csv")))
-    see(tab, "2 of 2 can be fitted")
+    see(tab, "2 of 2 can be measured")
     choose(tab, "Length of each fit", "A quick look")
     press(tab, "Run")
     see(tab, "Fitted 2 of 2 images")
