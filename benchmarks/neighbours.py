@@ -10,7 +10,6 @@ import importlib.util
 import io
 import sys
 import time
-import tracemalloc
 import warnings
 from contextlib import redirect_stdout
 from functools import partial
@@ -20,6 +19,7 @@ import numpy as np
 import pandas as pd
 
 import terrazzo as tz
+from cohort import in_own_process, peak_megabytes
 from timing import seconds
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "validation"))
@@ -100,16 +100,17 @@ def scattered(count):
     return pd.DataFrame({"x": x, "y": y, "cell_class": classes})
 
 
-def growth(counts):
-    rows = []
+def cost_of(count):
     measure(scattered(1000))
-    for count in counts:
-        cells = scattered(count)
-        tracemalloc.start()
-        spent, peak = once(partial(measure, cells))[1], tracemalloc.get_traced_memory()[1]
-        tracemalloc.stop()
-        rows.append([f"{count:,}", spent, spent / count * 1e6, round(peak / 1e6)])
-    text = "One image of 16 classes, with every default. Memory is the peak beyond the table's."
+    before, cells = peak_megabytes(), scattered(count)
+    spent = once(partial(measure, cells))[1]
+    beyond = peak_megabytes() - before - cells.memory_usage().sum() / 1e6
+    return [f"{count:,}", spent, spent / count * 1e6, round(beyond)]
+
+
+def growth(counts):
+    rows = [in_own_process(cost_of, count) for count in counts]
+    text = "One image of 16 classes, with every default. Memory is the peak beyond the table."
     show("Time and memory by cells", text, rows, heads=["Cells", "CPU s", "µs a cell", "MB"])
 
 

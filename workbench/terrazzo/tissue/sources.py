@@ -2,10 +2,11 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -34,6 +35,11 @@ _MAX_FILES = 20_000
 _READY = {"x", "y", "cell_class", "image"}  # a DataFrame with these columns needs no reading
 
 
+class _Table(NamedTuple):
+    cells: pd.DataFrame
+    checked: bool  # If not, each image is, so that one bad coordinate costs only its own image.
+
+
 @dataclass
 class Source:
     """Can be gone through more than once. It holds one file in memory at a time."""
@@ -52,7 +58,7 @@ class Source:
     def __post_init__(self) -> None:
         if unknown := [name for name in self.reading if name not in CellSettings.declared()]:
             raise InputError(f"read_cells has no option {listing(unknown)}.")
-        given, self._files, self._table = self.given, {}, pd.DataFrame()
+        given, self._files, self._table = self.given, {}, _Table(pd.DataFrame(), False)
         self._images: list[Image] = []  # the table's, once it has been gone through
         if isinstance(given, str | PathLike) and Path(given).expanduser().is_dir():
             folder = Path(given).expanduser()
@@ -68,7 +74,7 @@ class Source:
         else:
             self._files = _by_name(_short_names(given), given)
         if self.within:
-            inner = self._table["image"].unique() if "image" in self._table else ["image"]
+            inner = self._table.cells.get("image", pd.Series(["image"])).unique()
             self.within.expect(list(self._files or map(str, inner)))
 
     def __iter__(self) -> Iterator[Image]:
@@ -88,21 +94,22 @@ class Source:
                 yield Image(name, fault=error.template)
             else:
                 yield from self._split(table, name, first_row)
-                first_row += len(table)
+                first_row += len(table.cells)
 
     @property
     def files(self) -> list[str]:
         if self._files:
             return file_names(*self._files.values(), self.reading.get("labels"))
-        return list(self._table.attrs.get("files", ()))
+        return list(self._table.cells.attrs.get("files", ()))
 
-    def _read(self, source: TableSource) -> pd.DataFrame:
+    def _read(self, source: TableSource) -> _Table:
         keep = chosen_names(self.within and self.within.column)
         if isinstance(source, pd.DataFrame) and not self.reading and {*_READY, *keep} <= {*source}:
-            # Checked image by image, so that one bad coordinate costs only its own image.
-            table = _with_groups(source, keep)
+            table, checked = _with_groups(source, keep), False
+            with suppress(InputError):
+                table, checked = check_cells(table), True
         else:
-            table = self._read_keeping(source, keep)
+            table, checked = self._read_keeping(source, keep), True
         self.notes.update(table.attrs.get("notes", ()))
         columns = dict(table.attrs.get("columns", {}))
         if self.slide:
@@ -110,7 +117,7 @@ class Source:
         for role, names in columns.items():
             met = [*self.columns.get(role, ()), *chosen_names(names)]
             self.columns[role] = list(dict.fromkeys(met))
-        return table
+        return _Table(table, checked)
 
     def _read_keeping(self, source: TableSource, keep: Sequence[str]) -> pd.DataFrame:
         try:
@@ -126,14 +133,11 @@ class Source:
         except InputError as error:
             raise error.renamed(patient="slide") from error
 
-    def _split(self, table: pd.DataFrame, file: str, first_row: int) -> Iterator[Image]:
+    def _split(self, read: _Table, file: str, first_row: int) -> Iterator[Image]:
+        table, checked = read
         rows: Mapping[Any, Any] = (
             table.groupby("image").indices if "image" in table else {"image": np.arange(len(table))}
         )
-        try:  # Checking all at once is quicker. If that fails, each image answers for itself.
-            table, checked = check_cells(table), True
-        except InputError:
-            checked = False
         for inner in sorted(rows, key=str):
             part, places = (
                 table.take(rows[inner]) if len(rows) > 1 else table,
@@ -252,16 +256,17 @@ def _with_groups(cells: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
     )
     usable = (located[["x", "y"]].abs() < 1e100).all(axis=1).to_numpy()
     regions = list(filter(may_name_regions, [*keep, *cells.attrs.get("kept", ())]))
-    finder = ImageFinder(
-        located[usable], frame[usable], PLAIN, found["patient"], found["cell_id"], regions
-    )
+    judged = (located, frame) if usable.all() else (located[usable], frame[usable])
+    finder = ImageFinder(*judged, PLAIN, found["patient"], found["cell_id"], regions)
     found["image"] = finder.complete(found["image"]) if usable.any() else found["image"]
+    notes = [*cells.attrs.get("notes", ()), *finder.notes]
+    del located, judged, finder  # each holds a copy of the table
     groups = cell_groups(frame, found, by_patient=True)[0]
     kept = [
         name for name in dict.fromkeys(["x", "y", "cell_class", "slide", *keep]) if name in cells
     ]
     table = cells[kept].assign(**{role: values.array for role, values in groups.items()})
-    table.attrs = {**cells.attrs, "notes": [*cells.attrs.get("notes", ()), *finder.notes]}
+    table.attrs = {**cells.attrs, "notes": notes}
     return table
 
 

@@ -67,8 +67,11 @@ def repeated_cells(points: np.ndarray, labels: np.ndarray) -> np.ndarray:
     Counted twice, a cell would be its own neighbour and pass for structure. But where different
     classes share positions too, those are rounded or are spots, and each row is a cell of its own.
     """
-    rows = pd.DataFrame({"y": points[:, 0], "x": points[:, 1], "label": labels})
-    repeated, stacked = rows.duplicated().to_numpy(), rows.duplicated(["y", "x"]).to_numpy()
+    # One number a position rules out most rows, in a fraction of the memory.
+    suspect = pd.Index(points[:, 0] * np.pi + points[:, 1]).duplicated(keep=False)
+    rows = pd.DataFrame(points[suspect]).assign(label=labels[suspect])
+    repeated, stacked = np.zeros((2, len(points)), bool)
+    repeated[suspect], stacked[suspect] = rows.duplicated(), rows.duplicated([0, 1])
     rounded = (stacked & ~repeated).sum() > _CHANCE_OVERLAP * (~stacked).sum()
     return repeated & (not rounded)
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import cache, lru_cache
+from functools import cache, partial
 from itertools import combinations
 
 import numpy as np
@@ -50,8 +50,9 @@ class ImageFinder:
     notes: list[str] = field(default_factory=list)
 
     def __post_init__(self) -> None:
-        self._column_codes = cache(self._numbered)
-        self._grounds = lru_cache(1)(self._survey)
+        # Cached methods would make a cycle, and keep the table's copies until it is collected.
+        self._column_codes = cache(partial(_numbered, self.frame))
+        self._grounds: dict[tuple[str, ...], Ground] = {}  # only the last
         self._named = [
             column
             for rank in self.format.image
@@ -160,7 +161,9 @@ class ImageFinder:
         return None
 
     def _ground(self, chosen: Sequence[str]) -> Ground:
-        return self._grounds(tuple(chosen))
+        if (key := tuple(chosen)) not in self._grounds:
+            self._grounds = {key: self._survey(chosen)}
+        return self._grounds[key]
 
     def _survey(self, chosen: Sequence[str]) -> Ground:
         ids = [name for name in self.frame.columns if name in self.cell_id[-1:] or names_ids(name)]
@@ -174,9 +177,6 @@ class ImageFinder:
                 if self._codes([name]).max() < len(self.frame) - 1
             ],
         )
-
-    def _numbered(self, name: str) -> np.ndarray:
-        return pd.factorize(texts(self.frame[name]))[0]
 
     def _codes(self, names: Sequence[str]) -> np.ndarray:
         codes = list(map(self._column_codes, names))
@@ -216,6 +216,10 @@ def other_columns(cells: pd.DataFrame, roles: Sequence[str] = ("cell_id",)) -> p
     names = [name for name in roles if name in cells]
     names += spare_columns(table, ["x", "y", "cell_class", *names, *cells.attrs.get("kept", ())])
     return table.load(names) if names else pd.DataFrame(index=range(len(cells)))
+
+
+def _numbered(frame: pd.DataFrame, name: str) -> np.ndarray:
+    return pd.factorize(texts(frame[name]))[0]
 
 
 def _best(stacks: list[Stack]) -> Stack:

@@ -69,8 +69,10 @@ class Ground:
         spread = np.ptp(np.quantile(points, [0.1, 0.9], axis=0), axis=0).max() or 1.0
         places = (points - np.median(points, axis=0)) / spread + rng.normal(0, 1e-9, points.shape)
         places = np.column_stack([places, images * 4 * np.abs(places).max()])
-        tree = KDTree(places[kept], balanced_tree=False, compact_nodes=False)
-        distances, found = tree.query(places[self._rows], k=list(range(2, _NEIGHBOURS + 2)))
+        asked, places = places[self._rows], places[kept]
+        tree = KDTree(places, leafsize=64, balanced_tree=False, compact_nodes=False)
+        distances, found = tree.query(asked, k=list(range(2, _NEIGHBOURS + 2)))
+        del tree, places
         found = kept[found.clip(max=kept.size - 1)]
         alone = (images[found] != images[self._rows, None]) | np.isinf(distances)
         self._near = np.where(alone, self._rows[:, None], found)

@@ -163,7 +163,12 @@ def read_cells(
         others = frame.loc[placed, [name for name in frame if name not in taken]]
         regions = list(filter(may_name_regions, [*found["keep"], *earlier.get("kept", ())]))
         finder = ImageFinder(
-            cells[placed], others, roles.format, found["patient"], found["cell_id"], regions
+            cells if placed.all() else cells[placed],
+            others,
+            roles.format,
+            found["patient"],
+            found["cell_id"],
+            regions,
         )
         stated = roles.stated_images()
         found["image"] = finder.guess(stated) if image is None else finder.complete(found["image"])
