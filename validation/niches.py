@@ -141,7 +141,9 @@ def follicles(data):
         "The niche richest in B cells": shares[richest.item()],
         "B cells": (cells["cell_class"] == "B cells").groupby(cells["patient"]).mean(),
     }
-    rows = [[name, roc_auc_score(groups[own.index] == "CLR", own)] for name, own in features.items()]
+    rows = [
+        [name, roc_auc_score(groups[own.index] == "CLR", own)] for name, own in features.items()
+    ]
     text = "How well a patient's share separates the colon's CLR group from DII, at K = 8."
     show("Follicles", text, rows, heads=["Share of", "AUC"])
 
@@ -194,7 +196,9 @@ def shuffled(tissues):
         orders = (np.random.default_rng(seed).permutation(len(cells)) for seed in range(count))
         runs = (fit(cells.assign(cell_class=cells["cell_class"].values[own])) for own in orders)
         rows.append([name, f"{sum(found.sizes['niche'] == 1 for found in runs)} of {count}"])
-    show("Nothing from nothing", "Classes shuffled among all cells.", rows, heads=["Cells", "K = 1"])
+    show(
+        "Nothing from nothing", "Classes shuffled among all cells.", rows, heads=["Cells", "K = 1"]
+    )
 
 
 def main(quick, data):
