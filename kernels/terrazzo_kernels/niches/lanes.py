@@ -92,11 +92,13 @@ def _exp(_: Any, builder: Any, __: Any, x: Any) -> Any:
     rounder, fused = each(1.5 * 2**23), ("contract",)
     kept = _larger(builder, x, each(NEGLIGIBLE))
     shifted = builder.fadd(builder.fmul(kept, each(1 / math.log(2))), rounder)
-    rest = builder.fsub(kept, builder.fmul(builder.fsub(shifted, rounder), each(math.log(2))))
+    # Taken away as integers: fast math would cancel the floats, and undo the rounding.
+    whole = builder.sub(*(builder.bitcast(value, _INTEGERS) for value in (shifted, rounder)))
+    rest = builder.fsub(kept, builder.fmul(builder.sitofp(whole, _FLOATS), each(math.log(2))))
     series = each(1 / 120)
     for term in (1 / 24, 1 / 6, 1 / 2, 1.0, 1.0):
         series = builder.fadd(builder.fmul(series, rest, flags=fused), each(term), flags=fused)
-    power = builder.shl(builder.bitcast(shifted, _INTEGERS), _INTEGERS([23] * WIDTH))
+    power = builder.shl(whole, _INTEGERS([23] * WIDTH))
     value = builder.bitcast(builder.add(builder.bitcast(series, _INTEGERS), power), _FLOATS)
     return builder.select(builder.fcmp_ordered(">", x, each(NEGLIGIBLE)), value, each(0.0))
 

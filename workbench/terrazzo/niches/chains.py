@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.special import xlogy
 
 from terrazzo.io.code_version import code_version
 from terrazzo.niches.mean_field import PRIOR, Fit, barred_unless, by_class, settle
@@ -149,19 +150,24 @@ class Labelling(NamedTuple):
         chances = coarse[:-1, : len(mean)] / len(cells)
         fine = fine[:-1, : len(parent_of)] + np.float32(1e-6)
         weights = (chances / by_parent(fine, parent_of, 1))[:, parent_of] * fine
-        return Labelled(stored(weights), np.array(cells, np.int32), misfit(sites, chances, mean))
+        return Labelled(stored(weights), np.array(cells, np.int32), misfit(sites, mean))
 
 
 def stored(chances: NDArray[np.floating]) -> NDArray[np.uint16]:
     return np.rint(np.minimum(chances, 1) * CERTAIN).astype(np.uint16)
 
 
-def misfit(sites: Sites, chances: Singles, mixes: Doubles) -> Singles:
-    """The deviance of the classes at and next to each site, from what their niches would hold."""
-    held = sites.pooled(chances * sites.sizes[:, None], 1)
-    deviance = np.zeros(len(sites), np.float32)
+def misfit(sites: Sites, mixes: Doubles) -> Singles:
+    """How badly the best single niche fits the classes of nine sites: their deviance.
+
+    The fitted field would not do, since specks of several niches can pass for any blend of them.
+    A border is a blend too, so each site takes the least of its own and its neighbours' values.
+    """
+    sizes = sites.pooled(sites.sizes[:, None], 1) + np.float32(1e-9)
+    by_niche = np.zeros((len(sites), len(mixes)), np.float32)
     for some, counts in sites.class_blocks():
-        seen = sites.pooled(counts, 1) + np.float32(1e-9)
-        expected = held @ mixes[:, some].astype(np.float32) + np.float32(1e-9)
-        deviance += 2 * NINE_WEIGHTS * (seen * np.log(seen / expected)).sum(axis=1)
-    return deviance
+        seen = sites.pooled(counts, 1)
+        by_niche += xlogy(seen, seen / sizes).sum(axis=1, keepdims=True)
+        by_niche -= seen @ np.log(mixes[:, some], dtype=np.float32).T
+    deviance = np.append(2 * NINE_WEIGHTS * by_niche.min(axis=1), np.float32(np.inf))
+    return np.asarray(np.minimum(deviance[:-1], deviance[sites.graph.neighbours].min(axis=1)))

@@ -27,7 +27,7 @@ The sites, by image, row and column. They are the corners of the squares that ho
 
     image, row, column          Coordinates. `image` is an index into each_image.
     site_below                  The site in the next row, or −1
-    site_misfit                 The deviance of the nearby classes from what their niches hold
+    site_misfit                 The deviance of the nearby classes from the best single niche
 
 The cells, in the order of the input:
 
