@@ -78,7 +78,7 @@ def test_every_row_has_a_niche_or_a_reason():
 
 
 def test_a_niche_of_one_patient_is_flagged():
-    cells = bands({name: (0, 0) for name in "abc"}).assign(patient=lambda cells: cells.image)
+    cells = bands(dict.fromkeys("abc", (0, 0))).assign(patient=lambda cells: cells.image)
     cells.loc[(cells.image == "b") & (cells.y < 70), "cell_class"] = "batch"
     flags = tz.niches.overview(tz.niches.fit(cells, k=4, **QUIET)).set_index("niche")["flag"]
     assert flags[flags != ""].to_dict() == {"batch": "Mostly one patient: 100% lies in b"}
