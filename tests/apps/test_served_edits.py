@@ -76,6 +76,7 @@ def test_refused_edits_and_wrong_files_leave_the_cell_map_as_it_was(server, new_
     recode(tab, "Merge", "CD4", "CD8")
     see(tab, "CD8 → CD4 + CD8")
     press(tab, "Columns and units")
+    expect(visible(tab.get_by_role("combobox", name=re.compile("^Image")))).to_have_count(1)
     choose(tab, "Image", "B")
     press(tab, "Tissue image")
     upload(tab, "Upload an image", tmp_path / "slide.png")

@@ -308,7 +308,7 @@ def test_the_command_gives_pythons_tables(command, study, patients, images, flag
             pd.read_csv(out / f"{name}.csv")[numbers], test(joined)[numbers]
         )
     assert all(sentence in outcome.out for sentence in cohort.describe(joined))
-    assert row_of(cohort.compare(joined)).direction in outcome.out
+    assert row_of(cohort.compare(joined)).direction.removeprefix("per step of ") in outcome.out
 
 
 def test_bad_outcomes_leave_a_finished_result_as_it_was(command):

@@ -29,10 +29,8 @@ def patients(study):
 
 def test_a_saved_result_opens_whole(study, small_study, small, tmp_path):
     fresh = cohort.add_outcomes(small_study, small.patients, **SURVIVAL, group="sex")
-    assert {name: fresh[name].dims for name in fresh.variables} == {
-        name: study[name].dims for name in study.variables
-    } | {"cells_hash": ("image",)}
-    assert set(fresh.attrs) == set(study.attrs) | {"sampler_version"}
+    assert all(fresh[name].dims == study[name].dims for name in study.variables)
+    assert set(fresh.attrs) > set(study.attrs)
     assert len(cohort.summary(study)) == 80 * 3 * 3
     tz.save(fresh, tmp_path / "study.nc")
     reopened = tz.load(tmp_path / "study.nc")

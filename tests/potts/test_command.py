@@ -149,8 +149,8 @@ def test_demo(tmp_path):
 
 @pytest.mark.slow
 @pytest.mark.skipif(sys.platform == "win32", reason="sends SIGINT")
-@pytest.mark.usefixtures("result")  # so that the kernels are compiled
 def test_ctrl_c_writes_the_draws_so_far(table, tmp_path):
+    assert terrazzo("fit", table, "--out", tmp_path / "compiled", "--iterations", "10").code == 0
     command = [
         "-m",
         "terrazzo",

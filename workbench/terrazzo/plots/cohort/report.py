@@ -22,7 +22,7 @@ from terrazzo.plots.cohort.shares import shares
 from terrazzo.plots.cohort.viewer import explorer
 from terrazzo.plots.matrix import MAX_CLASSES
 from terrazzo.plots.niches.maps import explorer as niche_explorer
-from terrazzo.plots.niches.report import CLICKS
+from terrazzo.plots.niches.report import GUIDE as NICHE_GUIDE
 from terrazzo.plots.page import Page, Section
 from terrazzo.potts.wording import SIGN
 
@@ -98,9 +98,8 @@ def share_sections(study: xr.Dataset, tests: Tests, width: int = 1220) -> list[S
         if (found := parts.result_of(study, "niches")).sizes["niche"] == 1:
             return [*sections, Section("Niches", "The tissue does not divide into niches.")]
         sections.append(_share_section(study, tests, "niche", "Niches", text))
-        text = f"Red marks a class that is commoner in a niche than in the whole tissue. {CLICKS}"
         plots = [niche_explorer(found, width=width)]
-        sections.append(Section("What each niche holds, and where", text, plots, columns=1))
+        sections.append(Section("What each niche holds, and where", NICHE_GUIDE, plots, columns=1))
     elif absent := _absent(study, "niches"):
         sections.append(Section("Niches", absent))
     return sections

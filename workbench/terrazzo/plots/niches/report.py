@@ -56,9 +56,8 @@ def detail_sections(found: xr.Dataset) -> list[Section]:
         if 0 < found.sizes["patient"] < np.count_nonzero(found["image_patient"].values != ""):
             plots.append(shares(found, by="patient"))
         text = (
-            "A dot is one image or patient. A cell counts for each niche by its probability, so an "
-            "unsure niche can have more here than in the table. The 95% interval is for the tissue "
-            "that was imaged, and not for how another section would differ."
+            "A dot is one image or patient. The 95% interval is for the tissue that was imaged, "
+            "and not for how another section would differ."
         )
         sections.append(Section("Shares", text, plots))
     text = (
