@@ -83,7 +83,9 @@ def shuffles(data, quick):
 def breast(data, quick):
     folder, began = data / "cohorts/breast", time.process_time()
     options = SHORT if quick else {"regions": 1}
-    study = cohort.fit(folder / "cells.csv.gz", **options, progress=False)
+    study = cohort.fit(
+        folder / "cells.csv.gz", measures=["neighbours", "theta"], **options, progress=False
+    )
     spent = time.process_time() - began
     study = cohort.add_outcomes(study, folder / "patients.csv", group="published_class")
     table, rows = cohort.patient_table(study), []
@@ -107,7 +109,9 @@ def lung(data, quick):
     cells = tz.read_cells(folder / "cells.csv.gz")
     if quick:
         cells = cells[cells.patient.isin(cells.patient.unique()[:4])]
-    study = cohort.fit(cells, **SHORT if quick else {"regions": 1}, progress=False)
+    study = cohort.fit(
+        cells, measures=["theta"], **SHORT if quick else {"regions": 1}, progress=False
+    )
     spent, images = time.process_time() - began, cohort.image_table(study)
     state = images.state.where(images.converged | (images.state != "fitted"), "fitted, capped")
     why = images.reason.str.replace(r"Only \d+ cells.*", "Under 50 cells", regex=True)
@@ -121,7 +125,7 @@ def lung(data, quick):
         for _ in range(400):
             shuffled = table.assign(patient_id=rng.permutation(table.patient_id))
             joined = cohort.add_outcomes(study, shuffled, **OUTCOMES, covariates=["age", "sex"])
-            hits += (cohort.hazards(joined).p_adjusted < 0.05).any()
+            hits += (cohort.hazards(joined).query("measure == 'theta'").p_adjusted < 0.05).any()
         print(f"With outcomes shuffled 400 times, `hazards` found some θ in {hits / 400:.1%}.")
 
 
@@ -129,7 +133,7 @@ def effect(quick):
     patients, images, true = (80, 1, -2.0) if quick else (150, 2, -2.0)
     cells, table = cohort.simulate(patients=patients, images=images, effect=true)
     options = {"regions": 1, "iterations": 150 if quick else 500, "chains": 1}
-    study = cohort.fit(cells, spacing=1.0, **options, progress=False)
+    study = cohort.fit(cells, measures=["theta"], spacing=1.0, **options, progress=False)
     names = {"time": "days", "event": "died"}
     joined = cohort.add_outcomes(study, table, **names, covariates=["age"])
     fits = {

@@ -1,4 +1,4 @@
-"""Print the accuracy figures of neighbours as Markdown tables.
+"""Print docs/validation/neighbours.md.
 
     python validation/neighbours.py [--quick] [--data FOLDER]
 
@@ -83,7 +83,7 @@ def shuffles(data, quick):
         "class counts, and a blank is a miss. The main radius must have at least 93%, and at "
         "most 97% where 20 pairs are expected."
     )
-    tables.show("Shuffled real images", text, rows)
+    tables.show("Shuffled real images", text, rows, level=2)
 
 
 def nearness(near):
@@ -126,7 +126,7 @@ def patches(quick):
         "and patches are about three times as wide as their length here. The last two columns are "
         "at 20 µm, the spacing. Width is over that of an interval from the true sd."
     )
-    tables.show("Patchy tissue", text, rows)
+    tables.show("Patchy tissue", text, rows, level=2)
 
 
 def thinning(data, quick):
@@ -156,7 +156,7 @@ def thinning(data, quick):
         "Three quarters of some cells are dropped. Each figure but the last is the median "
         "pair's mean shift, in sds between images. Thinning every class should not move crowding."
     )
-    tables.show("Thinned real images", text, rows)
+    tables.show("Thinned real images", text, rows, level=2)
 
 
 def typical_shift(before, after):
@@ -168,6 +168,7 @@ def typical_shift(before, after):
 
 def main():
     given = tables.options(__doc__)
+    print("# Validation of neighbours\n\n`python validation/neighbours.py` prints this page.")
     for part in (shuffles, thinning) if given.data.is_dir() else ():
         part(given.data, given.quick)
     patches(given.quick)

@@ -5,6 +5,9 @@
 It needs squidpy and leidenalg, and not Terrazzo, so it can run in an environment of its own.
 """
 
+import sys
+from contextlib import redirect_stdout
+
 import anndata
 import pandas as pd
 import squidpy
@@ -22,7 +25,10 @@ GRIDS = {
 def scores(cells, nearest, resolutions):
     obs = cells[["image", "cell_class"]].astype("category").rename(index=str)
     data = anndata.AnnData(obs=obs, obsm={"spatial": cells[["x", "y"]].to_numpy(float)})
-    squidpy.gr.spatial_neighbors(data, library_key="image", coord_type="generic", n_neighs=nearest)
+    with redirect_stdout(sys.stderr):  # its log
+        squidpy.gr.spatial_neighbors(
+            data, library_key="image", coord_type="generic", n_neighs=nearest
+        )
     squidpy.gr.calculate_niche(
         data, "neighborhood", groups="cell_class", n_neighbors=15, resolutions=resolutions
     )

@@ -1,4 +1,4 @@
-"""Rewrite docs/validation.md and the two pages under it. It takes about 35 CPU minutes."""
+"""Rewrite docs/validation.md and the pages under it. It takes about an hour of CPU."""
 
 import subprocess
 import sys
@@ -7,10 +7,12 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 OPENING = """# Validation
 
-`python validation/regenerate.py` writes this page, and those of the
-[mixture](validation/mixture.md) and the [scan](validation/scan.md). All runs are seeded. Tables on
-real data need the [real data](development.md#real-data). [Sampler accuracy](sampler-accuracy.md)
-sets the Potts updates against exact answers.
+`python validation/regenerate.py` writes this page, and those of
+[neighbours](validation/neighbours.md), [niches](validation/niches.md), the
+[tests of groups and survival](validation/outcomes.md), the [mixture](validation/mixture.md) and the
+[scan](validation/scan.md). All runs are seeded. Tables on real data need the
+[real data](development.md#real-data). [Sampler accuracy](sampler-accuracy.md) sets the Potts
+updates against exact answers.
 
 ## One image
 
@@ -27,5 +29,5 @@ if __name__ == "__main__":
     one_image = output("validation/potts") + output("benchmarks/iteration")
     page = f"{OPENING}{one_image}\n## Cohorts\n{output('validation/cohort')}"
     (ROOT / "docs/validation.md").write_text(page, "utf-8")
-    for name in "mixture", "scan":
+    for name in "neighbours", "niches", "outcomes", "mixture", "scan":
         (ROOT / f"docs/validation/{name}.md").write_text(output(f"validation/{name}"), "utf-8")

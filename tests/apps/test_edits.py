@@ -214,7 +214,9 @@ def test_a_cohort_s_report_has_the_pair_that_is_shown():
     page.wait()
     report = page.keep._report()
     assert report.facts["Drawn first"] == "lymphocyte | tumour (θ, area of interest)"
-    assert "lymphocyte | tumour" in [div.text for div in report.sections[0].figures[0].select(Div)]
+    assert "lymphocyte | tumour" in [
+        div.text for div in report.sections[0].figures[0].select({"type": Div})
+    ]
     with pytest.raises(tz.InputError, match="this result has none"):
         report_html(study, cut=0.9)
 

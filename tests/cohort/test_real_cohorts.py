@@ -83,4 +83,4 @@ def test_a_merged_inform_file_is_four_images():
 def test_many_classes_run_and_report():
     study = cohort.fit(SHARED / "exports/anndata_old_layout.h5ad", **WHOLE | {"chains": 1})
     assert study.sizes["pair"] == 25 * 24 // 2
-    assert "summary.csv has them all" in report_html(study)
+    assert "summary.csv has every pair" in report_html(study)
