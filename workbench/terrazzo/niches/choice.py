@@ -85,8 +85,12 @@ class Scores:
         return float(changes.std() * np.sqrt(len(changes)))
 
     def _ends_at(self, k: int) -> bool:
-        """Whether every niche up to the k-th adds far more than all later ones do together."""
-        beyond = max((self._rise(k, more) for more in self._parts if more > k), default=np.inf)
+        """Whether every niche up to the k-th adds far more than all later ones do together.
+
+        What they add counts as at least its error, or any tail of small rises would seem to end.
+        """
+        later = [more for more in self._parts if more > k]
+        beyond = max((max(self._rise(k, n), self._error(k, n)) for n in later), default=np.inf)
         least = min(self._rise(fewer, fewer + 1) for fewer in range(1, k))
         return least > 0 and beyond < _CLIFF * least
 

@@ -115,7 +115,7 @@ class Learner:
             yield message, len(others) / (STARTS + 2)
         agreed = search.neighbourhoods.consensus(sketches, self._rng(2))
         yield message, (STARTS + 1) / (STARTS + 2)
-        self._fit = search.mended(agreed)
+        self._fit = search.finished(agreed)
         yield message, 1.0
 
     def _score(self, folds: choice.Folds, fit: Fit) -> None:

@@ -12,6 +12,7 @@ from terrazzo_kernels.arrays import Doubles, Integers
 
 STARTS = 6
 _SWEEPS = 8
+_RARE = 0.02  # of the neighbourhoods, from which a missing niche is guessed
 _CLEARLY = 3.0  # times the loss of a merge, that a split must gain to take its place
 
 
@@ -32,12 +33,22 @@ class Search:
     def mended(self, mixes: Doubles) -> Fit:
         return self._mend(self._settled(mixes))
 
+    def finished(self, mixes: Doubles) -> Fit:
+        """Mend, and then see whether a niche should make way for one that is missing."""
+        fit = self.mended(mixes)
+        more = self._settled(np.vstack([mixes_of(fit.totals), self._missing(fit)]))
+        losses = merge_losses(more.totals) - self._beta * borders(self._sites, more)
+        trial = self._settled(mixes_of(merged(more.totals, losses)))
+        cost, gain = more.energy - trial.energy, more.energy - fit.energy
+        return trial if gain > _CLEARLY * max(cost, 0) + self._sites.n_classes else fit
+
     def grown(self, fit: Fit, rng: np.random.Generator) -> Fit:
-        """A fit with one niche more: by the best split, or from a new sketch if that is better."""
+        """A fit with one niche more: by the best of a split, a birth and a new sketch."""
         halves, gains = self._halves(fit)
         best = gains.argmax()
         totals = np.vstack([np.delete(fit.totals, best, axis=0), halves[best]])
-        rivals = mixes_of(totals), self.neighbourhoods.sketch(fit.k + 1, rng)
+        born = np.vstack([mixes_of(fit.totals), self._missing(fit)])
+        rivals = mixes_of(totals), born, self.neighbourhoods.sketch(fit.k + 1, rng)
         return self._mend(max(map(self._settled, rivals), key=lambda rival: rival.energy))
 
     def leaves(self, fit: Fit) -> tuple[Doubles, Integers]:
@@ -73,12 +84,29 @@ class Search:
             fit = trial
         return fit
 
+    def _expected(self, fit: Fit) -> Doubles:
+        """The (neighbourhood, class) counts that a fit foretells."""
+        held = self._sites.pooled(fit.chances[:-1] * self._sites.sizes[:, None], POOLING)
+        return POOLED_SITES * held[self.neighbourhoods.centres, : fit.k] @ mixes_of(fit.totals)
+
+    def _missing(self, fit: Fit) -> Doubles:
+        """The mix of the neighbourhoods that depart from a fit furthest, and in one way.
+
+        A rare niche is shared out among all those that it borders, so no split of one finds it.
+        """
+        counts, expected = self.neighbourhoods.counts, self._expected(fit)
+        excess = np.maximum(counts - expected, 0) / np.sqrt(expected + POOLED_SITES / 4)
+        most = max(1, round(_RARE * len(excess)))
+        tops = np.argpartition(-excess, most - 1, axis=0)[:most]
+        rows = tops[:, (np.take_along_axis(excess, tops, 0) ** 2).sum(axis=0).argmax()]
+        seen, foretold = counts[rows].sum(axis=0), expected[rows].sum(axis=0)
+        return mixes_of(np.maximum(2 * seen - foretold, seen / 4))  # blurring halved the gap
+
     def _halves(self, fit: Fit) -> tuple[Doubles, Doubles]:
         """Split every niche in two: the (niche, half, class) cells, and what each split gains."""
         sites, around, states = self._sites, self.neighbourhoods, fit.states
         mixes = mixes_of(fit.totals)
-        held = sites.pooled(fit.chances[:-1] * sites.sizes[:, None], POOLING)[around.centres]
-        residuals = around.counts - POOLED_SITES * held[:, : fit.k] @ mixes
+        residuals = around.counts - self._expected(fit)
         first = [
             _split(mix, residuals[own], around.counts[own].sum(axis=1))
             for mix, own in zip(
