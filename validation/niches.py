@@ -81,7 +81,7 @@ def drawn_regions(data, seeds):
         "all images together: the mean and range over seeds. k-means is told K, and has the best "
         f"of 10, 20 and 50 nearest cells. squidpy {recorded['version'][0]} has the best setting "
         "of `calculate_niche`'s neighbourhood flavour, as `validation/niches_squidpy.py` recorded "
-        "it. Both tissues were in view when the rule for K was set.",
+        "it. Both tissues were in view when the rules for K and for unlike tissue were set.",
         pd.DataFrame(columns).rename_axis("Method").reset_index(),
     )
 
@@ -130,6 +130,24 @@ def repeatability(data):
         "with a third seed after a rotation by 30°."
     )
     show("Repeatability", text, rows)
+
+
+def unknown_tissue(data):
+    rows = []
+    for tissue, title in TISSUES.items():
+        cells = pd.read_csv(data / f"regions/{tissue}.csv.gz")
+        first = cells["image"] == cells["image"].iloc[0]
+        for region in sorted(cells["truth_region"].dropna().unique()):
+            known = cells[~first & (cells["truth_region"] != region)]
+            new = cells[first & cells["cell_class"].isin(known["cell_class"])]
+            unlike = tz.niches.assign(fit(known, k=3), new, progress=False)["cell_unlike"].values
+            inside = (new["truth_region"] == region).to_numpy()
+            rows.append([title, region, unlike[inside].mean(), unlike[~inside].mean()])
+    text = (
+        "Three niches are learned without one drawn region, and label another image. The figures "
+        "are the share of its cells that are marked unlike any niche."
+    )
+    show("Unknown tissue", text, rows, heads=["Tissue", "Left out", "In that region", "Elsewhere"])
 
 
 def follicles(data):
@@ -212,6 +230,7 @@ def main(quick, data):
         drawn_regions(data, seeds)
         new_images(data)
     if data.is_dir() and not quick:
+        unknown_tissue(data)
         repeatability(data)
         follicles(data)
         tissues["Prefrontal cortex"] = pd.read_csv(data / "regions/prefrontal_cortex.csv.gz"), 20

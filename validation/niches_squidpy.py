@@ -18,7 +18,7 @@ import tables
 # The counts of nearest cells, and Leiden's resolutions. The spleen takes minutes for each.
 GRIDS = {
     "prefrontal_cortex": ([10, 20, 50], [0.02, 0.05, 0.1, 0.2, 0.5]),
-    "spleen": ([50], [0.1]),
+    "spleen": ([50], [0.02, 0.1]),
 }
 
 

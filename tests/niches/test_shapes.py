@@ -36,7 +36,9 @@ def test_areas_and_borders_are_those_of_the_bands():
     borders = tz.niches.borders(fitted())
     for image in CORNERS:
         own = areas.loc[image].loc[list(CLASSES)]
-        assert own["area"].tolist() == pytest.approx(HEIGHT * np.diff([0, *EDGES, WIDTH]), rel=0.05)
+        # A lattice places a straight border only to within half a square.
+        widths = pytest.approx(np.diff([0, *EDGES, WIDTH]), abs=fitted().attrs["spacing"] / 2)
+        assert own["area"].to_numpy() / HEIGHT == widths
         assert own["area_share"].sum() == pytest.approx(1)
         assert (own["largest_patch"] > 0.98 * own["area"]).all()
         lengths = {

@@ -46,7 +46,7 @@ def _draw_corners(
 
 @routine
 def _draw_sites(
-    graph: Graph, layer: Layer, picked: Indexes, beta: float, stream: np.uint64
+    graph: Graph, layer: Layer, picked: Indexes, beta: float, counted: bool, stream: np.uint64
 ) -> None:
     """Draw each site's state in place, from its neighbours and the cells that picked it."""
     states, marks, evidence, tally, barred, parents, log_mixes = layer
@@ -78,7 +78,7 @@ def _draw_sites(
                 marks[site, old] = 0
                 marks[site, states[site]] = 1
             for first in range(0, width, WIDTH):
-                chance = load(evidence, site, first) * spread(np.float32(1) / whole)
+                chance = load(evidence, site, first) * spread(np.float32(counted) / whole)
                 store(tally, site, first, load(tally, site, first) + chance)
                 store(evidence, site, first, spread(0))
 
@@ -91,6 +91,7 @@ def advance(
     mixes: Singles,
     beta: float,
     sweeps: int,
+    counted: bool,
     stream: np.uint64,
     picked: Indexes,
     totals: Integers,
@@ -98,11 +99,11 @@ def advance(
     """Sweep the niches some times and their leaves once, in place. Mixes are (class, niche).
 
     The leaves follow the niches, and have no say in them. Each cell is then added to the
-    (leaf, class) `totals`.
+    (leaf, class) `totals`. Only `counted` sweeps add to the tallies.
     """
     for turn in range(sweeps):
         _draw_corners(graph, niches.states, mixes, stream_bits(stream, 2 * turn), picked)
-        _draw_sites(graph, niches, picked, beta, stream_bits(stream, 2 * turn + 1))
-    _draw_sites(graph, leaves, picked, beta, stream_bits(stream, 2 * sweeps))
+        _draw_sites(graph, niches, picked, beta, counted, stream_bits(stream, 2 * turn + 1))
+    _draw_sites(graph, leaves, picked, beta, counted, stream_bits(stream, 2 * sweeps))
     for cell in range(len(picked)):
         totals[leaves.states[picked[cell]], graph.labels[cell]] += 1

@@ -20,7 +20,10 @@ WARM_UP, DRAWS = 10, 25
 CERTAIN = np.iinfo(np.uint16).max  # a stored probability of 1
 _MIX_SWEEPS, _SWEEPS = 2, 3  # for each draw of the mixes, and of an image's niches
 _SMALLEST = 1e-12  # of a class's share, so that its logarithm is finite
-_HOT = 0.6  # of β, early in the warm-up, so that each chain melts its start and finds its own
+# Between niches that are alike, a chain keeps whole patches where chance first put them. Many short
+# runs from the mean field average that away, where a few long ones leave it to the seed.
+_RESTARTS, _KEPT = 8, 2  # for each β; and the draws of each, after two of warm-up
+_HOT = 0.6  # of β, in a run's first draw, so that it melts its start and finds its own
 _SETTLING = 4  # mean-field sweeps before a chain starts
 _VERSION = code_version(__name__)
 
@@ -65,25 +68,30 @@ class Chain:
         self.niches = self._layer(start.niches, roots, np.zeros(len(sites), np.uint32))
         self.leaves = self._layer(start.leaves, start.parent_of, self.niches.states)
         self._picked = np.zeros(sites.n_cells, np.uint32)
+        self._first = start.niches.states, start.leaves.states
+        self.restart()
 
-    def advance(self, niches: Doubles, leaves: Doubles, sweeps: int) -> Integers:
+    def restart(self) -> None:
+        """Go back to the start, but keep the tallies."""
+        for layer, states in zip((self.niches, self.leaves), self._first, strict=True):
+            layer.states[:], layer.marks[:] = states, 0
+            layer.marks[np.arange(len(states)), states] = 1
+
+    def advance(
+        self, niches: Doubles, leaves: Doubles, sweeps: int, *, counted: bool = True
+    ) -> Integers:
         """Sweep under some mixes, and return the cells of each (leaf, class)."""
         for layer, mixes in ((self.niches, niches), (self.leaves, leaves)):
             layer.log_mixes[:, : len(mixes)] = np.log(mixes).T
         totals = np.zeros(leaves.shape, np.int64)
         stream = np.uint64(self._rng.bit_generator.random_raw())
-        state = self._sites.graph, self.niches, self.leaves
-        advance(*state, by_class(niches), self.beta, sweeps, stream, self._picked, totals)
+        state = self._sites.graph, self.niches, self.leaves, by_class(niches)
+        advance(*state, self.beta, sweeps, counted, stream, self._picked, totals)
         return totals
-
-    def forget(self) -> None:
-        self.niches.tally[:] = self.leaves.tally[:] = 0
 
     def _layer(self, fit: Fit, parent_of: Integers, parents: NDArray[np.uint32]) -> Layer:
         marks, evidence, tally = (self._sites.table(fit.k) for _ in range(3))
-        states = fit.states.astype(np.uint32)
-        marks[np.arange(len(states)), states] = 1
-        log_mixes = by_class(np.zeros(fit.totals.shape))
+        states, log_mixes = np.zeros_like(parents), by_class(np.zeros(fit.totals.shape))
         return Layer(states, marks, evidence, tally, barred_unless(parent_of), parents, log_mixes)
 
 
@@ -134,20 +142,18 @@ class Labelling(NamedTuple):
         sites, mean = Sites.of([self.ground], niches.shape[-1]), niches.mean(axis=(0, 1))
         start = Start.of(sites, mean, leaves.mean(axis=(0, 1)), parent_of, self.beta)
         rng = np.random.default_rng([self.seed, zlib.crc32(self.ground.labels.astype("<i2").data)])
-        coarse, fine, cells = sites.table(len(mean)), sites.table(len(parent_of)), []
-        for own_niches, own_leaves, factor in zip(niches, leaves, BETA_FACTORS, strict=True):
-            chain = Chain(sites, start, factor * self.beta, rng)
-            for draw in range(-WARM_UP, len(own_niches)):
-                if halt.is_set():
-                    return None
-                chain.beta = self.beta * (_HOT if draw < -WARM_UP // 2 else factor)
-                if draw == 0:
-                    chain.forget()
-                at = draw % len(own_niches)
-                totals = chain.advance(own_niches[at], own_leaves[at], _SWEEPS)
-                cells += [totals.sum(axis=1)] * (draw >= 0)
-            coarse, fine = coarse + chain.niches.tally, fine + chain.leaves.tally
-        chances = coarse[:-1, : len(mean)] / len(cells)
+        chain, cells = Chain(sites, start, self.beta, rng), []
+        for own, restart in np.ndindex(len(BETA_FACTORS), _RESTARTS):
+            if halt.is_set():
+                return None
+            chain.restart()
+            for turn in range(-2, _KEPT):
+                chain.beta = self.beta * (_HOT if turn == -2 else BETA_FACTORS[own])
+                at = own, (restart * _KEPT + turn) % DRAWS
+                totals = chain.advance(niches[at], leaves[at], _SWEEPS, counted=turn >= 0)
+                cells += [totals.sum(axis=1)] * (turn >= 0)
+        chances = chain.niches.tally[:-1, : len(mean)] / (len(cells) * _SWEEPS)
+        fine = chain.leaves.tally
         fine = fine[:-1, : len(parent_of)] + np.float32(1e-6)
         weights = (chances / by_parent(fine, parent_of, 1))[:, parent_of] * fine
         return Labelled(stored(weights), np.array(cells, np.int32), misfit(sites, mean))

@@ -18,7 +18,7 @@ from terrazzo_kernels.arrays import Doubles, Integers
 HOLDS = 0.75  # the stability at which a niche counts as found again
 INTERVAL = 0.025, 0.975
 # A mean of four corners blurs every border by a square, and would call sure cells unsure.
-_SHARPNESS = 2
+_SHARPNESS = 1.75  # set on simulated tissue
 
 
 def levels(found: xr.Dataset) -> range:

@@ -79,7 +79,8 @@ class Search:
             trial = self._settled(
                 mixes_of(np.vstack([merged(fit.totals[others], losses), halves[best]]))
             )
-            if trial.energy <= fit.energy:
+            # Energy also rises as borders vanish, even if what is left explains the classes worse.
+            if trial.energy <= fit.energy or _explained(trial) <= _explained(fit):
                 break
             fit = trial
         return fit
@@ -118,6 +119,10 @@ class Search:
         halves = finer.totals.reshape(fit.k, 2, -1)
         gains = log_likelihood(halves).sum(axis=1) - log_likelihood(halves.sum(axis=1))
         return halves, gains - self._beta * borders(sites, finer)[::2, 1::2].diagonal()
+
+
+def _explained(fit: Fit) -> float:
+    return float(log_likelihood(fit.totals).sum())
 
 
 def _split(mix: Doubles, residuals: Doubles, sizes: NDArray[np.floating]) -> Doubles:
