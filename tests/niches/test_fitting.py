@@ -10,7 +10,7 @@ from sklearn.metrics import adjusted_rand_score
 
 import terrazzo as tz
 from niches.bands import CLASSES, across, bands, fitted
-from terrazzo.niches import learning
+from terrazzo.niches import choice, learning
 
 QUIET = {"progress": False}
 
@@ -125,3 +125,18 @@ def test_bad_input_is_refused(change, options, words):
 def test_assign_refuses_other_classes_and_units(change, words):
     with pytest.raises(tz.InputError, match=words):
         tz.niches.assign(fitted(), change(bands()), **QUIET)
+
+
+@pytest.mark.parametrize(
+    ("rises", "k"),
+    [
+        ([50, 30, 17, 2, 0, -0.1], 5),  # a rare niche, and then nothing
+        ([50, 30, 5, 3, 3, 1.3, 1.1, 1.9, 0.6, 0.7, 0.6, 0.6, 0.6, 0.6, 0.1], 4),  # a long tail
+        ([50, 30, 5, 3, 3, 1.3, 1.1, 1.9, 0.6, 0.7, 0.6, 0, 0], 4),
+    ],
+)
+def test_k_is_at_a_sharp_end_but_not_at_a_gap_in_a_long_tail(rises, k):
+    scores = choice.Scores()
+    for count, score in enumerate(np.cumsum([0, *rises]) / 100, 1):
+        scores.add(count, np.full(10, score / 10))
+    assert scores.choose()[0] == k

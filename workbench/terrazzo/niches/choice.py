@@ -61,7 +61,8 @@ class Scores:
             return 1, "No count of niches foretold held-out cells' classes better than none did."
         price = _PRICE * self._rise(1, last)
         worth = max(self._parts, key=lambda k: self._rise(1, k) - price * k)
-        for k in range(last, worth - 1, -1):
+        # Real tissue's long tail of small rises has chance gaps, so an end must be near, and seen.
+        for k in range(min(last, 2 * worth, max(self._parts) - _PATIENCE), worth - 1, -1):
             if self._ends_at(k):
                 return k, f"K is {k}, since more foretold held-out cells' classes little better."
         return worth, (
