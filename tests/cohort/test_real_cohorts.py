@@ -62,6 +62,21 @@ def test_half_the_cells_give_the_same_theta(breast):
     assert max(full.low, half.low) < min(full.high, half.high)
 
 
+@pytest.mark.slow
+def test_losing_immune_cells_moves_theta_but_makes_no_finding(breast):
+    whole = breast[breast.image.isin(breast.image.unique()[:16])]
+    kept = (whole.cell_class != "immune") | (np.random.default_rng(0).random(len(whole)) < 0.25)
+    twins = whole[kept].assign(image=lambda cells: cells.image.astype(str) + " thinned")
+    both = pd.concat([whole, twins], ignore_index=True)
+    study = cohort.fit(both, **WHOLE | {"iterations": 100, "chains": 1})
+    images = pd.DataFrame({"image": study.image.values})
+    images["arm"] = np.where(images.image.str.endswith("thinned"), "thinned", "whole")
+    table = cohort.compare(cohort.add_outcomes(study, images, group="arm"))
+    rows = table.set_index(["measure", "feature"])
+    assert rows.p["share", "immune"] < 0.001
+    assert rows.p_alone["theta", "immune|tumor"] < 0.05 < rows.p["theta", "immune|tumor"]
+
+
 def test_a_stray_cell_and_holes_are_masked(lung):
     cells = lung[lung.patient == "L002"]
     stray = cells.query("image == 'L002_2'").head(1).assign(x=9e4, y=9e4)

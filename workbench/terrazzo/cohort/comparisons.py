@@ -38,6 +38,7 @@ _Scale = Callable[[Doubles], Doubles]
 _SCALES: tuple[_Scale, _Scale] = np.asarray, ranks_of
 _NOT_BY_AREA = "It does not hold against the tissue's area: the cells' crowding may explain it."
 _NOT_BEYOND = "It does not hold once the classes' shares are allowed for."
+_NOT_BACKED = "The groups differ in a class's share, which moves θ, and enrichment does not agree."
 _MODEL_COLUMNS = ["coef", "se", "hazard_ratio", "low", "high", "p", "proportional_p"]
 
 
@@ -73,12 +74,32 @@ def compare(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
                 both = groups.held_in_both(both, adjusted)
             table = table if measure == "niche" else both
             table["p_beyond_shares"] = both["p"]
+        if measure == "theta" and parts.has(study, "neighbours"):
+            table = _backed(table, found, measured(study, "enrichment", units, ()), shares, design)
         at_limit = table["p"] <= table["p_least"] * (1 + 1e-9)
         remark = "So few patients can give no smaller p."
         table["note"] = with_remark(table["note"], at_limit & (table["p"] > 0.001), remark)
         return _remarked(study, table, measure, found)
 
     return _tabulate(study, pair, test)
+
+
+def _backed(
+    table: pd.DataFrame, theta: Features, near: Features, shares: Doubles, design: groups.Design
+) -> pd.DataFrame:
+    """Where the groups differ in the share of one of its classes, enrichment must back a θ.
+
+    Losing cells moves θ, and need not move it the way that θ follows shares among patients, so a
+    regression on shares cannot take that away. It leaves a class's enrichment as it was.
+    """
+    differ = (groups.compare(shares, design)["p"].to_numpy() < ALPHA)[theta.classes].any(axis=1)
+    places = pd.Index(near.names["feature"]).get_indexer(pd.Index(theta.names["feature"]))
+    plain = groups.compare(near.values[places], design)
+    opposed = (plain["direction"] == table["direction"]) & (plain["effect"] * table["effect"] < 0)
+    backing = plain["p"].mask(opposed, 1.0)
+    p = table["p"].mask(differ & (backing > table["p"]), backing)
+    notes = with_remark(table["note"], (table["p"] < ALPHA) & (p >= ALPHA), _NOT_BACKED)
+    return table.assign(p=p, note=notes)
 
 
 def hazards(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
@@ -261,7 +282,7 @@ def _remarked(
         lacking = table["p"].isna() & np.isnan(found.values).any(axis=1)
         need = f"A patient needs {MIN_CELLS} cells of each class"
         notes = with_remark(notes, lacking, need + ", and a fitted θ" * (measure == "theta") + ".")
-        failed = (table["p_alone"] < ALPHA) & (table["p"] >= ALPHA)
+        failed = (table["p_alone"] < ALPHA) & (table["p_beyond_shares"].fillna(table["p"]) >= ALPHA)
         notes = with_remark(notes, failed, _NOT_BY_AREA if measure == "enrichment" else _NOT_BEYOND)
     own = [", ".join(dict.fromkeys(names[row[row >= 0]])) for row in found.classes]
     table = table.assign(shares_of=own)
