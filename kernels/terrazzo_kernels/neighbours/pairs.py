@@ -44,7 +44,9 @@ def rings_at(radii: Doubles) -> Rings:
 
 def scratch_for(strips: Strips, rings: Rings, n_labels: int) -> Scratch:
     left, right = np.empty((2, strips.tops.size), np.int64)
-    return Scratch(np.zeros((rings.edges.size, n_labels), np.int64), left, right, left * 0.0)
+    return Scratch(
+        np.zeros((rings.edges.size, n_labels), np.int64), left, right, np.zeros(left.shape)
+    )
 
 
 @routine

@@ -42,7 +42,8 @@ def around(neighbours: Indexes, table: Singles, site: int, first: int) -> Single
     slants = load(table, neighbours[site, 4], first) + load(table, neighbours[site, 5], first)
     slants = slants + load(table, neighbours[site, 6], first)
     slants = slants + load(table, neighbours[site, 7], first)
-    return sides + spread(DIAGONAL) * slants
+    weighted: Singles = sides + spread(DIAGONAL) * slants
+    return weighted
 
 
 @kernel

@@ -126,8 +126,8 @@ def _found(
     from terrazzo.tissue.sources import Source
 
     cells = arguments.cells[0] if len(arguments.cells) == 1 else arguments.cells
-    options = {"images": arguments.images, "threads": threads, "scheduler": arguments.scheduler}
-    options |= sourcing | settings.changed()
+    options: dict[str, Any] = {"images": arguments.images, "scheduler": arguments.scheduler}
+    options |= {"threads": threads, **sourcing, **settings.changed()}
     if arguments.assign is None:
         found = tz.niches.fit(cells, **options)
     else:

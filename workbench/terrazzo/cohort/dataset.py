@@ -65,8 +65,8 @@ def with_fits(
     files = [[str(fit.get("fit_file", "")) for fit in found] or blank for found in records]
     why = ["the image was skipped" if one else unfitted or "not fitted yet" for one in reasons]
     found = measure.variables(records, why, list(map(str, listed["cell_class"].values)))
-    return listed.assign_coords(found.coords).assign(
-        **found.data_vars,
+    listed = listed.assign_coords(found.coords).assign(found.data_vars)
+    return listed.assign(
         mixing=(("image", "pair"), np.full((len(state), found.sizes.get("pair", 0)), np.nan)),
         measured=("image", measured),
         state=("image", state),

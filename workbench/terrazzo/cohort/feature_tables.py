@@ -80,9 +80,9 @@ def distance_curves(study: xr.Dataset, pair: Sequence[str]) -> pd.DataFrame:
     near, units = parts.result_of(study, "neighbours"), units_of(study, "group")
     classes = pd.Index(study["cell_class"].values).get_indexer(pd.Index(named_pair(study, pair)))
     place = np.flatnonzero((_pair_classes(near) == np.sort(classes)).all(axis=1))[0]
-    counts = (near[name].values[..., place] for name in ("observed", "expected"))
+    observed, expected = (near[name].values[..., place] for name in ("observed", "expected"))
     enough = (units.total(study["cells"].values[:, classes]) >= MIN_CELLS).all(axis=0)
-    values, radii = _pooled_counts(units, *counts, enough), near["radius"].values
+    values, radii = _pooled_counts(units, observed, expected, enough), near["radius"].values
     rows = units.labels.reindex(columns=["patient", "group"])
     rows = rows.loc[rows.index.repeat(radii.size)].reset_index(drop=True)
     return rows.assign(radius=np.tile(radii, len(units.patients)), enrichment=values.T.ravel())

@@ -143,7 +143,9 @@ def _beyond_shares(row: Row) -> str:
     if row["measure"] != "niche":
         return ""
     beyond, plain = row["p_beyond_shares"], row.get("auc_of_share")
-    figures = [] if pd.isna(beyond) else [f"{p_phrase(beyond)} once they are allowed for"]
+    figures: list[str] = (
+        [] if pd.isna(beyond) else [f"{p_phrase(beyond)} once they are allowed for"]
+    )
     if pd.notna(plain):
         own, plain = (max(auc, 1 - auc) for auc in (row["auc"], plain))
         figures.append(f"AUC {own:.2f}, against {plain:.2f} for its main class")

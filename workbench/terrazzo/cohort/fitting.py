@@ -91,7 +91,7 @@ def start(
     settings = Settings(
         measures=cast(list[str] | None, measures),
         radius=radius,
-        within=regions_given and regions_given.description,
+        within=regions_given.description if regions_given else None,
         k=k,
         model=model,
         regions=regions,

@@ -106,7 +106,7 @@ def quartiles(values: Doubles) -> Doubles:
         np.take_along_axis(rising, rounded(places).astype(int), axis=-1)
         for rounded in (np.floor, np.ceil)
     )
-    return np.moveaxis(below + (above - below) * (places % 1), -1, 0)
+    return np.asarray(np.moveaxis(below + (above - below) * (places % 1), -1, 0))
 
 
 def enrichment_curves(study: xr.Dataset, units: Units) -> tuple[Doubles, Doubles]:

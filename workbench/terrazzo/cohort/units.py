@@ -82,8 +82,8 @@ def design_of(study: xr.Dataset, units: Units) -> Design:
     # The column of groups may be a covariate too, for survival's sake.
     group = settings_of(study)["group"]
     own = "group (covariate)" if group == "group" else group
-    columns = study["covariate"].values if "covariates" in study else []
+    columns = list(study["covariate"].values) if "covariates" in study else []
     others = [not (name == own or str(name).startswith(f"{own}[")) for name in columns]
-    groups = units.labels["group"].cat.codes.to_numpy(np.int64)
+    groups = np.asarray(units.labels["group"].cat.codes, np.int64)
     first = names.index(reference) if names else 0
     return Design(units.patients, groups, names, covariates[np.array(others, bool)], first, ordered)

@@ -73,7 +73,7 @@ def patient_table(study: xr.Dataset) -> pd.DataFrame:
 
 
 def _features(study: xr.Dataset, units: Units) -> dict[str, Doubles]:
-    columns = {}
+    columns: dict[str, Doubles] = {}
     for measure in feature_tables.measures_of(study):
         if measure not in ("share", "theta"):
             found = feature_tables.measured(study, measure, units, ["whole"])

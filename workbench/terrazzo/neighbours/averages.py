@@ -1,7 +1,7 @@
 """One figure for each pair of classes: a lone image's own, or the mean over a cohort's patients."""
 
 from math import isqrt
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -42,7 +42,7 @@ class Average(NamedTuple):
 def units_of(result: xr.Dataset) -> Units:
     """The patients, or the images if they are all of one."""
     measured, patients = result["measured"].values, result["image_patient"].values
-    codes = pd.factorize(np.where(measured & (patients != ""), patients, None))[0]
+    codes = pd.factorize(pd.Series(patients).where(measured & (patients != "")))[0]
     if codes.max() > 0:
         return Units("patient", codes)
     return Units("image", np.where(measured, measured.cumsum() - 1, -1))
@@ -117,7 +117,7 @@ def _q_values(p: Doubles) -> Doubles:
     return np.asarray(np.fmin(q, q.T).ravel())
 
 
-def _by_unit(values: Doubles, units: Units) -> "pd.api.typing.DataFrameGroupBy[int, bool]":
+def _by_unit(values: Doubles, units: Units) -> "pd.api.typing.DataFrameGroupBy[Any, Any]":
     counts = units.of_image >= 0
     return pd.DataFrame(values[counts]).groupby(units.of_image[counts])
 

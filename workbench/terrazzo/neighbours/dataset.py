@@ -82,10 +82,11 @@ def to_dataset(
         for entry in survey.entries
     ]
     result = result.assign(
-        **{
+        {
             name: (dims, _gathered(name, {dim: result.sizes[dim] for dim in dims}, found, places))
             for name, dims in layout.items()
-        },
+        }
+    ).assign(
         reason=("image", np.array(reasons, object)),
         measured=("image", [record is not None for record in found]),
     )

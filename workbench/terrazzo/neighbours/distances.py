@@ -6,8 +6,10 @@ shuffled values follow from counts of neighbours, and need no random numbers.
 
 from collections.abc import Sequence
 from itertools import pairwise
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import gammaln
 
 from terrazzo.neighbours.ground import TIE, Crew, Ground
@@ -41,7 +43,7 @@ def nearest_measures(grounds: Sequence[Ground], radius: float, crew: Crew) -> Do
     return np.where(enough, found, np.nan)
 
 
-def _with_pool(values: Doubles | Integers) -> Doubles | Integers:
+def _with_pool(values: NDArray[Any]) -> NDArray[Any]:
     return np.concatenate([values, values.sum(axis=0)[None]]) if len(values) > 1 else values
 
 

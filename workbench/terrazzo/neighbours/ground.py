@@ -16,7 +16,8 @@ from terrazzo_kernels.neighbours.pairs import Labels, Strips
 TIE = 1 + 1e-6  # Cells exactly a radius apart are neighbours, however their positions round.
 _STRIP = 1.5  # spacings
 
-Part, Made = TypeVar("Part"), TypeVar("Made")
+Part = TypeVar("Part")
+Made = TypeVar("Made")
 
 
 class Crew(NamedTuple):
@@ -88,4 +89,4 @@ class Ground:
 def steps_from_middle(values: Doubles, step: float) -> Doubles:
     """Stray cells hardly move the middle. Rounding keeps a cell on a line there after a shift."""
     middle = np.partition(values, values.size // 2)[values.size // 2]
-    return ((values - middle) / step).round(6)
+    return np.asarray((values - middle) / step).round(6)

@@ -41,8 +41,8 @@ def tally(ground: Ground, radii: Doubles, crew: Crew) -> Tally:
     expected, variance = shuffled_moments(ground, counted)
 
     n_tiles, n_labels = counted.by_tile.shape[:2]
-    cells = np.bincount(tiles * n_labels + ground.labels, minlength=n_tiles * n_labels)
-    cells = cells.reshape(n_tiles, n_labels)
+    flat = np.bincount(tiles * n_labels + ground.labels, minlength=n_tiles * n_labels)
+    cells = flat.reshape(n_tiles, n_labels)
     sizes = cells.sum(axis=1) / ground.size
     shares = np.ascontiguousarray(cells.T[:-1] / np.maximum(ground.counts, 1)[:, None])
     by_ring = counted.by_tile.sum(axis=1).sum(axis=2).T.cumsum(axis=0)
@@ -51,7 +51,7 @@ def tally(ground: Ground, radii: Doubles, crew: Crew) -> Tally:
     tile_variances(counted.by_tile, shares, baseline, weights, np.empty((3, n_tiles)), found)
 
     shuffled = variance / np.where(expected > 0, expected, 1)
-    patchy = _patchy_dispersion(ground, found, expected, shuffled, sizes @ weights @ sizes)
+    patchy = _patchy_dispersion(ground, found, expected, shuffled, float(sizes @ weights @ sizes))
     trust = _patchiness(ground, shares, sizes)
     dispersion = shuffled + np.maximum.outer(trust, trust) * np.maximum(patchy - shuffled, 0)
     possible = np.full(radii.size, ground.size * (ground.size - 1.0))
@@ -86,7 +86,8 @@ def cut_tiles(y: Doubles, x: Doubles, most: int) -> tuple[Integers, Doubles]:
     n_columns = most // n_rows
     levels = _cuts(np.sort(some_y), 2 * n_rows)
     rows = levels[1::2].searchsorted(y, "right")
-    tiles, centres = np.empty(y.size, np.int64), []
+    tiles = np.empty(y.size, np.int64)
+    centres: list[tuple[float, float]] = []
     for row in np.flatnonzero(np.bincount(rows[::step])):
         own = np.flatnonzero(rows == row)
         marks = _cuts(np.sort(x[own[::step]]), 2 * n_columns)

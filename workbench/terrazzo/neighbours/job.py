@@ -24,7 +24,9 @@ class NeighboursJob:
 
     def __init__(self, source: Source, survey: Survey, settings: Settings, place: Place) -> None:
         self._source, self._survey = source, survey
-        self._settings = replace(settings, within=source.within and source.within.description)
+        self._settings = replace(
+            settings, within=source.within.description if source.within else None
+        )
         self._main, self._radii = settings.radii(survey.spacing)
         self._records: dict[str, Record] = {}
         usable = [entry for entry in survey.entries if not entry.fault]

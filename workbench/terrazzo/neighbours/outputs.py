@@ -18,7 +18,7 @@ def _curves(result: xr.Dataset, _: View) -> pd.DataFrame:
 
 def _by_region(result: xr.Dataset, _: View) -> pd.DataFrame:
     tables = {name: summary(result, region=name) for name in result["region"].values}
-    table = pd.concat(tables, names=["region"]).reset_index("region")
+    table: pd.DataFrame = pd.concat(tables, names=["region"]).reset_index("region")
     return table[table["expected"] > 0]
 
 

@@ -93,7 +93,7 @@ def _table(result: xr.Dataset, columns: dict[str, str], region: str | None) -> p
     sizes = {dim: result.sizes[dim] for dim in ("image", "radius", "pair")}
 
     def flat(name: str, kind: Any = float) -> NDArray[Any]:
-        return result[name].variable.astype(kind).set_dims(sizes).values.ravel()
+        return _spread(result[name].astype(kind), sizes).ravel()
 
     return pd.DataFrame(
         {
@@ -113,7 +113,7 @@ def _notes(result: xr.Dataset, sizes: dict[str, int], region: str | None) -> NDA
     """(image, radius, pair). Of several reasons, the last that is set here stands."""
 
     def spread(name: str) -> NDArray[Any]:
-        return result[name].variable.set_dims(sizes).values
+        return _spread(result[name], sizes)
 
     regions = region is not None or "region" in result.dims
     where = "the region" if region is not None else "the regions" if regions else "the image"
@@ -137,3 +137,7 @@ def _notes(result: xr.Dataset, sizes: dict[str, int], region: str | None) -> NDA
         reason = result["reason"].values[image]
         notes[image] = f"the image was skipped: {reason}" if reason else "not measured yet"
     return notes
+
+
+def _spread(values: xr.DataArray, sizes: dict[str, int]) -> NDArray[Any]:
+    return np.asarray(values.variable.set_dims(sizes))  # type: ignore[no-untyped-call]

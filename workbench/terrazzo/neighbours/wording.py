@@ -68,7 +68,7 @@ def ranked(table: pd.DataFrame) -> pd.DataFrame:
     """Each pair of an `overview` once. First come the clear ones, whose interval is far from 0."""
     count = round(len(table) ** 0.5)
     once = table[np.triu(np.ones((count, count), bool)).ravel()]
-    margin = np.fmax(once["low"], -once["high"]).fillna(-np.inf)
+    margin = pd.Series(np.fmax(once["low"], -once["high"])).fillna(-np.inf)
     return once.iloc[np.lexsort((-margin, ~is_clear(once), once["enrichment"].isna()))]
 
 

@@ -160,7 +160,7 @@ class Labelling(NamedTuple):
 
 
 def stored(chances: NDArray[np.floating]) -> NDArray[np.uint16]:
-    return np.rint(np.minimum(chances, 1) * CERTAIN).astype(np.uint16)
+    return np.asarray(np.rint(np.minimum(chances, 1) * CERTAIN), np.uint16)
 
 
 def misfit(sites: Sites, mixes: Doubles) -> Singles:

@@ -122,8 +122,8 @@ def with_leaves(
     for image, own in labelled.items():
         sites = slice(starts[image], starts[image + 1])
         weights[sites], cells[:, image], misfit[sites] = own
-    result = tissue.assign_coords(model.coords).assign(
-        **model.data_vars,
+    result = tissue.assign_coords(model.coords).assign(model.data_vars)
+    result = result.assign(
         leaf_weight=(("site", "leaf"), weights),
         leaf_cells=(("share_draw", "each_image", "leaf"), cells),
         site_misfit=("site", misfit),

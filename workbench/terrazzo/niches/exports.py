@@ -70,7 +70,7 @@ def save_geojson(
     """
     geometry, path = Geometry(found), Path(path).expanduser()
     placing = {"pixel_size": pixel_size, "origin": origin, "image_height": image_height}
-    placing |= {"y_down": y_down, "magnification": magnification}  # type: ignore[dict-item]
+    placing |= {"y_down": y_down, "magnification": magnification}
     if image is not None or path.suffix.lower() in (".geojson", ".json"):
         place = _find_image(geometry, image)
         features = _outline(geometry, place, _placement(found, place, placing))
@@ -137,7 +137,7 @@ def keeping_ids(found: xr.Dataset, source: Source) -> xr.Dataset:
             parts.append(table.reindex(columns=["x", "y", "cell_id"]).set_axis(image.rows))
     ids = with_ids(labels(found), pd.concat(parts).sort_index())["cell_id"]
     # As bytes, since a result file compresses only numbers.
-    text = np.frombuffer(ids.to_json(orient="values").encode(), np.uint8)
+    text = np.frombuffer(ids.to_json(orient="records").encode(), np.uint8)
     return found.assign(cell_ids=("id_byte", text))
 
 

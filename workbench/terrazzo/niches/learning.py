@@ -27,7 +27,8 @@ from terrazzo.niches.tree import nested
 from terrazzo.workers import Place
 from terrazzo_kernels.arrays import Doubles
 
-Item, Value = TypeVar("Item"), TypeVar("Value")
+Item = TypeVar("Item")
+Value = TypeVar("Value")
 Steps = Iterator[tuple[str, float]]  # what is being done, and how much of it all is done
 
 _WORTH_THREADS = 20_000  # cells. With fewer, threads only queue for the GIL.

@@ -127,9 +127,9 @@ def _flags(found: xr.Dataset, cells: Integers) -> list[str]:
     flags = ["" if size >= MIN_NICHE_CELLS else f"Holds only {size} cells" for size in sizes]
     for noun in ("patient", "slide"):
         held = pd.DataFrame(cells).groupby(found[f"image_{noun}"].values).sum()
-        overall = held.sum(axis=1) / max(cells.sum(), 1)
-        for niche, own in enumerate((held / np.maximum(held.sum(), 1)).T.to_numpy()):
-            top = own.argmax()
+        overall = held.sum(axis=1) / max(int(cells.sum()), 1)
+        for niche, own in enumerate((held / held.sum().clip(lower=1)).T.to_numpy()):
+            top = int(own.argmax())
             if held.index[top] and own[top] > (1 + overall.iloc[top]) / 2 and not flags[niche]:
                 flags[niche] = f"Mostly one {noun}: {own[top]:.0%} lies in {held.index[top]}"
     return flags

@@ -97,7 +97,7 @@ class Geometry:
             self.found[f"cell_{axis}"].values[rows] - self.found[f"origin_{axis}"].values[image]
             for axis in "yx"
         ]
-        return np.round(np.column_stack(offsets) / self.spacing, 6)
+        return np.asarray(np.column_stack(offsets) / self.spacing).round(6)
 
     def _by_image(self, rows: Sequence[tuple[object, ...]], names: Sequence[str]) -> pd.DataFrame:
         table = pd.DataFrame(rows, columns=["image", *names])
@@ -115,7 +115,7 @@ def find_niches(found: xr.Dataset, niche: str | Sequence[str]) -> Integers:
         raise InputError(
             f"No niche is named {listing(unknown or [''])}. There are {listing(names, 32)}."
         )
-    return np.array([names.index(name) for name in wanted])
+    return np.array([names.index(str(name)) for name in wanted])
 
 
 def areas(found: xr.Dataset) -> pd.DataFrame:

@@ -177,8 +177,8 @@ class Sites:
 
     def without(self, hidden: Mask) -> "Sites":
         """The same sites, with some cells taken away."""
-        neighbours, *by_cell = self.graph
-        graph = Graph(neighbours, *(values[~hidden] for values in by_cell))
+        neighbours, corners, weights, labels = self.graph
+        graph = Graph(neighbours, corners[~hidden], weights[~hidden], labels[~hidden])
         return Sites.under(graph, self.n_classes)
 
     def table(self, width: int) -> Singles:

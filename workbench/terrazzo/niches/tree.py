@@ -35,7 +35,9 @@ def nested(
     """
     parent_of, sizes = mixes.parent_of, sizes + 1e-9
     totals = mixes.leaves.mean(axis=(0, 1)) * sizes[:, None]
-    fitted = [tuple(np.flatnonzero(parent_of == niche)) for niche in range(parent_of.max() + 1)]
+    fitted: list[Node] = [
+        tuple(np.flatnonzero(parent_of == niche).tolist()) for niche in range(parent_of.max() + 1)
+    ]
     splits = [*reversed(_merges(fitted, totals)), *_halves(fitted, totals)]
     levels, shades = [[tuple(sorted(sum(fitted, ())))]], {tuple(range(len(sizes))): 0}
     for pair in splits:
@@ -138,7 +140,7 @@ def _stability(niches: Integers, overlaps: Sequence[Doubles]) -> float:
         shared, theirs = overlap[niches].sum(axis=0), overlap.sum(axis=0)
         if len(niches) > 1:
             within = shared > theirs / 2
-            matched, theirs = shared[within].sum(), theirs[within].sum()
+            matched, theirs = shared[within].sum(keepdims=True), theirs[within].sum(keepdims=True)
         else:
             matched = shared
         scores.append(np.max(matched / np.maximum(shared.sum() + theirs - matched, 1e-9)))

@@ -58,7 +58,7 @@ def niche_text(found: xr.Dataset) -> pd.DataFrame:
     """A row for each niche."""
     table, mixes = overview(found), summary(found).sort_values("share", ascending=False)
     leading = {
-        niche: ", ".join(f"{row.cell_class} {percent(row.share)}" for row in rows.itertuples())
+        niche: ", ".join(rows["cell_class"] + " " + rows["share"].map(percent))
         for niche, rows in mixes.groupby("niche").head(_NAMED).groupby("niche")
     }
     niches, sure = found["cell_niche"].values, found["cell_probability"].values >= _SURE
@@ -92,7 +92,7 @@ def _headline(found: xr.Dataset, table: pd.DataFrame) -> str:
     if len(table) == 1:
         return "All the tissue is taken as one niche."
     largest = table.sort_values("share", ascending=False, kind="stable").head(_NAMED)
-    shares = [f"“{row.niche}” ({percent(row.share)})" for row in largest.itertuples()]
+    shares = [f"“{name}” ({percent(share)})" for name, share in largest[["niche", "share"]].values]
     shares[0] = f"{shares[0][:-1]} of the cells)"
     opening = "The image has" if count == 1 else f"The {count:,} images hold"
     if found.attrs["assigned"]:

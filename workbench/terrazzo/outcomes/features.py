@@ -79,7 +79,7 @@ def in_both(first: pd.DataFrame, second: pd.DataFrame, effect: str) -> pd.DataFr
     That is the larger p, and an interval that spans both. Effects of opposite signs give p = 1.
     """
     p = np.maximum(first["p"], second["p"])
-    opposed = (first[effect] * second[effect] < 0) & p.notna()
+    opposed = (first[effect] * second[effect] < 0) & pd.notna(p)
     return first.assign(
         p=np.where(opposed, 1.0, p),
         low=np.minimum(first["low"], second["low"]),

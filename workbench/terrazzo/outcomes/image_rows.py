@@ -62,7 +62,8 @@ def image_rows(table: Table, imaged: pd.DataFrame, settings: Settings) -> ImageR
     names = pd.DataFrame({"id": ids.to_numpy()[places], "image": images})[places >= 0]
     found = names.merge(pd.DataFrame({"id": ids, "row": np.arange(len(ids))}))
     rows = frame.iloc[found["row"]].set_axis(pd.Index(found["image"]))
-    owners, notes = imaged.set_index("image")["patient"], []
+    owners = imaged.set_index("image")["patient"]
+    notes: list[str] = []
     if (patients := _patient_column(table, settings.patient_id, column)) is not None:
         given = identifiers(rows[patients]).mask(is_unknown(rows[patients]), "")
         given = given[~given.index.duplicated()].reindex(owners.index).fillna("")
@@ -89,7 +90,7 @@ def _places(imaged: pd.DataFrame, column: pd.Series) -> np.ndarray:
         one.startswith(f"{slide} field ") for one, slide in imaged[["image", "slide"]].values
     ]
     places = np.full(len(imaged), -1)
-    for names in (images, imaged["slide"].where(is_field, "")):
+    for names in (images, imaged["slide"].where(np.array(is_field, bool), "")):
         for listed in (ids, ids.map(plain_name)):
             places = np.where(places < 0, match_ids(names, listed), places)
     return places

@@ -96,7 +96,8 @@ def _only(settings: Settings, names: list[str], *, survival: bool, **changes: An
     """The settings that read just these columns, and perhaps the time and the event."""
     return replace(
         settings,
-        **({} if survival else {"time": None, "event": None}),
+        time=settings.time if survival else None,
+        event=settings.event if survival else None,
         group=settings.group if settings.group in names else None,
         covariates=[name for name in settings.covariates if name in names],
         **changes,

@@ -114,7 +114,7 @@ def _exact(sizes: tuple[int, ...]) -> Doubles:
 
 def _slopes(values: Doubles, groups: Integers, shares: Doubles) -> Doubles:
     """The (feature, any) quantiles of the rise for one step, over pairs from different groups."""
-    known = sizes_of(values, groups, groups.max() + 1)
+    known = sizes_of(values, groups, int(groups.max()) + 1)
     members = {step: np.sort(values[:, groups == step], axis=1) for step in np.unique(groups)}
     for step, own in members.items():
         if own.shape[1] > _MOST_PAIRED:

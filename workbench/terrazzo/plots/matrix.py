@@ -109,7 +109,7 @@ def squares(
         "ink": np.where(np.abs(value) > 0.7 * limit, "white", INK).tolist(),
         "hatch": np.where(blank, "/", " ").tolist(),
         "mark": (~blank & (False if marked is None else marked[at])).astype(np.uint8),
-        "pair": [f"{names[a]} | {names[b]}" for a, b in zip(row, column, strict=True)],
+        "pair": [f"{names[a]} | {names[b]}" for a, b in np.column_stack([row, column]).tolist()],
         "detail": [one or "no value" for one in number] if details is None else [*details[at]],
     }
 

@@ -52,7 +52,7 @@ def dots_of(result: xr.Dataset, image: int) -> pd.DataFrame:
         for axis in "xy"
     }
     classes = pd.Categorical.from_codes(
-        result["dot_label"].values[own], result["cell_class"].values
+        result["dot_label"].values[own], pd.Index(result["cell_class"].values)
     )
     return pd.DataFrame(table).assign(cell_class=classes)
 

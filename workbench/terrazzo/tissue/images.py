@@ -70,8 +70,8 @@ class Image:
 
     @cached_property
     def regions(self) -> Coded | None:
-        has = self.cells is not None and "within" in self.cells
-        return Coded.of(self.cells["within"]) if has else None
+        cells = self.cells
+        return Coded.of(cells["within"]) if cells is not None and "within" in cells else None
 
     @property
     def region_digest(self) -> str:

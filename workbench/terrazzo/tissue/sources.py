@@ -103,7 +103,7 @@ class Source:
         return list(self._table.cells.attrs.get("files", ()))
 
     def _read(self, source: TableSource) -> _Table:
-        keep = chosen_names(self.within and self.within.column)
+        keep = chosen_names(self.within.column if self.within else None)
         if isinstance(source, pd.DataFrame) and not self.reading and {*_READY, *keep} <= {*source}:
             table, checked = _with_groups(source, keep), False
             with suppress(InputError):
@@ -256,8 +256,8 @@ def _with_groups(cells: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
     )
     usable = (located[["x", "y"]].abs() < 1e100).all(axis=1).to_numpy()
     regions = list(filter(may_name_regions, [*keep, *cells.attrs.get("kept", ())]))
-    judged = (located, frame) if usable.all() else (located[usable], frame[usable])
-    finder = ImageFinder(*judged, PLAIN, found["patient"], found["cell_id"], regions)
+    located, judged = (located, frame) if usable.all() else (located[usable], frame[usable])
+    finder = ImageFinder(located, judged, PLAIN, found["patient"], found["cell_id"], regions)
     found["image"] = finder.complete(found["image"]) if usable.any() else found["image"]
     notes = [*cells.attrs.get("notes", ()), *finder.notes]
     del located, judged, finder  # each holds a copy of the table
@@ -271,7 +271,7 @@ def _with_groups(cells: pd.DataFrame, keep: Sequence[str]) -> pd.DataFrame:
 
 
 def _only(cells: pd.DataFrame, column: str, image: str) -> str:
-    values = pd.factorize(cells[column].to_numpy())[1] if column in cells else []
+    values = list(pd.factorize(cells[column].to_numpy())[1]) if column in cells else []
     if len(values) > 1:
         raise InputError(
             f"The image {image!r} has cells of several {column}s ({listing(values)}). "

@@ -64,7 +64,7 @@ class Tiling:
         """Each label's polygons, in (x, y). Those that touch only at a point are apart."""
         import shapely
 
-        lines = Segments(*map(np.concatenate, zip(self._inner, self._outer, strict=True)))
+        lines = Segments._make(map(np.concatenate, zip(self._inner, self._outer, strict=True)))
         ends = np.stack([lines.start, lines.end], axis=1)[..., ::-1]
         faces = shapely.get_parts(shapely.polygonize(shapely.linestrings(ends)))
         labels = _labels_within(faces, lines)

@@ -121,7 +121,7 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
     before = old.files.get(PATIENTS)
     same = files.is_from(before)
     if not same and (own := old.own_patients) and own.columns == files.columns:
-        files = PatientFiles(**vars(files) | {"options": own.options, "levels": _levels(own)})
+        files = _with(files, options=own.options, levels=_levels(own))
     options = outcome_options(files)
     at_stake = not same and not old.fault and outcome_options(old.own_patients) is not None
     new = replace(old, fault="").using(PATIENTS, files)
@@ -138,7 +138,11 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
         return replace(new, fault=error)
     if 0 < len(files.options.get("order", ())) < len(levels):
         new = new.remarking(f"“{LABELS['order']}” counts once it has all {len(levels)} groups.")
-    return new.using(PATIENTS, PatientFiles(**vars(files) | {"levels": levels}))
+    return new.using(PATIENTS, _with(files, levels=levels))
+
+
+def _with(files: Any, **changes: Any) -> PatientFiles:
+    return PatientFiles(**vars(files) | changes)
 
 
 def _resettled(before: Files, files: Files) -> bool:

@@ -110,7 +110,7 @@ class NichesPage(MethodPage):
         if new.survey is old.survey:
             return
         spacing = self.settings.controls["spacing"]
-        before, after = (now.first and now.first.cells for now in (old, new))
+        before, after = (now.first.cells if now.first else None for now in (old, new))
         said: list[str] = []
         if isinstance(spacing.value, int | float) and before is not None and after is not None:
             stretch = columns.stretch_between(before, after)

@@ -174,7 +174,8 @@ class PottsPage(MethodPage):
         return "\n".join(lines)
 
     def report(self, result: xr.Dataset) -> Callable[[], Page]:
-        return partial(report_page, result, **self._cut(result))
+        rule = self._cut(result)
+        return partial(report_page, result, cut=rule.get("cut"), fdr=rule.get("fdr"))
 
     def _cut(self, result: xr.Dataset) -> dict[str, float]:
         return self.overview.cut if "aoi_probability" in result else {}

@@ -130,7 +130,7 @@ def recode_classes(cells: pd.DataFrame, mapping: Mapping[str, str | None]) -> pd
     require_classes(changes, sorted(checked["cell_class"].dropna().unique()))
     recoded, notes = renamed_classes(checked, changes), recoding_notes(changes)
     more = {key: [*cells.attrs.get(key, []), *notes] for key in ("notes", "recoding")}
-    recoded.attrs = {**cells.attrs, **more}
+    recoded.attrs = dict(cells.attrs, **more)
     return recoded
 
 

@@ -60,7 +60,9 @@ def of_classes(study: xr.Dataset, classes: list[str]) -> xr.Dataset:
 
 def places_of(names: pd.DataFrame, classes: list[str], measure: str) -> tuple[Any, Any]:
     """Each feature's row and column. One without a direction lies under the diagonal."""
-    first, second = (pd.Index(classes).get_indexer(names[side]) for side in ("class_a", "class_b"))
+    first, second = (
+        pd.Index(classes).get_indexer(pd.Index(names[side])) for side in ("class_a", "class_b")
+    )
     if measure == "nearest":
         return first, second
     return np.maximum(first, second), np.minimum(first, second)

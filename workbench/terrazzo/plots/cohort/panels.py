@@ -69,7 +69,7 @@ def groups_of(units: Units) -> tuple[Integers, list[str], list[str]]:
         return np.zeros(len(units.patients), int), ["all patients"], [ACCENT]
     groups = units.labels["group"].cat
     return (
-        groups.codes.to_numpy(int),
+        np.asarray(groups.codes, np.int64),
         [*map(str, groups.categories)],
         colours(len(groups.categories)),
     )
@@ -168,7 +168,7 @@ class Curve:
 
     def rows(self, curves: Doubles) -> Rows:
         """`curves` are (feature, radius, row)."""
-        columns = {}
+        columns: dict[str, Doubles] = {}
         for group, names in enumerate(self._columns):
             columns |= dict(zip(names, quartiles(curves[..., self._codes == group]), strict=True))
         return _rows(self._source, columns)

@@ -144,7 +144,7 @@ def outcome_sections(study: xr.Dataset, tests: Tests | None = None) -> list[Sect
         plots = _survival_of(study, study["group"].values, f"Survival by {name}")
         text = f"The patient is the unit. Tests: {'; '.join(used) or 'none'}. {extent}"
         table = _trimmed(wording.group_text(table))
-        sections.append(Section(f"Groups by {name}", text, plots, table))
+        sections.append(Section(f"The tests by {name}", text, plots, table))
     if PATIENT_GROUP in study:
         groups = study[PATIENT_GROUP].to_series().dropna().astype(int)
         members = groups.index.to_series().groupby(groups).agg(lambda ids: listing(ids, 200))
@@ -208,7 +208,7 @@ def _clearest(table: pd.DataFrame, file: str) -> tuple[pd.DataFrame, str]:
 def _survival_of(study: xr.Dataset, groups: np.ndarray, title: str) -> list[Any]:
     if "time" not in study or not (study["time"].notnull().values & (groups != "")).any():
         return []
-    table = outcome_table(study).assign(group=np.where(groups == "", None, groups))
+    table = outcome_table(study).assign(group=pd.Series(groups).mask(groups == "").to_numpy())
     return [kaplan_meier(table, title=title, time_label=settings_of(study)["time"])]
 
 

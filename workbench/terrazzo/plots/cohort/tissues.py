@@ -57,10 +57,10 @@ def tissues(study: xr.Dataset, units: Units, images: Integers) -> list[dict[str,
 def _cells(study: xr.Dataset, image: int) -> tuple[Doubles, Integers]:
     if "dot_count" in study:
         dots = dots_of(study, image)
-        return dots[["x", "y"]].to_numpy(float), dots["cell_class"].cat.codes.to_numpy()
+        return dots[["x", "y"]].to_numpy(float), np.asarray(dots["cell_class"].cat.codes, np.int64)
     classes = study["class_map"].values[image]  # formats 1 and 2 kept no cells
     sites = np.argwhere(classes >= 0)
-    return sites[:, ::-1] * float(study["map_step"][image]), classes[*sites.T]
+    return np.asarray(sites[:, ::-1] * float(study["map_step"][image]), float), classes[*sites.T]
 
 
 def _scale_bar(study: xr.Dataset, step: float, last_row: int) -> dict[str, list[Any]]:

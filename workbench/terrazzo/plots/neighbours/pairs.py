@@ -176,4 +176,4 @@ def _distance_text(row: dict[Any, Any], result: xr.Dataset) -> str:
 def _cells(result: xr.Dataset, image: int) -> figure:
     cells = dots_of(result, image)
     cells.attrs = {key: result.attrs[key] for key in ("unit", "y_down")}
-    return cell_map(cells, classes=result["cell_class"].values, height=300, key=False)
+    return cell_map(cells, classes=list(result["cell_class"].values), height=300, key=False)

@@ -198,10 +198,10 @@ def _squares(plot: figure, rows: pd.DataFrame, across: int, mapper: LinearColorM
             "ink": np.where(enrichment.clip(max=_FOLDS) * alpha > 2.2, "white", INK).tolist(),
             "pair": [f"{row.cell_class} in {row.niche}" for row in rows.itertuples()],
             "detail": [
-                f"{row.share:.1%}"
-                + f" ({row.low:.1%} to {row.high:.1%})" * bool(np.isfinite(row.low))
-                + f", {2**row.enrichment:.2g} times its share of all cells"
-                for row in rows.itertuples()
+                f"{own:.1%}"
+                + f" ({low:.1%} to {high:.1%})" * bool(np.isfinite(low))
+                + f", {2**folds:.2g} times its share of all cells"
+                for own, low, high, folds in rows[["share", "low", "high", "enrichment"]].values
             ],
         },
         name="composition",

@@ -48,9 +48,7 @@ def detail_sections(found: xr.Dataset) -> list[Section]:
             f"it holds from {HOLDS}. Main neighbour: the one with which it shares the most border."
         )
         table = wording.niche_text(found)
-        table.insert(
-            table.columns.get_loc("Commonest classes") + 1, "Main neighbour", _beside(found)
-        )
+        table.insert(list(table).index("Commonest classes") + 1, "Main neighbour", _beside(found))
         sections.append(Section("Each niche", text, table=table))
         plots = [shares(found)]
         if 0 < found.sizes["patient"] < np.count_nonzero(found["image_patient"].values != ""):
