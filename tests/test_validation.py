@@ -98,6 +98,41 @@ def test_real_cohorts():
     assert table("cohort", "Breast")["AUC"]["Whole-image θ, immune and tumour"] > 0.84
 
 
+def test_intervals_of_enrichment_cover_patchy_tissue():
+    found = table("neighbours", "Patchy tissue", labels=3)
+    assert (found["20 µm"] > 0.9).all()  # 0.95 in full
+    assert (found["Width"] < 1.2).all()
+
+
+@needs_shared
+def test_neighbours_on_real_tissue():
+    shuffled = table("neighbours", "Shuffled real images").loc["colon"]
+    assert shuffled["Hold 0"] >= 0.93
+    assert shuffled["Where 20 are expected"] <= 0.97
+    breast = table("outcomes", "Breast")
+    assert breast["AUC"]["tumor and immune"] >= 0.93
+    assert breast["p"]["Tumor and CD8T"] < 0.01
+    thinned = table("outcomes", "Abundance alone", labels=2).iloc[0]
+    assert thinned["Its share"] > 0.7
+    assert (thinned[["Enrichment", "Nearest"]] <= 0.08).all()
+    assert table("outcomes", "A planted effect", labels=2)["Enrichment"].item() >= 0.8
+
+
+def test_niches_are_counted_and_their_doubts_are_right():
+    found = table("niches", "Simulated tissue").loc["Default"]
+    assert found["K right"] >= 2  # of 3
+    assert 0.85 <= found["Right at 0.9"] <= 0.95
+    assert found["Shares covered"] >= 0.9
+
+
+@needs_shared
+def test_niches_are_the_layers_of_the_cortex():
+    found = table("niches", "Drawn regions")["Prefrontal cortex"]
+    assert found["Terrazzo, K given"] >= 0.85
+    assert found["Terrazzo, K chosen"] >= 0.75
+    assert (table("niches", "New images")["Loss"] < 0.05).all()
+
+
 def test_the_mixture_finds_simulated_clusters():
     found = table("mixture", "The default model$", labels=3)
     low, high = (found.xs(noise, level="Noise") for noise in ("low", "high"))

@@ -202,7 +202,8 @@ def simulated(scenarios, counts):
         f"cells, with K from {min(counts)} to {max(counts)}, unequal areas and densities, a niche "
         "of 4%, holes, and niches that some images lack. By default half of a niche's cells come "
         "from a mix that all share: 65% in faint tissue, and 20% in strong. Narrow patches are 12 "
-        'cells wide, not 20. "Right at 0.9" is of the cells given 0.85 to 0.95. Intervals are 95%, '
+        "cells wide, not 20. There are 8 classes, so a ninth or tenth niche is a blend of two "
+        'others. "Right at 0.9" is of the cells given 0.85 to 0.95. Intervals are 95%, '
         "and shares are by image. Where K was wrong, the other columns have it given."
     )
     show("Simulated tissue", text, rows)

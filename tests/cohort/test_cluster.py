@@ -8,6 +8,7 @@ import time
 from contextlib import ExitStack
 
 import pytest
+import xarray as xr
 
 import terrazzo as tz
 from cohort.made_up import QUICK, same_numbers, saved_fits
@@ -68,6 +69,10 @@ def test_a_cluster_gives_the_local_numbers_though_a_worker_dies(
 
         one = small.cells[small.cells.image == "P1_1"]
         same_numbers(cohort.fit(one, scheduler=client, **QUICK), cohort.fit(one, **QUICK))
+        both = (
+            tz.niches.fit(small.cells, k=3, scheduler=at, progress=False) for at in (client, None)
+        )
+        xr.testing.assert_equal(*both)
         assert client.status == "running"
 
         with pytest.MonkeyPatch.context() as patch:

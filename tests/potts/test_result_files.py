@@ -1,5 +1,3 @@
-import hashlib
-import json
 from pathlib import Path
 
 import numpy as np
@@ -10,17 +8,10 @@ import xarray as xr
 import terrazzo as tz
 from commands import file_size_limit
 from potts.helpers import quick_fit
+from saved import fingerprint
 from terrazzo.io.tables.write import write_csv
 
 FORMAT_1 = Path(__file__).with_name("format_1.nc")
-
-
-def fingerprint(result):
-    """Hash every variable and attribute, apart from how the libraries hold text."""
-    parts = {
-        name: [values.dims, values.values.tolist()] for name, values in result.variables.items()
-    }
-    return hashlib.sha256(json.dumps([parts, result.attrs], sort_keys=True).encode()).hexdigest()
 
 
 def test_format_1_opens_whole(tmp_path):
