@@ -6,10 +6,37 @@ from apps.served import choose, press, ready_for_mouse, see, server, source, upl
 from cohort.made_up import SAVED
 from terrazzo import cohort
 from terrazzo.apps.cohort import CohortPage
+from terrazzo.cohort.overview import Shown, settled
+from terrazzo.cohort.overview import tests_of as all_tests
 from terrazzo.io.content import Upload
 from terrazzo.plots import cohort as plots
+from terrazzo.plots.cohort.pairs import PairExplorer
 
 HOSTILE = "</script><img src=x onerror=alert(1)>$$a$$"
+NEAR = "Nearest distance"
+
+
+def click_square(tab, row, column):
+    ready_for_mouse(tab)
+    x, y = tab.evaluate(
+        """([row, column]) => {
+            const view = [...Bokeh.index.all_views()].find(
+                (view) => view.model.data_source?.name == "squares")
+            view.parent.el.scrollIntoView({block: "center"})
+            const box = view.parent.el.getBoundingClientRect(), {frame} = view.parent
+            return [box.left + frame.x_scale.compute(column), box.top + frame.y_scale.compute(row)]
+        }""",
+        [row, column],
+    )
+    tab.mouse.click(x, y)
+    tab.wait_for_function(
+        """([row, column]) => {
+            const {data} = Bokeh.documents[0].get_model_by_name("choice")
+            return data.row[0] == row && data.column[0] == column
+        }""",
+        arg=[row, column],
+        timeout=30_000,
+    )
 
 
 @pytest.fixture(scope="module")
@@ -65,6 +92,24 @@ def test_a_click_in_the_report_shows_that_image(study, new_page, tmp_path):
         drawn = np.array(source(tab, "shown image", "classes"))
         expected = study.class_map.values[tile]
         assert list(drawn[drawn >= 0]) == list(expected[expected >= 0])
+
+
+@pytest.mark.browser
+def test_a_click_on_a_pair_draws_what_python_draws(new_page, tmp_path):
+    study = tz.load(SAVED.with_name("format_3.nc"))
+    tz.report(study, tmp_path / "report.html")
+    tab = new_page()
+    tab.goto((tmp_path / "report.html").as_uri())
+    explorer = PairExplorer(study, tests := all_tests(study), settled(study, tests, Shown()))
+    for title, measure, row, column in ("Enrichment", "enrichment", 2, 0), (NEAR, "nearest", 0, 1):
+        press(tab, title)
+        click_square(tab, row, column)
+        pair = explorer.classes[row], explorer.classes[column]
+        explorer.choose(Shown(pair, measure, "whole", "groups"))
+        for name in "lowest image", "highest image":
+            expected = explorer.layout.select_one({"name": name}).data["x"]
+            assert source(tab, name, "x") == list(expected)
+        see(tab, explorer._verdict.text)
 
 
 @pytest.mark.slow
