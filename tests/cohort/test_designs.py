@@ -101,6 +101,7 @@ def test_corrections_are_within_a_measure_and_spare_a_named_pair(study, patients
     named = cohort.add_outcomes(study, patients, group="arm", **SURVIVAL, pair=PAIR)
     assert list(test(named).query("named").q) == pytest.approx(list(alone.q))
     assert "tumour and immune was named beforehand" in said(named)
+    assert f"in treated ({COUNT // 2} patients); below 0" in said(named)
 
 
 def test_a_covariate_takes_away_the_difference_that_it_explains(study, patients):
@@ -172,7 +173,7 @@ def test_hazard_ratios_are_for_one_sd_and_bear_few_events(study, patients):
 @pytest.mark.parametrize(
     ("sizes", "words"),
     [
-        ((1, 17), "Groups with fewer than 3 patients are not tested"),
+        ((1, 17), "Groups with fewer than 3 patients are left out"),
         ((3, 3), "this design cannot reach significance"),
         ((4, 4), "cannot reach significance after correction"),
     ],
@@ -194,6 +195,16 @@ def test_a_rare_class_keeps_its_rows_with_a_reason(study, patients, test):
     assert rows.note.str.contains("10 cells of each class").all()
     with pytest.raises(tz.InputError, match=r"not two of the classes.*'mast'"):
         test(joined, pair=("B", "tumour"))
+
+
+def test_a_radius_that_takes_in_whole_images_tests_nothing(cells, patients):
+    near = tz.neighbours.measure(cells.drop(columns="visit"), radius=[5000], progress=False)
+    joined = cohort.add_outcomes(near, patients, group="arm", **SURVIVAL)
+    for test in cohort.compare, cohort.hazards:
+        rows = test(joined).query("measure == 'enrichment'")
+        assert rows.p.isna().all()
+        assert rows.note.str.contains("radius takes in the whole").all()
+    assert cohort.distance_curves(joined, ("tumour", "immune")).enrichment.isna().all()
 
 
 def test_a_methods_own_result_takes_outcomes(cells, study, patients, tmp_path):

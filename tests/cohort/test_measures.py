@@ -110,6 +110,19 @@ def test_an_early_result_is_whole_and_never_replaces_a_finished_one(small, tmp_p
     assert (out / "result.nc").read_bytes() == finished
 
 
+def test_the_first_step_writes_no_early_result_since_ctrl_c_does_not_wait_for_it(
+    small, monkeypatch
+):
+    monkeypatch.setattr("terrazzo.cohort.job._SMALL_SECONDS", 0)
+    events = []
+    options = {
+        "early": lambda _: events.append("early"),
+        "progress": lambda _: events.append("step"),
+    }
+    cohort.fit(small.cells, **QUICK | options | {"measures": ["shares", "theta"]})
+    assert events.index("step") < events.index("early")
+
+
 def test_a_study_keeps_the_cells_of_small_images_whole(small, whole):
     own = small.cells[small.cells.image == "P2_1"].sort_values("x")
     kept = dots_of(whole[0], 2).sort_values("x")

@@ -77,6 +77,13 @@ def test_every_row_has_a_niche_or_a_reason():
     assert (table["niche"].isna() == (table["reason"] != "")).all()
 
 
+def test_niches_that_stay_empty_are_counted():
+    found = tz.niches.fit(bands({"a": (0, 0)}), k=20, **QUIET)
+    empty = int((found["niche_cells"] < 20).sum())
+    assert f"{empty} of the 20 niches are empty" in " ".join(tz.niches.describe(found))
+    assert f"{empty} of them with next to no cells" in found.attrs["verdict"]
+
+
 def test_a_niche_of_one_patient_is_flagged():
     cells = bands(dict.fromkeys("abc", (0, 0))).assign(patient=lambda cells: cells.image)
     cells.loc[(cells.image == "b") & (cells.y < 70), "cell_class"] = "batch"

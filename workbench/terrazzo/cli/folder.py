@@ -47,7 +47,7 @@ class Folder:
     def __init__(self, options: Writing) -> None:
         self.path, self.overwrite = options.out, options.overwrite
         if side := recover(self.path):
-            kept = "Its new files are now in place" if side == "new" else "Its files are discarded"
+            kept = "Its new files are now in place" if side == "new" else "That write is undone"
             print_notes([f"An earlier command was cut off as it wrote to {self.path}. {kept}."])
         ON_FAILURE[self.path] = f"No result was written to {self.path}, and none was replaced."
 

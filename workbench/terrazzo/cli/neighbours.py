@@ -75,5 +75,8 @@ def neighbours(
         facts=facts(result),
         printed=summary_text(result),
         printed_from="overview.csv",
-        findings=[SIGN, *tz.neighbours.describe(result)],
+        findings=[
+            f"{SIGN} A distance is from the first class to the second.",
+            *tz.neighbours.describe(result),
+        ],
     )

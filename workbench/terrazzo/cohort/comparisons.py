@@ -14,13 +14,14 @@ from terrazzo.cohort.feature_tables import (
     Features,
     class_shares,
     is_pair,
+    is_too_wide,
     measured,
     measures_of,
     named_pair,
 )
 from terrazzo.cohort.outcomes import require_outcome
 from terrazzo.cohort.units import Units, design_of, units_of
-from terrazzo.errors import InputError, Option, listing, require_choice
+from terrazzo.errors import InputError, Option, counted, listing, require_choice
 from terrazzo.io.results import settings_of
 from terrazzo.outcomes import groups
 from terrazzo.outcomes import hazards as cox
@@ -281,7 +282,10 @@ def _remarked(
     if measure in OF_PAIRS:
         lacking = table["p"].isna() & np.isnan(found.values).any(axis=1)
         need = f"A patient needs {MIN_CELLS} cells of each class"
-        notes = with_remark(notes, lacking, need + ", and a fitted θ" * (measure == "theta") + ".")
+        need += ", and a fitted θ." if measure == "theta" else "."
+        if measure == "enrichment" and (wide := _too_wide(study)):
+            need += f" The radius takes in the whole of {wide}, so choose a smaller one."
+        notes = with_remark(notes, lacking, need)
         failed = (table["p_alone"] < ALPHA) & (table["p_beyond_shares"].fillna(table["p"]) >= ALPHA)
         notes = with_remark(notes, failed, _NOT_BY_AREA if measure == "enrichment" else _NOT_BEYOND)
     own = [", ".join(dict.fromkeys(names[row[row >= 0]])) for row in found.classes]
@@ -292,6 +296,12 @@ def _remarked(
         notes = with_remark(notes, table["p"] < ALPHA, remark)
     table = table.drop(columns="note").assign(note=notes)
     return pd.concat([found.names, table], axis=1)
+
+
+def _too_wide(study: xr.Dataset) -> str:
+    near = parts.result_of(study, "neighbours")
+    count = int(is_too_wide(near).sel(radius=near.attrs["radius"], method="nearest").sum())
+    return counted(count, "image") if count else ""
 
 
 def _tabulate(study: xr.Dataset, pair: Pair, test: _Test) -> pd.DataFrame:

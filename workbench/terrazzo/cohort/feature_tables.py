@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from difflib import get_close_matches
 
 import numpy as np
 import pandas as pd
@@ -12,6 +13,7 @@ from terrazzo.cohort.measures import as_study
 from terrazzo.cohort.summaries import find_region
 from terrazzo.cohort.units import Units, units_of
 from terrazzo.errors import InputError, Option, listing, require_choice
+from terrazzo.neighbours.settings import WHOLE_IMAGE
 from terrazzo.outcomes.pooling import log_ratios, pool
 from terrazzo.outcomes.settings import Level
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
@@ -80,7 +82,8 @@ def distance_curves(study: xr.Dataset, pair: Sequence[str]) -> pd.DataFrame:
     near, units = parts.result_of(study, "neighbours"), units_of(study, "group")
     classes = pd.Index(study["cell_class"].values).get_indexer(pd.Index(named_pair(study, pair)))
     place = np.flatnonzero((_pair_classes(near) == np.sort(classes)).all(axis=1))[0]
-    observed, expected = (near[name].values[..., place] for name in ("observed", "expected"))
+    own = near[["observed", "expected", "pair_share"]].isel(pair=place)
+    observed, expected = own["observed"].values, _expected(own)
     enough = (units.total(study["cells"].values[:, classes]) >= MIN_CELLS).all(axis=0)
     values, radii = _pooled_counts(units, observed, expected, enough), near["radius"].values
     rows = units.labels.reindex(columns=["patient", "group"])
@@ -101,9 +104,11 @@ def named_pair(study: xr.Dataset, pair: Sequence[str] | int) -> tuple[str, str]:
     for option in options:
         if len(option) == 2 and set(option) <= set(classes):
             return option[0], option[1]
+    unknown = [name for option in options[:1] for name in option if name not in classes]
+    guesses = [guess for name in unknown for guess in get_close_matches(name, classes, 1)]
     raise InputError(
         f"{Option('pair'):name} ({listing(names)}) is not two of the classes "
-        f"{listing(classes, 32)}."
+        f"{listing(classes, 32)}." + f" Did you mean {listing(guesses)}?" * bool(guesses)
     )
 
 
@@ -148,6 +153,15 @@ def _of_pairs(result: xr.Dataset, classes: Integers, values: Doubles) -> Feature
     return Features(pd.DataFrame(names).assign(class_b=second), values, classes)
 
 
+def is_too_wide(near: xr.Dataset) -> xr.DataArray:
+    """Where the radius takes in the whole image, so that its counts of pairs tell nothing."""
+    return near["pair_share"] > WHOLE_IMAGE
+
+
+def _expected(near: xr.Dataset) -> Doubles:
+    return near["expected"].where(~is_too_wide(near)).values.astype(float)
+
+
 def _pooled_counts(units: Units, observed: Doubles, expected: Doubles, enough: Mask) -> Doubles:
     known = np.isfinite(observed) & np.isfinite(expected)
     observed, expected = (units.total(np.where(known, one, 0.0)) for one in (observed, expected))
@@ -155,15 +169,13 @@ def _pooled_counts(units: Units, observed: Doubles, expected: Doubles, enough: M
 
 
 def _enrichment(near: xr.Dataset, units: Units) -> Features:
-    main = near[["observed", "expected", "crowding"]].sel(
+    main = near[["observed", "expected", "crowding", "pair_share"]].sel(
         radius=near.attrs["radius"], method="nearest"
     )
     classes = _pair_classes(near)
     kept = classes[:, 0] <= classes[:, 1]
     classes = classes[kept]
-    observed, expected = (
-        main[name].values[:, kept].astype(float) for name in ("observed", "expected")
-    )
+    observed, expected = main["observed"].values[:, kept].astype(float), _expected(main)[:, kept]
     enough = (units.total(near["cells_used"].values) >= MIN_CELLS)[classes].all(axis=1)
     by_area = expected * np.exp(-main["crowding"].values)[:, None]
     found = _of_pairs(near, classes, _pooled_counts(units, observed, expected, enough))

@@ -7,10 +7,10 @@ import pandas as pd
 from terrazzo.cohort.text_tables import MEASURE_NAMES, Row, effect_text, ranked
 from terrazzo.errors import counted
 from terrazzo.outcomes.features import ALPHA
-from terrazzo.outcomes.groups import Design
+from terrazzo.outcomes.groups import MIN_GROUP, Design
 from terrazzo.outcomes.hazards import FIRTH
 from terrazzo.outcomes.wording import p_phrase, p_text
-from terrazzo.potts.wording import REGION_NAMES
+from terrazzo.potts.wording import REGION_NAMES, signed
 
 _PLURALS = {
     "share": "class shares",
@@ -28,8 +28,10 @@ def in_words(names: Sequence[str], link: str = "and") -> str:
 
 def group_findings(table: pd.DataFrame, name: str, design: Design) -> list[str]:
     """Sentences on a table of `compare`, whose groups are those of the column `name`."""
+    counts = {level: (design.groups == at).sum() for at, level in enumerate(design.levels)}
     sizes = [
-        f"{(design.groups == at).sum():,} in {level}" for at, level in enumerate(design.levels)
+        f"{count:,} in {level}" + ", too few to test" * bool(count < MIN_GROUP)
+        for level, count in counts.items()
     ]
     who = f"patients: {', '.join(sizes)}" + "; compared within patients" * design.repeated
     if table["p"].isna().all():
@@ -125,7 +127,28 @@ def _named(table: pd.DataFrame, against: str) -> list[str]:
         else:
             link = "link with" if "hazard_ratio" in row else "difference in"
             said.append(f"There is no clear {link} {_subject(row)} ({_figures(row)}).")
+        if row["measure"] == "enrichment" and pd.notna(row["p"]):
+            said.append(_standing(row))
     return [" ".join(said)]
+
+
+def _standing(row: Row) -> str:
+    """How many patients a row rests on, and where each group lies against chance."""
+    if "hazard_ratio" in row:
+        return f"That rests on the {row['patients']:,} patients who have enough of both classes."
+    groups = [
+        f"{signed(row[f'median[{name}]'])} in {name} ({counted(count, 'patient')})"
+        for name in _groups(row)
+        if (count := row[f"patients[{name}]"])
+    ]
+    return (
+        f"Among those with enough of both classes, its median is {in_words(groups)}; below 0, "
+        "they are neighbours less often than by chance."
+    )
+
+
+def _groups(row: Row) -> list[str]:
+    return [str(name)[7:-1] for name in row if str(name).startswith("median[")]
 
 
 def _measure(rows: Sequence[Row]) -> str:
@@ -148,7 +171,7 @@ def _beyond_shares(row: Row) -> str:
     )
     if pd.notna(plain):
         own, plain = (max(auc, 1 - auc) for auc in (row["auc"], plain))
-        figures.append(f"AUC {own:.2f}, against {plain:.2f} for its main class")
+        figures.append(f"alone, its AUC is {own:.2f} and its main class's {plain:.2f}")
     says = "says more" if beyond < ALPHA else "may say no more"
     text = f" It {says} than the plain shares of {row['shares_of']}"
     return f"{text} ({'; '.join(figures)})." if figures else f"{text}."
@@ -180,7 +203,7 @@ def _claim(row: Row) -> str:
     subject, way = "T" + _subject(row)[1:], row["direction"]
     if way.startswith("per step of "):
         return f"{subject} {'rises' if rises else 'falls'} along {way.removeprefix('per step of ')}"
-    groups = [str(name)[7:-1] for name in row if str(name).startswith("median[")]
+    groups = _groups(row)
     upper, lower = next((a, b) for a in groups for b in groups if way == f"{a} − {b}")
     gloss = ""
     if measure in ("enrichment", "theta"):

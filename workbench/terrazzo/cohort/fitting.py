@@ -151,10 +151,13 @@ def start(
         check(job.result(stopped=False))
     if store:
         store.open(shared if spacing is None else None, found.unit, digests)
+    reused = " and ".join(run.name for run in runs if run.result is not None)
     if fits.refits and callable(progress):
         progress(Status(fits.refits))
-    elif fits.refits and progress:
-        Console(stderr=True).print(fits.refits, highlight=False)
+    elif progress is True and (
+        said := f"Reusing the saved {reused}. " * bool(reused) + fits.refits
+    ):
+        Console(stderr=True).print(said.strip(), highlight=False)
     return Run(job, progress=progress)
 
 

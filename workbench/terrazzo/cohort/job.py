@@ -30,6 +30,7 @@ class CohortJob:
     ) -> None:
         self._survey, self._runs, self._fits = survey, runs, fits
         self._settings, self._early, self._early_due = settings, early, math.inf
+        self._stepped = False
         n_cells = sum(sum(entry.counts.values()) for entry in survey.entries)
         self._delay = _SMALL_SECONDS if n_cells < _SMALL_CELLS else 0.0
         if not runs or runs[0].finished:
@@ -40,6 +41,15 @@ class CohortJob:
         return self._fits.finished and all(run.finished for run in self._runs)
 
     def step(self) -> Status:
+        # Ctrl-C does not wait for a first step, which may be compiling. So that one writes nothing.
+        if self._early and self._stepped and time.monotonic() >= self._early_due:
+            self._early_due = math.inf
+            try:
+                self._early(self.result(stopped=False))
+            except BaseException:
+                self._fits.release()
+                raise
+        self._stepped = True
         if run := next((run for run in self._runs if not run.finished), None):
             status = run.step()
             if run.finished:
@@ -47,13 +57,6 @@ class CohortJob:
         else:
             status = self._fits.step()
             self._require_some_result()
-        if self._early and not self.finished and time.monotonic() >= self._early_due:
-            self._early_due = math.inf
-            try:
-                self._early(self.result(stopped=False))
-            except BaseException:
-                self._fits.release()
-                raise
         return status
 
     def result(self, *, stopped: bool) -> xr.Dataset:

@@ -196,7 +196,7 @@ def summary_text(result: xr.Dataset) -> pd.DataFrame:
         "Classes": table["class_a"].astype(str) + " | " + table["class_b"].astype(str),
         "Enrichment": table["enrichment"].map(signed),
         "95% interval": list(map(interval, table.to_dict("records"))),
-        "Nearest": table["nearest"].map(figure, "ignore").fillna(""),
+        "To nearest": table["nearest"].map(figure, "ignore").fillna(""),
         "If shuffled": table["nearest_shuffled"].map(figure, "ignore").fillna(""),
         **({f"{units.noun.capitalize()}s": table["units"].map(str)} if units.number > 1 else {}),
         "Reading": np.where(is_clear(table), sense, "unclear"),

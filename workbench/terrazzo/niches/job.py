@@ -183,6 +183,8 @@ class NichesJob:
         if not self.finished:
             return f"{state}, with {len(self._labelled):,} of {images} labelled."
         verdict = f"Found {k} niches in {images}" if k > 1 else f"Found no niches in {images}"
+        if empty := int((found["niche_cells"] < MIN_NICHE_CELLS).sum()):
+            verdict += f", {empty} of them with next to no cells"
         if self._known is not None:
             verdict = f"Labelled {images} with niches that were learned elsewhere"
         elif (learned := found.attrs["learned_cells"]) < found.attrs["cohort_cells"]:

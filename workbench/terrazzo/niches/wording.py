@@ -10,6 +10,7 @@ from terrazzo.errors import counted
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.niches.cells import REASONS
+from terrazzo.niches.settings import MIN_NICHE_CELLS
 from terrazzo.niches.summaries import evidence, overview, summary
 
 _NAMED = 3  # niches or classes in one list
@@ -33,7 +34,7 @@ def describe(found: xr.Dataset) -> list[str]:
     table = overview(found)
     sentences = [_headline(found, table), _why_so_many(found)]
     if len(table) > 1:
-        sentences += [_stability(table), _flags(table)]
+        sentences += [_flags(table), _stability(table[table["cells"] >= MIN_NICHE_CELLS])]
     return [sentence for sentence in (*sentences, _unlike(found)) if sentence]
 
 
@@ -138,11 +139,19 @@ def _stability(table: pd.DataFrame) -> str:
 
 
 def _flags(table: pd.DataFrame) -> str:
-    flagged = table[table["flag"] != ""]
-    return " ".join(
-        f"“{name}” {'is ' * flag.startswith('Mostly')}{flag[0].lower()}{flag[1:]}."
-        for name, flag in zip(flagged["niche"], flagged["flag"], strict=True)
-    )
+    flagged, empty = table[table["flag"] != ""], table["cells"] < MIN_NICHE_CELLS
+    sentences = []
+    if empty.sum() > 1:
+        flagged = flagged[flagged["cells"] >= MIN_NICHE_CELLS]
+        sentences.append(
+            f"{empty.sum()} of the {len(table)} niches are empty, or have under {MIN_NICHE_CELLS} "
+            "cells: this tissue does not hold so many. Ask for fewer, or have their number chosen."
+        )
+    for name, flag in zip(flagged["niche"], flagged["flag"], strict=True):
+        sentences.append(
+            f"“{name}” {'is ' * flag.startswith('Mostly')}{flag[0].lower()}{flag[1:]}."
+        )
+    return " ".join(sentences)
 
 
 def _unlike(found: xr.Dataset) -> str:

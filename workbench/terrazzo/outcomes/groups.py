@@ -80,7 +80,7 @@ def compare(values: Doubles, design: Design, terms: Doubles | None = None) -> pd
                 table[name][own] = found[name]
     tests = pd.DataFrame(table)
     reasons = {
-        f"Groups with fewer than {MIN_GROUP} patients are not tested.": ~large.all(axis=1),
+        f"Groups with fewer than {MIN_GROUP} patients are left out.": ~large.all(axis=1),
         "All patients are in one group.": np.full(count, len(levels) < 2),
         "It is the same for every patient.": flat & (large.sum(axis=1) > 1),
     }

@@ -86,8 +86,8 @@ def read_clinical(
     frame = frame.rename(columns=names)
     if absent := [name for name in needed if name not in frame]:
         raise InputError(
-            f"{listing(absent)} holds the patients' ids ({Option('patient')}), or is named twice. "
-            "Name another column."
+            f"{listing(absent)} holds the patients' ids, or already has another role. Name "
+            f"another column, or give the ids' column with {Option('patient')}."
         )
 
     parsed = {"patient": patients}

@@ -13,7 +13,7 @@ _FORMULA = r"^(?![+-]?[\d.]+$)(?=\s*[=+\-@])"
 
 def csv_bytes(table: pd.DataFrame) -> bytes:
     """A table that a spreadsheet opens as it is meant: text that could run gets a `'`."""
-    safe = table.replace(_FORMULA, "'", regex=True)
+    safe = table.infer_objects().replace(_FORMULA, "'", regex=True)
     safe.columns = pd.Index(
         table.columns.astype(str).to_series().replace(_FORMULA, "'", regex=True)
     )

@@ -68,7 +68,7 @@ class PairExplorer:
             radii, self._curves = enrichment_curves(study, units)
             main = parts.result_of(study, "neighbours").attrs["radius"]
             self._curve = Curve(study, units, radii, main)
-        self._panels = [one.figure for one in (self._points, self._halves, self._curve) if one]
+        self._panels = [one.figure for one in (self._points, self._curve, self._halves) if one]
         self._subject = caption("")
         self._subject.update(visible=False, tags=[FOR_PRINT])
         for plot in self._panels:
@@ -220,7 +220,13 @@ class PairExplorer:
 
     def _laid_out(self) -> Column:
         buttons = stack([self._measure_buttons, self._outcome_buttons], _WRAPPING)
-        detail = stack([self._headline, self._verdict, stack(self._panels, _GRID % 290)])
+        detail = stack(
+            [
+                self._headline,
+                self._verdict,
+                stack(self._panels, _GRID % (290 if self._matrix.max_width > 480 else 205)),
+            ]
+        )
         halves = stack([self._matrix]), detail
         # The heatmap shrinks a little, before the other plots go under it.
         least, most = (min(self._matrix.max_width, width) for width in (620, 780))
