@@ -7,39 +7,21 @@ from two cores is in wall time, so it needs an idle machine.
 """
 
 import argparse
-import multiprocessing
-import resource
 import subprocess
 import sys
 import tempfile
 import time
 import warnings
-from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
 import terrazzo as tz
 from terrazzo import cohort
+from timing import in_own_process, peak_megabytes, timed
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "validation"))
 from tables import DATA, show
 
 PAPER_IMAGES, PAPER_LATTICE = 1585, (50, 50)
-
-
-def in_own_process(work, *arguments):
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-        return pool.submit(work, *arguments).result()
-
-
-def timed(work):
-    """Return the answer, the wall seconds and the CPU seconds."""
-    wall, cpu = time.perf_counter(), time.process_time()
-    return work(), time.perf_counter() - wall, time.process_time() - cpu
-
-
-def peak_megabytes():
-    unit = 1 if sys.platform == "darwin" else 1024
-    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * unit / 1e6
 
 
 def warm_up():

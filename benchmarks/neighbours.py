@@ -19,8 +19,7 @@ import numpy as np
 import pandas as pd
 
 import terrazzo as tz
-from cohort import in_own_process, peak_megabytes
-from timing import seconds
+from timing import in_own_process, peak_megabytes, seconds
 
 sys.path.append(str(Path(__file__).resolve().parents[1] / "validation"))
 from tables import options, show

@@ -12,10 +12,10 @@ from pathlib import Path
 import pandas as pd
 
 import terrazzo as tz
-from cohort import in_own_process, peak_megabytes, timed
+from timing import in_own_process, peak_megabytes, timed
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "validation"))
-from niches import k_means
+sys.path.append(str(Path(__file__).resolve().parents[1] / "validation"))
+from k_means import k_means
 from tables import options, show
 
 fit = partial(tz.niches.fit, progress=False)

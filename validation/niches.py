@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 from scipy.optimize import linear_sum_assignment
-from scipy.spatial import KDTree
-from sklearn.cluster import KMeans
 from sklearn.metrics import adjusted_rand_score, roc_auc_score
 
 import tables
 import terrazzo as tz
+from k_means import k_means
 
 TISSUES = {"prefrontal_cortex": "Prefrontal cortex", "spleen": "Spleen"}
 COHORTS = {
@@ -32,22 +31,6 @@ SCENARIOS = {
 }
 show = partial(tables.show, level=2)
 fit = partial(tz.niches.fit, progress=False)
-
-
-def nearest_shares(cells, nearest):
-    """Each cell's shares of the classes among its nearest cells, itself included."""
-    codes, classes = pd.factorize(cells["cell_class"])
-    points, shares = cells[["x", "y"]].to_numpy(), np.zeros((len(cells), len(classes)))
-    for rows in cells.groupby("image").indices.values():
-        count = min(nearest, len(rows))
-        near = KDTree(points[rows]).query(points[rows], count)[1].reshape(len(rows), count)
-        for column in codes[rows][near].T:
-            shares[rows, column] += 1 / count
-    return shares
-
-
-def k_means(cells, k, nearest):
-    return KMeans(k, n_init=10, random_state=0).fit_predict(nearest_shares(cells, nearest))
 
 
 def against_drawn(cells, niches):
