@@ -115,12 +115,13 @@ def growth(counts):
 
 def main():
     given = options(__doc__)
+    # First, since a child process inherits the peak of memory so far.
+    growth([10**5, 10**6] if given.quick else [10**5, 10**6, 10**7])
     if importlib.util.find_spec("squidpy") and given.data.is_dir():
         warnings.simplefilter("ignore")  # squidpy divides by zero for rare classes
         colon = pd.read_csv(given.data / "cohorts/colon/cells.csv.gz")
         beside_nhood_enrichment(colon, 10 if given.quick else 1)
         beside_co_occurrence(side_by_side(colon, 50_000 if given.quick else 100_000))
-    growth([10**5, 10**6] if given.quick else [10**5, 10**6, 10**7])
 
 
 if __name__ == "__main__":

@@ -143,6 +143,7 @@ class Labelling(NamedTuple):
         start = Start.of(sites, mean, leaves.mean(axis=(0, 1)), parent_of, self.beta)
         rng = np.random.default_rng([self.seed, zlib.crc32(self.ground.labels.astype("<i2").data)])
         chain, cells = Chain(sites, start, self.beta, rng), []
+        del start
         for own, restart in np.ndindex(len(BETA_FACTORS), _RESTARTS):
             if halt.is_set():
                 return None
@@ -153,10 +154,12 @@ class Labelling(NamedTuple):
                 totals = chain.advance(niches[at], leaves[at], _SWEEPS, counted=turn >= 0)
                 cells += [totals.sum(axis=1)] * (turn >= 0)
         chances = chain.niches.tally[:-1, : len(mean)] / (len(cells) * _SWEEPS)
-        fine = chain.leaves.tally
-        fine = fine[:-1, : len(parent_of)] + np.float32(1e-6)
-        weights = (chances / by_parent(fine, parent_of, 1))[:, parent_of] * fine
-        return Labelled(stored(weights), np.array(cells, np.int32), misfit(sites, mean))
+        weights = chain.leaves.tally[:-1, : len(parent_of)]
+        del chain  # for a whole slide, its tables are most of the memory
+        weights += np.float32(1e-6)
+        weights *= (chances / by_parent(weights, parent_of, 1))[:, parent_of]
+        weights = stored(weights)
+        return Labelled(weights, np.array(cells, np.int32), misfit(sites, mean))
 
 
 def stored(chances: NDArray[np.floating]) -> NDArray[np.uint16]:
