@@ -157,9 +157,8 @@ class Labelling(NamedTuple):
         weights = chain.leaves.tally[:-1, : len(parent_of)]
         del chain  # for a whole slide, its tables are most of the memory
         weights += np.float32(1e-6)
-        weights *= (chances / by_parent(weights, parent_of, 1))[:, parent_of]
-        weights = stored(weights)
-        return Labelled(weights, np.array(cells, np.int32), misfit(sites, mean))
+        weights *= np.asarray(chances / by_parent(weights, parent_of, 1), np.float32)[:, parent_of]
+        return Labelled(stored(weights), np.array(cells, np.int32), misfit(sites, mean))
 
 
 def stored(chances: NDArray[np.floating]) -> NDArray[np.uint16]:
