@@ -1,6 +1,7 @@
 """ArviZ itself takes our draws. Python 3.11 gets its version 0.x, and later ones 1.x."""
 
 from importlib.metadata import PackageNotFoundError
+from itertools import product
 
 import numpy as np
 import pytest
@@ -46,9 +47,11 @@ def test_statistics(az, result):
     draws, name = tz.to_arviz(result), main_variable(result)
     means = result[name].mean(["chain", "iteration"]).values.ravel()
     summary = az.summary(draws, round_to=6)
-    np.testing.assert_allclose(
-        summary["mean"][summary.index.str.startswith(name)], means, atol=1e-5
-    )
+    # By name, since ArviZ 1.x sorts its rows.
+    own = draws.posterior[name]
+    places = product(*(own[dim].values for dim in own.dims[2:]))
+    rows = [f"{name}[{', '.join(place)}]" if place else name for place in places]
+    np.testing.assert_allclose(summary["mean"][rows], means, atol=1e-5)
     assert (az.rhat(draws)[name] > 0.9).all()
     assert (az.ess(draws)[name] > 1).all()
     assert az.hdi(draws)[name].size == 2 * means.size
