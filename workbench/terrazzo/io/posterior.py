@@ -16,6 +16,8 @@ def to_arviz(result: xr.Dataset) -> Any:
     """
     require_method(result)
     names = [name for name, values in result.items() if {"chain", "iteration"} <= set(values.dims)]
+    # Only the niches that are shown. Beside the other levels', ArviZ 1.x transposes their labels.
+    names = [name for name in names if "node" not in result[name].dims]
     if not names:
         raise InputError(f"A {result.attrs['method']} result has no Markov chain draws.")
     posterior = result[names].rename(iteration="draw")
