@@ -152,12 +152,11 @@ def start(
     if store:
         store.open(shared if spacing is None else None, found.unit, digests)
     reused = " and ".join(run.name for run in runs if run.result is not None)
+    said = (f"Reusing the saved {reused}. " * bool(reused) + fits.refits).strip()
     if fits.refits and callable(progress):
         progress(Status(fits.refits))
-    elif progress is True and (
-        said := f"Reusing the saved {reused}. " * bool(reused) + fits.refits
-    ):
-        Console(stderr=True).print(said.strip(), highlight=False)
+    elif said and progress is True:
+        Console(stderr=True).print(said, highlight=False)
     return Run(job, progress=progress)
 
 

@@ -36,7 +36,7 @@ class Search:
     def finished(self, mixes: Doubles) -> Fit:
         """Mend, and then see whether a niche should make way for one that is missing."""
         fit = self.mended(mixes)
-        more = self._settled(np.vstack([mixes_of(fit.totals), self._missing(fit)]))
+        more = self._settled(self._with_missing(fit))
         losses = merge_losses(more.totals) - self._beta * borders(self._sites, more)
         trial = self._settled(mixes_of(merged(more.totals, losses)))
         cost, gain = more.energy - trial.energy, more.energy - fit.energy
@@ -47,8 +47,11 @@ class Search:
         halves, gains = self._halves(fit)
         best = gains.argmax()
         totals = np.vstack([np.delete(fit.totals, best, axis=0), halves[best]])
-        born = np.vstack([mixes_of(fit.totals), self._missing(fit)])
-        rivals = mixes_of(totals), born, self.neighbourhoods.sketch(fit.k + 1, rng)
+        rivals = (
+            mixes_of(totals),
+            self._with_missing(fit),
+            self.neighbourhoods.sketch(fit.k + 1, rng),
+        )
         return self._mend(max(map(self._settled, rivals), key=lambda rival: rival.energy))
 
     def leaves(self, fit: Fit) -> tuple[Doubles, Integers]:
@@ -90,8 +93,8 @@ class Search:
         held = self._sites.pooled(fit.chances[:-1] * self._sites.sizes[:, None], POOLING)
         return POOLED_SITES * held[self.neighbourhoods.centres, : fit.k] @ mixes_of(fit.totals)
 
-    def _missing(self, fit: Fit) -> Doubles:
-        """The mix of the neighbourhoods that depart from a fit furthest, and in one way.
+    def _with_missing(self, fit: Fit) -> Doubles:
+        """A fit's mixes, and that of the neighbourhoods which depart from it furthest in one way.
 
         A rare niche is shared out among all those that it borders, so no split of one finds it.
         """
@@ -101,7 +104,8 @@ class Search:
         tops = np.argpartition(-excess, most - 1, axis=0)[:most]
         rows = tops[:, (np.take_along_axis(excess, tops, 0) ** 2).sum(axis=0).argmax()]
         seen, foretold = counts[rows].sum(axis=0), expected[rows].sum(axis=0)
-        return mixes_of(np.maximum(2 * seen - foretold, seen / 4))  # blurring halved the gap
+        missing = np.maximum(2 * seen - foretold, seen / 4)  # blurring halved the gap
+        return mixes_of(np.vstack([fit.totals, missing]))
 
     def _halves(self, fit: Fit) -> tuple[Doubles, Doubles]:
         """Split every niche in two: the (niche, half, class) cells, and what each split gains."""

@@ -220,13 +220,7 @@ class PairExplorer:
 
     def _laid_out(self) -> Column:
         buttons = stack([self._measure_buttons, self._outcome_buttons], _WRAPPING)
-        detail = stack(
-            [
-                self._headline,
-                self._verdict,
-                stack(self._panels, _GRID % (290 if self._matrix.max_width > 480 else 205)),
-            ]
-        )
+        detail = stack([self._headline, self._verdict, stack(self._panels, _GRID % 290)])
         halves = stack([self._matrix]), detail
         # The heatmap shrinks a little, before the other plots go under it.
         least, most = (min(self._matrix.max_width, width) for width in (620, 780))
