@@ -3,31 +3,26 @@
 import sys
 from pathlib import Path
 
-import numpy as np
-
 import terrazzo as tz
 from terrazzo.potts.binning import prepare
-from terrazzo.potts.chain import Chain
+from terrazzo.potts.job import Sampler
 from terrazzo.potts.settings import Settings
-from terrazzo_kernels.potts.layout import make_layout
 from timing import seconds
 from yardsticks import bare_sweep_seconds
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "validation"))
 from tables import options, show
 
-SIZES = [(side, 3) for side in (20, 50, 100, 200, 500)] + [(50, q) for q in (2, 4, 7, 12, 32)]
+SIZES = [(side, 3) for side in (20, 50, 100, 200, 500)] + [(50, q) for q in (2, 4, 8, 16, 32, 64)]
 
 
 def warm_chain(cells, side, model):
     """A chain that is past the special plans of its first iterations, and tuned."""
-    settings = Settings(model=model, lattice=(side, side))
-    tissue = prepare(cells, settings)
-    chain = Chain(tissue, make_layout(tissue.present), settings, np.random.default_rng(0))
-    for count in (5, 5, 10, 19, 40, 70):
-        chain.advance(count)
-        chain.checkpoint()
-    return chain
+    settings = Settings(model=model, lattice=(side, side), chains=1, iterations=150)
+    sampler = Sampler(prepare(cells, settings), settings, 1)
+    while not sampler.finished:
+        sampler.step()
+    return sampler._chains[0]
 
 
 def iteration_seconds(chain, side):
@@ -58,8 +53,9 @@ if __name__ == "__main__":
     sizes, bare = SIZES[:1] if options(__doc__).quick else SIZES, bare_sweep_seconds()
     show(
         "Run time by lattice and classes",
-        "One iteration of one chain visits every site. It updates θ twice in the default model, "
-        f"and once in the published. A [bare sweep](performance.md) took {bare * 1e6:.1f} µs in "
+        "One iteration of one chain visits every site. It updates θ once in the published model. "
+        "In the default it moves two lattices: that of the flags once, and that of θ twice. "
+        f"A [bare sweep](performance.md) took {bare * 1e6:.1f} µs in "
         "this run. The last column is the paper's regression of its program's time, on its "
         "hardware.",
         list(rows(sizes, bare)),

@@ -11,7 +11,10 @@ from pathlib import Path
 import numpy as np
 
 import terrazzo as tz
-from iteration import warm_chain
+from iteration import iteration_seconds, warm_chain
+from terrazzo.potts.binning import prepare
+from terrazzo.potts.job import Sampler
+from terrazzo.potts.settings import Settings
 from yardsticks import bare_sweep_seconds, paper_iteration_seconds
 
 LUNG = Path(__file__).resolve().parents[2] / "shared/data/cells/nlst_lung.txt"
@@ -26,6 +29,35 @@ def convergence(bare):
         ess = tz.potts.summary(result)["ess"].min()
         cost = f"{cpu / ess / bare:,.0f} bare sweeps an effective sample"
         print(f"Lung, seed {seed}: {wall:.1f} s; {cost}. {result.attrs['verdict']}")
+
+
+def many_classes():
+    for classes in 32, 64:
+        cells, options = (
+            tz.potts.simulate(classes=classes).cells,
+            {"lattice": (50, 50), "chains": 1},
+        )
+        bare = 1500 * iteration_seconds(warm_chain(cells, 50, "default"), 50)
+        tracemalloc.start()
+        tz.potts.fit(cells, iterations=1500, progress=False, **options)
+        peak = tracemalloc.get_traced_memory()[1] / 1e6
+        tracemalloc.stop()
+        settings = Settings(iterations=1500, **options)
+        began, sampler = time.process_time(), Sampler(prepare(cells, settings), settings, 1)
+        while not sampler.finished:
+            sampler.step()
+        added = (time.process_time() - began) / bare - 1
+        print(f"{classes} classes: tuning and the start add {added:.0%} to 1,500; {peak:.0f} MB")
+
+
+def demo():
+    for seed in range(3):
+        with tempfile.TemporaryDirectory() as out:
+            command = "-m", "terrazzo", "demo", "--out", out, "--seed", str(seed)
+            before = os.times()
+            subprocess.run([sys.executable, *command], check=True, capture_output=True)
+            spent = sum(np.subtract(os.times(), before)[2:4])
+            print(f"The demo: {spent:.0f} CPU s. {tz.load(f'{out}/result.nc').attrs['verdict']}")
 
 
 def teamwork():
@@ -65,6 +97,8 @@ if __name__ == "__main__":
     print(f"An iteration as published: {paper * 1e3:.0f} ms, or {paper / bare:,.0f} bare sweeps.")
     if LUNG.exists():
         convergence(bare)
+    many_classes()
+    demo()
     teamwork()
     memory()
     compilation()

@@ -2,6 +2,7 @@ import shutil
 import signal
 from urllib.parse import urlsplit
 
+import numpy as np
 import pytest
 
 QUIET_BROWSER = [
@@ -60,3 +61,10 @@ def new_page(browser):
     for context in contexts:
         context.close()
     assert not faults
+
+
+@pytest.fixture
+def short_runs_agree(monkeypatch):
+    """For tests of what is done with an outline, which a short run would not be given."""
+    monkeypatch.setattr("terrazzo.potts.convergence._unrest", lambda _: "")
+    monkeypatch.setattr("terrazzo.potts.convergence._by_suspicion", lambda _: np.zeros(0, int))

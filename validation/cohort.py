@@ -17,6 +17,7 @@ import terrazzo as tz
 from terrazzo import cohort
 from terrazzo.cohort.simulation import draw_patients
 from terrazzo.outcomes.cox import fit_cox
+from terrazzo.potts.estimability import BORROWED
 
 SHORT = {"iterations": 40, "chains": 1, "regions": 1}
 OUTCOMES = {"time": "time_days", "event": "event"}
@@ -104,6 +105,22 @@ def breast(data, quick):
     print(f"\nSpacing {study.attrs['spacing']:.1f}. {study.attrs['verdict']} {spent:.0f} CPU s.")
 
 
+def breast_in_fine_classes(data, quick):
+    if quick:
+        return
+    file, began = data / "cohorts/breast/cells.csv.gz", time.process_time()
+    study = cohort.fit(
+        file, reading={"cell_class": "cell_type_fine"}, measures=["theta"], progress=False
+    )
+    spent, known = time.process_time() - began, cohort.summary(study).query("estimable")
+    borrowed = known["note"].str.contains(BORROWED).sum()
+    print(
+        f"\nIn its {study.sizes['cell_class']} fine classes, with default settings: "
+        f"{study.attrs['verdict']} {len(known):,} θ are estimable, of which {borrowed:,} rest on "
+        f"other pairs. {spent / 60:.1f} CPU minutes."
+    )
+
+
 def lung(data, quick):
     folder, began = data / "cohorts/lung", time.process_time()
     cells = tz.read_cells(folder / "cells.csv.gz")
@@ -157,7 +174,8 @@ def effect(quick):
 def main():
     given = tables.options(__doc__)
     warnings.simplefilter("ignore", tz.ConvergenceWarning)
-    for part in (against_r, shuffles, breast, lung) if given.data.is_dir() else ():
+    parts = against_r, shuffles, breast, breast_in_fine_classes, lung
+    for part in parts if given.data.is_dir() else ():
         part(given.data, given.quick)
     effect(given.quick)
 

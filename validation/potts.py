@@ -7,6 +7,7 @@ import pandas as pd
 
 import terrazzo as tz
 from tables import options, show
+from terrazzo.potts.estimability import BORROWED
 
 DESIGNS = {
     f"{name.title()} {number}": (name, number) for name in ("poisson", "cox") for number in (1, 2)
@@ -94,7 +95,7 @@ def region_recovery():
 
 
 def calibration():
-    designs = list(product((0, 0.15), SHAPES, (2, 3, 4))) * 2
+    designs = list(product((0, 0.15), SHAPES, (2, 3, 4))) * 6
     tables = []
     for seed, (tilt, shape, classes) in enumerate(designs[:3] if QUICK else designs, 5000):
         cells, truth = tz.potts.simulate(
@@ -104,7 +105,7 @@ def calibration():
             positions=("poisson", "cox")[(seed + (seed - 5000) // 24) % 2],
             seed=seed,
         )
-        table = tz.potts.compare_theta(fit(cells, 4000), truth)
+        table = tz.potts.compare_theta(fit(cells, 6000 if QUICK else 4000, chains=2), truth)
         tables.append(table.assign(classes=str(classes)))
     table, rows = pd.concat(tables), []
     for (region, classes), pairs in pd.concat([table, table.assign(classes="all")]).groupby(
@@ -116,18 +117,112 @@ def calibration():
                 "Region": region,
                 "Classes": classes,
                 "Estimable": f"{len(known)} of {len(pairs)}",
-                "Coverage": known["truth"].between(known["low"], known["high"]).mean(),
+                "Coverage": pairs["truth"].between(pairs["low"], pairs["high"]).mean(),
                 "Mean bias": (known["mean"] - known["truth"]).mean(),
                 "Mean sd": known["sd"].mean(),
             }
         )
     show(
         "Calibration of 95% intervals",
-        "The default model with the AOI unknown, on 48 simulated images: a disc, four squares, a "
-        "band and a ring; equal and unequal abundances; even and patchy positions. Four chains of "
-        "4,000 iterations.",
+        "The default model with the AOI unknown, on 48 simulated images for each number of "
+        "classes: a disc, four squares, a band and a ring; equal and unequal abundances; even and "
+        "patchy positions. Two chains of 4,000 iterations. A θ without an interval is a miss.",
         rows,
     )
+
+
+def independent_cells(shape, rng):
+    """Two to five classes, each with its own smooth trend in log odds."""
+    count = int(rng.choice([2000, 5000, 15_000]))
+    x, y = rng.uniform(-1, 1, (2, count))
+    logs = []
+    for _ in range(rng.integers(2, 6)):
+        turn, (across, down) = rng.uniform(0, 2 * np.pi), rng.uniform(-0.5, 0.5, 2)
+        along, distance = x * np.cos(turn) + y * np.sin(turn), np.hypot(x - across, y - down)
+        forms = {
+            "straight": along,
+            "curved": np.sin(2 * along + 2 * across) + across * x * y,
+            "radial": 2 * np.exp(-2 * distance**2) if rng.random() < 0.5 else 1.5 * distance,
+        }
+        logs.append(rng.uniform(-2, 2) * forms[shape] + rng.gumbel(size=count))
+    return pd.DataFrame({"x": x, "y": y, "cell_class": np.argmax(logs, axis=0).astype(str)})
+
+
+def trends():
+    rng, count, rows = np.random.default_rng(6000), 2 if QUICK else 100, []
+    for shape in "straight", "curved", "radial":
+        fits = (
+            fit(independent_cells(shape, rng), 1000, lattice=None, chains=2) for _ in range(count)
+        )
+        tables = [tz.potts.summary(result) for result in fits]
+        rows.append(
+            {
+                "Trend": shape,
+                "Images": count,
+                "With any θ": sum(table["estimable"].any() for table in tables),
+                "With an interval above 0": sum((table["low"] > 0).any() for table in tables),
+            }
+        )
+    method = (
+        "Two to five classes and 2,000 to 15,000 cells. Each class's log odds has its own trend."
+    )
+    show("Independent cells under a trend", method, rows)
+    if QUICK:
+        return
+    rows = []
+    for classes, gain in product((2, 3), (0, 1, 2, 4)):
+        given = {"theta": -0.5, "theta0": -0.5, "trend": gain * np.linspace(-0.5, 0.5, classes)}
+        images = (tz.potts.simulate(classes=classes, **given, seed=7000 + n) for n in range(8))
+        fits = [fit(cells, chains=2) for cells, _ in images]
+        found = pd.concat(map(tz.potts.summary, fits)).query("estimable")
+        rows.append(
+            {
+                "Classes": classes,
+                "Gain": gain,
+                "Mean θ": found["mean"].mean(),
+                "Within 0.15": f"{(abs(found['mean'] + 0.5) <= 0.15).sum()} of {len(found)}",
+                "Mean sd": found["sd"].mean(),
+                "Largest AOI": f"{max(float(tz.potts.aoi(one).mean()) for one in fits):.1%}",
+            }
+        )
+    method = (
+        "θ is −0.5 everywhere. From left to right, the last class's log weight gains this much on "
+        "the first's. Eight images of 50 × 50 sites, with two chains of 2,000 iterations."
+    )
+    if (file := OPTIONS.data / "cases/cells/gradient_one_theta.csv").exists():
+        found = tz.potts.summary(fit(tz.read_cells(file), None, lattice=None)).query("estimable")
+        means = ", ".join(f"{mean:.2f}" for mean in found["mean"]).replace("-", "−")
+        method += f" On `{file.name}`, with default settings, the θ are {means}."
+    show("One θ under a straight trend", method, rows)
+
+
+def many_classes():
+    rows = []
+    for classes in 16, 40, 64:
+        rng, (first, second) = np.random.default_rng(classes), np.triu_indices(classes, 1)
+        tendency = rng.normal(0, 0.2, classes)
+        truth = -0.3 + tendency[first] + tendency[second] + rng.normal(0, 0.3, first.size)
+        abundance = np.linspace(0, -2, classes) - 4 * tendency
+        options = {"theta": truth, "theta0": truth, "abundance": abundance, "lattice": (80, 80)}
+        cells = tz.potts.simulate(classes=classes, **options).cells
+        result = fit(cells, 1500, lattice=(80, 80), regions=1, chains=2)
+        known = tz.potts.summary(result).assign(truth=truth).query("estimable")
+        for borrowed, pairs in known.groupby(known["note"].str.contains(BORROWED)):
+            rows.append(
+                {
+                    "Classes": classes,
+                    "Rests on": "other pairs" if borrowed else "its own edges",
+                    "θ": f"{len(pairs)} of {first.size}",
+                    "Coverage": pairs["truth"].between(pairs["low"], pairs["high"]).mean(),
+                    "Mean error": abs(pairs["mean"] - pairs["truth"]).mean(),
+                    "Mean sd": pairs["sd"].mean(),
+                }
+            )
+    method = (
+        "One image of 80 × 80 sites for each, fitted as a whole with two chains of 1,500 "
+        "iterations. The true θ is −0.3, plus parts for each class (sd 0.2) and the pair (0.3)."
+    )
+    show("Many classes", method, rows)
 
 
 def nothing_from_nothing():
@@ -166,6 +261,7 @@ def real_images():
                 "Iterations": ", ".join(f"{run.attrs['iterations']:,}" for run in runs),
                 "Ending": ", ".join(run.attrs["status"] for run in runs),
                 "Largest gap in θ": abs(first["mean"] - second["mean"]).max(),
+                "Largest gap ÷ sd": (abs(first["mean"] - second["mean"]) / first["sd"]).max(),
                 "Largest gap ÷ its Monte Carlo error": (
                     abs(first["mean"] - second["mean"]) / error
                 ).max(),
@@ -178,7 +274,7 @@ def real_images():
 def flag_prior_on_real_tissue():
     rows = []
     for name, given in ("Learned", {}), ("e = −3.7, f = 1.85", {"e": -3.7, "f": 1.85}):
-        result = fit(tz.examples.cervix_biopsy(), 8000, lattice=None, **given)
+        result = fit(tz.examples.cervix_biopsy(), 5000, lattice=None, **given)
         row = {"Flag prior": name, "f": float(result["f"].mean())}
         row["AOI sites"] = f"{float(result['aoi_size'].mean()):,.0f}"
         chosen = "class_a == 'connective' and class_b in ('inflammatory', 'neoplastic')"
@@ -187,7 +283,7 @@ def flag_prior_on_real_tissue():
         rows.append(row)
     show(
         "The flag prior on real tissue",
-        "The cervix biopsy, with four chains of 8,000 iterations. θ, ± its sd, is between "
+        "The cervix biopsy, with four chains of 5,000 iterations. θ, ± its sd, is between "
         "connective cells and the class named.",
         rows,
     )
@@ -221,6 +317,9 @@ def sensitivity():
 if __name__ == "__main__":
     region_recovery()
     calibration()
+    trends()
+    if not QUICK:
+        many_classes()
     nothing_from_nothing()
     real_images()
     flag_prior_on_real_tissue()

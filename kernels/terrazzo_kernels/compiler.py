@@ -33,6 +33,12 @@ def routine(function: Function) -> Function:
     return cast(Function, numba.njit(no_cpython_wrapper=True, **_OPTIONS)(function))
 
 
+def step(function: Function) -> Function:
+    """Compile a part of an inner loop, which must not cost a call."""
+    options = {"no_cpython_wrapper": True, "forceinline": True, **_OPTIONS}
+    return cast(Function, numba.njit(**options)(function))
+
+
 def inlined(function: Function) -> Function:
     """Paste a helper into its callers. Only such a helper may return a view of an array."""
     return cast(Function, numba.njit(inline="always")(function))

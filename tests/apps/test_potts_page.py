@@ -206,6 +206,7 @@ def test_a_saved_result_reopens_and_can_be_repeated(page, fitted, tmp_path, monk
     xr.testing.assert_equal(fit(other)["theta"], fitted["theta"])
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_tables_hold_no_formula_and_follow_the_threshold(page, fitted):
     page.open(fitted)
     page.overview.rule.value = "fdr"
@@ -224,6 +225,7 @@ def test_tables_hold_no_formula_and_follow_the_threshold(page, fitted):
     )
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_the_outline_of_cells_in_microns_needs_no_second_fit(page, simulation):
     give(page, as_upload(simulation.cells.rename(columns={"x": "x (µm)", "y": "y (µm)"})))
     assert not page.picker.columns.controls["pixel_size"].entry.visible
@@ -250,6 +252,7 @@ def test_a_result_given_as_cells_is_sent_to_its_own_button(page, fitted):
     assert page.error == "result.nc is a saved result. Give it to “Open a result”."
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_the_threshold_and_the_player_redraw_the_maps(page, fitted):
     page.open(fitted)
     usual = drawn(page, "aoi outline")["x0"].tolist()

@@ -51,7 +51,9 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     tested = pd.read_csv(out / "survival.csv").measure.value_counts().to_dict()
     assert tested == {"share": 3, "enrichment": 6, "nearest": 9, "theta": 3}
     assert len(pd.read_csv(out / "by_patient.csv")) == 3
-    assert len(list(out.glob("aoi/*.geojson"))) == 6
+    assert len(list(out.glob("aoi/*.csv"))) == 6
+    assert not list(out.glob("aoi/*.geojson"))
+    assert "P1_1: The chains disagree" in said
     assert before.items() <= saved_fits(out).items()
     report = (out / "report.html").read_text("utf-8")
     assert "<dt>tested</dt><dd>whole</dd>" in report
@@ -131,6 +133,7 @@ def test_faults_are_found_before_any_fit(files):
     assert "already exists" in terrazzo("cohort", cells, "--out", out).err
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_fit_names_its_input_writes_geojson_and_announces_a_long_run(files, monkeypatch):
     cells, _, out = files
     monkeypatch.setattr("terrazzo.potts.slides.SLIDE_CELLS", 100)
@@ -142,6 +145,7 @@ def test_fit_names_its_input_writes_geojson_and_announces_a_long_run(files, monk
     assert "<dt>cell class</dt><dd>cell_class</dd>" in report
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_overwriting_leaves_no_stale_file_and_deletes_none(files):
     cells, _, out = files
     options = cells, "--out", out, "--overwrite", *SHORT_CHAINS
@@ -150,7 +154,7 @@ def test_overwriting_leaves_no_stale_file_and_deletes_none(files):
     for _ in range(2):
         assert terrazzo("fit", *options, "--only", "P1_1").code == 0
     before = {path.name: path.read_bytes() for path in out.iterdir()}
-    assert set(before) == {"clusters.csv", *RESULT_FILES, *outputs.names}
+    assert set(before) == {"clusters.csv", *RESULT_FILES, *outputs.names} - {"spacings.csv"}
     assert "update cell_aoi.csv, sites.csv, aoi.geojson beside" in terrazzo("cohort", *options).err
     assert "update aoi.geojson" in terrazzo("fit", *options, "--only", "P1_1", "--regions", 1).err
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before

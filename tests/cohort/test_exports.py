@@ -31,6 +31,7 @@ def union(collection):
     )
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_geojson_covers_the_sites_of_the_area_and_no_others(fitted, tmp_path):
     result, cells = fitted
     tz.potts.save_geojson(result, tmp_path / "aoi.geojson")
@@ -47,12 +48,14 @@ def test_geojson_covers_the_sites_of_the_area_and_no_others(fitted, tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(5))
+@pytest.mark.usefixtures("short_runs_agree")
 def test_any_area_makes_valid_polygons(fitted, seed):
     result = with_aoi(fitted[0], lambda x, _: np.random.default_rng(seed).random(x.shape) < 0.6)
     for feature in tz.potts.aoi_geojson(result)["features"]:
         assert shapely.geometry.shape(feature["geometry"]).is_valid
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_geojson_is_in_pixels_or_asks(fitted):
     result = fitted[0]
     pixels = np.array(union(tz.potts.aoi_geojson(result)).bounds)
@@ -96,6 +99,7 @@ def test_probabilities_go_into_anndata_by_name(fitted):
 
 
 @needs_shared
+@pytest.mark.usefixtures("short_runs_agree")
 def test_the_area_sits_on_the_nuclei_of_the_photograph():
     cells = tz.read_cells(SHARED / "cells/ovary_nest.csv", pixel_size=0.5)
     result = with_aoi(tz.potts.fit(cells, **SHORT_CHAINS), lambda x, y: y < 200)

@@ -217,6 +217,7 @@ def test_image_names_that_recur_are_kept_apart(three, tmp_path):
     assert "very same cells" in cohort.notes(study)[-1]
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_names_never_leave_the_folder(three, tmp_path):
     cells = three[three.image != "P3_1"].replace({"image": {"P1_1": "../../a", "P2_1": "A"}})
     study = cohort.fit(cells, out=tmp_path / "deep/out", **QUICK)

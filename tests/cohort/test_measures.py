@@ -68,12 +68,12 @@ def test_resuming_serves_every_measure_and_redoes_a_damaged_one(small, whole, mo
 
 
 def test_past_its_limit_of_classes_theta_is_skipped(small):
-    cells = small.cells.assign(cell_class=np.arange(len(small.cells)) % 33)
+    cells = small.cells.assign(cell_class=np.arange(len(small.cells)) % 65)
     study = cohort.fit(cells, **QUICK)
     assert states(study) == ["done", "done", "skipped"]
-    assert "33 classes, and θ's limit is 32" in study.attrs["verdict"]
-    assert cohort.summary(study).note.str.contains("limit is 32").all()
-    with pytest.raises(tz.InputError, match=r"limit is 32.*recode="):
+    assert "65 classes, and θ's limit is 64" in study.attrs["verdict"]
+    assert cohort.summary(study).note.str.contains("limit is 64").all()
+    with pytest.raises(tz.InputError, match=r"limit is 64.*recode="):
         cohort.fit(cells, measures=["theta"])
 
 

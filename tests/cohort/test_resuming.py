@@ -84,6 +84,7 @@ def test_a_study_without_each_images_hash_is_still_recognized(numbered):
     assert difference(earlier, planned(other(pick(numbered, "123"), "2")))
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_overwriting_keeps_nothing_of_the_other_study(numbered, out):
     cells = other(pick(numbered, "45"))
     assert "would not update aoi" in run(cells, out, "--overwrite").err
@@ -101,6 +102,7 @@ def test_a_users_own_outline_is_not_replaced_on_resuming(numbered, out):
 
 
 @pytest.mark.parametrize("failure", ["export", "stop"])
+@pytest.mark.usefixtures("short_runs_agree")
 def test_a_failed_overwrite_leaves_the_study_and_its_fits(numbered, out, failure, monkeypatch):
     def interrupt(*_, **__):
         raise KeyboardInterrupt

@@ -16,4 +16,4 @@ def cells(simulation):
 
 @pytest.fixture(scope="session")
 def result(simulation):
-    return quick_fit(simulation.cells, lattice=(30, 30), iterations=1000)
+    return quick_fit(simulation.cells, lattice=(30, 30), iterations=2500)

@@ -12,7 +12,7 @@ FAULTS = {
     "not a number": lambda cells: cells.assign(y="left"),
     "on one line": lambda cells: cells.assign(y=2 * cells["x"] + 1),
     "lie on one line": lambda cells: cells.assign(x=3.0),
-    "limit of 32": lambda cells: cells.assign(cell_class=cells.index % 33),
+    "limit of 64": lambda cells: cells.assign(cell_class=cells.index % 65),
     "column named 'cell_class'": lambda cells: cells.drop(columns="cell_class"),
     "holds 2 images": lambda cells: cells.assign(image=cells.index % 2),
     "Only 6 cells": lambda cells: cells.groupby("cell_class").head(2),

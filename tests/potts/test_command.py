@@ -120,11 +120,13 @@ def test_a_stopped_fit_is_kept_beside_a_finished_one(refit, tmp_path, monkeypatc
     assert tz.load(tmp_path / "stopped/result.nc").attrs["status"] == "stopped"
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_an_outline_that_cannot_be_made_leaves_no_old_one(refit, tmp_path):
     assert "--image-height" in terrazzo(*refit, "--no-y-down").out
     assert not (tmp_path / "aoi.geojson").exists()
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_the_outline_takes_the_images_origin(refit, tmp_path, monkeypatch):
     monkeypatch.setattr("terrazzo.potts.exports.aoi", lambda result, **_: result["tissue"])
     assert terrazzo(*refit, "--origin", -1000, 0, "--geojson-pixel-size", 0.5).code == 0

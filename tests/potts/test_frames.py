@@ -14,6 +14,8 @@ from potts.helpers import quick_fit
 from terrazzo.apps.widgets.qupath import ImageScale
 from terrazzo.tissue.frame import for_image
 
+pytestmark = pytest.mark.usefixtures("short_runs_agree")
+
 # In the image's pixels. It is 1,000 high, so a wrong direction of y shows.
 X, Y = np.random.default_rng(0).uniform((40, 20), (640, 320), (400, 2)).T
 CLASSES = np.where(X < 300, "a", "b")

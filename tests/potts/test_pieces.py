@@ -93,6 +93,7 @@ def test_packing_keeps_every_site_and_count(options, monkeypatch):
     assert near_pairs(packed.present) == near_pairs(whole.present)
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_cells_and_outlines_are_at_their_places(fitted):
     table = tz.potts.cell_table(fitted)
     clear = (table["x"] - 20_100).abs() > 10
@@ -120,6 +121,7 @@ def test_a_cell_on_the_empty_ground_has_no_probability():
     assert table["aoi_probability"].isna().tolist() == [False] * 8000 + [True]
 
 
+@pytest.mark.usefixtures("short_runs_agree")
 def test_maps_draw_each_piece_at_its_place(fitted):
     maps = TissueMaps(slide(count=13_000))
     painted = maps.cells.renderers[1].data_source.data

@@ -52,8 +52,10 @@ def test_reaching_the_cap_is_said(cells):
     with pytest.warns(tz.ConvergenceWarning, match="cap of 100 iterations"):
         result = quick_fit(cells, iterations=None, max_iterations=100)
     assert (result.attrs["status"], result.attrs["converged"]) == ("capped", 0)
-    assert set(tz.potts.summary(result).query("estimable")["note"]) == {"not converged"}
-    assert "provisional" in tz.potts.describe(result)[0]
+    assert set(tz.potts.summary(result).query("estimable")["note"]) == {
+        "not converged: the chains disagree"
+    }
+    assert "Run longer" in tz.potts.describe(result)[0]
 
 
 def test_a_run_goes_on_until_it_converges(cells):

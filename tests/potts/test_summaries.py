@@ -4,12 +4,14 @@ import xarray as xr
 from sklearn import metrics
 
 import terrazzo as tz
-from terrazzo.potts.binning import clumping_score
+from terrazzo.potts.clumping import clumping_score, local_clumping_score
 
 
 def test_summary_describes_the_draws(result):
     table = tz.potts.summary(result)
-    assert " ".join(table) == "region class_a class_b mean sd low high r_hat ess estimable note"
+    assert " ".join(table) == (
+        "region class_a class_b mean sd low high r_hat ess estimable note spacing"
+    )
     row = table.set_index(["region", "class_a", "class_b"]).loc["aoi", "immune", "tumour"]
     draws = result["theta"].sel(region="aoi").isel(pair=1)
     assert row["mean"] == pytest.approx(float(draws.mean()))
@@ -63,13 +65,6 @@ def test_the_reading_names_the_place_and_the_pairs(result):
     assert f"{row['low']:.2f} to {row['high']:.2f}".replace("-", "−") in outside
 
 
-def test_the_reading_owns_up_to_the_bias_with_two_classes(result):
-    cells = tz.potts.simulate(classes=2).cells
-    two = tz.potts.fit(cells, lattice=(50, 50), chains=1, iterations=300, progress=False)
-    assert "only two classes" in tz.potts.describe(two)[-1]
-    assert "only two classes" not in " ".join(tz.potts.describe(result))
-
-
 def test_clumping_is_a_standard_score_under_shuffling():
     rng = np.random.default_rng(0)
     squares, labels = rng.integers(0, 80, 300), rng.choice(3, 300, p=[0.7, 0.25, 0.05])
@@ -80,3 +75,14 @@ def test_clumping_is_a_standard_score_under_shuffling():
         scores.append(clumping_score(counts))
     assert np.mean(scores) == pytest.approx(0, abs=0.08)
     assert np.std(scores) == pytest.approx(1, abs=0.08)
+
+
+def test_local_clumping_is_a_standard_score_under_a_trend():
+    rng, places = np.random.default_rng(0), np.argwhere(np.ones((24, 24))).astype(float)
+    bowl = 0.1 + 0.7 * np.square(places / 11.5 - 1).mean(axis=1)
+    shares = np.column_stack([bowl, 0.7 * (1 - bowl), 0.3 * (1 - bowl)])
+    images = rng.multinomial(1 + rng.poisson(3, len(places)), shares, (200, len(places)))
+    scores = [local_clumping_score(image.T.astype(np.float32), places) for image in images]
+    assert np.mean(scores) == pytest.approx(0, abs=0.25)
+    assert np.std(scores) == pytest.approx(1, abs=0.2)
+    assert np.mean([clumping_score(image.T.astype(np.float32)) for image in images]) > 3

@@ -16,11 +16,6 @@ def scene(request, n_classes):
     return random_scene(n_classes, shape, holes=holes)
 
 
-@pytest.fixture(params=[False, True], ids=["tables", "general"])
-def general(request):
-    return request.param
-
-
 @pytest.fixture(params=[True, False], ids=["default", "published"])
 def copies(request):
     return request.param

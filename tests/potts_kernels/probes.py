@@ -7,7 +7,7 @@ import numpy as np
 from terrazzo_kernels import potts
 from terrazzo_kernels.caching import compile_with_cache
 from terrazzo_kernels.compiler import _OPTIONS
-from terrazzo_kernels.potts import cells, chain, energy, flag_prior, tables
+from terrazzo_kernels.potts import cells, chain, energy, flag_prior
 from terrazzo_kernels.random import fill_words
 
 
@@ -22,24 +22,20 @@ def random_words(rng, words):
 
 
 @probe
-def exponentiate(values):
-    for index in range(values.size):
-        values[index] = energy.exp_of_negative(values[index])
+def weigh_cells(span, sites, table, copies, weights):
+    cells.tabulate(table, copies)
+    cells.weigh_cells(span, sites, table, copies, weights)
 
 
 @probe
-def set_weights(span, state, copies):
-    """Leave the conditional log weights of a span's spins in `state.work`."""
-    energy.unpack(state.parameters, state.work)
-    energy.set_energy_weights(span, state.spins, state.regions, state.work)
-    cells.tabulate(state.cells, copies)
-    cells.add_cell_weights(span, state.spins, state.cells, copies, state.work.log_weights)
+def count_cells(spans, sites, table):
+    cells.count_by_corners(spans, sites, table)
+    cells.count_by_pattern(spans, sites.spins, table)
 
 
 @probe
-def count_cells(spans, spins, table):
-    cells.count_by_corners(spans, spins, table)
-    cells.count_by_pattern(spans, spins, table)
+def count_statistics(spans, sites, field, work, statistics):
+    energy.count_statistics(spans, sites.spins, sites, field, work, statistics)
 
 
 @probe
@@ -54,11 +50,6 @@ def sweep_flag_prior(rng, spans, regions, e, f, words):
 
 
 @probe
-def fill_thresholds(parameters, lookup):
-    tables.fill_thresholds(parameters, lookup)
-
-
-@probe
 def trace(rng, spans, state, located, plan, sites, draws, spins, regions, mixes):
     """Run the chain, recording at each iteration what its draws leave out."""
     for step in range(len(draws)):
@@ -66,7 +57,7 @@ def trace(rng, spans, state, located, plan, sites, draws, spins, regions, mixes)
             rng, spans, state, located, plan, np.int64(sites.size), draws[step : step + 1]
         )
         for index in range(sites.size):
-            spins[step, index] = state.spins[sites[index]]
-            regions[step, index] = state.regions[sites[index]]
+            spins[step, index] = state.sites.spins[sites[index]]
+            regions[step, index] = state.sites.regions[sites[index]]
         for spin in range(mixes.shape[1]):
             mixes[step, spin] = state.cells.mix[spin]

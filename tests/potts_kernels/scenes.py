@@ -6,7 +6,7 @@ import numpy as np
 
 from terrazzo_kernels.potts.layout import ABSENT
 
-CLASS_COUNTS = 2, 3, 7, 8, 32  # tables stop at 7, and fits at 32
+CLASS_COUNTS = 2, 3, 8, 9, 33  # a register holds 8
 # θ of the paper's simulations: the background's pairs, then the AOI's.
 PAPER_THETA = {2: [-1.0, 0.5], 3: [-1.0, -0.5, -1.5, 0.5, 0.7, 1.0]}
 
@@ -99,6 +99,13 @@ def drawn_scene(n_classes, spins, regions, *, copies):
         mix=np.arange(n_classes, 0, -1) / (n_classes * (n_classes + 1) / 2),
         copies=copies,
     )
+
+
+def kernel_order(n_classes, terms=1):
+    """Where a scene's parameters (both θ, then both abundances) lie in the kernels' vector."""
+    pairs = n_classes * (n_classes - 1) // 2
+    regions = np.arange(2 * (pairs + terms * n_classes)).reshape(2, -1)
+    return np.r_[regions[:, :pairs].ravel(), regions[:, pairs : pairs + n_classes].ravel()]
 
 
 def energy_prior(scene):

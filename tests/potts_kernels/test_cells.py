@@ -15,14 +15,19 @@ PATTERNS = [4], [1, 3], [2, 2], [1, 1, 2], [1, 1, 1, 1]
 )
 def test_a_spins_conditional_matches_the_whole_likelihood(scene, copies, strength):
     scene = scene.but(copies=copies, strength=strength)
-    rig, field = Rig(scene), twins.unpack(scene.parameters, scene.n_classes)
+    rig, flat = Rig(scene), twins.unpack(0 * scene.parameters, scene.n_classes)
+    weights = rig.state.work.batch.weights
     for span in rig.layout.spans:
-        probes.set_weights(span, rig.state, copies)
-        for place, site in rig.sites_of(span):
-            expected = twins.spin_log_weights(scene, field, scene.spins, site)
-            # Weights matter only up to a constant, and are in single precision.
-            spread = np.ptp(rig.state.work.log_weights[:, place] - expected)
-            assert spread < 1e-5 * max(1, strength, np.ptp(expected))
+        probes.weigh_cells(span, rig.state.sites, rig.state.cells, copies, weights)
+        for rank, (_, site) in enumerate(rig.sites_of(span)):
+            logs = twins.spin_log_weights(scene, flat, scene.spins, site)
+            found, padding = np.split(
+                weights[:, 8 * rank : 8 * rank + 8].ravel(), [scene.n_classes]
+            )
+            # Weights matter only up to a factor, and are in single precision.
+            error = np.abs(found - np.exp(logs - logs.max())).max()
+            assert error < 1e-5 * max(1, strength, np.ptp(logs))
+            assert not padding.any()
 
 
 def test_cells_are_counted_by_corners_and_by_pattern(scene):
@@ -32,6 +37,6 @@ def test_cells_are_counted_by_corners_and_by_pattern(scene):
         by_pattern[PATTERNS.index(sorted(corners[corners > 0]))] += 1
     rig = Rig(scene)
     for _ in range(2):  # a second count must replace the first
-        probes.count_cells(rig.layout.spans, rig.state.spins, rig.state.cells)
+        probes.count_cells(rig.layout.spans, rig.state.sites, rig.state.cells)
         np.testing.assert_array_equal(rig.state.cells.by_corners, by_corners)
         np.testing.assert_array_equal(rig.state.cells.by_pattern, by_pattern)

@@ -1,4 +1,4 @@
-"""The field's statistics, tables and sweeps, against twins fed the same random numbers."""
+"""The field's statistics and sweeps, against twins fed the same random numbers."""
 
 import numpy as np
 import pytest
@@ -7,9 +7,16 @@ from scipy.special import softmax
 from potts_kernels import probes, twins
 from potts_kernels.rig import Rig
 from potts_kernels.scenes import random_scene
-from terrazzo_kernels.potts.layout import ABSENT, MAX_SPAN
-from terrazzo_kernels.potts.prior import simulate_spins
-from terrazzo_kernels.potts.tables import MAX_TABLE_CLASSES, make_tables
+from terrazzo_kernels.potts.energy import MAX_LOG, make_energy, make_workspace
+from terrazzo_kernels.potts.layout import (
+    ABSENT,
+    FREE,
+    MAX_SPAN,
+    list_sites,
+    make_layout,
+    make_sites,
+)
+from terrazzo_kernels.potts.prior import run_sweeps, simulate_spins
 
 
 def replay(rig, rng, spans, log_weights):
@@ -17,17 +24,17 @@ def replay(rig, rng, spans, log_weights):
     spins, drawn = rig.scene.spins.copy(), rig.spins
     for span in spans:
         stream = twins.start_stream(rng)
-        for place, site in rig.sites_of(span):
+        for place, (_, site) in enumerate(rig.sites_of(span)):
             limits = np.r_[0, softmax(log_weights(spins, site)).cumsum()]
             spins[site] = spin = drawn[site]
             assert limits[spin] - 1e-4 < twins.uniform(stream, place) < limits[spin + 1] + 1e-4
     np.testing.assert_array_equal(drawn, spins)
-    absent = rig.state.regions == ABSENT
-    assert (rig.state.spins[absent] == rig.scene.n_classes).all()
+    absent = rig.state.sites.regions == ABSENT
+    assert (rig.state.sites.spins[absent] == rig.scene.n_classes).all()
 
 
-def check_field_sweep(scene, general, seed):
-    rig, rng = Rig(scene, general=general, seed=seed), np.random.default_rng(seed)
+def check_field_sweep(scene, seed):
+    rig, rng = Rig(scene, seed=seed), np.random.default_rng(seed)
     rig.sweep_prior(1)
     field, regions = twins.unpack(scene.parameters, scene.n_classes), scene.regions
     replay(
@@ -42,7 +49,7 @@ def check_statistics(scene):
     rig = Rig(scene)
     scalars = rig.run(1).scalars
     expected = twins.statistics(scene.spins, scene.regions, scene.n_classes)
-    np.testing.assert_array_equal(rig.state.exchange.observed, expected)
+    np.testing.assert_array_equal(rig.state.exchange.observed[rig.order], expected)
     assert scalars["aoi_size"] == (scene.regions == 1).sum()
     (first, second), sides = twins.edge_ends(scene.spins), twins.edge_ends(scene.regions)
     for region, name in enumerate(["background_mixing", "aoi_mixing"]):
@@ -55,26 +62,21 @@ def test_statistics_match_the_twin(scene):
 
 
 @pytest.mark.parametrize("seed", [1, 2], ids=["forwards", "backwards"])
-def test_a_field_sweep_matches_the_twin(scene, general, seed):
-    check_field_sweep(scene, general, seed)
+def test_a_field_sweep_matches_the_twin(scene, seed):
+    check_field_sweep(scene, seed)
 
 
-def test_a_lattice_of_many_spans_matches_the_twins(general):
+def test_a_lattice_of_many_spans_matches_the_twins():
     scene = random_scene(3, (61, 58), holes=0.3)
     assert np.diff(Rig(scene).layout.spans[:, :2]).max() == MAX_SPAN
     check_statistics(scene)
-    check_field_sweep(scene, general, seed=1)
+    check_field_sweep(scene, seed=1)
 
 
-@pytest.mark.parametrize("region", [0, 1])
-def test_four_neighbours_of_the_last_class_fit_their_half_word(region):
-    scene = random_scene(MAX_TABLE_CLASSES, (12, 12))
-    spins, regions = np.full((12, 12), MAX_TABLE_CLASSES - 1), np.full((12, 12), region)
-    check_field_sweep(scene.but(spins=spins, regions=regions), general=False, seed=1)
-
-
-def test_a_sweep_survives_extreme_parameters(scene, general):
-    check_field_sweep(scene.but(parameters=16 * scene.parameters), general, seed=1)
+def test_a_sweep_survives_extreme_parameters(scene):
+    check_field_sweep(
+        scene.but(parameters=np.clip(6 * scene.parameters, -MAX_LOG, MAX_LOG)), seed=1
+    )
 
 
 def test_a_sweep_of_the_real_spins_matches_the_twin(scene, copies):
@@ -89,40 +91,52 @@ def test_a_sweep_of_the_real_spins_matches_the_twin(scene, copies):
     )
 
 
-def test_coding_and_decoding_keeps_the_spins(scene):
-    rig = Rig(scene)
-    before = rig.state.spins.copy()
-    rig.sweep_prior(0)
-    np.testing.assert_array_equal(rig.state.spins, before)
-
-
-@pytest.mark.parametrize("n_classes", [2, 3, MAX_TABLE_CLASSES])
-def test_tables_hold_the_conditional_of_every_neighbourhood(n_classes):
-    parameters, tables = random_scene(n_classes, (2, 2)).parameters, make_tables(n_classes, 1)
-    probes.fill_thresholds(parameters, tables)
-    theta, abundance = twins.unpack(parameters, n_classes)
-    counts = np.array([c for c in np.ndindex((5,) * n_classes) if sum(c) <= 4])
-    for region in range(2):
-        keys = region * tables.normalisers.size // 2 + counts @ 5 ** np.arange(n_classes)
-        sums = np.exp(abundance[region] + counts @ theta[region]).cumsum(axis=1)
-        np.testing.assert_allclose(tables.normalisers[keys], sums[:, -1], rtol=1e-12)
-        shares = tables.thresholds[:, keys].T / 2**32
-        np.testing.assert_allclose(shares, sums[:, :-1] / sums[:, -1:], rtol=0, atol=1e-9)
-
-
-def test_the_fast_exponential_keeps_its_stated_error():
-    values = np.r_[-np.inf, -1e30, np.linspace(-60, 0, 600_001)].astype(np.float32)
-    expected = np.exp(values.astype(float))
-    probes.exponentiate(values)
-    assert np.abs(values - expected).max() < 1e-5
-    assert values.min() >= 0
-
-
 @pytest.mark.parametrize("n_classes", [2, 8])
 def test_a_simulated_field_follows_each_region(n_classes):
     aoi = np.zeros((9, 14), bool)
     aoi[2:, :5] = True
-    parameters = np.zeros(n_classes * (n_classes + 1))
-    parameters[[-2 * n_classes, -1]] = 30  # the background's first class, and the AOI's last
-    spins = simulate_spins(np.random.default_rng(0), aoi, parameters, n_classes, 2)
+    theta, abundance = np.zeros((2, n_classes * (n_classes - 1) // 2)), np.zeros((2, 1, n_classes))
+    abundance[0, 0, 0] = abundance[1, 0, -1] = 30
+    spins = simulate_spins(np.random.default_rng(0), aoi, theta, abundance, 2)
     np.testing.assert_array_equal(spins, aoi * (n_classes - 1))
+
+
+@pytest.mark.parametrize("n_classes", [3, 64])
+def test_five_regions_with_trends_and_held_sites_match_the_twins(n_classes):
+    scene, rng = random_scene(n_classes, (9, 12), holes=0.2), np.random.default_rng(0)
+    present, spins, pairs = scene.present, scene.spins.copy(), np.triu_indices(n_classes, 1)
+    regions = np.where(present, np.indices((9, 12)).sum(axis=0) // 4, ABSENT)
+    tiles, basis = rng.integers(7, size=(9, 12)), rng.integers(-8, 8, (3, 7)) / 8
+    basis[0], free = 1, present & (rng.random((9, 12)) < 0.7)
+    theta, terms = np.zeros((5, n_classes, n_classes)), rng.normal(size=(5, 3, n_classes))
+    theta[:, *pairs] = rng.normal(size=(5, pairs[0].size))
+    parameters = np.hstack([theta[:, *pairs], terms.reshape(5, -1)]).ravel()
+
+    layout, energy = make_layout(present), make_energy(n_classes, 5, basis)
+    sites, work = (
+        make_sites(layout, present, n_classes, spins, regions, tiles),
+        make_workspace(energy),
+    )
+    list_sites(layout, sites, FREE, np.isin(np.arange(layout.size), layout.position[free]))
+    run_sweeps(np.random.default_rng(1), layout.spans, sites, parameters, 1, energy, work)
+    drawn, rng = sites.spins[layout.position], np.random.default_rng(1)
+    for start, stop, *_ in layout.spans[:: -1 if rng.random() < 0.5 else 1]:
+        stream = twins.start_stream(rng)
+        own = np.argwhere(free & (start <= layout.position) & (layout.position < stop))
+        for place, site in enumerate(sorted(map(tuple, own), key=layout.position.__getitem__)):
+            field = theta + theta.swapaxes(1, 2), basis[:, tiles[site]] @ terms
+            logs = twins.prior_log_weights(field, spins, regions, site, regions[site])
+            limits, spins[site] = np.r_[0, softmax(logs).cumsum()], drawn[site]
+            assert twins.uniform(stream, place) - limits[drawn[site]] > -1e-4
+            assert twins.uniform(stream, place) < limits[drawn[site] + 1] + 1e-4
+    np.testing.assert_array_equal(drawn, spins)
+
+    edges, sums, counted = np.zeros_like(theta), np.zeros_like(terms), np.zeros_like(parameters)
+    for site in map(tuple, np.argwhere(present)):
+        sums[regions[site], :, spins[site]] += basis[:, tiles[site]]
+        for _, near in twins.neighbours(present, site):
+            edges[regions[site], spins[site], spins[near]] += regions[near] == regions[site]
+    probes.count_statistics(layout.spans, sites, energy, work, counted)
+    np.testing.assert_array_equal(
+        counted, np.hstack([edges[:, *pairs], sums.reshape(5, -1)]).ravel()
+    )

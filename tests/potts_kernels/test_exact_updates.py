@@ -38,9 +38,9 @@ def test_spins(n_classes, model):
     check(f"spins, {model}, Q = {n_classes}", error, 0.025)
 
 
-def test_the_auxiliary_sweep_reaches_the_field(general):
+def test_the_auxiliary_sweep_reaches_the_field():
     scene = drawn_scene(3, "01 21", "00 10", copies=True)
-    rig, drawn = Rig(scene, general=general), []
+    rig, drawn = Rig(scene), []
     for _ in range(20_000):
         rig.sweep_prior(2)
         drawn.append(rig.spins.ravel())
@@ -74,11 +74,11 @@ def test_d(model):
     check_moments(f"d, {model}", draws, exact.strength_posterior(scene), 0.04)
 
 
-def test_flips_where_classes_do_not_interact(general):
+def test_flips_where_classes_do_not_interact():
     """With θ = 0 the field's normalising constant is a product over sites, so flips are exact."""
     scene = drawn_scene(2, "010 110 .01", "001 011 .11", copies=True)
     scene = scene.but(parameters=np.array([0, 0, 0.8, -0.2, 0.1, 0.9]))
-    drawn = exact.frequencies(Rig(scene, general=general).run(200_000, flag_sweeps=1).regions, 2)
+    drawn = exact.frequencies(Rig(scene).run(200_000, flag_sweeps=1).regions, 2)
     check("flags, θ = 0", total_variation(drawn, exact.flag_posterior(scene)), 0.02)
 
 

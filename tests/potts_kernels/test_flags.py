@@ -45,16 +45,16 @@ def sweep_flags(rig, rng, regions):
         if span[-1] != plane:
             plane, seen = span[-1], regions.copy()
         stream = twins.start_stream(rng)
-        for place, site in rig.sites_of(span):
+        for rank, (place, site) in enumerate(rig.sites_of(span)):
             first = 5 * (int(span[0]) + place)
             uniforms = [twins.splitmix(redraws, first + n) % 2**32 / 2**32 for n in range(5)]
-            if twins.uniform(stream, place) < flip_ratio(rig.scene, field, seen, site, uniforms):
+            if twins.uniform(stream, rank) < flip_ratio(rig.scene, field, seen, site, uniforms):
                 regions[site] ^= 1
     return regions
 
 
-def check_flips(scene, general, sweeps):
-    rig, rng = Rig(scene, general=general, seed=2), np.random.default_rng(2)
+def check_flips(scene, sweeps):
+    rig, rng = Rig(scene, seed=2), np.random.default_rng(2)
     regions, taken = scene.regions, 0
     for _ in range(sweeps):
         rig.run(1, flag_sweeps=1)
@@ -62,17 +62,17 @@ def check_flips(scene, general, sweeps):
         taken += (before != regions).sum()
         np.testing.assert_array_equal(rig.regions, regions)
     assert rig.state.accepted[2] == taken > 0
-    assert (rig.state.regions != ABSENT).sum() == scene.present.sum()
+    assert (rig.state.sites.regions != ABSENT).sum() == scene.present.sum()
     np.testing.assert_array_equal(rig.spins, scene.spins)
 
 
-def test_flips_match_the_twin(scene, general):
-    check_flips(scene, general, sweeps=6)
+def test_flips_match_the_twin(scene):
+    check_flips(scene, sweeps=6)
 
 
-def test_the_shortlist_drops_no_flip_under_strong_parameters(general):
+def test_the_shortlist_drops_no_flip_under_strong_parameters():
     scene = random_scene(3, (61, 58), holes=0.3)
-    check_flips(scene.but(parameters=2 * scene.parameters, flag_prior=(-4.0, 2.0)), general, 1)
+    check_flips(scene.but(parameters=2 * scene.parameters, flag_prior=(-4.0, 2.0)), 1)
 
 
 @pytest.mark.parametrize(("shape", "holes"), [((2, 2), 0), ((11, 6), 0.6), ((61, 58), 0.1)])
@@ -80,11 +80,11 @@ def test_the_flag_priors_sweep_and_counts_match_the_twins(shape, holes):
     scene = random_scene(2, shape, holes=holes)
     rig, rng, regions = Rig(scene, seed=3), np.random.default_rng(3), scene.regions.copy()
     spans, state = rig.layout.spans, rig.state
-    probes.sweep_flag_prior(rig.rng, spans, state.regions, -1.5, 0.9, state.work.words)
+    probes.sweep_flag_prior(rig.rng, spans, state.sites.regions, -1.5, 0.9, state.work.batch.words)
     for span in spans:
         stream = twins.start_stream(rng)
         for place, site in rig.sites_of(span):
             chance = expit(-1.5 + 0.9 * neighbours_in_aoi(regions, site))
             regions[site] = twins.uniform(stream, place) < chance
     np.testing.assert_array_equal(rig.regions, regions)
-    assert probes.count_flags(spans, state.regions) == tuple(twins.flag_statistics(regions))
+    assert probes.count_flags(spans, state.sites.regions) == tuple(twins.flag_statistics(regions))

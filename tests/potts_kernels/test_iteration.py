@@ -5,7 +5,7 @@ import pytest
 
 from potts_kernels import twins
 from potts_kernels.rig import Rig
-from potts_kernels.scenes import random_scene
+from potts_kernels.scenes import energy_prior, random_scene
 
 CHANGES = {
     "spin_sweeps": {"spins"},
@@ -28,10 +28,8 @@ def scene(request):
 
 
 def snapshot(state):
-    names = "spins", "regions", "parameters", "flag_prior"
-    return {name: list(getattr(state, name)) for name in names} | {
-        "strength": state.cells.strength[0]
-    }
+    parts = state._asdict() | state.sites._asdict() | {"strength": state.cells.strength}
+    return {name: list(parts[name]) for (name,) in CHANGES.values()}
 
 
 @pytest.mark.parametrize("update", CHANGES)
@@ -48,11 +46,11 @@ def test_tallies_and_draws_follow_the_chain(scene):
     trace, state = rig.run(40, **EVERY_UPDATE), rig.state
     sites = rig.layout.position[scene.present]
     for spin in range(scene.n_classes):
-        np.testing.assert_array_equal(state.class_tally[spin, sites], (trace.spins == spin).sum(0))
+        np.testing.assert_array_equal(state.class_tally[sites, spin], (trace.spins == spin).sum(0))
     assert state.class_tally.sum() == trace.spins.size
     np.testing.assert_array_equal(state.aoi_tally[sites], trace.regions.sum(axis=0))
     np.testing.assert_array_equal(trace.scalars["aoi_size"], trace.regions.sum(axis=1))
-    np.testing.assert_array_equal(trace.parameters[-1], state.parameters)
+    np.testing.assert_array_equal(trace.parameters[-1], state.parameters[rig.order])
     last = [trace.scalars[name][-1] for name in ("strength", "e", "f")]
     assert last == [*state.cells.strength, *state.flag_prior]
     moves = np.diff([scene.parameters, *trace.parameters], axis=0).any(axis=1)
@@ -73,13 +71,13 @@ def test_the_published_model_moves_no_abundance():
     np.testing.assert_array_equal(np.ptp(trace.parameters, axis=0) > 0, np.arange(12) < 6)
 
 
-def test_exchange_steps_gather_the_scatter_of_their_surplus(scene, general):
-    rig, surpluses = Rig(scene, general=general), [np.zeros(scene.parameters.size)]
+def test_exchange_steps_gather_the_scatter_of_their_surplus(scene):
+    rig, surpluses = Rig(scene), [np.zeros(scene.parameters.size)]
     exchange = rig.state.exchange
     for _ in range(5):
         rig.run(1, energy_steps=1)
         drawn = exchange.auxiliary[rig.layout.position]
         real, auxiliary = twins.statistics(np.stack([scene.spins, drawn]), scene.regions, 3)
         surpluses.append(real - auxiliary)
-    changes = np.diff(surpluses, axis=0)
-    np.testing.assert_array_equal(exchange.scatter, changes.T @ changes)
+    changes = np.diff(surpluses, axis=0) @ energy_prior(scene)[1]
+    np.testing.assert_array_equal(exchange.scatter[0], changes.T @ changes)

@@ -9,9 +9,10 @@ import pytest
 from potts_kernels import exact
 from potts_kernels.errors import check, check_moments
 from potts_kernels.rig import make_settings
-from potts_kernels.scenes import drawn_scene
+from potts_kernels.scenes import drawn_scene, kernel_order
 from terrazzo.potts.binning import prepare
 from terrazzo.potts.chain import Chain, scalar
+from terrazzo.potts.trend import TERMS, Trends
 from terrazzo_kernels.potts.layout import make_layout
 
 pytestmark = pytest.mark.slow
@@ -53,14 +54,15 @@ def run_chain(scene, settings):
     y, x = scene.points.T
     table = pd.DataFrame({"x": x, "y": y, "cell_class": np.array(list("zyx"))[scene.classes]})
     # So few cells never count as clumped, and the default model would then draw no flags.
-    tissue = replace(prepare(table, settings), clumping=np.inf)
+    clumped = {"clumping": np.inf, "local_clumping": [np.inf]}
+    tissue = replace(prepare(table, settings), **clumped, trends=Trends(np.zeros(5), False))
     layout = make_layout(tissue.present)
     chain = Chain(tissue, layout, settings, np.random.default_rng(0))
     for count in (50, 200, 1000):
         chain.advance(count)
         chain.checkpoint()
-    draws, tally, sites = chain.advance(ITERATIONS), chain.tally(), layout.position.ravel()
-    return draws, tally.classes[:, sites].T.ravel() / ITERATIONS, tally.aoi[sites] / ITERATIONS
+    draws, tally = chain.advance(ITERATIONS), chain.tally()
+    return draws, tally.classes.ravel() / ITERATIONS, tally.aoi / ITERATIONS
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -80,7 +82,7 @@ def test_whole_iterations(case):
     used = [0, 2, 3] if settings.regions == 1 else range(scene.parameters.size)
     check_moments(
         f"{case}, field",
-        draws[:, used],
+        draws[:, kernel_order(scene.n_classes, len(TERMS) if scene.copies else 1)[used]],
         field.columns(used),
         0.08 - known[1] / 2,
         known=(known[1], 0),

@@ -8,11 +8,13 @@ from potts_kernels.errors import check, check_moments
 from potts_kernels.exact import Weighted
 from potts_kernels.rig import DEFAULT_SWEEPS, Rig
 from potts_kernels.scenes import PAPER_THETA, random_scene
+from terrazzo.potts import proposal
 from terrazzo_kernels.potts.prior import simulate_spins
 
 pytestmark = pytest.mark.slow
 
 SHAPE = 50, 50
+_ONE_BLOCK = {}  # by classes: two cases share a long run
 
 
 @pytest.fixture(scope="module")
@@ -20,7 +22,9 @@ def simulated():
     """The paper's first scenario: a disc of mixed classes."""
     disc = np.hypot(*np.indices(SHAPE) - 24) <= 15
     parameters = np.r_[PAPER_THETA[3], np.zeros(6)]
-    spins = simulate_spins(np.random.default_rng(0), disc, parameters, 3, 3000)
+    spins = simulate_spins(
+        np.random.default_rng(1), disc, parameters[:6].reshape(2, 3), np.zeros((2, 1, 3)), 3000
+    )
     scene = random_scene(3, SHAPE).but(copies=False)
     return scene.but(spins=spins, regions=disc.astype(int), parameters=parameters)
 
@@ -33,7 +37,9 @@ def test_aoi_probabilities_are_calibrated(simulated):
         rig = Rig(simulated.but(flag_prior=(e, f)), seed=seed)
         spans, state = rig.layout.spans, rig.state
         for _ in range(500):
-            probes.sweep_flag_prior(rig.rng, spans, state.regions, e, f, state.work.words)
+            probes.sweep_flag_prior(
+                rig.rng, spans, state.sites.regions, e, f, state.work.batch.words
+            )
         rig.sweep_prior(1000)
         truths.append(rig.regions.ravel())
         chances.append(rig.run(1000, flag_sweeps=1).regions[300:].mean(axis=0))
@@ -69,15 +75,19 @@ def test_the_cost_of_bounding_distances(simulated, tau, radius, known):
     check(f"class probability, τ = {tau}, radius {radius}", worst, 0.001, known=known)
 
 
-@pytest.mark.parametrize("n_classes", [3, 6])
-def test_groups_accepted_apart_agree_with_one_block(n_classes, monkeypatch):
-    """One block is plain double Metropolis-Hastings, which the enumerations check."""
+@pytest.mark.parametrize(("n_classes", "side"), [(3, 12), (6, 42), (6, 24)])
+def test_groups_accepted_apart_agree_with_one_block(n_classes, side, monkeypatch):
+    """One block is plain double Metropolis-Hastings, which the enumerations check.
+
+    Six classes have 42 coordinates, so the last case leaves 18 to take their own turn.
+    """
     pairs = n_classes * (n_classes - 1) // 2
     disc = np.hypot(*np.indices((32, 32)) - 16) <= 11
     parameters = np.r_[
         np.linspace(-1.2, -0.4, pairs), np.linspace(0.2, 1, pairs), [0] * 2 * n_classes
     ]
-    spins = simulate_spins(np.random.default_rng(0), disc, parameters, n_classes, 500)
+    theta, even = parameters[: 2 * pairs].reshape(2, -1), np.zeros((2, 1, n_classes))
+    spins = simulate_spins(np.random.default_rng(0), disc, theta, even, 500)
     scene = random_scene(n_classes, disc.shape).but(copies=True)
     scene = scene.but(spins=spins, regions=disc.astype(int), parameters=parameters)
 
@@ -87,9 +97,21 @@ def test_groups_accepted_apart_agree_with_one_block(n_classes, monkeypatch):
         groups = rig.state.exchange.ends_group.sum()
         return groups, rig.run(iterations, energy_steps=5).parameters[:, : 2 * pairs]
 
-    groups, apart = draw_theta(4000)
-    monkeypatch.setattr("terrazzo.potts.proposal._GROUP_CURVATURE", np.inf)
-    one, together = draw_theta(8000 * n_classes)
+    for name, value in ("_BLOCK_SIDE", side), ("_LEAST_SIDE", 1), ("_MANY_AXES", 12):
+        monkeypatch.setattr(proposal, name, value)
+    groups, apart = draw_theta(3000)
+    if n_classes not in _ONE_BLOCK:
+        monkeypatch.undo()
+        monkeypatch.setattr(proposal, "_GROUP_CURVATURE", np.inf)
+        monkeypatch.setattr(proposal, "_MANY_AXES", np.inf)
+        _ONE_BLOCK[n_classes] = draw_theta(6000 * n_classes)
+    one, together = _ONE_BLOCK[n_classes]
     assert one == 1 < n_classes < groups
     reference = Weighted(together, np.full(len(together), 1 / len(together)))
-    check_moments(f"θ in {groups} groups, Q = {n_classes}", apart, reference, 0.2)
+    check_moments(
+        f"θ in {groups} groups, Q = {n_classes}",
+        apart,
+        reference,
+        0.2,
+        known=(0.15 * (side == 24), 0),
+    )

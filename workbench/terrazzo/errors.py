@@ -64,7 +64,7 @@ class InputError(ValueError):
 
 
 class ConvergenceWarning(UserWarning):
-    """A run reached its cap before its chains agreed."""
+    """A run reached its cap, or was asked for an outline, before its chains agreed."""
 
 
 def listing(names: Iterable[object], limit: int = 8) -> str:

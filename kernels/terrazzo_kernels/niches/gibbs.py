@@ -6,8 +6,8 @@ import numpy as np
 
 from terrazzo_kernels.arrays import Integers, Singles
 from terrazzo_kernels.compiler import kernel, routine
+from terrazzo_kernels.lanes import WIDTH, exp, larger, largest, load, spread, store, total
 from terrazzo_kernels.niches.graph import Graph, Indexes, around
-from terrazzo_kernels.niches.lanes import WIDTH, exp, larger, largest, load, spread, store, total
 from terrazzo_kernels.random import stream_bits
 
 

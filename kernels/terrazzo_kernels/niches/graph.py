@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from terrazzo_kernels.arrays import Doubles, Integers, Singles
 from terrazzo_kernels.compiler import kernel, routine
-from terrazzo_kernels.niches.lanes import WIDTH, load, spread, store, total
+from terrazzo_kernels.lanes import WIDTH, load, spread, store, total
 
 Indexes = NDArray[np.uint32]  # unsigned, so that no check for a negative index is compiled
 

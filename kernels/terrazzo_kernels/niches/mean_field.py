@@ -4,8 +4,8 @@ import math
 
 from terrazzo_kernels.arrays import Doubles, Singles
 from terrazzo_kernels.compiler import kernel
+from terrazzo_kernels.lanes import WIDTH, exp, larger, largest, load, spread, store, total
 from terrazzo_kernels.niches.graph import Counts, Indexes, around
-from terrazzo_kernels.niches.lanes import WIDTH, exp, larger, largest, load, spread, store, total
 
 _BATCH = 2048  # of sites. Single-precision sums over more would lose the small terms.
 SCRATCH_ROWS = 2

@@ -10,17 +10,30 @@ from typing import NamedTuple
 import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Singles
-from terrazzo_kernels.compiler import inlined, routine
+from terrazzo_kernels.compiler import routine, step
+from terrazzo_kernels.lanes import (
+    WIDTH,
+    exp,
+    largest,
+    load,
+    padded,
+    spread,
+    store,
+    where_above,
+)
+from terrazzo_kernels.potts.draws import in_blocks
 from terrazzo_kernels.potts.layout import (
     EAST,
+    MAX_SPAN,
     NORTH,
-    NORTH_EAST,
     NORTH_WEST,
+    PRESENT,
     SOUTH,
     SOUTH_EAST,
-    SOUTH_WEST,
     WEST,
+    Sites,
     around,
+    listed,
     offset,
     within,
 )
@@ -28,6 +41,7 @@ from terrazzo_kernels.potts.layout import (
 # A square's corners fall into one of five patterns: the sizes of its groups of equal spins.
 _PATTERNS = ((4, 0, 0, 0), (3, 1, 0, 0), (2, 2, 0, 0), (2, 1, 1, 0), (1, 1, 1, 1))
 _EQUAL_PAIRS = (6, 3, 2, 1, 0)
+_SQUARES = (NORTH_WEST, NORTH, WEST)  # where three of a site's squares are stored
 D_PRIOR_SHAPE = D_PRIOR_RATE = 0.001
 _CONJUGATE_ROUNDS = 2
 
@@ -35,30 +49,39 @@ _CONJUGATE_ROUNDS = 2
 class Cells(NamedTuple):
     """The cells of each square, the cell model's parameters, and working arrays."""
 
-    counts: Singles  # (class, square)
+    counts: Singles  # in blocks, by square
     totals: Singles
     strength: Doubles  # one value: ρ or d
     mix: Doubles  # π
     mix_limit: float  # the most that π may give the first class
     by_corners: Doubles  # (class, c): cells of the class whose square has c corners of it
     by_pattern: Doubles  # cells whose square has each pattern
-    gains: Singles  # (class, c): the change in a cell's log probability from c to c + 1
-    normalisers: Singles  # by pattern: log Σ exp(d c_q)
+    # In blocks. Four rows are a cubic in how many of a square's other corners have the class: what
+    # a cell's log weight gains if this corner has it too, or for the softmax its log normaliser.
+    # The fifth is the normaliser's further gain where the other three all differ. The sixth is
+    # where log weights start: at 0, and in the padding far below.
+    gains: Singles
+    ones: Singles  # in blocks, by spin: 1 for its own class
+    sums: Singles
+    shares: Singles  # by site of a span
 
 
 def make_cells(counts: Singles, strength: float, mix_limit: float = 1.0) -> Cells:
-    n_classes = len(counts)
-    class_totals = counts.sum(axis=1, dtype=float) + 1
+    """`counts` is by (square, class)."""
+    n_classes, class_totals = counts.shape[1], counts.sum(axis=0, dtype=float) + 1
+    zeros = np.zeros((5, n_classes))
     return Cells(
-        counts=counts,
-        totals=counts.sum(axis=0),
+        counts=in_blocks(counts),
+        totals=counts.sum(axis=1),
         strength=np.array([strength]),
         mix=class_totals / class_totals.sum(),
         mix_limit=mix_limit,
         by_corners=np.zeros((n_classes, 5)),
         by_pattern=np.zeros(5),
-        gains=np.zeros((n_classes, 4), np.float32),
-        normalisers=np.zeros(5, np.float32),
+        gains=np.hstack([in_blocks(zeros), in_blocks(zeros[:1], -1e30)]),
+        ones=in_blocks(np.eye(n_classes + 1, n_classes)),
+        sums=np.zeros((5, padded(n_classes)), np.float32),
+        shares=np.zeros(MAX_SPAN, np.float32),
     )
 
 
@@ -76,113 +99,120 @@ def _log_normaliser(pattern: int, d: float, n_classes: int) -> float:
 
 @routine
 def tabulate(cells: Cells, copies: bool) -> None:
-    """Refresh the tables that `add_cell_weights` reads, after the parameters change."""
+    """Refresh `cells.gains`, after the parameters change."""
     n_classes, strength = cells.mix.size, cells.strength[0]
-    if copies:
-        for spin in range(n_classes):
-            stray = (1 - strength) * cells.mix[spin] + 1e-30
-            for corners in range(4):
-                gain = math.log1p(strength / 4 / (strength * corners / 4 + stray))
-                cells.gains[spin, corners] = gain
-    else:
-        for pattern in range(5):
-            cells.normalisers[pattern] = _log_normaliser(pattern, strength, n_classes)
+    values = cells.by_pattern  # as working room; it is counted afresh before it is used
+    for pattern in range(0 if copies else 5):
+        values[pattern] = _log_normaliser(pattern, strength, n_classes)
+    none, one, two = 0.0, values[2] - values[3], values[1] - values[3]
+    three, unpaired = values[0] - values[1], values[3] - values[4] - one
+    for spin in range(n_classes):
+        if copies:
+            stray = ((1 - strength) * cells.mix[spin] + 1e-30) / (strength / 4 + 1e-30)
+            none, one = math.log1p(1 / stray), math.log1p(1 / (stray + 1))
+            two, three = math.log1p(1 / (stray + 2)), math.log1p(1 / (stray + 3))
+        gains = cells.gains[spin // WIDTH, spin % WIDTH :]
+        # The cubic through those four values, in Newton's form.
+        gains[0], gains[WIDTH], gains[2 * WIDTH] = none, one - none, (two - 2 * one + none) / 2
+        gains[3 * WIDTH], gains[4 * WIDTH] = (three - 3 * two + 3 * one - none) / 6, unpaired
+
+
+@step
+def _like(ones: Singles, block: int, first: int, second: int, third: int) -> Singles:
+    """For eight classes, how many of three corners have each."""
+    pair = load(ones, block, first * WIDTH) + load(ones, block, second * WIDTH)
+    return pair + load(ones, block, third * WIDTH)
+
+
+@step
+def _cubic(like: Singles, terms: tuple[Singles, Singles, Singles, Singles]) -> Singles:
+    return terms[0] + like * (
+        terms[1] + (like - spread(1)) * (terms[2] + (like - spread(2)) * terms[3])
+    )
 
 
 @routine
-def add_cell_weights(
-    span: Integers, spins: Bytes, cells: Cells, copies: bool, log_weights: Singles
-) -> None:
-    """Add, to each class's log weight at a span's sites, the cells of the four squares around."""
-    for square, beside, opposite, above in (
-        (offset(span, NORTH_WEST), WEST, NORTH_WEST, NORTH),
-        (offset(span, NORTH), EAST, NORTH_EAST, NORTH),
-        (offset(span, WEST), WEST, SOUTH_WEST, SOUTH),
-        (np.int64(0), EAST, SOUTH_EAST, SOUTH),
-    ):
-        first, second = around(spins, span, beside), around(spins, span, opposite)
-        third = around(spins, span, above)
-        start, stop = span[0] + square, span[1] + square
-        for candidate in range(cells.mix.size):
-            counts, row = cells.counts[candidate, start:stop], log_weights[candidate]
-            if copies:
-                _add_copies(first, second, third, candidate, counts, cells.gains[candidate], row)
-            else:
-                totals = cells.totals[start:stop]
-                _add_softmax(first, second, third, candidate, counts, totals, cells, row)
+def weigh_cells(span: Integers, sites: Sites, cells: Cells, copies: bool, weights: Singles) -> None:
+    """For each class at a span's present sites, write the likelihood of their four squares."""
+    ones, gains, counts, shares = cells.ones, cells.gains, cells.counts, cells.shares
+    places, spins, d = listed(sites, span, PRESENT), sites.spins, spread(cells.strength[0])
+    count = places.size
+    for corner in range(4):
+        beside, above = WEST + corner % 2, NORTH + corner // 2
+        first, second = around(spins, span, beside), around(spins, span, above)
+        third = around(spins, span, NORTH_WEST + corner)
+        start = span[0] + (offset(span, _SQUARES[corner]) if corner < 3 else 0)
+        totals = cells.totals[start:]
+        for at in range(0 if copies else first.size):
+            one, two, three, total = first[at], second[at], third[at], totals[at]
+            shares[at] = np.float32(0) if (one == two) | (one == three) | (two == three) else total
+        for block in range(len(weights)):
+            terms = (
+                load(gains, block, 0),
+                load(gains, block, WIDTH),
+                load(gains, block, 2 * WIDTH),
+                load(gains, block, 3 * WIDTH),
+            )
+            unpaired, nothing = load(gains, block, 4 * WIDTH), load(gains, block, 5 * WIDTH)
+            for site in range(count):
+                at = places[site]
+                like = _like(ones, block, first[at], second[at], third[at])
+                here, gain = load(counts, block, (start + at) * WIDTH), _cubic(like, terms)
+                if copies:
+                    gain = here * gain
+                else:
+                    gain = (
+                        here * d - spread(totals[at]) * gain - spread(shares[at]) * unpaired * like
+                    )
+                before = load(weights, block, site * WIDTH) if corner else nothing
+                store(weights, block, site * WIDTH, before + gain)
+    for block in range(len(weights)):
+        for site in range(count):
+            top = largest(load(weights, block, site * WIDTH))
+            shares[site] = shares[site] if block and shares[site] > top else top
+    for block in range(len(weights)):
+        for site in range(count):
+            logs = load(weights, block, site * WIDTH) - spread(shares[site])
+            store(weights, block, site * WIDTH, exp(logs))
 
 
-@inlined
+@routine
+def count_by_corners(spans: Integers, sites: Sites, cells: Cells) -> None:
+    """Fill `cells.by_corners`."""
+    spins, ones, sums, table = sites.spins, cells.ones, cells.sums, cells.by_corners
+    for index in range(table.size):
+        table[index // 5, index % 5] = 0
+    for number in range(len(spans)):
+        span = spans[number]
+        own, east = within(spins, span), around(spins, span, EAST)
+        south, opposite = around(spins, span, SOUTH), around(spins, span, SOUTH_EAST)
+        start, places = span[0], listed(sites, span, PRESENT)
+        for block in range(len(ones)):
+            # Cells with at least so many corners of their class.
+            every = one = two = three = four = zero = spread(0)
+            for index in range(places.size):
+                site = places[index]
+                others = _like(ones, block, east[site], south[site], opposite[site])
+                like = others + load(ones, block, own[site] * WIDTH)
+                count = load(cells.counts, block, (start + site) * WIDTH)
+                every = every + count
+                one = one + where_above(like, spread(0.5), count, zero)
+                two = two + where_above(like, spread(1.5), count, zero)
+                three = three + where_above(like, spread(2.5), count, zero)
+                four = four + where_above(like, spread(3.5), count, zero)
+            store(sums, 0, block * WIDTH, every - one)
+            store(sums, 1, block * WIDTH, one - two)
+            store(sums, 2, block * WIDTH, two - three)
+            store(sums, 3, block * WIDTH, three - four)
+            store(sums, 4, block * WIDTH, four)
+        for spin in range(len(table)):
+            for corners in range(5):
+                table[spin, corners] += sums[corners, spin]
+
+
+@step
 def _matches(first: np.uint8, second: np.uint8, third: np.uint8, spin: np.uint8) -> np.uint8:
     return np.uint8(np.uint8(first == spin) + np.uint8(second == spin) + np.uint8(third == spin))
-
-
-@routine
-def _add_copies(
-    first: Bytes,
-    second: Bytes,
-    third: Bytes,
-    candidate: int,
-    counts: Singles,
-    gains: Singles,
-    row: Singles,
-) -> None:
-    none, one, two, three = gains[0], gains[1], gains[2], gains[3]
-    spin = np.uint8(candidate)
-    for site in range(counts.size):
-        like = _matches(first[site], second[site], third[site], spin)
-        few, many = one if like == 1 else none, three if like == 3 else two
-        row[site] += counts[site] * (many if like > 1 else few)
-
-
-@routine
-def _add_softmax(
-    first: Bytes,
-    second: Bytes,
-    third: Bytes,
-    candidate: int,
-    counts: Singles,
-    totals: Singles,
-    cells: Cells,
-    row: Singles,
-) -> None:
-    # Normalisers are taken relative to that of a class which none of the other corners has.
-    logs, d, spin = cells.normalisers, np.float32(cells.strength[0]), np.uint8(candidate)
-    three, two = logs[0] - logs[1], logs[1] - logs[3]
-    one_beside_pair, one_of_three = logs[2] - logs[3], logs[3] - logs[4]
-    for site in range(counts.size):
-        like = _matches(first[site], second[site], third[site], spin)
-        has_pair = (
-            (first[site] == second[site])
-            | (first[site] == third[site])
-            | (second[site] == third[site])
-        )
-        one = one_beside_pair if has_pair else one_of_three
-        few, many = one if like == 1 else np.float32(0), three if like == 3 else two
-        row[site] += counts[site] * d - totals[site] * (many if like > 1 else few)
-
-
-@routine
-def count_by_corners(spans: Integers, spins: Bytes, cells: Cells) -> None:
-    """Fill `cells.by_corners`."""
-    for candidate in range(cells.mix.size):
-        spin, table = np.uint8(candidate), cells.by_corners[candidate]
-        table[0] = table[1] = table[2] = table[3] = table[4] = 0
-        for span in spans:
-            own, east = within(spins, span), around(spins, span, EAST)
-            south, opposite = around(spins, span, SOUTH), around(spins, span, SOUTH_EAST)
-            counts = within(cells.counts[candidate], span)
-            none = one = two = three = four = zero = np.float32(0)
-            for site in range(own.size):
-                others = _matches(east[site], south[site], opposite[site], spin)
-                like, count = np.uint8(others + np.uint8(own[site] == spin)), counts[site]
-                none += count if like == 0 else zero
-                one += count if like == 1 else zero
-                two += count if like == 2 else zero
-                three += count if like == 3 else zero
-                four += count if like == 4 else zero
-            for corners, total in enumerate((none, one, two, three, four)):
-                table[corners] += total
 
 
 @routine

@@ -9,12 +9,12 @@ from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Words
 from terrazzo_kernels.compiler import kernel, routine
 from terrazzo_kernels.potts.cells import (
     Cells,
-    add_cell_weights,
     count_by_corners,
     count_by_pattern,
     tabulate,
     update_copying,
     update_d,
+    weigh_cells,
 )
 from terrazzo_kernels.potts.distance import (
     Located,
@@ -23,21 +23,20 @@ from terrazzo_kernels.potts.distance import (
     update_located_d,
 )
 from terrazzo_kernels.potts.energy import (
+    Energy,
     Workspace,
     count_statistics,
-    draw_spins,
-    set_energy_weights,
+    redraw,
     unpack,
 )
 from terrazzo_kernels.potts.exchange import Exchange, update_energy
 from terrazzo_kernels.potts.flag_prior import count_flags, update_flag_prior
 from terrazzo_kernels.potts.flags import FlipTables, sweep_flags
-from terrazzo_kernels.potts.layout import AOI, ends_plane
-from terrazzo_kernels.potts.tables import Tables
-from terrazzo_kernels.team import add_up, meet, part
+from terrazzo_kernels.potts.layout import ABSENT, AOI, Sites, ends_plane
+from terrazzo_kernels.team import Team, add_up, meet, part
 
 # A row of draws holds the energy, and then these. A region's mixing is the share
-# of its edges that join unlike spins.
+# of its edges that join unlike spins. The last three are written only where there are two regions.
 SCALARS = ("strength", "e", "f", "aoi_size", "background_mixing", "aoi_mixing")
 STEPS = ("strength", "field", "flags", "flag_prior")
 
@@ -58,75 +57,52 @@ class Plan(NamedTuple):
 class State(NamedTuple):
     """Everything that a chain changes."""
 
-    spins: Bytes
-    regions: Bytes
+    sites: Sites
     parameters: Doubles
     flag_prior: Doubles  # (e, f)
     cells: Cells
     exchange: Exchange
+    energy: Energy
     work: Workspace
-    tables: Tables
     flips: FlipTables
     accepted: Doubles  # moves taken, by STEPS
-    class_tally: Words  # (class, site): iterations in which the site had the class
+    class_tally: Words  # (site, class): iterations in which the site had the class
     aoi_tally: Words
 
 
 @routine
-def _update_spins(rng: np.random.Generator, spans: Integers, state: State, plan: Plan) -> None:
-    spins, cells, work = state.spins, state.cells, state.work
-    for _ in range(plan.spin_sweeps):
-        tabulate(cells, plan.copies)
-        for index, span in enumerate(spans):
-            set_energy_weights(span, spins, state.regions, work)
-            add_cell_weights(span, spins, cells, plan.copies, work.log_weights)
-            draw_spins(rng, span, spins, state.regions, work)
-            if ends_plane(spans, index, False):
-                meet(work.team)
-    if plan.strength_steps:
-        count_by_corners(spans, spins, cells)
-        for counts in cells.by_corners:
-            add_up(counts, work.team)
-        if not plan.copies:
-            count_by_pattern(spans, spins, cells)
-            add_up(cells.by_pattern, work.team)
-    for _ in range(plan.strength_steps):
-        if plan.copies:
-            update_copying(rng, cells)
-        state.accepted[0] += plan.copies or update_d(rng, cells)
-
-
-@routine
-def _describe(spans: Integers, state: State, scalars: Doubles) -> None:
-    """Fill in SCALARS, straight after `count_statistics` of the real spins."""
-    scalars[0] = state.cells.strength[0]
-    scalars[1], scalars[2] = state.flag_prior[0], state.flag_prior[1]
-    n_classes, edges, sums = state.cells.mix.size, state.work.edges, state.work.sums
-    sums[4] = count_flags(spans, state.regions)[0]
+def _describe(
+    spans: Integers, regions: Bytes, n_classes: int, work: Workspace, out: Doubles
+) -> None:
+    """Write the last three SCALARS, straight after `count_statistics` of the real spins."""
+    edges, totals = work.counts[0], work.totals
+    length = edges.size // n_classes
+    totals[4] = count_flags(spans, regions)[0]
     for region in range(2):
-        total = unlike = 0
-        for first in range(region * n_classes, (region + 1) * n_classes):
-            for second in range(region * n_classes, (region + 1) * n_classes):
-                count = edges[0, first, second] + edges[1, first, second]
-                total += count
-                unlike += count * (first != second)
-        sums[region], sums[2 + region] = unlike, total
-    add_up(sums, state.work.team)
-    scalars[3] = sums[4]
-    scalars[4], scalars[5] = sums[0] / max(sums[2], 1), sums[1] / max(sums[3], 1)
+        every = like = 0
+        for spin in range(n_classes):
+            start = spin * length + region * length // 2
+            for index in range(start, start + n_classes):
+                count = int(np.int64(edges[np.uint64(index)]))
+                every += count
+                like += count * (index == start + spin)
+        totals[region], totals[2 + region] = every - like, every
+    add_up(totals, work.team)
+    out[0], out[1], out[2] = (
+        totals[4],
+        totals[0] / (totals[2] + 1e-9),
+        totals[1] / (totals[3] + 1e-9),
+    )
 
 
 @routine
-def _tally(state: State) -> None:
-    team = state.work.team
-    spins, regions = part(state.spins, team), part(state.regions, team)
-    for candidate in range(len(state.class_tally)):
-        tally, spin = part(state.class_tally[candidate], team), np.uint8(candidate)
-        for site in range(spins.size):
-            tally[site] += np.uint32(spins[site] == spin)
-    tally = part(state.aoi_tally, team)
+def _tally(sites: Sites, classes: Words, aoi: Words, team: Team) -> None:
+    spins, regions, own = part(sites.spins, team), part(sites.regions, team), part(aoi, team)
+    first = sites.spins.size * team.rank // len(team.locks)
     for site in range(spins.size):
-        tally[site] += np.uint32(regions[site] == AOI)
+        if regions[site] != ABSENT:
+            classes[np.uint64(first + site), spins[site]] += 1
+            own[site] += regions[site] == AOI
     meet(team)
 
 
@@ -142,42 +118,54 @@ def advance(
 ) -> None:
     """Run one iteration for each row of `draws`, and record it there.
 
-    With `located` cells the thread must work alone.
+    With `located` cells the thread must work alone. Flags need two regions.
     """
-    spins, regions, work, prior = state.spins, state.regions, state.work, state.flag_prior
-    for row in draws:
-        unpack(state.parameters, work)
+    sites, cells, energy, work = state.sites, state.cells, state.energy, state.work
+    parameters, prior, accepted = state.parameters, state.flag_prior, state.accepted
+    for number in range(len(draws)):
+        unpack(parameters, energy)
         if located is None:
-            _update_spins(rng, spans, state, plan)
-        else:
-            refresh_located(spins, state.cells.strength[0], located)
-            for _ in range(plan.spin_sweeps):
-                sweep_located(rng, spins, regions, state.cells.strength[0], work, located)
+            tabulate(cells, plan.copies)
+            for count in range(plan.spin_sweeps * len(spans)):
+                index = count % len(spans)
+                span, weights = spans[index], work.batch.weights
+                weigh_cells(span, sites, cells, plan.copies, weights)
+                redraw(rng, span, sites.spins, sites, np.bool_(True), energy, work.batch)
+                if ends_plane(spans, index, False):
+                    meet(work.team)
+            if plan.strength_steps:
+                count_by_corners(spans, sites, cells)
+                for spin in range(energy.n_classes):
+                    add_up(cells.by_corners[spin], work.team)
+                if not plan.copies:
+                    count_by_pattern(spans, sites.spins, cells)
+                    add_up(cells.by_pattern, work.team)
             for _ in range(plan.strength_steps):
-                state.accepted[0] += update_located_d(rng, state.cells.strength, located)
+                if plan.copies:
+                    update_copying(rng, cells)
+                accepted[0] += plan.copies or update_d(rng, cells)
+        else:
+            refresh_located(sites.spins, cells.strength[0], located)
+            for _ in range(plan.spin_sweeps):
+                sweep_located(rng, sites, cells.strength[0], energy, located)
+            for _ in range(plan.strength_steps):
+                accepted[0] += update_located_d(rng, cells.strength, located)
         for _ in range(plan.flag_sweeps):
-            state.accepted[2] += sweep_flags(
-                rng, spans, spins, regions, state.parameters, prior, work, state.flips, state.tables
-            )
+            accepted[2] += sweep_flags(rng, spans, sites, prior, energy, work, state.flips)
         for _ in range(plan.flag_prior_steps):
-            step, scratch = 3 / math.sqrt(n_sites), state.exchange.auxiliary
-            state.accepted[3] += update_flag_prior(
-                rng, spans, regions, prior, step, plan.flag_prior_sweeps, scratch, work
+            length, scratch = 3 / math.sqrt(n_sites), state.exchange.auxiliary
+            accepted[3] += update_flag_prior(
+                rng, spans, sites.regions, prior, length, plan.flag_prior_sweeps, scratch, work
             )
-        count_statistics(spans, spins, regions, work, state.exchange.observed)
-        _describe(spans, state, row[state.parameters.size :])
+        count_statistics(spans, sites.spins, sites, energy, work, state.exchange.observed)
+        row, scalars = draws[number], draws[number, parameters.size :]
+        scalars[0], scalars[1], scalars[2] = cells.strength[0], prior[0], prior[1]
+        if energy.n_regions == 2:
+            _describe(spans, sites.regions, energy.n_classes, work, scalars[3:])
         for _ in range(plan.energy_steps):
-            state.accepted[1] += update_energy(
-                rng,
-                spans,
-                spins,
-                regions,
-                state.parameters,
-                plan.auxiliary_sweeps,
-                state.exchange,
-                work,
-                state.tables,
+            accepted[1] += update_energy(
+                rng, spans, sites, parameters, plan.auxiliary_sweeps, state.exchange, energy, work
             )
-        for index in range(state.parameters.size):
-            row[index] = state.parameters[index]
-        _tally(state)
+        for index in range(parameters.size):
+            row[index] = parameters[index]
+        _tally(sites, state.class_tally, state.aoi_tally, work.team)

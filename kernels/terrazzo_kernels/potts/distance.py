@@ -12,8 +12,9 @@ import numpy as np
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers
 from terrazzo_kernels.compiler import routine
 from terrazzo_kernels.potts.cells import propose_d
-from terrazzo_kernels.potts.energy import Workspace
-from terrazzo_kernels.potts.layout import ABSENT
+from terrazzo_kernels.potts.draws import entry
+from terrazzo_kernels.potts.energy import Energy
+from terrazzo_kernels.potts.layout import ABSENT, Sites
 
 
 class Located(NamedTuple):
@@ -153,23 +154,20 @@ def refresh_located(spins: Bytes, d: float, located: Located) -> None:
 
 @routine
 def sweep_located(
-    rng: np.random.Generator,
-    spins: Bytes,
-    regions: Bytes,
-    d: float,
-    work: Workspace,
-    located: Located,
+    rng: np.random.Generator, sites: Sites, d: float, energy: Energy, located: Located
 ) -> None:
     """Redraw every spin in place, given the unpacked energy and the cells."""
     position, weights = located.position, located.weights
-    n_classes = weights.size
+    n_classes, spins, regions = weights.size, sites.spins, sites.regions
     for row in range(position.shape[0]):
         for column in range(position.shape[1]):
             site = position[row, column]
             if regions[site] == ABSENT:
                 continue
+            first = regions[site] * (n_classes + 1 + energy.basis.shape[1])
             for spin in range(n_classes):
-                weights[spin] = work.abundance[regions[site], spin]
+                own = first + n_classes + 1 + sites.tiles[site]
+                weights[spin] = math.log(entry(energy.table, own, spin))
             for y, x in (
                 (row - 1, column),
                 (row + 1, column),
@@ -179,7 +177,8 @@ def sweep_located(
                 inside = 0 <= y < position.shape[0] and 0 <= x < position.shape[1]
                 if inside and regions[position[y, x]] == regions[site]:
                     for spin in range(n_classes):
-                        weights[spin] += work.theta[regions[site], spin, spins[position[y, x]]]
+                        edge = entry(energy.table, first + spins[position[y, x]], spin)
+                        weights[spin] += math.log(edge)
             old, spins[site] = np.int64(spins[site]), n_classes
             _visit(row, column, int(old), np.bool_(False), d, spins, located)
             new, best = int(np.int64(0)), -np.inf

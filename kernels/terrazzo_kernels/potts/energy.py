@@ -1,9 +1,9 @@
-"""The Potts energy: spins given flags, for any number of classes.
+"""The Potts energy: spins given regions, for any number of classes and of regions.
 
-Its energy is one vector of parameters: θ of each pair in the background, the same in the AOI, then
-each class's abundance in the background, and the same in the AOI. Pairs run (0, 1), (0, 2), ...,
-(1, 2), ... The sufficient statistics (edges of each pair, spins of each class) share that order.
-An absent site has the region ABSENT and the spin Q.
+Its parameters are one vector, with a stretch for each region: θ of each pair, in the order (0, 1),
+(0, 2), ..., (1, 2), ..., and then each class's abundance in each term of a basis. The first term is
+constant, and the others are slow trends. The sufficient statistics (edges of each pair, spins of
+each class summed against each term) share that order.
 """
 
 from typing import NamedTuple
@@ -11,202 +11,194 @@ from typing import NamedTuple
 import numpy as np
 
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Singles, Words
-from terrazzo_kernels.compiler import inlined, routine
+from terrazzo_kernels.compiler import routine
+from terrazzo_kernels.lanes import WIDTH, exp, larger, load, spread, store
+from terrazzo_kernels.potts.draws import Batch, in_blocks, make_batch, pick, weigh
 from terrazzo_kernels.potts.layout import (
     ABSENT,
-    AOI,
     EAST,
-    MAX_SPAN,
-    NORTH,
+    FREE,
+    PRESENT,
     SOUTH,
-    WEST,
+    Sites,
     around,
+    ends_plane,
+    listed,
     within,
 )
 from terrazzo_kernels.random import fill_words
-from terrazzo_kernels.team import Team, add_up, alone
+from terrazzo_kernels.team import Team, add_up, alone, meet
+
+MAX_LOG = 16.0  # of one factor, so that five multiply within single precision
+
+
+class Energy(NamedTuple):
+    """The parameters as factors of a spin's weight."""
+
+    n_classes: int
+    n_regions: int
+    # (term, tile). Values are multiples of a power of two, so that their sums are exact.
+    basis: Doubles
+    # Both are in blocks. Each region has Q rows for θ with a neighbour's spin, and one for no
+    # neighbour. Then the logs have a row of abundances for each term, and the table for each tile.
+    logs: Singles
+    table: Singles
 
 
 class Workspace(NamedTuple):
-    """The energy as matrices, working arrays for one span, and the thread's team."""
+    """Working arrays, and the thread's team."""
 
-    theta: Singles  # (region, class, class)
-    abundance: Singles  # (region, class)
-    log_weights: Singles  # (class, site)
-    per_site: Singles
-    neighbours: Singles  # (one of four classes, site)
-    words: Words
-    edges: Words  # (direction, label, label), where label = region * Q + spin
-    sums: Doubles  # a few counts to add up over the team
+    batch: Batch
+    counts: Words  # (2, spin × row of the table). Two halves of a count do not wait for each other.
+    totals: Doubles  # a few counts to add up over the team
     team: Team
 
 
-def make_workspace(n_classes: int) -> Workspace:
-    labels = 3 * n_classes + 1
-    return Workspace(
-        theta=np.zeros((2, n_classes, n_classes), np.float32),
-        abundance=np.zeros((2, n_classes), np.float32),
-        log_weights=np.zeros((n_classes, MAX_SPAN), np.float32),
-        per_site=np.zeros(MAX_SPAN, np.float32),
-        neighbours=np.zeros((4, MAX_SPAN), np.float32),
-        words=np.zeros(MAX_SPAN, np.uint32),
-        edges=np.zeros((2, labels, labels), np.uint32),
-        sums=np.zeros(5),
-        team=alone(),
-    )
+def make_energy(n_classes: int, n_regions: int, basis: Doubles) -> Energy:
+    terms, tiles = basis.shape
+    logs = in_blocks(np.zeros((n_regions * (n_classes + 1 + terms), n_classes)))
+    # The padding's abundance is nothing.
+    by_row = logs.reshape(len(logs), n_regions, -1, WIDTH)
+    by_row[:, :, n_classes + 1] = in_blocks(np.zeros((1, n_classes)), -1e30)[:, None]
+    table = in_blocks(np.zeros((n_regions * (n_classes + 1 + tiles), n_classes)))
+    return Energy(n_classes, n_regions, np.ascontiguousarray(basis, float), logs, table)
+
+
+def make_workspace(energy: Energy) -> Workspace:
+    counts = np.zeros((2, energy.table.shape[1] // WIDTH * energy.n_classes), np.uint32)
+    return Workspace(make_batch(energy.n_classes), counts, np.zeros(5), alone())
 
 
 @routine
-def pair_index(region: int, first: int, second: int, n_classes: int) -> int:
-    """Locate θ of two different classes in the parameter vector."""
-    low, high = min(first, second), max(first, second)
-    pair = low * (2 * n_classes - low - 1) // 2 + high - low - 1
-    return region * (n_classes * (n_classes - 1) // 2) + pair
-
-
-@routine
-def abundance_index(region: int, spin: int, n_classes: int) -> int:
-    """Locate a class's abundance in the parameter vector."""
-    return n_classes * (n_classes - 1 + region) + spin
-
-
-@routine
-def unpack(parameters: Doubles, work: Workspace) -> None:
-    """Spread a parameter vector into `work.theta` and `work.abundance`."""
-    n_classes = work.abundance.shape[1]
-    for region in range(2):
+def unpack(parameters: Doubles, energy: Energy) -> None:
+    """Turn a parameter vector into the energy's `table`."""
+    n_classes, (terms, tiles) = np.uint64(energy.n_classes), energy.basis.shape
+    logs, table, width, index = energy.logs, energy.table, np.uint64(WIDTH), np.uint64(0)
+    one, edges = np.uint64(1), energy.n_classes + 1
+    for region in range(energy.n_regions):
+        start = np.uint64(region * (edges + terms))
         for spin in range(n_classes):
-            work.abundance[region, spin] = parameters[abundance_index(region, spin, n_classes)]
-            for other in range(spin):
-                theta = parameters[pair_index(region, spin, other, n_classes)]
-                work.theta[region, spin, other] = work.theta[region, other, spin] = theta
+            for other in range(spin + one, n_classes):
+                theta = parameters[index] if parameters[index] > -MAX_LOG else -MAX_LOG
+                logs[other // width, (start + spin) * width + other % width] = theta
+                logs[spin // width, (start + other) * width + spin % width] = theta
+                index += one
+        for row in range(start + n_classes + one, start + np.uint64(edges + terms)):
+            for spin in range(n_classes):
+                logs[spin // width, row * width + spin % width] = parameters[index]
+                index += one
+        first = region * (edges + terms) * WIDTH
+        for block in range(len(table)):
+            for place in range(edges + tiles):
+                total = load(logs, block, first + min(place, edges - 1) * WIDTH)
+                for term in range(terms if place >= edges else 0):
+                    weight = spread(energy.basis[term, np.uint64(place - edges)])
+                    total = total + weight * load(logs, block, first + (edges + term) * WIDTH)
+                bounded = spread(0) - larger(spread(0) - total, spread(-MAX_LOG))
+                store(table, block, (region * (edges + tiles) + place) * WIDTH, exp(bounded))
 
 
 @routine
-def set_energy_weights(span: Integers, spins: Bytes, regions: Bytes, work: Workspace) -> None:
-    """Set `work.log_weights` to the unpacked energy's conditional for each site of a span."""
-    n_classes = work.log_weights.shape[0]
-    region = within(regions, span)
-    for candidate in range(n_classes):
-        outside, inside = work.abundance[0, candidate], work.abundance[1, candidate]
-        row = work.log_weights[candidate]
-        for site in range(region.size):
-            row[site] = inside if region[site] == AOI else outside
-
-    north, north_region = around(spins, span, NORTH), around(regions, span, NORTH)
-    south, south_region = around(spins, span, SOUTH), around(regions, span, SOUTH)
-    west, west_region = around(spins, span, WEST), around(regions, span, WEST)
-    east, east_region = around(spins, span, EAST), around(regions, span, EAST)
-    # Four classes at a time, to read and write the weights less often.
-    for first in range(0, n_classes, 4):
-        for other in range(min(4, n_classes - first)):
-            spin, neighbours = np.uint8(first + other), work.neighbours[other]
-            for site in range(region.size):
-                neighbours[site] = np.uint8(
-                    np.uint8((north[site] == spin) & (north_region[site] == region[site]))
-                    + np.uint8((south[site] == spin) & (south_region[site] == region[site]))
-                    + np.uint8((west[site] == spin) & (west_region[site] == region[site]))
-                    + np.uint8((east[site] == spin) & (east_region[site] == region[site]))
-                )
-        a, b, c, d = work.neighbours[0], work.neighbours[1], work.neighbours[2], work.neighbours[3]
-        for candidate in range(n_classes):
-            out = _four(work.theta[0, candidate], first)
-            aoi = _four(work.theta[1, candidate], first)
-            row = work.log_weights[candidate]
-            for site in range(region.size):
-                outside = a[site] * out[0] + b[site] * out[1] + c[site] * out[2] + d[site] * out[3]
-                inside = a[site] * aoi[0] + b[site] * aoi[1] + c[site] * aoi[2] + d[site] * aoi[3]
-                row[site] += inside if region[site] == AOI else outside
-
-
-@inlined
-def _four(values: Singles, first: int) -> tuple[np.float32, ...]:
-    """Four values in a row, with 0 past the end."""
-    zero, left = np.float32(0), values.size - first
-    return (
-        values[first],
-        values[first + 1] if left > 1 else zero,
-        values[first + 2] if left > 2 else zero,
-        values[first + 3] if left > 3 else zero,
-    )
-
-
-@routine
-def exp_of_negative(value: np.float32) -> np.float32:
-    """exp for values up to 0, in arithmetic that vectorises. The absolute error is below 1e-5."""
-    small = max(value, np.float32(-40)) * np.float32(1 / 64)
-    series = np.float32(1 / 6) + small * np.float32(1 / 24)
-    result = np.float32(1) + small * (np.float32(1) + small * (np.float32(0.5) + small * series))
-    for _ in range(6):
-        result *= result
-    return result
-
-
-@routine
-def draw_spins(
-    rng: np.random.Generator, span: Integers, spins: Bytes, regions: Bytes, work: Workspace
+def look_around(
+    span: Integers, spins: Bytes, sites: Sites, n_classes: int, n_tiles: int, rows: Words
 ) -> None:
-    """Redraw a span's spins in place from `work.log_weights`, which is used up."""
-    n_classes = work.log_weights.shape[0]
-    spin, region = within(spins, span), within(regions, span)
-    largest = work.per_site
-    for site in range(spin.size):
-        largest[site] = -np.inf
-    for candidate in range(n_classes):
-        row = work.log_weights[candidate]
-        for site in range(spin.size):
-            largest[site] = row[site] if row[site] > largest[site] else largest[site]
-    for candidate in range(n_classes):
-        row = work.log_weights[candidate]
-        for site in range(spin.size):
-            row[site] = exp_of_negative(row[site] - largest[site])
-    for candidate in range(1, n_classes):
-        row, previous = work.log_weights[candidate], work.log_weights[candidate - 1]
-        for site in range(spin.size):
-            row[site] += previous[site]
+    """List the table's five rows for each site of a span. Borders join nothing."""
+    region, tile, own = within(sites.regions, span), within(sites.tiles, span), rows[4]
+    none, stride = np.uint8(n_classes), np.uint16((n_classes + 1 + n_tiles) * WIDTH)
+    for site in range(region.size):
+        own[site] = np.uint8(0 if region[site] == ABSENT else region[site]) * stride
+    for direction in range(4):
+        spin, its_region = around(spins, span, direction), around(sites.regions, span, direction)
+        near = rows[direction]
+        for site in range(region.size):
+            seen = spin[site]
+            near[site] = own[site] + (seen if its_region[site] == region[site] else none) * WIDTH
+    for site in range(region.size):
+        own[site] += (none + 1 + tile[site]) * WIDTH
 
-    words, total, target = work.words[: spin.size], work.log_weights[n_classes - 1], work.per_site
-    fill_words(rng, words)
-    for site in range(spin.size):
-        uniform = (np.float32(np.int32(words[site] >> 9)) + np.float32(0.5)) * np.float32(2.0**-23)
-        target[site] = uniform * total[site] if region[site] != ABSENT else np.float32(-1)
-        spin[site] = 0 if region[site] != ABSENT else n_classes
-    for candidate in range(n_classes - 1):
-        row = work.log_weights[candidate]
-        for site in range(spin.size):
-            spin[site] += np.uint8(row[site] < target[site])
+
+@routine
+def redraw(
+    rng: np.random.Generator,
+    span: Integers,
+    spins: Bytes,
+    sites: Sites,
+    real: np.bool_,
+    energy: Energy,
+    batch: Batch,
+) -> None:
+    """Redraw a span in place. For `real` spins, the batch must hold the cells' likelihood."""
+    spin, places = within(spins, span), listed(sites, span, PRESENT if real else FREE)
+    look_around(span, spins, sites, energy.n_classes, energy.basis.shape[1], batch.rows)
+    weigh(energy.table, places, real, batch)
+    fill_words(rng, batch.words[: places.size + places.size % 2])
+    pick(places.size, energy.n_classes, batch)
+    for site in range(places.size):
+        spin[places[site]] = batch.drawn[site]
+
+
+@routine
+def sweep_prior(
+    rng: np.random.Generator,
+    spans: Integers,
+    spins: Bytes,
+    sites: Sites,
+    sweeps: int,
+    energy: Energy,
+    work: Workspace,
+) -> None:
+    """Redraw the free `spins` in place, from the energy alone, `sweeps` times over."""
+    # A random direction makes the run reversible, which the exchange ratio assumes.
+    backwards = rng.random() < 0.5
+    for number in range(sweeps * len(spans)):
+        index = len(spans) - 1 - number % len(spans) if backwards else number % len(spans)
+        redraw(rng, spans[index], spins, sites, np.bool_(False), energy, work.batch)
+        if ends_plane(spans, index, backwards):
+            meet(work.team)
 
 
 @routine
 def count_statistics(
-    spans: Integers, spins: Bytes, regions: Bytes, work: Workspace, statistics: Doubles
+    spans: Integers,
+    spins: Bytes,
+    sites: Sites,
+    energy: Energy,
+    work: Workspace,
+    statistics: Doubles,
 ) -> None:
-    """Write the energy's sufficient statistics into `statistics`."""
-    n_classes = work.log_weights.shape[0]
-    across, down = work.edges[0], work.edges[1]
-    for first in range(across.shape[0]):
-        for second in range(across.shape[0]):
-            across[first, second] = down[first, second] = 0
-    step = np.uint64(n_classes)
-    for span in spans:
-        spin, region = within(spins, span), within(regions, span)
-        east, east_region = around(spins, span, EAST), around(regions, span, EAST)
-        south, south_region = around(spins, span, SOUTH), around(regions, span, SOUTH)
-        for site in range(spin.size):
-            label = region[site] * step + spin[site]
-            across[label, east_region[site] * step + east[site]] += 1
-            down[label, south_region[site] * step + south[site]] += 1
+    """Write the sufficient statistics of `spins`. `work.counts` keeps like spins' edges too."""
+    n_classes, (terms, tiles) = energy.n_classes, energy.basis.shape
+    across, down, rows = work.counts[0], work.counts[1], work.batch.rows
+    for index in range(across.size):
+        across[index] = down[index] = 0
+    n_rows, width = np.uint64(across.size // n_classes), np.uint64(WIDTH)
+    for number in range(len(spans)):
+        spin = within(spins, spans[number])
+        look_around(spans[number], spins, sites, n_classes, tiles, rows)
+        east, south, own = rows[EAST], rows[SOUTH], rows[4]
+        places = listed(sites, spans[number], PRESENT)
+        for site in range(places.size):
+            at = places[site]
+            start = spin[at] * n_rows
+            across[start + east[at] // width] += 1
+            down[start + south[at] // width] += 1
+            (down if site & 1 else across)[start + own[at] // width] += 1
+    for index in range(across.size):
+        across[index] += down[index]
 
-    for index in range(statistics.size):
-        statistics[index] = 0
-    for flag in range(2):
+    index, length = 0, across.size // n_classes
+    for region in range(energy.n_regions):
+        row = region * (n_classes + 1 + tiles)
         for first in range(n_classes):
-            row = flag * n_classes + first
-            for column in range(across.shape[0]):
-                statistics[abundance_index(flag, first, n_classes)] += across[row, column]
-            for second in range(n_classes):
-                if second != first:
-                    column = flag * n_classes + second
-                    edges = across[row, column] + down[row, column]
-                    statistics[pair_index(flag, first, second, n_classes)] += edges
+            for second in range(first + 1, n_classes):
+                one = across[np.uint64(first * length + row + second)]
+                statistics[index] = one + across[np.uint64(second * length + row + first)]
+                index += 1
+        for term in range(terms):
+            for first in range(n_classes):
+                counts, total = across[first * length + row + n_classes + 1 :], 0.0
+                for tile in range(tiles):
+                    total += np.int32(counts[tile]) * energy.basis[term, tile]
+                statistics[index] = total
+                index += 1
     add_up(statistics, work.team)

@@ -1,12 +1,14 @@
-"""The energy given spins and flags, by double Metropolis-Hastings.
+"""The energy given spins and regions, by double Metropolis-Hastings.
 
-All parameters are proposed as one block, so one auxiliary lattice serves both regions and every
-pair. Their prior is normal. The proposal is a Crank-Nicolson step along axes on which the prior is
-independent, with a length for each. It preserves the prior, so parameters that the data say
-nothing about move freely and cost the others nothing.
+The parameters are sums of a few independent standard normal coordinates each. Many coordinates are
+proposed at once, so one auxiliary lattice serves every region and pair. The proposal is a
+Crank-Nicolson step, with a length for each axis. It preserves the prior, so what the data say
+nothing about moves freely and costs the rest nothing.
 
-The axes are chosen so that the likelihood nearly factorises along them too. Groups of axes are
-then accepted apart, and each can take a long step however many parameters there are.
+The best informed coordinates lie in blocks, whose axes are turned so that the likelihood nearly
+factorises along them. Groups of axes are then accepted apart, and each can take a long step however
+many there are. The remaining coordinates are rare pairs, which hardly bear on each other. They keep
+their own axes and take their own turn, so the cost grows only as the number of pairs does.
 """
 
 import math
@@ -14,50 +16,52 @@ from typing import NamedTuple
 
 import numpy as np
 
-from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask
+from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask, Singles, Words
 from terrazzo_kernels.compiler import routine
-from terrazzo_kernels.potts.energy import (
-    Workspace,
-    count_statistics,
-    draw_spins,
-    set_energy_weights,
-    unpack,
-)
-from terrazzo_kernels.potts.layout import ends_plane
-from terrazzo_kernels.potts.tables import Tables, decode, encode, fill_thresholds, redraw_coded
+from terrazzo_kernels.potts.energy import Energy, Workspace, count_statistics, sweep_prior, unpack
+from terrazzo_kernels.potts.layout import Sites
 from terrazzo_kernels.team import copy_part, meet
 
 
 class Exchange(NamedTuple):
     """The proposal, what is being learned for the next one, and working arrays."""
 
-    prior_mean: Doubles
-    axes: Doubles  # rows, each one prior sd long; a fixed parameter is 0 in all
-    duals: Doubles  # rows that measure how far along each axis a point is
+    sources: Words  # (parameter, term): the coordinates that it is a sum of
+    loadings: Doubles  # their weights
+    axes: Singles  # (block, axis, coordinate): orthonormal; blocks take the first coordinates
+    along: Doubles  # the state, by axis
     steps: Doubles  # by axis, in [0, 1]; 1 is a fresh draw from the prior
     ends_group: Mask  # by axis: whether it is the last of a run that is accepted together
-    surplus: Doubles  # observed − auxiliary statistics, at the last step
-    # The sum of outer products of the surplus's changes. Changes leave out its mean, which is
-    # large far from the posterior, just where the steps must not shrink.
-    scatter: Doubles
+    slopes: Singles  # by coordinate: observed − auxiliary statistics, at its last step
+    # Sums of products of the slopes' changes. Changes leave out the mean slope, which is large far
+    # from the posterior, just where the steps must not shrink.
+    scatter: Singles  # (block, coordinate, coordinate)
+    squares: Doubles  # by coordinate
     moves: Doubles  # the proposal, by axis
+    scratch: Singles  # by coordinate
     proposed: Doubles
     observed: Doubles  # the statistics of the real spins; the caller keeps them current
     drawn: Doubles
     auxiliary: Bytes
 
 
-def make_exchange(prior_mean: Doubles, n_free: int, size: int) -> Exchange:
-    count = prior_mean.size
+def make_exchange(
+    sources: Integers, loadings: Doubles, blocks: int, side: int, size: int
+) -> Exchange:
+    """Start with unturned axes, in one group for each turn. `size` is the layout's."""
+    count, n_free = len(sources), int(sources.max()) + 1
     return Exchange(
-        prior_mean=prior_mean,
-        axes=np.zeros((n_free, count)),
-        duals=np.zeros((n_free, count)),
+        sources=np.ascontiguousarray(sources, np.uint32),
+        loadings=np.ascontiguousarray(loadings, float),
+        axes=np.tile(np.eye(side, dtype=np.float32), (blocks, 1, 1)),
+        along=np.zeros(n_free),
         steps=np.zeros(n_free),
-        ends_group=np.arange(n_free) == n_free - 1,
-        surplus=np.zeros(count),
-        scatter=np.zeros((count, count)),
+        ends_group=np.isin(np.arange(n_free) + 1, [blocks * side, n_free]),
+        slopes=np.zeros(n_free, np.float32),
+        scatter=np.zeros((blocks, side, side), np.float32),
+        squares=np.zeros(n_free),
         moves=np.zeros(n_free),
+        scratch=np.zeros(n_free, np.float32),
         proposed=np.zeros(count),
         observed=np.zeros(count),
         drawn=np.zeros(count),
@@ -66,79 +70,67 @@ def make_exchange(prior_mean: Doubles, n_free: int, size: int) -> Exchange:
 
 
 @routine
-def sweep_prior(
-    rng: np.random.Generator,
-    spans: Integers,
-    spins: Bytes,
-    regions: Bytes,
-    parameters: Doubles,
-    sweeps: int,
-    work: Workspace,
-    tables: Tables,
-) -> None:
-    """Redraw the spins in place from the energy alone, `sweeps` times over."""
-    tabulated = tables.coded.size > 0
-    if tabulated:
-        fill_thresholds(parameters, tables)
-        encode(spins, regions, tables, work.team)
-    else:
-        unpack(parameters, work)
-    meet(work.team)
-    # A random direction makes the run reversible, which the exchange ratio assumes.
-    backwards = rng.random() < 0.5
-    for _ in range(sweeps):
-        for step in range(len(spans)):
-            index = len(spans) - 1 - step if backwards else step
-            span = spans[index]
-            if tabulated:
-                redraw_coded(rng, span, regions, tables)
-            else:
-                set_energy_weights(span, spins, regions, work)
-                draw_spins(rng, span, spins, regions, work)
-            if ends_plane(spans, index, backwards):
-                meet(work.team)
-    if tabulated:
-        decode(tables, spins, work.team)
-        meet(work.team)
+def _add_scaled(values: Singles, factor: np.float32, target: Singles) -> None:
+    if factor:
+        for index in range(values.size):
+            target[index] += factor * values[index]
 
 
 @routine
-def _propose(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) -> None:
-    proposed = exchange.proposed
+def _move(parameters: Doubles, exchange: Exchange, target: Doubles) -> None:
+    """Write where `exchange.moves` take the parameters."""
+    shift, (blocks, side, _) = exchange.scratch, exchange.axes.shape
+    for axis in range(shift.size):
+        shift[axis] = exchange.moves[axis] if axis >= blocks * side else 0
+    for axis in range(blocks * side):
+        block, move = axis // side, np.float32(exchange.moves[axis])
+        _add_scaled(exchange.axes[block, axis % side], move, shift[block * side :])
     for index in range(parameters.size):
-        proposed[index] = parameters[index]
-    # Some steps are short, so that a chain still moves where the curvature has since grown.
-    scale = 1.0 if rng.random() < 0.9 else 0.25
-    for number in range(exchange.steps.size):
-        axis, step, along = exchange.axes[number], scale * exchange.steps[number], 0.0
-        for index in range(axis.size):
-            along += exchange.duals[number, index] * (
-                parameters[index] - exchange.prior_mean[index]
-            )
-        move = (math.sqrt(1 - step * step) - 1) * along + step * rng.standard_normal()
-        exchange.moves[number] = move
-        for index in range(axis.size):
-            proposed[index] += move * axis[index]
+        value = parameters[index]
+        for term in range(exchange.sources.shape[1]):
+            value += exchange.loadings[index, term] * shift[exchange.sources[index, term]]
+        target[index] = value
 
 
 @routine
-def _accept(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) -> float:
-    """Take or refuse each group's part of the proposal. Return the share of groups taken."""
-    axes, moves, surplus = exchange.axes, exchange.moves, exchange.surplus
-    log_ratio, first, groups, taken = 0.0, 0, 0, 0
-    for last in range(moves.size):
-        axis, slope = axes[last], 0.0
-        for index in range(surplus.size):
-            slope += axis[index] * surplus[index]
-        log_ratio += moves[last] * slope
-        if exchange.ends_group[last]:
-            if math.log(rng.random()) < log_ratio:
-                taken += 1
-                for number in range(first, last + 1):
-                    axis, move = axes[number], moves[number]
-                    for index in range(parameters.size):
-                        parameters[index] += move * axis[index]
-            log_ratio, first, groups = 0.0, last + 1, groups + 1
+def _measure_slopes(exchange: Exchange, start: int, stop: int) -> None:
+    """Carry the surplus of the statistics over to some coordinates, and learn from it."""
+    change, slopes, side = exchange.scratch, exchange.slopes, exchange.axes.shape[1]
+    for axis in range(change.size):
+        change[axis] = 0
+    for index in range(exchange.drawn.size):
+        surplus = exchange.observed[index] - exchange.drawn[index]
+        for term in range(exchange.sources.shape[1]):
+            change[exchange.sources[index, term]] += exchange.loadings[index, term] * surplus
+    for axis in range(start, stop):
+        slopes[axis], change[axis] = change[axis], change[axis] - slopes[axis]
+        exchange.squares[axis] += change[axis] * change[axis]
+    if start == 0:
+        for axis in range(stop):
+            block = axis // side
+            own = change[block * side : (block + 1) * side]
+            _add_scaled(own, change[axis], exchange.scatter[block, axis % side])
+
+
+@routine
+def _accept(rng: np.random.Generator, exchange: Exchange, start: int, stop: int) -> float:
+    """Take or refuse each group's part of the moves. Return the share of groups taken."""
+    moves, side = exchange.moves, exchange.axes.shape[1]
+    log_ratio, first, groups, taken = 0.0, start, 0, 0
+    for axis in range(start, stop):
+        slope = exchange.slopes[axis]
+        if start == 0:
+            slope, direction = np.float32(0), exchange.axes[axis // side, axis % side]
+            slopes = exchange.slopes[axis // side * side :]
+            for index in range(side):
+                slope += direction[index] * slopes[index]
+        log_ratio += moves[axis] * slope
+        if exchange.ends_group[axis]:
+            accepted = math.log(rng.random()) < log_ratio
+            for member in range(first, axis + 1):
+                moves[member] *= accepted
+                exchange.along[member] += moves[member]
+            log_ratio, first, groups, taken = 0.0, axis + 1, groups + 1, taken + accepted
     return taken / groups
 
 
@@ -146,27 +138,36 @@ def _accept(rng: np.random.Generator, parameters: Doubles, exchange: Exchange) -
 def update_energy(
     rng: np.random.Generator,
     spans: Integers,
-    spins: Bytes,
-    regions: Bytes,
+    sites: Sites,
     parameters: Doubles,
     sweeps: int,
     exchange: Exchange,
+    energy: Energy,
     work: Workspace,
-    tables: Tables,
 ) -> float:
-    """One exchange step for `parameters`, in place. Return the share of groups that moved."""
-    proposed, auxiliary, change = exchange.proposed, exchange.auxiliary, exchange.drawn
-    _propose(rng, parameters, exchange)
-    copy_part(spins, auxiliary, work.team)
-    sweep_prior(rng, spans, auxiliary, regions, proposed, sweeps, work, tables)
-    count_statistics(spans, auxiliary, regions, work, exchange.drawn)
-    for index in range(parameters.size):
-        surplus = exchange.observed[index] - exchange.drawn[index]
-        change[index] = surplus - exchange.surplus[index]
-        exchange.surplus[index] = surplus
-    for index in range(parameters.size):
-        row, value = exchange.scatter[index], change[index]
-        if value:
-            for other in range(row.size):
-                row[other] += value * change[other]
-    return _accept(rng, parameters, exchange)
+    """An exchange step for the blocks, and one for any other coordinates, in place.
+
+    Return the share of the blocks' groups that moved. The `energy` is left out of date.
+    """
+    in_blocks, n_free = exchange.axes.shape[0] * exchange.axes.shape[1], exchange.along.size
+    moves, auxiliary, share = exchange.moves, exchange.auxiliary, 0.0
+    for turn in range(1 + (in_blocks < n_free)):
+        start, stop = (in_blocks, n_free) if turn else (0, in_blocks)
+        # Some steps are short, so that a chain still moves where the curvature has since grown.
+        scale = 1.0 if rng.random() < 0.9 else 0.25
+        for axis in range(n_free):
+            moves[axis], length = 0, scale * exchange.steps[axis]
+            if start <= axis < stop:
+                pull = (math.sqrt(1 - length * length) - 1) * exchange.along[axis]
+                moves[axis] = pull + length * rng.standard_normal()
+        _move(parameters, exchange, exchange.proposed)
+        unpack(exchange.proposed, energy)
+        copy_part(sites.spins, auxiliary, work.team)
+        meet(work.team)
+        sweep_prior(rng, spans, auxiliary, sites, sweeps, energy, work)
+        count_statistics(spans, auxiliary, sites, energy, work, exchange.drawn)
+        _measure_slopes(exchange, start, stop)
+        taken = _accept(rng, exchange, start, stop)
+        share = share if turn else taken
+        _move(parameters, exchange, parameters)
+    return share

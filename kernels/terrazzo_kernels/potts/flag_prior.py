@@ -98,12 +98,12 @@ def update_flag_prior(
     for _ in range(sweeps):
         for number in range(len(spans)):
             index = len(spans) - 1 - number if backwards else number
-            redraw_flags(rng, spans[index], scratch, new_e, new_f, work.words)
+            redraw_flags(rng, spans[index], scratch, new_e, new_f, work.batch.words)
             if ends_plane(spans, index, backwards):
                 meet(work.team)
     sites, edges = count_flags(spans, regions)
     drawn_sites, drawn_edges = count_flags(spans, scratch)
-    surplus = work.sums[:2]
+    surplus = work.totals[:2]
     surplus[0], surplus[1] = sites - drawn_sites, edges - drawn_edges
     add_up(surplus, work.team)
     log_ratio = (new_e - e) * surplus[0] + (new_f - f) * surplus[1]

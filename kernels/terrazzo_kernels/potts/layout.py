@@ -11,17 +11,20 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from terrazzo_kernels.arrays import Integers, Mask, Value
+from terrazzo_kernels.arrays import Bytes, Integers, Mask, Value, Words
 from terrazzo_kernels.compiler import inlined
 
-BACKGROUND, AOI, ABSENT = 0, 1, 2
+# Regions are numbered from 0. Flags know two. ABSENT is even, so that its AOI bit is clear.
+BACKGROUND, AOI, ABSENT = 0, 1, 254
+# A site that is not free keeps its spin in auxiliary lattices, and so does not inform θ.
+PRESENT, FREE = 0, 1
 NORTH, SOUTH, WEST, EAST, NORTH_WEST, NORTH_EAST, SOUTH_WEST, SOUTH_EAST = range(8)
 _STEPS = np.array([(-1, 0), (1, 0), (0, -1), (0, 1), (-1, -1), (-1, 1), (1, -1), (1, 1)])
 # Planes 0 and 1 are the black squares of a checkerboard, 2 and 3 the white.
 _PLANE_OF_PARITY = np.array([[0, 2], [3, 1]])
 
 BLOCK = 32  # spans are whole blocks, so that vector loops leave no remainder
-MAX_SPAN = 704  # the working arrays of one span stay in the first-level cache
+MAX_SPAN = 352  # the working arrays of one span stay in the first-level cache
 
 
 class Layout(NamedTuple):
@@ -32,6 +35,18 @@ class Layout(NamedTuple):
     # Rows that cover the tissue: start, stop, the offsets of a site's eight neighbours, and
     # then, for each of its four edge neighbours, the offsets of their four. Last comes its plane.
     spans: Integers
+
+
+class Sites(NamedTuple):
+    """A flat array for each thing that a site has, and lists that let sweeps skip empty ground."""
+
+    spins: Bytes  # Q where absent
+    regions: Bytes
+    tiles: Bytes  # abundance is constant on a tile
+    # By PRESENT or FREE. From each span's start, the places in it of such sites; and by block, how
+    # many the span that starts there has.
+    places: Words
+    lengths: Words
 
 
 def make_layout(present: Mask) -> Layout:
@@ -61,6 +76,28 @@ def make_layout(present: Mask) -> Layout:
     bounds = np.array(runs, np.int64)
     planes = bounds[:, 0] // plane_size
     return Layout(position, 4 * plane_size, np.column_stack([bounds, offsets[planes], planes]))
+
+
+def make_sites(
+    layout: Layout, present: Mask, n_classes: int, spins: Bytes, regions: Bytes, tiles: Bytes
+) -> Sites:
+    """Flatten (row, column) arrays."""
+    flat = [np.full(layout.size, absent, np.uint8) for absent in (n_classes, ABSENT, 0)]
+    for values, target in zip((spins, regions, tiles), flat, strict=True):
+        target[layout.position[present]] = values[present]
+    lists = (np.zeros((2, layout.size // each), np.uint32) for each in (1, BLOCK))
+    sites = Sites(flat[0], flat[1], flat[2], *lists)
+    for kind in PRESENT, FREE:
+        list_sites(layout, sites, kind, sites.regions != ABSENT)
+    return sites
+
+
+def list_sites(layout: Layout, sites: Sites, kind: int, chosen: Mask) -> None:
+    """Say which of a flat array's sites are PRESENT, or which are FREE."""
+    for start, stop in layout.spans[:, :2].tolist():
+        places = np.flatnonzero(chosen[start:stop])
+        sites.places[kind, start : start + places.size] = places
+        sites.lengths[kind, start // BLOCK] = places.size
 
 
 def share_spans(spans: Integers, rank: int, size: int) -> Integers:
@@ -98,6 +135,13 @@ def next_offsets(span: Integers, direction: int) -> Integers:
 def within(values: NDArray[Value], span: Integers) -> NDArray[Value]:
     """View a span's sites."""
     return values[span[0] : span[1]]
+
+
+@inlined
+def listed(sites: Sites, span: Integers, kind: int) -> Words:
+    """View the places, within a span, of its PRESENT or its FREE sites."""
+    length = sites.lengths[kind, span[0] // BLOCK] * (span[1] > span[0])
+    return sites.places[kind, span[0] : span[0] + length]
 
 
 @inlined

@@ -26,7 +26,7 @@ if TYPE_CHECKING:
 
 _PRINTED_SKIPS = 10
 _RESUMABLE = " The finished images are saved: run again to resume."
-_PYTHON_ONLY = "lattice", "e", "f", "d", "tau", "tau_radius", "auxiliary_sweeps"
+_PYTHON_ONLY = "lattice", "spacings", "e", "f", "d", "tau", "tau_radius", "auxiliary_sweeps"
 _OUTCOMES = Flags(OutcomeSettings, renamed={"covariates": "covariate"}, defaults={"tested": ()})
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import terrazzo as tz
-from terrazzo.cli.cells import PLACING, OneImage, Recoding, read_image_of_cells
+from terrazzo.cli.cells import PLACING, OneImage, Recoding, read_image_of_cells, regions_of
 from terrazzo.cli.command import Flags, command
 from terrazzo.cli.folder import Folder, Running
 from terrazzo.cli.printing import console, print_notes
@@ -55,15 +55,20 @@ def fit(
     settings: Settings,
 ) -> None:
     """Learn which cell classes mix in one image, and where."""
-    cells = read_image_of_cells(arguments.file, reading, one, recoding)
-    _fit(cells, running, settings, placing)
+    within = regions_of(settings.within, placing)
+    cells = read_image_of_cells(
+        arguments.file, reading, one, recoding, within.column if within else None
+    )
+    _fit(cells, running, settings, placing, within=within)
 
 
-def _fit(cells: "pd.DataFrame", running: Running, settings: Settings, placing: Placement) -> None:
+def _fit(
+    cells: "pd.DataFrame", running: Running, settings: Settings, placing: Placement, **given: Any
+) -> None:
     from terrazzo.potts.slides import SLIDE_CELLS
     from terrazzo.potts.wording import SIGN, facts, summary_text
 
-    options: dict[str, Any] = settings.changed() | {"threads": running.threads}
+    options: dict[str, Any] = settings.changed() | {"threads": running.threads} | given
     folder = Folder(running)
     folder.claim()
     if len(cells) >= SLIDE_CELLS:
@@ -73,6 +78,6 @@ def _fit(cells: "pd.DataFrame", running: Running, settings: Settings, placing: P
         result,
         view={"cells": cells, "placing": placing.changed()},
         facts=facts(result),
-        printed=summary_text(tz.potts.summary(result)),
+        printed=summary_text(tz.potts.summary(result), result.attrs["unit"]),
         findings=[SIGN, *tz.potts.describe(result)],
     )

@@ -13,6 +13,7 @@ from terrazzo.io.files import Location, WriteError
 from terrazzo.io.folders import recover, refuse_obstacles, write_together
 from terrazzo.io.results import load, require_method, settings_of
 from terrazzo.io.tables.write import write_csv
+from terrazzo.potts.convergence import NO_OUTLINE, chains_agree
 from terrazzo.potts.exports import labelled_cells, save_geojson
 from terrazzo.tissue.frame import for_image, frame_of_cells
 from terrazzo.tissue.settings import Origin
@@ -96,6 +97,9 @@ def write_aoi(
         # The fit may be reused from a run that knew less of the cells' frame.
         result.attrs |= frame_of_cells(image.cells.attrs)
         own = for_image(placing, image.name, slides[image.name])
+        if not chains_agree(result):
+            faults[f"{image.name}: {NO_OUTLINE}"] = None
+            continue
         try:
             save_geojson(result, folder / f"{stem}.geojson", **own)
         except WriteError:

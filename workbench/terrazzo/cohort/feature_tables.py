@@ -10,7 +10,7 @@ import xarray as xr
 
 from terrazzo.cohort import parts
 from terrazzo.cohort.measures import as_study
-from terrazzo.cohort.summaries import find_region
+from terrazzo.cohort.summaries import find_region, own_theta
 from terrazzo.cohort.units import Units, units_of
 from terrazzo.errors import InputError, Option, listing, require_choice
 from terrazzo.neighbours.settings import WHOLE_IMAGE
@@ -206,8 +206,8 @@ def _niches(found: xr.Dataset, units: Units) -> Features:
 def _theta(study: xr.Dataset, units: Units, regions: Sequence[str]) -> Features:
     places, taken = [find_region(study, region) for region in regions], units.rows >= 0
     mean, sd = (
-        study[name].values[taken][:, places].reshape(taken.sum(), -1).T.astype(float)
-        for name in ("theta", "theta_sd")
+        values.reshape(taken.sum(), -1).T.astype(float)
+        for values in own_theta(study, np.ix_(taken, places))
     )
     rows, count = units.rows[taken], len(units.patients)
     values = np.array([pool(*own, rows, count)[0] for own in zip(mean, sd, strict=True)])

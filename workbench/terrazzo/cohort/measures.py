@@ -1,7 +1,6 @@
 """The methods that a cohort runs. This is the one file of its running that names them."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -22,6 +21,7 @@ from terrazzo.potts import settings as potts
 from terrazzo.potts.measure import Theta
 from terrazzo.settings import Declared
 from terrazzo.tissue import inventory
+from terrazzo.tissue.lattice import round_spacing
 from terrazzo.tissue.sources import Source
 from terrazzo.tissue.survey import Survey
 from terrazzo.workers import Place
@@ -38,7 +38,8 @@ def stages(
     source: Source, survey: Survey, settings: Settings, store: Store | None, place: Place
 ) -> tuple[list[WholeRun], ImageFits]:
     """Set up each measure that is asked for. `settings` have the spacing that was given, if any."""
-    options = vars(replace(settings, spacing=survey.spacing))
+    spacing = settings.spacing or round_spacing(survey.spacing, survey.unit)
+    options = vars(settings) | {"spacing": spacing, "within": None}
     runs = [
         WholeRun(
             name,

@@ -42,9 +42,12 @@ class Settings(potts.Settings):
         "1 fits it only as a whole, which is much quicker.",
     )
     spacing: float | None = _for_cohorts(
-        "spacing", help="The side of a lattice square. By default, the median of the images' own."
+        "spacing",
+        help="The side of a lattice square. By default, the median of the images' own. For θ, one "
+        "in µm is rounded.",
     )
     lattice: None = _for_cohorts("lattice", help="Not for a cohort, whose images share a spacing.")
+    spacings: None = _for_cohorts("spacings", help="Not for a cohort: run it at each spacing.")
     max_iterations: int = _for_cohorts("max_iterations", default=10_000)
     target_r_hat: float = _for_cohorts("target_r_hat", default=1.05)
     target_ess: float = _for_cohorts("target_ess", default=100)
@@ -75,6 +78,10 @@ class Settings(potts.Settings):
                 f"{Option('field_side')} needs {Option('fields')}, the count of fields of each "
                 "slide."
             )
+
+    @property
+    def finds_aoi(self) -> bool:
+        return self.regions == 2  # `within` is for neighbours
 
     @property
     def chosen(self) -> list[str]:

@@ -1,6 +1,7 @@
 """Tidy tables that are read off a cohort's result."""
 
 import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,19 +13,21 @@ from terrazzo.io.results import require_method, settings_of
 from terrazzo.outcomes.pooling import pool
 from terrazzo.outcomes.regression import Z_95
 from terrazzo.outcomes.settings import Level
+from terrazzo.potts.estimability import BORROWED
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 Pair = tuple[str, str] | int | None
 
 
 def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
-    """Tabulate θ for each image, region and pair. Positive θ means that two classes mix.
+    """Tabulate θ for each image, region and pair. docs/potts.md says how to read its sign.
 
     Columns: image, patient, slide, those of `terrazzo.potts.summary`, and the image's neighbour
     `mixing` score on the rows of the whole image. Skipped images have rows too.
 
     `by="patient"` pools each patient's images instead, allowing for their uncertainty. Columns:
-    patient, region, class_a, class_b, mean, sd, low, high, images (how many had an estimate).
+    patient, region, class_a, class_b, mean, sd, low, high, images (how many had an estimate that
+    does not rest on other pairs), spacing.
     """
     require_method(study, "cohort")
     require_choice("by", by, Level)
@@ -40,7 +43,9 @@ def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
         mean, sd, count = pooled.transpose(1, 2, 0).reshape(3, -1)
         table = pd.DataFrame({"patient": study["patient"].values[row], **names})
         interval = {"low": mean - Z_95 * sd, "high": mean + Z_95 * sd}
-        return table.assign(mean=mean, sd=sd, **interval, images=count.astype(int))
+        return table.assign(
+            mean=mean, sd=sd, **interval, images=count.astype(int), spacing=theta_spacing(study)
+        )
     notes = study["note_text"].values.astype(object)[study["note_code"].values.ravel()]
     reasons = study["reason"].values.astype(object)[row]
     mixing = study["mixing"].values[row, pair]
@@ -52,6 +57,7 @@ def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
             **{name: study[f"theta_{name}"].values.ravel() for name in ("sd", "low", "high")},
             **{name: study[name].values.ravel() for name in ("r_hat", "ess", "estimable")},
             "note": np.where(reasons == "", notes, "skipped: " + reasons),
+            "spacing": theta_spacing(study),
             "mixing": np.where(names["region"] == "whole", mixing, np.nan),
         }
     )
@@ -141,10 +147,22 @@ def patient_totals(study: xr.Dataset, values: np.ndarray) -> np.ndarray:
     return totals
 
 
+def theta_spacing(study: xr.Dataset) -> float:
+    return float(study["theta"].attrs.get("spacing", study.attrs["spacing"]))
+
+
+def own_theta(study: xr.Dataset, place: Any) -> tuple[Doubles, Doubles]:
+    """Index θ and its sd. A borrowed θ is NaN: a test of it would be one of its classes' others."""
+    borrowed = np.array([BORROWED in note for note in study["note_text"].values])
+    lost = borrowed[study["note_code"].values[place]]
+    mean, sd = (np.where(lost, np.nan, study[name].values[place]) for name in ("theta", "theta_sd"))
+    return mean, sd
+
+
 def pooled_theta(study: xr.Dataset, region: int, pair: int) -> tuple[Doubles, Doubles, Integers]:
     """Each patient's θ, its standard error, and the count of images behind it."""
     codes, n_patients = patient_codes(study), study.sizes["patient"]
-    mean, sd = (study[name].values[:, region, pair] for name in ("theta", "theta_sd"))
+    mean, sd = own_theta(study, (slice(None), region, pair))
     known = (codes >= 0) & np.isfinite(mean)
     pooled = pool(mean[known], sd[known], codes[known], n_patients)
     return *pooled, np.bincount(codes[known], minlength=n_patients)

@@ -7,7 +7,7 @@ from terrazzo.cohort.comparisons import compare, hazards
 from terrazzo.cohort.feature_tables import measures_of
 from terrazzo.cohort.findings import group_findings, in_words, survival_findings
 from terrazzo.cohort.measures import as_study
-from terrazzo.cohort.summaries import events_read, measured
+from terrazzo.cohort.summaries import events_read, measured, theta_spacing
 from terrazzo.cohort.text_tables import MEASURE_NAMES as MEASURE_NAMES
 from terrazzo.cohort.text_tables import feature_text as feature_text
 from terrazzo.cohort.text_tables import group_text as group_text
@@ -39,6 +39,8 @@ def facts(study: xr.Dataset) -> dict[str, str]:
     }
     if parts.has(study, "neighbours"):
         found["Radius"] = _radius(study)
+    if fitting and (own := theta_spacing(study)) != study.attrs["spacing"]:
+        found["Spacing"] += f"; for θ, {with_unit(f'{own:.4g}', unit)}"
     if fitting:
         found["Model"] = settings["model"]
     if "event" in study:

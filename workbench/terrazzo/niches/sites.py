@@ -11,8 +11,8 @@ from scipy import sparse
 from terrazzo.tissue.lattice import MIN_ISLAND_CELLS
 from terrazzo.tissue.pieces import MAX_INDEX, keys_of, touching_groups
 from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
+from terrazzo_kernels.lanes import WIDTH
 from terrazzo_kernels.niches.graph import DIAGONAL, STEPS, Counts, Graph, sum_around
-from terrazzo_kernels.niches.lanes import WIDTH
 
 NINE_WEIGHTS = 5 + 4 * DIAGONAL  # of a site and its neighbours
 _CLASSES_AT_ONCE = 32

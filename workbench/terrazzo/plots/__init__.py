@@ -5,6 +5,7 @@ from terrazzo.plots.maps import cell_map as cells
 from terrazzo.plots.potts.chains import densities, traces
 from terrazzo.plots.potts.hidden import aoi, hidden_classes
 from terrazzo.plots.potts.interactions import theta
+from terrazzo.plots.potts.spacings import spacings
 
 __all__ = [
     "aoi",
@@ -16,6 +17,7 @@ __all__ = [
     "neighbours",
     "niches",
     "scan",
+    "spacings",
     "theta",
     "traces",
 ]

@@ -5,6 +5,7 @@ from .scoring import compare_theta, nearest_cells_map, recovery, roc_curve
 from .settings import flag_prior
 from .simulation import Simulation, simulate
 from .slides import estimate, sample_fields
+from .spacings import curve
 from .summaries import aoi, cell_table, class_map, summary
 from .wording import describe
 
@@ -15,6 +16,7 @@ __all__ = [
     "cell_table",
     "class_map",
     "compare_theta",
+    "curve",
     "describe",
     "estimate",
     "fit",

@@ -5,15 +5,24 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
+import xarray as xr
 
-from terrazzo.errors import InputError, listing
-from terrazzo.potts.settings import MAX_CLASSES, MAX_SITE_CLASSES, Settings
+from terrazzo.errors import InputError, Option, listing
+from terrazzo.potts.clumping import (
+    MIN_CLUMPING,
+    MIN_LOCAL_CLUMPING,
+    clumping_score,
+    local_clumping_score,
+)
+from terrazzo.potts.regions import site_regions
+from terrazzo.potts.settings import MAX_CLASSES, MAX_REGIONS, MAX_SITE_CLASSES, MAX_THETAS, Settings
+from terrazzo.potts.trend import Trends, find_trends
 from terrazzo.tissue.cells import Cells, take_image
 from terrazzo.tissue.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice, leave_out_ground
+from terrazzo.tissue.pieces import positions
 from terrazzo.tissue.settings import MAX_SITES
-from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
-
-MIN_CLUMPING = 4.0
+from terrazzo.tissue.within import Regions
+from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask, Singles
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -22,28 +31,44 @@ class Tissue(Cells):
 
     lattice: Lattice
     present: Mask  # (row, column)
+    places: Doubles  # (y, x) of the present sites
     # Chains number the classes from the commonest down, so that names change no number.
     spin_classes: Integers  # spin -> index into `classes`
     counts: Singles  # (spin, row, column): cells in the square at that first corner
-    clumping: float  # see `clumping_score`
+    given: list[str]  # the names of the regions that were given, if any
+    regions: Bytes  # (row, column): an index into those, or 0
+    clumping: float
+    local_clumping: list[float]  # of each given region, or of the image
+    trends: Trends
 
     @property
     def clumped(self) -> bool:
-        """Whether cells of one class lie together more than shuffled classes would."""
-        return self.clumping >= MIN_CLUMPING
+        """Whether cells of one class lie together more than chance and a slow trend explain."""
+        return self.clumping >= MIN_CLUMPING and max(self.local_clumping) >= MIN_LOCAL_CLUMPING
 
 
-def prepare(table: pd.DataFrame, settings: Settings) -> Tissue:
-    """Check one image's cells, and bin them."""
+def prepare(
+    table: pd.DataFrame, settings: Settings, regions: "Regions | pd.Series[str] | None" = None
+) -> Tissue:
+    """Check one image's cells, and bin them. Given regions, cells in none are left out."""
     cells = take_image(table)
     points, labels, used, classes = cells.points, cells.labels, cells.used.copy(), cells.classes
     _check_classes(classes, int(used.sum()))
+    codes, given = np.zeros(len(points), np.int64), []
+    if isinstance(regions, Regions):
+        regions = regions.of(table, str(table["image"].iloc[0]) if "image" in table else "")
+    if regions is not None:
+        codes, names = pd.factorize(regions.where(used), sort=True)
+        given, used = list(map(str, names)), codes >= 0
+        _check_regions(given, len(classes), int(used.sum()))
+        cells = replace(cells, outside=cells.used & ~used)
 
     lattice, kept = lay_lattice(
         points[used],
         spacing=settings.spacing,
         shape=settings.lattice,
         drop_scraps=settings.model == "default",
+        unit=str(cells.frame["unit"]),
     )
     used[used] = kept
     if settings.lattice is None:
@@ -59,14 +84,44 @@ def prepare(table: pd.DataFrame, settings: Settings) -> Tissue:
     counts = lattice.count(points[used], labels[used], len(classes))
     flat = counts.reshape(len(classes), -1)
     order = np.lexsort((flat.argmax(axis=1), -flat.sum(axis=1)))
+    counts, present = counts[order], lattice.sites_near(points[used])
+    grid = xr.Dataset(coords=lattice.coordinates())
+    by_site = site_regions(lattice, points[used], codes[used])
+    filled = counts.any(axis=0)
+    occupied = [filled & (by_site == code) for code in range(max(len(given), 1))]
+    if given:
+        # A square on a border holds the cells of two regions, which is no clumping within either.
+        whole = (by_site[:-1, :-1] == by_site[1:, 1:]) & (by_site[1:, :-1] == by_site[:-1, 1:])
+        occupied = [squares & np.pad(whole, (0, 1)) for squares in occupied]
     return Tissue(
         **vars(replace(cells, used=used)),
         lattice=lattice,
-        present=lattice.sites_near(points[used]),
+        present=present,
+        places=positions(grid, present),
         spin_classes=order,
-        counts=counts[order],
-        clumping=clumping_score(counts[order]),
+        counts=counts,
+        given=given,
+        regions=by_site,
+        clumping=clumping_score(counts),
+        local_clumping=[
+            local_clumping_score(counts[:, at], positions(grid, at)) for at in occupied
+        ],
+        trends=find_trends(counts[:, filled], positions(grid, filled)),
     )
+
+
+def _check_regions(names: list[str], n_classes: int, n_cells: int) -> None:
+    if n_cells < MIN_ISLAND_CELLS:
+        raise InputError(
+            f"Only {n_cells} cells with a class lie in a region of {Option('within'):name}. A fit "
+            f"needs at least {MIN_ISLAND_CELLS}."
+        )
+    if len(names) > MAX_REGIONS or len(names) * math.comb(n_classes, 2) > MAX_THETAS:
+        raise InputError(
+            f"{Option('within'):name} has {len(names):,} regions ({listing(names)}), and there are "
+            f"{n_classes} classes. The limits are {MAX_REGIONS} regions, and {MAX_THETAS:,} for "
+            "regions × pairs of classes. Merge some of either."
+        )
 
 
 def _check_classes(classes: list[str], n_cells: int) -> None:
@@ -85,29 +140,3 @@ def _check_classes(classes: list[str], n_cells: int) -> None:
         raise InputError(
             f"Only {n_cells} cells have a class. A fit needs at least {MIN_ISLAND_CELLS}."
         )
-
-
-def clumping_score(counts: Singles) -> float:
-    """Score how far cells of one class share squares, in standard deviations from chance.
-
-    This is Mantel's statistic for "same square" against "same class", with its exact mean and
-    variance over all shuffles of the classes. Rare classes weigh more, up to a limit.
-    """
-    table = counts.reshape(len(counts), -1).astype(float)
-    by_class, by_square, total = table.sum(axis=1), table.sum(axis=0), table.sum()
-    class_weights = 1 / np.maximum(by_class / total, 0.02)
-    square_weights = 1 / np.maximum(by_square, 1)
-    observed = class_weights @ (table * (table - 1)) @ square_weights
-
-    def moments(sizes: Doubles, weights: Doubles) -> Doubles:
-        """Sums over ordered pairs of cells, and over two such pairs sharing 2, 1 or 0 cells."""
-        pairs = sizes * (sizes - 1)
-        plain, squared = pairs @ weights, pairs @ weights**2
-        chained = (pairs * (sizes - 2)) @ weights**2
-        return np.array([plain, squared, chained, plain**2 - 2 * squared - 4 * chained])
-
-    products = moments(by_class, class_weights) * moments(by_square, square_weights)
-    two, three, four = np.cumprod(total - np.arange(4))[1:]
-    mean = products[0] / two
-    variance = 2 * products[1] / two + 4 * products[2] / three + products[3] / four - mean**2
-    return float((observed - mean) / np.sqrt(variance)) if variance > 1e-12 * mean**2 else 0.0

@@ -1,35 +1,33 @@
-"""One Markov chain: its starting point, its plan of updates, and its names for the regions."""
+"""One Markov chain: its plan of updates, its one or two fields, and its names for the regions."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import ndimage
+from numpy.typing import NDArray
 
 from terrazzo.potts.binning import Tissue
-from terrazzo.potts.proposal import Proposal, swapped_order
+from terrazzo.potts.field import Field
+from terrazzo.potts.prior import BORROWING_CLASSES
+from terrazzo.potts.regions import Division
 from terrazzo.potts.settings import Settings
-from terrazzo.potts.teamwork import SITES_PER_THREAD, advance_together
-from terrazzo_kernels.arrays import Bytes, Doubles, Mask, Singles, Words
-from terrazzo_kernels.potts.cells import make_cells
-from terrazzo_kernels.potts.chain import SCALARS, STEPS, Plan, State, advance
-from terrazzo_kernels.potts.distance import Located, make_located
-from terrazzo_kernels.potts.energy import make_workspace
-from terrazzo_kernels.potts.flags import make_flip_tables
-from terrazzo_kernels.potts.layout import ABSENT, AOI, Layout
-from terrazzo_kernels.potts.tables import make_tables
+from terrazzo_kernels.arrays import Bytes, Doubles, Mask, Value, Words
+from terrazzo_kernels.potts.chain import SCALARS, STEPS, Plan
+from terrazzo_kernels.potts.layout import AOI, Layout
 
 # Flags wait for θ to suit the starting regions, and the flag prior waits for the flags.
 FLAGS_START, FLAG_PRIOR_START = 20, 39
-_ENERGY_STEPS, _SETTLING_ENERGY_STEPS = {"default": 2, "published": 1}, 30
+_ENERGY_STEPS, _SETTLING_ENERGY_STEPS = {"default": 2, "published": 1}, 15
 # This is part of the model. So few sweeps match the prior to the roughness of the flags' borders.
 # Many would ask it to explain a large solid area too, which it can do only by turning to speckle.
 _FLAG_PRIOR_SWEEPS = 4
+_STAY = 16  # iterations in one division
+_OF_FLAGS = slice(1 - len(SCALARS), None)  # in a row of draws
 
 
 class Tally(NamedTuple):
     """What a chain has counted since its last checkpoint."""
 
-    classes: Words  # (spin, site)
+    classes: Words  # (site, spin)
     aoi: Words
     moves: Doubles  # (accepted or offered, STEPS)
 
@@ -37,8 +35,12 @@ class Tally(NamedTuple):
 class Chain:
     """A chain's state and its own stream of random numbers.
 
-    `set_swapped` may exchange the regions' names in the state. All that the chain hands out keeps
-    the first names, so that its history reads as one.
+    Where the default model looks for an AOI, a chain has two fields. The finder moves the flags.
+    From the first call of `measure_in`, a second field gives θ and the hidden classes, in regions
+    that the caller draws. Otherwise one field does both.
+
+    `set_swapped` may exchange the regions' names in the finder. What the chain hands out of its
+    flags keeps the first names, so that its history reads as one.
     """
 
     def __init__(
@@ -46,55 +48,29 @@ class Chain:
     ) -> None:
         self.iteration = 0
         self._checkpoint = 0
-        self._swapped = False
-        self._offered = np.zeros(len(STEPS))
-        self._rng, self._layout, self._settings = rng, layout, settings
-        self._n_sites, self._n_classes = int(tissue.present.sum()), len(tissue.classes)
-        n_classes, copies = self._n_classes, settings.model == "default"
+        self._swapped, self._n_classes = False, len(tissue.classes)
+        self._rng, self._settings, self._sites = rng, settings, layout.position[tissue.present]
         # Without structure the flags would only repeat their prior, so the default draws none.
-        self._has_flags = settings.regions == 2 and (tissue.clumped or not copies)
+        self.has_flags = settings.finds_aoi and (tissue.clumped or settings.model != "default")
+        self._finder = self._measurer = Field(tissue, layout, settings, rng, flagged=self.has_flags)
 
-        spins = _first_spins(tissue.counts, rng)
-        flags = _first_flags(spins, tissue.present, rng) & self._has_flags
-        counts = np.zeros((n_classes, layout.size), np.float32)
-        counts[:, layout.position] = tissue.counts
-        strength = rng.uniform(0.6, 0.95) if copies else rng.uniform(0.5, 1.5)
-        # Noise may not favour the commonest class. If it could, a well-mixed area might pass for
-        # a solid patch of a rarer class, half hidden under noise.
-        commonest = float(counts[0].sum(dtype=float) / counts.sum(dtype=float))
-        cells = make_cells(counts, float(strength if settings.d is None else settings.d), commonest)
-        self._proposal = Proposal(settings, cells.mix, self._n_sites, layout.size)
-        self.state = State(
-            spins=_flatten(spins, tissue.present, layout, n_classes),
-            regions=_flatten(flags, tissue.present, layout, ABSENT),
-            parameters=self._proposal.start(rng),
-            flag_prior=np.array(settings.flag_prior, float),
-            cells=cells,
-            exchange=self._proposal.exchange,
-            work=make_workspace(n_classes),
-            tables=make_tables(n_classes, layout.size),
-            flips=make_flip_tables(n_classes, layout.size),
-            accepted=np.zeros(len(STEPS)),
-            class_tally=np.zeros((n_classes, layout.size), np.uint32),
-            aoi_tally=np.zeros(layout.size, np.uint32),
-        )
-        self._located = _locate_cells(tissue, layout, settings) if settings.tau else None
+    @property
+    def n_parameters(self) -> int:
+        return self._finder.state.parameters.size
 
     def advance(self, count: int, threads: int = 1) -> Doubles:
         """Run some iterations that do not cross a change of plan. Return a row for each."""
         plan = self.plan()
-        draws = np.empty((count, self.state.parameters.size + len(SCALARS)))
-        spans, team = self._layout.spans, min(threads, self._n_sites // SITES_PER_THREAD)
-        if team > 1 and self._located is None:
-            advance_together(team, self._rng, spans, self.state, plan, self._n_sites, draws)
+        if self._measurer is self._finder:
+            draws = self._finder.advance(self._rng, plan, count, threads)
         else:
-            advance(self._rng, spans, self.state, self._located, plan, self._n_sites, draws)
+            flags = self._finder.advance(self._rng, plan._replace(energy_steps=1), count, threads)
+            draws = self._measure(plan, count, threads)
+            draws[:, _OF_FLAGS] = flags[:, _OF_FLAGS]
         self.iteration += count
-        flips = plan.flag_sweeps * self._n_sites
-        self._offered += np.multiply(
-            count, [plan.strength_steps, plan.energy_steps, flips, plan.flag_prior_steps]
-        )
-        return swap_draws(draws, self._n_classes, self._n_sites) if self._swapped else draws
+        if self._swapped:
+            swap_flags(draws, self._sites.size)
+        return draws
 
     def plan(self) -> Plan:
         """The updates of the next iteration."""
@@ -105,84 +81,73 @@ class Chain:
             spin_sweeps=1,
             strength_steps=int(settings.d is None),
             energy_steps=_ENERGY_STEPS[settings.model] if settled else _SETTLING_ENERGY_STEPS,
-            flag_sweeps=int(self._has_flags and settled),
-            flag_prior_steps=int(self._has_flags and learning),
+            flag_sweeps=int(self.has_flags and settled),
+            flag_prior_steps=int(self.has_flags and learning),
             auxiliary_sweeps=int(settings.auxiliary_sweeps),
             flag_prior_sweeps=_FLAG_PRIOR_SWEEPS,
         )
 
+    def spins(self) -> Bytes:
+        """The hidden classes of the present sites."""
+        return self._measurer.state.sites.spins[self._sites]
+
     def aoi(self) -> Mask:
-        """The present flags, by site."""
-        return np.asarray(self.state.regions == AOI ^ self._swapped)
+        """The flags of the present sites."""
+        return np.asarray(self._finder.state.sites.regions[self._sites] == AOI ^ self._swapped)
 
     def tally(self) -> Tally:
-        """The counts since the last checkpoint. They last until the chain next changes."""
-        aoi = self.state.aoi_tally
+        """The present sites' counts since the last checkpoint."""
+        finder, measurer = self._finder, self._measurer
+        aoi = finder.state.aoi_tally[self._sites]
         if self._swapped:
             aoi = np.uint32(self.iteration - self._checkpoint) - aoi
-        return Tally(self.state.class_tally, aoi, np.array([self.state.accepted, self._offered]))
+        of_flags = np.char.startswith(STEPS, "flag")
+        moves = np.where(
+            of_flags, *([one.state.accepted, one.offered] for one in (finder, measurer))
+        )
+        return Tally(measurer.state.class_tally[self._sites], aoi, moves)
 
     def checkpoint(self) -> None:
-        """Tune the proposal, and start counting afresh."""
-        self._proposal.tune(self._offered[STEPS.index("field")])
+        """Tune the proposals, and start counting afresh."""
         self._checkpoint = self.iteration
-        state = self.state
-        for counts in (state.class_tally, state.aoi_tally, state.accepted, self._offered):
-            counts.fill(0)
+        for field in {self._finder, self._measurer}:
+            field.checkpoint()
 
     def set_swapped(self, swapped: bool) -> None:
         """Straight after a checkpoint, give the regions their first names or each other's."""
         if swapped != self._swapped:
-            self._swapped, state = swapped, self.state
-            state.regions[state.regions != ABSENT] ^= AOI
-            state.parameters[:] = state.parameters[swapped_order(self._n_classes)]
-            self._proposal.swap_regions()
+            self._swapped = swapped
+            self._finder.swap_regions()
+
+    def measure_in(self, divisions: list[Division]) -> None:
+        """Straight after a checkpoint, give the divisions that θ is measured in by turns."""
+        if self._measurer is self._finder:
+            # With a stream each, it does not matter how a run is cut into batches.
+            self._measurer, (self._measuring_rng,) = self._finder.twin(), self._rng.spawn(1)
+        self._divisions = divisions
+
+    def _measure(self, plan: Plan, count: int, threads: int) -> Doubles:
+        # With few classes it is the spins that hold θ back, so they move between its steps.
+        rounds = plan.energy_steps if self._n_classes < BORROWING_CLASSES else 1
+        steps, rng = plan.energy_steps // rounds, self._measuring_rng
+        plan = plan._replace(energy_steps=steps, flag_sweeps=0, flag_prior_steps=0)
+        parts: list[Doubles] = []
+        done, end = self.iteration, self.iteration + count
+        while done < end:
+            if done % _STAY == 0 or done == self._checkpoint:
+                self._measurer.divide(self._divisions[rng.integers(len(self._divisions))])
+            length = min(end - done, _STAY - done % _STAY)
+            draws = self._measurer.advance(rng, plan, length * rounds, threads)
+            parts, done = [*parts, draws[rounds - 1 :: rounds]], done + length
+        return np.concatenate(parts)
 
 
-def scalar(draws: Doubles, name: str) -> Doubles:
+def scalar(draws: NDArray[Value], name: str) -> NDArray[Value]:
     """View one of SCALARS in rows of draws."""
     return draws[..., SCALARS.index(name) - len(SCALARS)]
 
 
-def swap_draws(draws: Doubles, n_classes: int, n_sites: int) -> Doubles:
-    """Return rows of draws as they read with the regions' names exchanged."""
-    order, swapped = swapped_order(n_classes), draws.copy()
-    swapped[..., : order.size] = draws[..., order]
-    scalar(swapped, "aoi_size")[:] = n_sites - scalar(draws, "aoi_size")
-    scalar(swapped, "aoi_mixing")[:] = scalar(draws, "background_mixing")
-    scalar(swapped, "background_mixing")[:] = scalar(draws, "aoi_mixing")
-    return swapped
-
-
-def _flatten(values: Bytes | Mask, present: Mask, layout: Layout, absent: int) -> Bytes:
-    flat = np.full(layout.size, absent, np.uint8)
-    flat[layout.position[present]] = values[present]
-    return flat
-
-
-def _first_spins(counts: Singles, rng: np.random.Generator) -> Bytes:
-    """Give each site the class of a random cell in its four squares."""
-    nearby = ndimage.correlate(counts, np.ones((1, 2, 2), np.float32), mode="constant")
-    cumulative = nearby.cumsum(axis=0)
-    targets = rng.random(counts.shape[1:]) * cumulative[-1]
-    return np.asarray((cumulative[:-1] < targets).sum(axis=0), np.uint8)
-
-
-def _first_flags(spins: Bytes, present: Mask, rng: np.random.Generator) -> Mask:
-    """Flag the most mixed part of the tissue. Its size and smoothness differ between chains."""
-    unlike, edges = np.zeros((2, *spins.shape))
-    for first, second in ((np.s_[:-1], np.s_[1:]), (np.s_[:, :-1], np.s_[:, 1:])):
-        joined = present[first] & present[second]
-        edges[first] += joined
-        unlike[first] += joined & (spins[first] != spins[second])
-    blur = rng.uniform(1.5, 3)
-    mixing = ndimage.gaussian_filter(unlike, blur) / (ndimage.gaussian_filter(edges, blur) + 1e-9)
-    return np.asarray(mixing > np.quantile(mixing[present], rng.uniform(0.5, 0.75)))
-
-
-def _locate_cells(tissue: Tissue, layout: Layout, settings: Settings) -> Located:
-    points, labels = tissue.in_use()
-    rows, columns = tissue.lattice.locate(points).T
-    spins = np.argsort(tissue.spin_classes)[labels]
-    tau, radius = float(settings.tau), float(settings.tau_radius)
-    return make_located(layout.position, rows, columns, spins, len(tissue.classes), tau, radius)
+def swap_flags(draws: NDArray[Any], n_sites: int) -> None:
+    """Exchange the regions' names in what rows of draws say of the flags."""
+    size, inside, outside = (scalar(draws, name) for name in SCALARS[-3:])
+    size[:], inside[:], outside[:] = n_sites - size, outside.copy(), inside.copy()

@@ -7,11 +7,13 @@ from scipy import spatial
 
 from terrazzo.errors import require_count
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.potts.summaries import pair_names
+from terrazzo.potts.summaries import pair_names, region_map
+from terrazzo.potts.trend import abundance_basis
 from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.lattice import Lattice
+from terrazzo.tissue.pieces import positions
 from terrazzo_kernels.arrays import Bytes, Doubles, Integers
-from terrazzo_kernels.potts.prior import resimulate_spins
+from terrazzo_kernels.potts.prior import simulate_spins
 
 NEIGHBOURS = 6  # of a cell, on average, in a flat tissue
 SWEEPS = 20
@@ -49,7 +51,8 @@ class _Cells:
     def __init__(self, result: xr.Dataset) -> None:
         points, self.labels = saved_cells(result).in_use()
         lattice = Lattice.of(result)
-        self.n_classes = result.sizes["cell_class"]
+        self.n_classes, tissue = result.sizes["cell_class"], result["tissue"].values
+        self.trend = abundance_basis(positions(result, tissue), tissue)
         self.places, self._squares = lattice.locate(points), lattice.squares(points)
         self._nearest = np.asarray(spatial.KDTree(points).query(points, NEIGHBOURS + 1)[1])[:, 1:]
 
@@ -72,13 +75,18 @@ def _replicate(result: xr.Dataset, cells: _Cells, rng: np.random.Generator) -> I
     chain, snapshot = (rng.integers(result.sizes[name]) for name in ("chain", "snapshot"))
     draw = np.abs(result["iteration"].values - result["snapshot"].values[snapshot]).argmin()
     tissue, fitted = result["tissue"].values, result["spins"].values[chain, snapshot]
-    aoi = result["aoi"].values[chain, snapshot] if "aoi" in result else np.zeros_like(tissue)
-    abundance = result["abundance"].values[chain, draw] if "abundance" in result else 0.0
-    parameters = np.r_[
-        np.broadcast_to(result["theta"].values[chain, draw], (2, result.sizes["pair"])).ravel(),
-        np.broadcast_to(abundance, (2, cells.n_classes)).ravel(),
-    ]
-    spins = resimulate_spins(rng, fitted, tissue, aoi, parameters, cells.n_classes, SWEEPS)
+    # Flags and θ are of one lattice only in the published model, and in results of older formats.
+    own_flags = "aoi" in result and "trend" not in result
+    regions = result["aoi"].values[chain, snapshot] if own_flags else region_map(result)
+    theta, trend = result["theta"].values[chain, draw], None
+    abundance = np.zeros((len(theta), 1, cells.n_classes))
+    if "abundance" in result:
+        abundance[:, 0] = result["abundance"].values[chain, draw]
+    if "trend" in result:
+        abundance, trend = np.hstack([abundance, result["trend"].values]), cells.trend
+    spins = simulate_spins(
+        rng, regions, theta, abundance, SWEEPS, trend=trend, start=fitted, present=tissue
+    )
 
     if "structure" in result:
         rho = result["structure"].values[chain, draw]

@@ -1,10 +1,15 @@
 """Take the area of interest back to where the cells came from: QuPath, a table or AnnData."""
 
+import warnings
+
+import numpy as np
 import pandas as pd
 import xarray as xr
 
+from terrazzo.errors import ConvergenceWarning
 from terrazzo.io.files import Location
 from terrazzo.io.tables.h5ad import AnnDataLike
+from terrazzo.potts.convergence import NO_OUTLINE, chains_agree
 from terrazzo.potts.summaries import aoi, cell_table
 from terrazzo.settings import documented
 from terrazzo.tissue.matching import put_in_obs, with_ids
@@ -35,7 +40,8 @@ def aoi_geojson(
     """Outline the area of interest as QuPath annotations, one for each patch.
 
     Coordinates are the image's full-resolution pixels, from its top left corner. Where the cells'
-    file leaves open how to reach those, an InputError names the options that settle it.
+    file leaves open how to reach those, an InputError names the options that settle it. While
+    the chains disagree there are no annotations, and a ConvergenceWarning says so.
 
     Args:
         result: A fit with two regions.
@@ -51,6 +57,9 @@ def outline(
 ) -> GeoJson:
     """`aoi_geojson`, for callers that hold a `Placement`."""
     inside, features = aoi(result, cut=cut, fdr=fdr).values, []
+    if not chains_agree(result):
+        warnings.warn(NO_OUTLINE, ConvergenceWarning, stacklevel=3)
+        inside = np.zeros_like(inside)
     rule = (
         {"Probability cut": 0.5 if cut is None else float(cut)}
         if fdr is None

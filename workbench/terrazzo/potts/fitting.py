@@ -1,12 +1,16 @@
 """`fit` and `start`: the public way to fit one image."""
 
+from collections.abc import Sequence
+
 import pandas as pd
 
 from terrazzo.potts.binning import prepare
 from terrazzo.potts.job import Sampler
 from terrazzo.potts.settings import Model, Settings
+from terrazzo.potts.spacings import CurveSampler
 from terrazzo.run import Progress, Run, blocking, choose_seed, choose_threads
 from terrazzo.settings import documented
+from terrazzo.tissue.within import Within, take_regions
 
 
 @documented(Settings)
@@ -17,6 +21,8 @@ def start(
     regions: int = Settings.regions,
     spacing: float | None = Settings.spacing,
     lattice: tuple[int, int] | None = Settings.lattice,
+    within: Within | None = Settings.within,
+    spacings: Sequence[float] | None = Settings.spacings,
     chains: int = Settings.chains,
     iterations: int | None = Settings.iterations,
     max_iterations: int = Settings.max_iterations,
@@ -47,11 +53,14 @@ def start(
     Raises:
         InputError: The cells or an option cannot be used.
     """
+    given = None if within is None else take_regions(within)
     settings = Settings(
         model=model,
         regions=regions,
         spacing=spacing,
         lattice=lattice,
+        within=given.description if given else None,
+        spacings=spacings,
         chains=chains,
         iterations=iterations,
         max_iterations=max_iterations,
@@ -67,7 +76,8 @@ def start(
         seed=choose_seed(seed),
     )
     threads = choose_threads(threads)
-    return Run(Sampler(prepare(cells, settings), settings, threads), progress=progress)
+    job = CurveSampler if settings.spacings else Sampler
+    return Run(job(prepare(cells, settings, given), settings, threads), progress=progress)
 
 
 fit = blocking(

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 
 from terrazzo.draws import Thinned
-from terrazzo.potts.chain import Chain, scalar, swap_draws
+from terrazzo.potts.chain import Chain, scalar, swap_flags
 from terrazzo.tissue.settings import MAX_SITES
-from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask, Words
+from terrazzo_kernels.arrays import Bytes, Doubles, Integers, Mask, Singles, Words
 
 # A region below this share of the sites is the AOI, however mixed the rest is.
 _SMALL_SHARE, _EMPTY_SHARE = 0.05, 0.01
@@ -19,7 +19,7 @@ class _Epoch:
     """The counts between two checkpoints."""
 
     first: int  # the iteration that it follows
-    classes: Words  # (spin, site), over all chains
+    classes: Words  # (site, spin), over all chains
     aoi: Words  # (chain, site)
     moves: Doubles  # (chain, accepted or offered, step)
 
@@ -31,11 +31,11 @@ class Window:
     warmup: int
     last: int
     iterations: Integers
-    draws: Doubles  # (chain, iteration, value)
+    draws: Singles  # (chain, iteration, value)
     snapshots: Integers
     spins: Bytes  # (chain, snapshot, site)
     flags: Mask
-    class_probability: Doubles  # (spin, site)
+    class_probability: Doubles  # (site, spin)
     aoi_probability: Doubles  # (chain, site)
     moves: Doubles
 
@@ -48,8 +48,9 @@ class Window:
         return np.asarray(np.where(one_region, share > 0.5, contrast.mean(axis=1) < 0))
 
     def swap_names(self, chains: Mask) -> None:
-        """Exchange the regions' names in some chains."""
-        self.draws[chains] = swap_draws(self.draws[chains], *self.class_probability.shape)
+        """Exchange the regions' names in some chains' flags."""
+        for chain in np.flatnonzero(chains):
+            swap_flags(self.draws[chain], len(self.class_probability))
         self.flags[chains] ^= True
         self.aoi_probability[chains] = 1 - self.aoi_probability[chains]
 
@@ -57,12 +58,11 @@ class Window:
 class History:
     """The chains' records, under each chain's first names for the regions."""
 
-    def __init__(self, chains: list[Chain], sites: Integers, held: int) -> None:
-        """`held` counts the sites of a result's arrays, masked ones too."""
-        self._chains, self._sites = chains, sites
-        width = chains[0].state.parameters.size
-        self._draws = Thinned(int(np.clip(_DRAW_VALUES // width, 1500, 8000)))
-        size = max(sites.size, held // 8) if held > MAX_SITES else sites.size
+    def __init__(self, chains: list[Chain], present: Mask) -> None:
+        self._chains, sites = chains, int(present.sum())
+        self._draws = Thinned(int(np.clip(_DRAW_VALUES // chains[0].n_parameters, 1500, 8000)))
+        # A result's arrays hold the masked sites too.
+        size = max(sites, present.size // 8) if present.size > MAX_SITES else sites
         self._states = Thinned(int(np.clip(_SNAPSHOT_SITES // (len(chains) * size), 2, 72)))
         self._epochs: list[_Epoch] = []
         self._checkpoint = 0
@@ -78,7 +78,7 @@ class History:
 
     def record(self, draws: Doubles) -> None:
         """Take the (chain, iteration, value) draws that the chains have just made."""
-        self._draws.add(self.iteration, draws)
+        self._draws.add(self.iteration, draws.astype(np.float32))
         if self.iteration % self._states.stride(self.iteration) == 0:
             self._states.add(self.iteration, self._state())
 
@@ -117,25 +117,21 @@ class History:
             snapshots=snapshots,
             spins=states[:, :, 0],
             flags=states[:, :, 1].astype(bool),
-            class_probability=classes / ((last - warmup) * len(self._chains)),
+            class_probability=classes / classes.sum(axis=1, keepdims=True),
             aoi_probability=np.sum([epoch.aoi for epoch in epochs], axis=0) / (last - warmup),
             moves=np.sum([epoch.moves for epoch in epochs], axis=0),
         )
 
     def _state(self) -> Bytes:
         """(chain, 1, spins or flags, site)"""
-        sites = self._sites
-        states = [[(chain.state.spins[sites], chain.aoi()[sites])] for chain in self._chains]
-        return np.array(states, np.uint8)
+        return np.array([[(chain.spins(), chain.aoi())] for chain in self._chains], np.uint8)
 
     def _open_epoch(self) -> _Epoch:
-        tallies = [chain.tally() for chain in self._chains]
-        classes = tallies[0].classes[:, self._sites]
-        for tally in tallies[1:]:
-            classes += tally.classes[:, self._sites]
-        return _Epoch(
-            self._checkpoint,
-            classes,
-            np.array([tally.aoi[self._sites] for tally in tallies]),
-            np.array([tally.moves for tally in tallies]),
-        )
+        tallies = (chain.tally() for chain in self._chains)  # one at a time: a slide's are large
+        classes, *first = next(tallies)
+        others = [first]
+        for more, *rest in tallies:
+            classes += more
+            others.append(rest)
+        aoi, moves = map(np.array, zip(*others, strict=True))
+        return _Epoch(self._checkpoint, classes, aoi, moves)

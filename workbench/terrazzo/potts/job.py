@@ -11,8 +11,10 @@ from terrazzo.potts.chain import FLAG_PRIOR_START, FLAGS_START, Chain
 from terrazzo.potts.convergence import Convergence, assess, verdict
 from terrazzo.potts.dataset import to_dataset
 from terrazzo.potts.history import History, Window
+from terrazzo.potts.regions import divide, has_moved
 from terrazzo.potts.settings import Settings
 from terrazzo.run import STEP_SECONDS, Status
+from terrazzo_kernels.arrays import Bytes
 from terrazzo_kernels.potts.layout import make_layout
 
 # Chains are tuned, renamed and judged only at checkpoints. These are fixed iterations, so the
@@ -20,6 +22,9 @@ from terrazzo_kernels.potts.layout import make_layout
 _FIRST_CHECKPOINTS = (5, 10, 15, FLAGS_START, 25, 31, FLAG_PRIOR_START)
 _CHECKPOINT_GROWTH = 1.25
 _MIN_ITERATIONS = 800  # before which agreement between chains is not trusted
+# After this, regions follow only a large move of the AOI. Small patches come and go for ever, and θ
+# cannot converge while it follows them.
+_SETTLED = 1200
 
 
 class Sampler:
@@ -30,7 +35,8 @@ class Sampler:
         layout = make_layout(tissue.present)
         streams = np.random.default_rng(settings.seed).spawn(settings.chains)
         self._chains = [Chain(tissue, layout, settings, rng) for rng in streams]
-        self._history = History(self._chains, layout.position[tissue.present], tissue.present.size)
+        self._history = History(self._chains, tissue.present)
+        self._regions: Bytes | None = None  # in which θ is measured, if they were drawn
         self._limit = settings.iterations or settings.max_iterations
         self._checkpoint = _FIRST_CHECKPOINTS[0]
         self._batch = 1
@@ -53,10 +59,11 @@ class Sampler:
         return self._status()
 
     def result(self, *, stopped: bool) -> xr.Dataset:
-        result = to_dataset(self._window(), self._tissue, self._settings)
+        result = to_dataset(self._window(), self._regions, self._tissue, self._settings)
         if not (stopped or self.finished):
             return result.assign_attrs(status="running", converged=0, verdict="Still running.")
-        convergence = assess(result, self._settings)
+        judged = self._convergence if self._converged else None
+        convergence = judged or assess(result, self._settings)
         reached = convergence.reached and self._history.iteration >= _MIN_ITERATIONS
         if not self.finished:
             status = "stopped"
@@ -84,13 +91,26 @@ class Sampler:
         self._checkpoint = next(later, round(iteration * _CHECKPOINT_GROWTH))
         self._history.checkpoint()
         window = self._window(rename_chains=True)
-        if self._settings.iterations is None and iteration >= _MIN_ITERATIONS:
-            result = to_dataset(window, self._tissue, self._settings)
-            self._convergence = assess(result, self._settings)
+        finding = self._settings.model == "default" and self._chains[0].has_flags
+        moved = finding and FLAG_PRIOR_START <= iteration < self._limit and self._divide(window)
+        if self._settings.iterations is None and iteration >= _MIN_ITERATIONS and not moved:
+            result = to_dataset(window, self._regions, self._tissue, self._settings)
+            self._convergence = assess(result, self._settings, thorough=False)
+
+    def _divide(self, window: Window) -> bool:
+        """Draw the regions in which θ is measured. Return whether the AOI has moved far."""
+        divisions = divide(window.aoi_probability.mean(axis=0), self._tissue.present)
+        moved = self._regions is None or has_moved(self._regions, divisions[0].regions)
+        if moved or window.last <= _SETTLED:
+            self._regions = divisions[0].regions
+            for chain in self._chains:
+                chain.measure_in(divisions)
+        return moved
 
     def _window(self, *, rename_chains: bool = False) -> Window:
         window = self._history.window()
-        if self._settings.model == "default" and window.last > FLAGS_START:
+        default = self._settings.model == "default"
+        if default and self._chains[0].has_flags and window.last > FLAGS_START:
             misnamed = window.misnamed()
             window.swap_names(misnamed)
             if rename_chains:

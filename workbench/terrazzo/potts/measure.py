@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from terrazzo.io.code_version import code_version
 from terrazzo.io.results import packed
 from terrazzo.potts.binning import prepare
+from terrazzo.potts.dataset import THETA_DESCRIPTION
 from terrazzo.potts.job import Sampler
 from terrazzo.potts.settings import MAX_CLASSES, Settings
 from terrazzo.potts.summaries import summary, thumbnail, thumbnail_frame
@@ -81,9 +82,9 @@ class Theta:
                 "fit": [settings.regions for settings in self.fits.values()],
             },
         )
-        found["theta"].attrs["description"] = (
-            "Positive: the classes mix. Negative: they keep apart."
-        )
+        found["theta"].attrs["description"] = THETA_DESCRIPTION
+        if self.settings.spacing:
+            found["theta"].attrs["spacing"] = self.settings.spacing
         return found
 
 

@@ -5,9 +5,12 @@ import json
 import pandas as pd
 import xarray as xr
 
+from terrazzo.errors import InputError
 from terrazzo.outputs import Output, Outputs, View
+from terrazzo.potts.convergence import NO_OUTLINE
 from terrazzo.potts.exports import aoi_geojson, labelled_cells
-from terrazzo.potts.summaries import aoi, cell_table, class_map, summary
+from terrazzo.potts.spacings import curve
+from terrazzo.potts.summaries import aoi, cell_table, class_map, has_outline, region_map, summary
 from terrazzo.potts.wording import outline_rule
 
 
@@ -25,16 +28,20 @@ def _by_cell(result: xr.Dataset, view: View) -> pd.DataFrame:
 
 def _about_sites(result: xr.Dataset, view: View) -> str:
     within = f", and whether it is within the outline ({outline_rule(**_rule(view))})"
-    return f"Each site's hidden class{within * _has_aoi(result)}."
+    return f"Each site's hidden class{within * has_outline(result)}."
 
 
 def _by_site(result: xr.Dataset, view: View) -> pd.DataFrame:
     maps = {"hidden_class": class_map(result), "tissue": result["tissue"]}
     if _has_aoi(result):
-        maps |= {"aoi_probability": result["aoi_probability"], "in_aoi": aoi(result, **_rule(view))}
+        maps["aoi_probability"] = result["aoi_probability"]
+    if outlined := has_outline(result):
+        maps["in_aoi"] = aoi(result, **_rule(view))
+    if result.sizes["region"] > 1:
+        maps["region"] = result["tissue"].copy(data=result["region"].values[region_map(result)])
     sites = xr.Dataset(maps).to_dataframe()
     table = sites.loc[sites["tissue"], ["x", "y", *(name for name in maps if name != "tissue")]]
-    return table.assign(outline=outline_rule(**_rule(view))) if _has_aoi(result) else table
+    return table.assign(outline=outline_rule(**_rule(view))) if outlined else table
 
 
 def _about_outline(_: xr.Dataset, view: View) -> str:
@@ -42,11 +49,19 @@ def _about_outline(_: xr.Dataset, view: View) -> str:
 
 
 def _outline(result: xr.Dataset, view: View) -> str:
+    if not has_outline(result):
+        raise InputError(NO_OUTLINE)
     return json.dumps(aoi_geojson(result, **_rule(view) | view.get("placing", {})))
 
 
 outputs = Outputs(
     Output("summary.csv", "θ for each region and pair.", lambda result, _: summary(result)),
+    Output(
+        "spacings.csv",
+        "The same, at each spacing.",
+        lambda result, _: curve(result),
+        when=lambda result: "curve_mean" in result,
+    ),
     Output(
         "cell_aoi.csv",
         "Each cell, with its probability of being in the area of interest.",

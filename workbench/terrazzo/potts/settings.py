@@ -1,20 +1,23 @@
 """The options of a Potts fit, their checks, and the size limits."""
 
 import math
-from collections.abc import Sized
+from collections.abc import Iterable, Sequence, Sized
 from dataclasses import dataclass
 from functools import partial
-from typing import Literal
+from typing import Any, Literal
 
-from terrazzo.errors import InputError, Option, require_count, require_number
+from terrazzo.errors import InputError, Option, require_count, require_number, require_positive
 from terrazzo.settings import Declared, seed_setting, setting
 from terrazzo.tissue.settings import MAX_SITES, lattice_shape
 
 Model = Literal["default", "published"]
 
-MAX_CLASSES = 32
+MAX_CLASSES = 64
+MAX_REGIONS = 100
+MAX_THETAS = 20_000  # regions x pairs of classes
 MAX_SITE_CLASSES = 12_000_000  # sites x classes
 MAX_CHAINS = 32
+MAX_SPACINGS = 12
 
 _model, _sampler = partial(setting, section="Model"), partial(setting, section="Sampler")
 
@@ -33,6 +36,25 @@ def flag_prior(aoi_share: float) -> tuple[float, float]:
     return math.log(aoi_share / (1 - aoi_share)), float(np.interp(aoi_share, _SHARES, _LARGEST_F))
 
 
+def parse_spacings(text: str) -> list[float]:
+    try:
+        return [float(part) for part in text.replace(",", " ").split()]
+    except ValueError:
+        raise InputError(
+            f"{Option('spacings'):name} takes distances, such as 10,50, not {text!r}."
+        ) from None
+
+
+def _checked_spacings(given: object) -> list[float]:
+    several = isinstance(given, Iterable) and not isinstance(given, str | bytes)
+    spacings: list[Any] = list(given) if several else [given]  # type: ignore[call-overload]
+    for spacing in spacings:
+        require_positive("spacings", spacing)
+    if not 1 <= len(spacings) <= MAX_SPACINGS:
+        raise InputError(f"{Option('spacings'):name} takes from 1 to {MAX_SPACINGS} distances.")
+    return sorted(set(map(float, spacings)))
+
+
 @dataclass(frozen=True)
 class Settings(Declared):
     """Everything, besides the cells, that decides a fit's numbers."""
@@ -43,13 +65,22 @@ class Settings(Declared):
     )
     spacing: float | None = _model(
         None,
-        "The side of a lattice square. By default, about four cells fit. θ depends on it.",
+        "The side of a lattice square. θ depends on it. By default about four cells fit, and in "
+        "µm it is rounded: most tissue gets 25.",
         positive=True,
     )
     lattice: tuple[int, int] | None = _model(
         None,
         "Rows and columns of sites, such as 50x50, in place of a spacing.",
         parse=lattice_shape,
+    )
+    within: str | None = _model(
+        None,
+        "Regions that each get their own θ, in place of an area of interest: a column of the "
+        "cells, annotations as GeoJSON, or a niches result.",
+    )
+    spacings: Sequence[float] | None = _model(
+        None, "Refit at these spacings too, such as 10,50, for a curve of θ.", parse=parse_spacings
     )
     chains: int = _sampler(
         4, "Independent runs, whose agreement shows convergence.", within=(1, MAX_CHAINS)
@@ -108,16 +139,23 @@ class Settings(Declared):
                 "choose that model too."
             )
         given = [name for name in ("aoi_share", "e", "f") if getattr(self, name) is not None]
-        if given and self.regions == 1:
+        if given and not self.finds_aoi:
+            needs = "2 regions" if self.regions == 1 else f"a fit without {Option('within'):name}"
             raise InputError(
-                f"{Option(given[0]):name} describes the area of interest, which needs 2 regions."
+                f"{Option(given[0]):name} describes the area of interest, which needs {needs}."
             )
+        if self.spacings is not None:
+            object.__setattr__(self, "spacings", _checked_spacings(self.spacings))
         if self.aoi_share is not None and self.e is not None:
             raise InputError(
                 f"{Option('aoi_share'):name} sets {Option('e'):name}, so give only one of them."
             )
         if self.aoi_share is not None:
             flag_prior(self.aoi_share)
+
+    @property
+    def finds_aoi(self) -> bool:
+        return self.regions == 2 and self.within is None
 
     @property
     def flag_prior(self) -> tuple[float, float]:
@@ -130,7 +168,7 @@ class Settings(Declared):
     @property
     def learns_flag_prior(self) -> bool:
         unset = self.aoi_share is None and self.e is None and self.f is None
-        return self.model == "default" and self.regions == 2 and unset
+        return self.model == "default" and self.finds_aoi and unset
 
 
 def check_shape(shape: tuple[int, int]) -> None:

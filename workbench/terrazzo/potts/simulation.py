@@ -17,7 +17,7 @@ from terrazzo_kernels.potts.prior import simulate_spins
 Positions = Literal["poisson", "cox"]
 
 MAX_CELLS = 10_000_000
-_SWEEPS = 1000
+_SWEEPS, _STRIPS = 1000, 250
 _COX_RANGE, _COX_SD = 4.0, 0.6  # of the log intensity's Gaussian blur, in squares; and of itself
 # (θ0, θ) of the published simulations, by number of classes.
 _PUBLISHED = {
@@ -44,6 +44,7 @@ def simulate(
     theta: ArrayLike | None = None,
     theta0: ArrayLike | None = None,
     abundance: ArrayLike = 0.0,
+    trend: ArrayLike = 0.0,
     seed: int | None = 0,
 ) -> Simulation:
     """Draw one image as in Li et al. (2019). Sites lie at coordinates 1, 2, 3, ...
@@ -58,6 +59,7 @@ def simulate(
             By default the published values, or for more than four classes an even spread.
         theta0: The same for the background.
         abundance: The log weight of each class.
+        trend: What each class's log weight gains from the left edge to the right.
         seed: None draws a different image each time.
 
     Returns:
@@ -78,8 +80,11 @@ def simulate(
     ]
 
     rng = np.random.default_rng(seed)
-    parameters = np.concatenate([*thetas, np.tile(_values("abundance", abundance, len(names)), 2)])
-    spins = simulate_spins(rng, aoi, parameters, len(names), _SWEEPS)
+    terms = [_values("abundance", abundance, len(names)), _values("trend", trend, len(names))]
+    strips = np.indices(aoi.shape)[1] * _STRIPS // aoi.shape[1]
+    sloping = strips.astype(np.uint8), np.array([np.ones(_STRIPS), np.linspace(-0.5, 0.5, _STRIPS)])
+    weights = np.array([terms, terms])
+    spins = simulate_spins(rng, aoi, np.array(thetas), weights, _SWEEPS, trend=sloping)
     rows, columns = _draw_squares(rng, aoi.shape, density, positions)
     labels = np.array(names)
     cells = pd.DataFrame(

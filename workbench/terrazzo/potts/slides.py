@@ -12,6 +12,7 @@ from terrazzo.potts.job import Sampler
 from terrazzo.potts.settings import Settings
 from terrazzo.run import choose_threads, duration
 from terrazzo.tissue.fields import sample_fields as sample_fields
+from terrazzo.tissue.within import take_regions
 
 SLIDE_CELLS = 100_000  # from here on, a fit is long enough to announce
 _TRIAL_CELLS, _TRIAL_WARMUP, _TRIAL_SECONDS = 40_000, 60, 0.4
@@ -39,8 +40,9 @@ def estimate(cells: pd.DataFrame, **options: Any) -> Estimate:
     """Time a moment of sampling on a part of the cells, and scale it to `fit(cells, **options)`."""
     if unknown := set(options) - {*Settings.declared(), "threads", "progress"}:
         raise TypeError(f"estimate() got an unexpected keyword argument {min(unknown)!r}")
-    settings = Settings.among(options)
-    tissue = prepare(cells, settings)
+    given = None if options.get("within") is None else take_regions(options["within"])
+    settings = Settings.among(options | {"within": given.description if given else None})
+    tissue = prepare(cells, settings, given)
     points, labels = tissue.in_use()
     centre = points[np.abs(points - np.median(points, axis=0)).sum(axis=1).argmin()]
     nearest = np.argsort(np.abs(points - centre).max(axis=1))[:_TRIAL_CELLS]
@@ -49,6 +51,7 @@ def estimate(cells: pd.DataFrame, **options: Any) -> Estimate:
     labels[: len(tissue.classes)] = np.arange(len(tissue.classes))[: labels.size]
     y, x = (points[nearest] / tissue.lattice.spacing).T
     trial = replace(settings, spacing=1.0, lattice=None, chains=1, iterations=10**9)
+    trial = replace(trial, regions=1, within=None) if given else trial
     part = prepare(pd.DataFrame({"x": x, "y": y, "cell_class": labels}), trial)
     sampler = Sampler(part, trial, 1)
     while (first := sampler.step().iteration) < _TRIAL_WARMUP:

@@ -1,5 +1,7 @@
 """Tables and maps that are read off a result."""
 
+import math
+
 import numpy as np
 import pandas as pd
 import xarray as xr
@@ -7,17 +9,20 @@ import xarray as xr
 from terrazzo.draws import diagnose
 from terrazzo.errors import InputError, Option, require_number
 from terrazzo.io.results import require_method, settings_of
+from terrazzo.potts.convergence import DISAGREE, chains_agree, withheld
 from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.frame import frame_of_result
 from terrazzo.tissue.lattice import Lattice
 from terrazzo.tissue.pieces import is_packed, unpacked
+from terrazzo_kernels.arrays import Integers, Mask
 
 
 def summary(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
-    """Tabulate θ by region and pair. Positive θ means that two classes mix.
+    """Tabulate θ by region and pair. docs/potts.md says how to read its sign.
 
     Columns: region, class_a, class_b, mean, sd, low, high (the central interval at `level`),
-    r_hat, ess, estimable, note. A θ that is not estimable has no numbers, and a note that says why.
+    r_hat, ess, estimable, note, and the spacing that θ is for. A θ that is not estimable has no
+    numbers, one on which the chains disagree has no interval, and each has a note that says why.
     """
     table, settings = estimates(result, level=level), settings_of(result)
     draws, found = _draws(result), np.full((len(table), 2), np.nan)
@@ -25,9 +30,9 @@ def summary(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
         found[row] = diagnose(draws[row])
     r_hat, ess = found.T
     converged = (r_hat <= settings["target_r_hat"]) & (ess >= settings["target_ess"])
-    table.loc[table["estimable"] & ~converged, "note"] = "not converged"
-    table.insert(len(table.columns) - 2, "r_hat", r_hat)
-    table.insert(len(table.columns) - 2, "ess", ess)
+    _add_note(table, table["low"].notna().to_numpy() & ~converged, "not converged")
+    table.insert(len(table.columns) - 3, "r_hat", r_hat)
+    table.insert(len(table.columns) - 3, "ess", ess)
     return table
 
 
@@ -38,16 +43,47 @@ def estimates(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
     names = [(region, *pair) for region in result["region"].values for pair in pair_names(result)]
     table = pd.DataFrame(np.array(names, str), columns=["region", "class_a", "class_b"])
     estimable = result["estimable"].values.ravel()
-    draws = np.where(estimable[:, None], _draws(result).reshape(len(table), -1), np.nan)
-    low, high = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
-    return table.assign(
-        mean=draws.mean(axis=1),
-        sd=draws.std(axis=1),
-        low=low,
-        high=high,
+    draws, numbers = (
+        _draws(result).reshape(len(table), -1)[estimable],
+        np.full((4, len(table)), np.nan),
+    )
+    bounds = np.quantile(draws, [(1 - level) / 2, (1 + level) / 2], axis=1)
+    numbers[:, estimable] = draws.mean(axis=1), draws.std(axis=1), *bounds
+    numbers[2:, unsure := withheld(result).ravel()] = np.nan
+    table = table.assign(
+        **dict(zip(("mean", "sd", "low", "high"), numbers, strict=True)),
         estimable=estimable,
         note=result["note"].values.ravel().astype(str),
+        spacing=spacing_of(result),
     )
+    _add_note(table, unsure, f"not converged: {DISAGREE}")
+    return table
+
+
+def _add_note(table: pd.DataFrame, rows: Mask, note: str) -> None:
+    table.loc[rows, "note"] = (f"{note}; " + table.loc[rows, "note"]).str.removesuffix("; ")
+
+
+def spacing_of(result: xr.Dataset) -> float:
+    """The side of a lattice square; or of a square as large, where the lattice is stretched."""
+    height, width = float(result.attrs["spacing_y"]), float(result.attrs["spacing_x"])
+    return width if height == width else math.sqrt(height * width)
+
+
+def region_map(result: xr.Dataset) -> Integers:
+    """By (row, column), the index of the region whose θ a site counts for. −1 is off the tissue."""
+    if "site_region" in result:
+        return result["site_region"].values.astype(np.int64)
+    flagged = result["aoi_probability"].values > 0.5 if "aoi_probability" in result else 0
+    return np.where(result["tissue"].values, flagged, -1)
+
+
+def cell_regions(result: xr.Dataset) -> "pd.Series[str]":
+    """For each of the input's cells, the region of its nearest site. It is missing if unused."""
+    cells = saved_cells(result)
+    rows, columns = np.rint(Lattice.of(result).locate(cells.points)).astype(np.int64).T
+    names = np.array([*result["region"].values, np.nan], object)
+    return pd.Series(names[np.where(cells.used, region_map(result)[rows, columns], -1)])
 
 
 def _draws(result: xr.Dataset) -> np.ndarray:
@@ -72,6 +108,8 @@ def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = Non
     """
     require_method(result, "potts")
     if "aoi_probability" not in result:
+        if settings_of(result).get("within"):
+            raise InputError("This fit is of given regions, so it has no area of interest.")
         raise InputError(
             f"This fit has one region, so it has no area of interest. Use {Option('regions', 2)}."
         )
@@ -88,6 +126,11 @@ def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = Non
     levels, counts = levels[::-1], counts[::-1]
     passing = levels[np.cumsum((1 - levels) * counts) <= fdr * np.cumsum(counts)]
     return (probability >= float(passing.min(initial=np.inf))).rename("aoi")
+
+
+def has_outline(result: xr.Dataset) -> bool:
+    """Whether a fit looked for an AOI, and its chains agree well enough to draw one."""
+    return "aoi_probability" in result and chains_agree(result)
 
 
 def class_map(result: xr.Dataset) -> xr.DataArray:
@@ -119,7 +162,8 @@ def cell_table(result: xr.Dataset) -> pd.DataFrame:
     """List the input's cells in their order: x, y, cell_class, used, and aoi_probability.
 
     A cell's AOI probability is interpolated from its square's corners. It is missing off the
-    tissue, and the column is absent after a fit with one region.
+    tissue, and the column is absent after a fit that looked for no AOI. A fit within given
+    regions has `region` in its place: that of the cell's nearest site.
     """
     require_method(result, "potts")
     cells = saved_cells(result)
@@ -127,5 +171,7 @@ def cell_table(result: xr.Dataset) -> pd.DataFrame:
     if "aoi_probability" in result:
         probability = result["aoi_probability"].values
         table["aoi_probability"] = Lattice.of(result).interpolate(probability, cells.points)
+    if settings_of(result).get("within"):
+        table["region"] = cell_regions(result)
     table.attrs.update(frame_of_result(result).items())
     return table

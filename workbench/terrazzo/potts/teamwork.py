@@ -25,15 +25,17 @@ def advance_together(
     """Do just what `advance` does, with a team of threads."""
     exchange, cells = state.exchange, state.cells
     shared = [
-        *(state.spins, state.regions, exchange.auxiliary, state.tables.coded, state.flips.labels),
-        *(state.class_tally, state.aoi_tally),
-        *(cells.counts, cells.totals, exchange.axes, exchange.duals),
+        *(*state.sites, exchange.auxiliary, state.flips.labels),
+        *(state.class_tally, state.aoi_tally, cells.counts, cells.totals, exchange.axes),
     ]
     # Every member keeps a copy of all the rest. The leader's is the chain's own.
     members = [(rng, state, draws)]
     for _ in range(size - 1):
         members.append(copy.deepcopy(members[0], {id(array): array for array in shared}))
-    with gathered(size, state.parameters.size) as teams, ThreadPoolExecutor(size) as pool:
+    with (
+        gathered(size, max(state.parameters.size, state.work.totals.size)) as teams,
+        ThreadPoolExecutor(size) as pool,
+    ):
 
         def work(rank: int) -> None:
             rng, state, draws = members[rank]

@@ -7,50 +7,87 @@ import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from terrazzo.io.cells.check import with_unit
+from terrazzo.errors import counted
+from terrazzo.io.cells.check import UNKNOWN_UNIT, with_unit
 from terrazzo.io.results import settings_of
-from terrazzo.potts.estimability import MIN_REGION_SITES, has_structure
-from terrazzo.potts.summaries import aoi, cell_table, estimates
+from terrazzo.potts.convergence import ADVICE, chains_agree
+from terrazzo.potts.estimability import (
+    BORROWED,
+    MIN_REGION_SITES,
+    NO_STRUCTURE,
+    ONLY_TREND,
+    lack_of_structure,
+)
+from terrazzo.potts.summaries import aoi, cell_table, estimates, spacing_of
 from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.lattice import Lattice
 from terrazzo.tissue.pieces import positions
 
 SIGN = (
-    "θ above 0 means that two classes mix: in the model, they border each other more readily than "
-    "their own kind. θ below 0 means that they keep apart."
+    "θ above 0 means that two classes mix: given the sites around, their hidden sites alternate "
+    "more often than they pair with their own kind. Below 0, they keep apart. Cells of one square "
+    "tend to be alike even then, so to mix is not to be closer than chance: enrichment counts that."
 )
 REGION_NAMES = {"background": "background", "aoi": "area of interest", "whole": "whole image"}
-_NAMED_PAIRS = 3
-_PRIOR_CAVEAT = "Assuming a smoother or rougher area can move these θ beyond their intervals."
-_TWO_CLASS_CAVEAT = " With only two classes, the area's θ runs about 0.1 too high in simulations."
+_NAMED_PAIRS, _NAMED_REGIONS = 3, 8
+_NOTHING = {
+    NO_STRUCTURE: "There is no spatial structure at this spacing: neighbouring cells share a class "
+    "about as often as they would if the classes were shuffled.",
+    ONLY_TREND: "The classes' shares change smoothly over the image. Beyond that there is no "
+    "spatial structure at this spacing: each cell's class is as if drawn alone.",
+}
+
+
+def region_name(region: object) -> str:
+    """A region as a label. Those that were given keep their own names."""
+    return REGION_NAMES.get(str(region), str(region))
+
+
+def in_region(region: object) -> str:
+    article = "the " if region in REGION_NAMES else "region " * str(region).isdigit()
+    return f"in {article}{region_name(region)}"
+
+
+def spacing_text(spacing: float, unit: object) -> str:
+    return f"spacing {with_unit(f'{spacing:.4g}', str(unit))}"
 
 
 def describe(result: xr.Dataset) -> list[str]:
     """Return a few sentences on what a fit found."""
     table = estimates(result)
-    if not has_structure(result):
-        return [
-            "There is no spatial structure at this spacing: neighbouring cells share a class "
-            "about as often as they would if the classes were shuffled. So no interaction and no "
-            "area of interest can be estimated."
-        ]
+    if lack := lack_of_structure(result):
+        return [f"{_NOTHING[lack]} So no interaction and no area of interest can be estimated."]
+    if not chains_agree(result):
+        return [f"The chains disagree, so this run gives no interval and no outline. {ADVICE}"]
     known = table[table["estimable"]]
     sentences = [_where(result)] if "aoi_probability" in result and len(known) else []
-    for region in ("aoi", "background", "whole"):
-        rows = known[known["region"] == region]
-        if len(rows):
-            sentences.append(f"In the {REGION_NAMES[region]}, {_which(rows)}")
+    regions = sorted(known["region"].unique(), key=lambda name: name != "aoi")
+    for region in regions[:_NAMED_REGIONS]:
+        sentences.append(f"I{in_region(region)[1:]}, {_which(known[known['region'] == region])}")
     if known.empty:
         sentences.append("The data are too few to estimate any interaction.")
+    else:
+        rest = max(len(regions) - _NAMED_REGIONS, 0)
+        sentences.append(
+            f"The table has {counted(rest, 'more region')}. " * bool(rest)
+            + f"Every θ is for {spacing_text(spacing_of(result), result.attrs['unit'])}."
+        )
+    if borrowed := int(known["note"].str.contains(BORROWED).sum()):
+        sentences.append(
+            f"{borrowed:,} of the {len(known):,} θ rest mostly on how each class behaves in its "
+            "other pairs. They are marked, and left out of the sentences above."
+        )
     if settings_of(result)["model"] == "published":
         sentences.append(
             "This is the published model, in which a rare class reads as one that keeps apart. "
             "The default model allows for abundance."
         )
-    elif (known["region"] == "aoi").any():
-        sentences.append(_PRIOR_CAVEAT + _TWO_CLASS_CAVEAT * (result.sizes["cell_class"] == 2))
     if not result.attrs["converged"]:
-        sentences.insert(0, "The chains have not converged, so all of this is provisional.")
+        count = int(known["low"].isna().sum())
+        unsure = f" They disagree on {count:,} θ, so those have no interval." * bool(count)
+        sentences.insert(
+            0, f"The chains have not converged, so all of this is provisional.{unsure} {ADVICE}"
+        )
     return sentences
 
 
@@ -58,10 +95,13 @@ def facts(result: xr.Dataset) -> dict[str, str]:
     """Return what went into a fit, by heading."""
     settings, attrs = settings_of(result), result.attrs
     shape, spacing = Lattice.of(result).shape, (attrs["spacing_y"], attrs["spacing_x"])
+    regions = ("one region", "two regions")[settings["regions"] - 1]
+    if within := settings.get("within"):
+        regions = f"{counted(result.sizes['region'], 'region')} from {within}"
     return {
         "Cells": saved_cells(result).describe(),
         "Lattice": describe_lattice(shape, spacing, attrs["unit"]),
-        "Model": f"{settings['model']}, {('one region', 'two regions')[settings['regions'] - 1]}",
+        "Model": f"{settings['model']}, {regions}",
     }
 
 
@@ -81,11 +121,22 @@ def _where(result: xr.Dataset) -> str:
     count = int((sizes >= 0.1 * sizes.max()).sum())
     shape = "It lies" if count == 1 else f"It has {count} main patches, the largest"
     return (
-        f"An area of interest, where the classes are more intermixed, covers "
+        f"An area of interest, where the classes are {_mixing(result, inside)} intermixed, covers "
         f"{float(result['aoi_size'].mean()) / n_sites:.0%} of the tissue (95% interval {low:.0%} "
         f"to {high:.0%}). {shape} {_place(largest, result)}"
         f"{_enrichment(result)}."
     )
+
+
+def _mixing(result: xr.Dataset, inside: np.ndarray) -> str:
+    """A small region is the AOI even where it is the less mixed one."""
+    spins, shares = result["spins"].values[:, -1], []
+    for region in inside, result["tissue"].values & ~inside:
+        down, across = region[1:] & region[:-1], region[:, 1:] & region[:, :-1]
+        unlike = (spins[:, 1:] != spins[:, :-1])[:, down].sum()
+        unlike += (spins[..., 1:] != spins[..., :-1])[:, across].sum()
+        shares.append(unlike / max(down.sum() + across.sum(), 1))
+    return "more" if shares[0] >= shares[1] else "less"
 
 
 def _place(patch: np.ndarray, result: xr.Dataset) -> str:
@@ -113,6 +164,7 @@ def _enrichment(result: xr.Dataset) -> str:
 
 
 def _which(rows: pd.DataFrame) -> str:
+    rows = rows[~rows["note"].str.contains(BORROWED)]
     mixing = rows[rows["low"] > 0].sort_values("mean", ascending=False)
     apart = rows[rows["high"] < 0].sort_values("mean")
     unsure = rows.drop([*mixing.index, *apart.index])
@@ -157,21 +209,27 @@ def signed(value: float) -> str:
     return f"{value:+z.2f}".replace("-", "−")
 
 
-def summary_text(summary: pd.DataFrame) -> pd.DataFrame:
+def interval_text(low: float, high: float) -> str:
+    return f"{signed(low)} to {signed(high)}" if low == low else "no interval"
+
+
+def summary_text(summary: pd.DataFrame, unit: object) -> pd.DataFrame:
     """Return a `summary` as text for people. Pairs that lack a θ for one reason share a row."""
     rows = []
     for region, table in summary.groupby("region", sort=False):
-        name = REGION_NAMES[str(region)]
+        name = region_name(region)
         table["pair"] = table["class_a"] + " | " + table["class_b"]
         for row in table[table["estimable"]].to_dict("records"):
-            interval = f"{signed(row['low'])} to {signed(row['high'])}"
+            interval = interval_text(row["low"], row["high"])
             numbers = signed(row["mean"]), interval, f"{row['r_hat']:.2f}", f"{row['ess']:,.0f}"
             sense = "mix" if row["low"] > 0 else "keep apart" if row["high"] < 0 else "unclear"
+            sense *= row["low"] == row["low"]
             rows.append(
                 [name, row["pair"], *numbers, ", ".join(filter(None, [sense, row["note"]]))]
             )
         for note, pairs in table[~table["estimable"]].groupby("note", sort=False)["pair"]:
             which = pairs.iloc[0] if len(pairs) == 1 else f"{len(pairs)} pairs"
             rows.append([name, which, *[""] * 4, f"not estimable: {note}"])
-    columns = ["Region", "Classes", "θ", "95% interval", "R-hat", "ESS", "Reading"]
+    heading = f"θ at {summary['spacing'].iloc[0]:.4g}" + f" {unit}" * (unit != UNKNOWN_UNIT)
+    columns = ["Region", "Classes", heading, "95% interval", "R-hat", "ESS", "Reading"]
     return pd.DataFrame(rows, columns=columns)

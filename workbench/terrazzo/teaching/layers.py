@@ -21,9 +21,8 @@ def draw_spins(
         raise InputError(
             f"{Option('theta'):name} needs one value for each pair of classes: 1, 3, 6, ... values."
         )
-    parameters = np.concatenate([theta, theta, np.zeros(2 * n_classes)])
-    background = np.zeros((side, side), bool)
-    return simulate_spins(np.random.default_rng(seed), background, parameters, n_classes, sweeps)
+    whole, even = np.zeros((side, side), bool), np.zeros((1, 1, n_classes))
+    return simulate_spins(np.random.default_rng(seed), whole, np.array([theta]), even, sweeps)
 
 
 def unlike_edges(spins: NDArray[Any]) -> Any:

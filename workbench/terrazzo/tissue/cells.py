@@ -25,6 +25,7 @@ class Cells:
     classes: list[str]  # in alphabetical order
     frame: dict[str, str | float] = field(default_factory=dict)  # see `frame_of_cells`
     notes: list[str] = field(default_factory=list)  # what was assumed in reading them
+    outside: Mask | None = None  # left out for lying in none of some given regions
 
     def in_use(self) -> tuple[Doubles, Integers]:
         """The points and the labels of the cells that are used."""
@@ -45,10 +46,12 @@ class Cells:
         """Say how many cells are used, and why any are not."""
         lost = ~self.used & (self.labels >= 0)
         repeated = lost & repeated_cells(self.points, self.labels)
+        outside = np.zeros_like(lost) if self.outside is None else self.outside
         left_out = {
             "unclassified": (self.labels < 0).sum(),
             "listed twice": repeated.sum(),
-            "in scraps": (lost & ~repeated).sum(),
+            "in no region": outside.sum(),
+            "in scraps": (lost & ~repeated & ~outside).sum(),
         }
         omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
         kept = f"{self.used.sum():,} in {len(self.classes)} classes"
@@ -69,7 +72,7 @@ class Cells:
             "cell_y": (("cell",), self.points[:, 0].copy()),
             "cell_label": (("cell",), self.labels.astype(signed)),
             "cell_used": (("cell",), self.used.copy()),
-        }
+        } | ({} if self.outside is None else {"cell_outside": (("cell",), self.outside.copy())})
 
     def attributes(self) -> dict[str, str | float]:
         """What a result keeps of their frame and their reading."""
@@ -99,4 +102,5 @@ def saved_cells(result: xr.Dataset) -> Cells:
         labels=result["cell_label"].values.astype(np.int64),
         used=result["cell_used"].values,
         classes=list(map(str, result["cell_class"].values)),
+        outside=result["cell_outside"].values if "cell_outside" in result else None,
     )

@@ -7,6 +7,7 @@ import numpy as np
 import xarray as xr
 
 from terrazzo.errors import InputError
+from terrazzo.io.cells.formats import MICRONS
 from terrazzo.tissue.pieces import (
     MAX_INDEX,
     Packing,
@@ -21,6 +22,8 @@ from terrazzo_kernels.arrays import Doubles, Integers, Mask, Singles
 
 CELLS_PER_SQUARE = 4
 MIN_ISLAND_CELLS = 10
+# In each power of ten. The steps are wide, so that 25 µm serves 3,200 to 16,000 cells a mm².
+_ROUND_SPACINGS = 1, 2.5, 5, 10
 _SHIFTS = 0.17, 0.5, 0.83
 _CORNERS = np.array(list(np.ndindex(2, 2)))
 
@@ -105,7 +108,12 @@ class Lattice:
 
 
 def lay_lattice(
-    points: Doubles, *, spacing: float | None, shape: tuple[int, int] | None, drop_scraps: bool
+    points: Doubles,
+    *,
+    spacing: float | None,
+    shape: tuple[int, int] | None,
+    drop_scraps: bool,
+    unit: str,
 ) -> tuple[Lattice, Mask]:
     """Cover the points with a lattice. Also return which of them take part in a fit."""
     _refuse_line(points)
@@ -122,6 +130,7 @@ def lay_lattice(
     else:
         if spacing is None:
             spacing = choose_spacing(tissue) if 0 < len(tissue) < len(points) else gap
+            spacing = round_spacing(spacing, unit)
         rows, columns = (max(int(np.ceil(side)), 1) + 1 for side in _units(extent, 0.0, spacing))
         if max(rows, columns) > MAX_INDEX:
             raise _too_large((rows, columns), spacing)
@@ -185,6 +194,14 @@ def choose_spacing(points: Doubles) -> float:
         else:
             high = side
     return float(high)
+
+
+def round_spacing(spacing: float, unit: str) -> float:
+    """In µm, take the nearest of a few round spacings, so that like tissue gets the same one."""
+    if unit != MICRONS:
+        return spacing
+    choices = np.array(_ROUND_SPACINGS) * 10.0 ** np.floor(np.log10(spacing))
+    return float(f"{choices[np.abs(np.log(choices / spacing)).argmin()]:.2g}")
 
 
 def _distinct(points: Doubles) -> tuple[Doubles, Doubles]:

@@ -15,6 +15,7 @@ from terrazzo.apps.widgets.merges import Change, Merges, changed_merges, survivi
 from terrazzo.errors import InputError
 from terrazzo.potts.binning import Tissue, prepare
 from terrazzo.potts.settings import MAX_CLASSES, Settings
+from terrazzo.tissue.within import take_regions
 
 BIOPSY = "Cervix biopsy"
 SCENARIOS = {"Simulated: a disc": 1, "Simulated: four squares": 2}
@@ -41,7 +42,8 @@ class Choice(WithFiles):
     def options(self) -> dict[str, Any]:
         """Those of a fit that decide its lattice."""
         lattice = self.data.lattice if self.spacing is None else None
-        return {"model": self.model, "spacing": self.spacing, "lattice": lattice}
+        own = {"lattice": lattice, "within": self.data.within}
+        return {"model": self.model, "spacing": self.spacing, **own}
 
     @property
     def usual_side(self) -> float:
@@ -51,7 +53,8 @@ class Choice(WithFiles):
 def laid(old: Choice, **changes: Any) -> Choice:
     """Change the model or the spacing."""
     new = replace(old, **changes)
-    return replace(new, tissue=prepare(new.data.cells, Settings.among(new.options)))
+    given = None if new.data.within is None else take_regions(new.data.within)
+    return replace(new, tissue=prepare(new.data.cells, Settings.among(new.options), given))
 
 
 def _narrowed(old: Choice, **changes: Any) -> Choice:
@@ -106,7 +109,10 @@ def with_files(old: Choice, files: Files) -> Choice:
     """Read a file, or the same one in another way."""
     recode = files.options.get("recode", {})  # made while the file waited
     files, cells, code = columns.read_files(files.given(recode=None))
-    whole, before = Data(files.name, cells, code), old.files.get(SLOT)
+    whole, before = (
+        Data(files.name, cells, code, within=files.options.get("keep")),
+        old.files.get(SLOT),
+    )
     if before is not None and files.is_from(before):
         new = _reread(old, whole, before, files)
     else:

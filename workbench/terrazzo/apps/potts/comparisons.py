@@ -16,7 +16,7 @@ from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.maps import outline
 from terrazzo.plots.potts.hidden import AoiMap, ClassMap
 from terrazzo.plots.potts.intervals import intervals, roc
-from terrazzo.potts.estimability import has_structure
+from terrazzo.potts.estimability import lack_of_structure
 
 _HEIGHT = 290
 _TRUE_OUTLINE = "#00c2a0"
@@ -50,7 +50,7 @@ def _map(result: xr.Dataset, title: str, like: Any = None) -> Any:
     has_aoi = "aoi_probability" in result
     drawn = (AoiMap if has_aoi else ClassMap)(result, like=like, height=_HEIGHT)
     drawn.figure.title.text.text = f"{title}: {'area of interest' if has_aoi else 'hidden classes'}"
-    if not has_structure(result):
+    if lack_of_structure(result):
         drawn.clear()
         drawn.figure.title.text.text = f"{title}: no spatial structure"
     drawn.figure.min_width = 200

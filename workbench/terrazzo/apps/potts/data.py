@@ -25,6 +25,7 @@ class Data:
     code: str
     truth: xr.Dataset | None = None
     lattice: tuple[int, int] | None = None  # to use unless a spacing is given
+    within: str | None = None  # the column of regions
 
     @cached_property
     def images(self) -> list[str]:
@@ -60,14 +61,15 @@ def simulated(**options: Any) -> Data:
     return Data("Simulation", cells, code, truth, (truth.sizes["row"], truth.sizes["column"]))
 
 
-def from_table(cells: pd.DataFrame, truth: xr.Dataset | None) -> Data:
+def from_table(cells: pd.DataFrame, truth: xr.Dataset | None, within: str | None) -> Data:
     lattice = None if truth is None else (truth.sizes["row"], truth.sizes["column"])
     code = "# cells is the table that the page was given."
-    return Data("Your table", check_cells(cells), code, truth, lattice)
+    return Data("Your table", check_cells(cells), code, truth, lattice, within)
 
 
 def from_result(result: xr.Dataset) -> Data:
     lattice = settings_of(result)["lattice"]
-    cells = potts.cell_table(result)[["x", "y", "cell_class"]]
+    cells = potts.cell_table(result).filter(["x", "y", "cell_class", "region"])
+    within = "region" if "region" in cells else None
     code = 'cells = tz.potts.cell_table(tz.load("result.nc"))'
-    return Data("Saved result", cells, code, lattice=lattice and tuple(lattice))
+    return Data("Saved result", cells, code, lattice=lattice and tuple(lattice), within=within)

@@ -15,7 +15,8 @@ from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.neighbours.beside import Beside
 from terrazzo.plots.potts.chains import theta_draws
 from terrazzo.plots.potts.interactions import matrix, redraw, squares_of
-from terrazzo.potts.wording import REGION_NAMES, SIGN, signed
+from terrazzo.plots.potts.spacings import curves
+from terrazzo.potts.wording import SIGN, interval_text, region_name, signed
 
 _BEFORE = "Run a fit to see which classes mix and which keep apart. The enrichment needs no fit."
 
@@ -32,6 +33,7 @@ class Interactions:
         self.beside = Beside()
         self._theta_panes: list[Any] = []
         self._beside_panes: list[Any] = []
+        self._curve_panes: list[Any] = []
         self.estimate, self._grid = Text(), grid(least=420)
         self._about, self._about_beside = hint(_BEFORE), hint()
         chains = plot(self.trace.figure), plot(self._density.figure)
@@ -41,7 +43,7 @@ class Interactions:
     def clear(self) -> None:
         self._shown, self._shape, self._full.visible = None, None, False
         self._about.say(_BEFORE)
-        self._theta_panes = []
+        self._theta_panes, self._curve_panes = [], []
         self._lay_out()
 
     def set_beside(self, beside: Beside | None) -> None:
@@ -54,31 +56,44 @@ class Interactions:
             self._draw()
 
     def _lay_out(self) -> None:
-        self._grid.objects = [*self._theta_panes, *self._beside_panes, self._full]
+        self._grid.objects = [
+            *self._theta_panes,
+            *self._beside_panes,
+            self._full,
+            *self._curve_panes,
+        ]
 
     def show(self, result: xr.Dataset, table: pd.DataFrame) -> None:
         names = [str(name) for name in result["cell_class"].values]
         regions = [rows for _, rows in table.groupby("region", sort=False)]
-        if (names, len(regions)) != self._shape:
-            self._shape, self._shown = (names, len(regions)), None
-            self._build(table, regions, names)
+        shape = names, list(result["region"].values), table["spacing"].iloc[0], result.attrs["unit"]
+        if shape != self._shape:
+            self._shape, self._shown = shape, None
+            self._build(table, regions, names, result.attrs["unit"])
         elif self._shown is None or table is not self._shown[1]:
             for figure, rows in zip(self.matrices, regions, strict=True):
                 redraw(figure, rows, names)
+        if self._shown is None or table is not self._shown[1]:
+            drawn = curves(result) if "curve_mean" in result else []
+            if drawn or self._curve_panes:
+                self._curve_panes = [plot(figure) for figure in drawn]
+                self._lay_out()
         self._shown = result, table
         self._about.say(f"{SIGN} Click a square of θ to see its chains.")
         self._full.visible = True
         self._draw()
 
-    def _build(self, table: pd.DataFrame, regions: list[pd.DataFrame], names: list[str]) -> None:
-        self.matrices = [matrix(rows, names) for rows in regions]
+    def _build(
+        self, table: pd.DataFrame, regions: list[pd.DataFrame], names: list[str], unit: str
+    ) -> None:
+        self.matrices = [matrix(rows, names, unit) for rows in regions]
         for figure, rows in zip(self.matrices, regions, strict=True):
             figure.add_tools(TapTool(renderers=figure.select({"name": "pairs"}), visible=False))
             squares_of(figure).selected.on_change("indices", partial(self._tap, int(rows.index[0])))
         self._theta_panes = [_pane(figure, len(names)) for figure in self.matrices]
         self._lay_out()
         labels = (
-            table["class_a"] + " | " + table["class_b"] + ", " + table["region"].map(REGION_NAMES)
+            table["class_a"] + " | " + table["class_b"] + ", " + table["region"].map(region_name)
         )
         first = int(table["mean"].fillna(-1e9).to_numpy().argmax())  # the pair that mixes most
         offer(self.pair, dict(zip(labels, range(len(table)), strict=True)), first)
@@ -103,7 +118,8 @@ class Interactions:
         self._density.show(draws, "Posterior, by chain")
         chosen = table.iloc[self.pair.value]
         counted = self.beside.of_pair(chosen["class_a"], chosen["class_b"])
-        self.estimate.say(f"{_estimate(chosen)} {counted}".strip())
+        differences = self.beside.differences(table.iloc[[self.pair.value]])
+        self.estimate.say(f"{_estimate(chosen)} {counted}".strip(), *differences)
 
 
 def _pane(figure: Any, classes: int) -> Any:
@@ -115,6 +131,7 @@ def _estimate(row: "pd.Series[Any]") -> str:
     if not row["estimable"]:
         return f"Not estimable: {row['note']}. The draws below are no finding."
     return (
-        f"θ {signed(row['mean'])} (95% interval {signed(row['low'])} to {signed(row['high'])}); "
+        f"θ {signed(row['mean'])} ({'95% interval ' * bool(pd.notna(row['low']))}"
+        f"{interval_text(row['low'], row['high'])}); "
         f"R-hat {row['r_hat']:.2f}, ESS {row['ess']:,.0f}{', ' * bool(row['note'])}{row['note']}."
     )

@@ -13,6 +13,7 @@ from terrazzo.plots.draws import Trace
 from terrazzo.plots.potts.tissue import CROWDING, MOST_CROWDED, TissueMaps
 from terrazzo.plots.style import PROBABILITY
 from terrazzo.potts.binning import Tissue
+from terrazzo.potts.summaries import has_outline
 from terrazzo.potts.wording import describe_lattice, facts, outline_rule
 
 MAP_HEIGHT = 280
@@ -148,6 +149,7 @@ class Overview:
         if "aoi_probability" in result and result.attrs["status"] != "running":
             share = float(potts.aoi(result, **options).sum() / result["tissue"].sum())
             label += f", {share:.0%} of the tissue"
+            label = label if has_outline(result) else "No outline, since the chains disagree"
         self._outline.say(label)
 
     def _offer_results(self, *, shown: bool) -> None:

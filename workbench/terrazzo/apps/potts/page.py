@@ -41,7 +41,15 @@ _FINDINGS_SECONDS = 2.0  # between live findings, unless they are costly
 _COARSER = 1.5
 _LATTICE_OPTIONS = "model", "spacing"
 _ADVANCED = (
-    *("regions", "chains", "iterations", "max_iterations", "target_ess", "target_r_hat"),
+    *(
+        "spacings",
+        "regions",
+        "chains",
+        "iterations",
+        "max_iterations",
+        "target_ess",
+        "target_r_hat",
+    ),
     *("auxiliary_sweeps", "seed", "aoi_share", "e", "f", "d", "tau"),
 )
 _CHOICES: dict[str, dict[str, Any]] = {
@@ -64,6 +72,7 @@ class PottsPage(MethodPage):
     Args:
         cells: A table of cells, or a result to explore. By default, the bundled biopsy.
         truth: A simulation's truth, to score fits against.
+        within: The table's column of regions, each of which then gets its own θ.
         options: Starting values of the controls, named as in `terrazzo.potts.fit`.
     """
 
@@ -74,6 +83,8 @@ class PottsPage(MethodPage):
         self,
         cells: pd.DataFrame | xr.Dataset | None = None,
         truth: xr.Dataset | None = None,
+        *,
+        within: str | None = None,
         **options: Any,
     ) -> None:
         super().__init__()
@@ -82,7 +93,7 @@ class PottsPage(MethodPage):
             raise InputError(f"The page has no control for {', '.join(sorted(unknown))}.")
         Settings.among(options)
         self.settings.fill(options)
-        self.record = self.hold(_first_choice(cells, truth, options))
+        self.record = self.hold(_first_choice(cells, truth, within, options))
         self.picker = Picker(self.tasks, self.record)
         self.forms = self.settings, self.picker.columns
         self.backdrop = Backdrop(self.tasks, self.record)
@@ -162,7 +173,8 @@ class PottsPage(MethodPage):
         return {"cells": self.record.value.data.cells, **self._cut(result)}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
-        options = Settings.among(settings_of(result)).changed()
+        within = {"within": self.record.value.data.within}
+        options = Settings.among(settings_of(result) | within).changed()
         if result.attrs["status"] == "stopped":
             options["iterations"] = int(result.attrs["iterations"])
         lines = (
@@ -309,12 +321,15 @@ class PottsPage(MethodPage):
 
 
 def _first_choice(
-    cells: pd.DataFrame | xr.Dataset | None, truth: xr.Dataset | None, options: dict[str, Any]
+    cells: pd.DataFrame | xr.Dataset | None,
+    truth: xr.Dataset | None,
+    within: str | None,
+    options: dict[str, Any],
 ) -> Choice:
     if isinstance(cells, xr.Dataset):
         require_method(cells, "potts")
         return _saved(cells)
-    whole = sources.biopsy() if cells is None else sources.from_table(cells, truth)
+    whole = sources.biopsy() if cells is None else sources.from_table(cells, truth, within)
     recorded = {name: options[name] for name in _LATTICE_OPTIONS if name in options}
     return at_first_image(Choice(whole, whole, BIOPSY if cells is None else None, **recorded))
 

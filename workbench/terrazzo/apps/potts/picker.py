@@ -11,8 +11,10 @@ from terrazzo.apps.potts import choice
 from terrazzo.apps.potts.choice import BIOPSY, SCENARIOS, Choice
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.controls import ENTRY, Fold, column, offer
+from terrazzo.apps.widgets.entries import Column
 from terrazzo.apps.widgets.merges import ClassEditor, Recode
-from terrazzo.apps.widgets.slot import Slot
+from terrazzo.apps.widgets.slot import Add, Slot
+from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser
 
 _OWN = "own"
@@ -26,7 +28,7 @@ class Picker:
         self.columns = Slot(
             record,
             choice.SLOT,
-            form=lambda add: [add(Recode()), *columns.cell_form(tasks, add)],
+            form=lambda add: [add(Recode()), *columns.cell_form(tasks, add, _regions(add))],
             inspect=columns.with_columns,
             adopt=choice.with_files,
             title=columns.TITLE,
@@ -67,6 +69,11 @@ class Picker:
         for option, control in self.simulation.items():
             control.value = now.simulation[option]
         self.editor.show(now.whole.classes, now.merges)
+
+
+def _regions(add: Add) -> list[Any]:
+    about = "Each region in this column gets its own θ, and no area of interest is looked for."
+    return [add(Column("keep", "Regions column", guessed=False)), hint(about)]
 
 
 def _simulated(option: str, old: Choice, value: Any) -> Choice:

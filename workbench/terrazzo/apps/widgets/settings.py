@@ -47,13 +47,20 @@ class SettingsForm(Generic[Settings]):
     def read(self, **held: Any) -> Settings:
         """Check what the controls say. `held` options, as of the page's record, come first."""
         values = {name: control.value for name, control in self.controls.items()}
-        return self._declaration.among({n: v for n, v in values.items() if v != ""} | held)
+        given = {
+            name: parse(value) if (parse := self._declared[name].parse) else value
+            for name, value in values.items()
+            if value != ""
+        }
+        return self._declaration.among(given | held)
 
     def fill(self, options: Mapping[str, Any]) -> None:
         """Show those options that have controls, such as a result's. None means the default."""
         for name, control in self.controls.items():
             if name in options:
                 value = self._declared[name].default if options[name] is None else options[name]
+                if isinstance(value, list | tuple):
+                    value = ", ".join(f"{part:g}" for part in value)
                 control.value = (value or "") if isinstance(control, mui.TextInput) else value
 
     def _explained(self, names: Sequence[str]) -> list[Any]:
@@ -70,7 +77,7 @@ def _control(setting: Setting, choices: Mapping[str, Any] | None) -> Any:
         return select(setting.label, choices, setting.default)
     if setting.kind is bool:
         return checkbox(setting.label, setting.default)
-    if setting.kind is str:
+    if setting.kind is str or setting.parse:
         return text_entry(setting.label, setting.default or "")
     empty = "automatic" if setting.default is None else "default"
     return Number(setting.label, setting.default, empty=empty)

@@ -18,7 +18,7 @@ from bokeh.models import (
 )
 from bokeh.plotting import figure
 
-from terrazzo.cohort.summaries import Pair, find_pair, find_region
+from terrazzo.cohort.summaries import Pair, find_pair, find_region, theta_spacing
 from terrazzo.errors import require_choice
 from terrazzo.io.results import require_method
 from terrazzo.plots.draws import density_curves
@@ -36,7 +36,7 @@ from terrazzo.plots.style import (
     new_figure,
     shorten,
 )
-from terrazzo.potts.wording import REGION_NAMES, signed
+from terrazzo.potts.wording import REGION_NAMES, interval_text, signed, spacing_text
 
 IMAGES = "images"  # the name of renderers whose source has a column `image` of indices
 REGION_COLOURS = {"background": ACCENT, "aoi": WARM, "whole": "#8a4f9e"}
@@ -49,7 +49,7 @@ def densities(study: xr.Dataset, *, pair: Pair = None, height: int = 150) -> fig
     index = find_pair(study, pair)
     plot = new_figure(
         f"{pair_title(study, index)}: θ over the images",
-        x_label="θ (below 0: keep apart; above 0: mix)",
+        x_label=f"{_theta_at(study)} (below 0: keep apart; above 0: mix)",
         frame_height=height,
     )
     plot.yaxis.visible = plot.ygrid.visible = False
@@ -87,7 +87,7 @@ def boxes(
     order = list(rows.groupby("box")["theta"].median().sort_values(kind="stable").index)
     plot = new_figure(
         f"θ in the {REGION_NAMES[region]}, by {by}",
-        y_label="θ",
+        y_label=_theta_at(study),
         tools="xpan,xwheel_zoom,reset,save",
         x_range=Range1d(-0.7, max(len(order), 1) - 0.3),
         frame_height=height,
@@ -123,7 +123,7 @@ def tiles(study: xr.Dataset, *, pair: Pair = None, region: str = "whole") -> fig
         plot,
         plot.rect("x", "y", 0.88, 0.88, source=_source(rows), fill_color=fill, line_color=RULE),
     )
-    add_scale(plot, mapper, "θ: blue keeps apart, red mixes")
+    add_scale(plot, mapper, f"{_theta_at(study)}: blue keeps apart, red mixes")
     return plot
 
 
@@ -155,15 +155,17 @@ def label_ticks(axis: Axis, names: Sequence[str], *, limit: int = 22) -> None:
     axis.major_tick_line_color = None
 
 
+def _theta_at(study: xr.Dataset) -> str:
+    return f"θ at {spacing_text(theta_spacing(study), study.attrs['unit'])}"
+
+
 def _image_rows(study: xr.Dataset, pair: Pair, region: str) -> pd.DataFrame:
     require_method(study, "cohort")
     place = slice(None), find_region(study, region), find_pair(study, pair)
     theta, low, high = (study[name].values[place] for name in ("theta", "theta_low", "theta_high"))
     notes = study["note_text"].values[study["note_code"].values[place]]
     estimates = [
-        f"{signed(mean)} ({signed(start)} to {signed(end)}) {note}"
-        if mean == mean
-        else reason or note
+        f"{signed(mean)} ({interval_text(start, end)}) {note}" if mean == mean else reason or note
         for mean, start, end, note, reason in zip(
             theta, low, high, notes, study["reason"].values, strict=True
         )

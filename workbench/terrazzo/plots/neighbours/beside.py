@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 from bokeh.plotting import figure
 
-from terrazzo.errors import InputError, Option
+from terrazzo.errors import InputError, Option, listing
 from terrazzo.neighbours.averages import overview
 from terrazzo.neighbours.fitting import measure
 from terrazzo.neighbours.wording import estimate
@@ -18,10 +18,18 @@ from terrazzo.plots.neighbours.heatmap import heatmap
 WHY_THEY_DIFFER = (
     "Enrichment is a plain count: the log of how often two classes lie within one spacing, over "
     "how often they would if the classes were shuffled. A dot marks a clear difference, and "
-    "hatching too few cells. Enrichment need not have θ's sign. θ weighs two unlike hidden sites "
-    "against two like ones, in one region and given all the other pairs. Enrichment weighs cells "
-    "against chance in the whole image, so classes that mix in a small area may still be rare "
-    "neighbours overall, and two that avoid each other may be near because both avoid a third."
+    "hatching too few cells. Enrichment need not have θ's sign. It weighs cells "
+    "against chance in the whole image, and θ weighs hidden sites in one region, given all the "
+    "other pairs."
+)
+_MIX_YET_RARE = (
+    "θ is above 0 but enrichment below it. Where they meet, these classes alternate more finely "
+    "than patches one square wide would. They are still neighbours less often than after a "
+    "shuffle, which mixes finest of all, and also spreads each class over the whole image."
+)
+_APART_YET_NEAR = (
+    "θ is below 0 but enrichment above it. These classes lie in the same parts of the image, for "
+    "instance because both avoid a third. Within those parts, each keeps to its own kind."
 )
 
 
@@ -61,3 +69,17 @@ class Beside:
             return ""
         rows = table[(table["class_a"] == class_a) & (table["class_b"] == class_b)]
         return "".join(f"Enrichment {estimate(row)}." for row in rows.to_dict("records"))
+
+    def differences(self, thetas: pd.DataFrame) -> list[str]:
+        """Name the pairs in a Potts summary whose θ and enrichment have clear, opposite signs."""
+        if self.table is None:
+            return []
+        both = thetas.merge(self.table, on=["class_a", "class_b"], suffixes=("", "_counted"))
+        sentences = []
+        for rows, meaning in (
+            (both[(both["low"] > 0) & (both["high_counted"] < 0)], _MIX_YET_RARE),
+            (both[(both["high"] < 0) & (both["low_counted"] > 0)], _APART_YET_NEAR),
+        ):
+            if pairs := dict.fromkeys(rows["class_a"] + " | " + rows["class_b"]):
+                sentences.append(f"For {listing(pairs, 4)}, {meaning}")
+        return sentences

@@ -7,7 +7,7 @@ from bokeh.models import Column
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.style import shorten
 from terrazzo.potts import summary
-from terrazzo.potts.wording import REGION_NAMES
+from terrazzo.potts.wording import region_name
 
 
 def theta_draws(result: xr.Dataset, row: int) -> tuple[xr.DataArray, str]:
@@ -15,7 +15,7 @@ def theta_draws(result: xr.Dataset, row: int) -> tuple[xr.DataArray, str]:
     region, pair = divmod(row, result.sizes["pair"])
     draws = result["theta"].isel(region=region, pair=pair)
     first, second = (shorten(draws[name].item()) for name in ("class_a", "class_b"))
-    return draws, f"{first} | {second}, {REGION_NAMES[draws['region'].item()]}"
+    return draws, f"{first} | {second}, {shorten(region_name(draws['region'].item()))}"
 
 
 def slowest(table: pd.DataFrame, limit: int) -> list[int]:

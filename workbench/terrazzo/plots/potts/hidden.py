@@ -19,6 +19,8 @@ from terrazzo.plots.maps import (
     piece_outline,
 )
 from terrazzo.plots.style import INK, PROBABILITY, add_key, add_scale, colours
+from terrazzo.potts.summaries import has_outline, region_map
+from terrazzo.potts.wording import region_name
 from terrazzo.tissue.pieces import pieces_of
 
 
@@ -106,6 +108,7 @@ class BlankAoiMap:
     ) -> None:
         """Outline `potts.aoi`, or the first chain's area at the snapshot with this index."""
         inside = potts.aoi(result, cut=cut, fdr=fdr).values
+        inside = inside & (result.attrs["status"] == "running" or has_outline(result))
         pieces = pieces_of(result)
         image = result["aoi_probability"].values.astype(np.float32)
         self.source.data = piece_images(pieces, image=image)
@@ -120,6 +123,21 @@ class AoiMap(BlankAoiMap):
         super().__init__(result.attrs, like=like, height=height)
         add_scale(self.figure, self._mapper, "Probability")
         self.show(result)
+
+
+def given_regions(result: xr.Dataset, *, like: figure | None = None) -> figure:
+    """Map the regions that a fit was given."""
+    names, codes = list(map(region_name, result["region"].values)), region_map(result)
+    plot = map_figure("Regions", result.attrs, like=like, height=340)
+    image = np.where(codes < 0, np.nan, codes).astype(np.float32)
+    source = ColumnDataSource(piece_images(pieces_of(result), image=image))
+    drawn = plot.image(
+        "image", "x", "y", "dw", "dh", source=source, color_mapper=class_mapper(len(names))
+    )
+    tooltips, formatters = [("region", "@image{name}")], {"@image": naming(names)}
+    plot.add_tools(HoverTool(renderers=[drawn], tooltips=tooltips, formatters=formatters))
+    add_key(plot, names, colours(len(names)))
+    return plot
 
 
 def add_outline(plot: figure, border: ColumnDataSource) -> None:

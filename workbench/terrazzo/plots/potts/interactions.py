@@ -18,7 +18,9 @@ from terrazzo.plots.style import (
     shorten,
 )
 from terrazzo.potts import summary
-from terrazzo.potts.wording import REGION_NAMES, signed
+from terrazzo.potts.estimability import BORROWED
+from terrazzo.potts.prior import BORROWING_CLASSES
+from terrazzo.potts.wording import in_region, interval_text, signed, spacing_text
 
 THETA_RANGE = 2.0  # one colour scale for every image
 _MAX_WITH_INTERVALS, _MAX_WITH_MEANS = 6, 10  # classes
@@ -27,15 +29,17 @@ _MAX_WITH_INTERVALS, _MAX_WITH_MEANS = 6, 10  # classes
 def theta(result: xr.Dataset) -> Row:
     """Draw each region's matrix of θ: means and 95% intervals, red where classes mix."""
     table, names = summary(result), [str(name) for name in result["cell_class"].values]
-    matrices = [matrix(rows, names) for _, rows in table.groupby("region", sort=False)]
+    matrices = [
+        matrix(rows, names, result.attrs["unit"]) for _, rows in table.groupby("region", sort=False)
+    ]
     return Row(children=list(matrices), sizing_mode="stretch_width")
 
 
-def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
+def matrix(rows: pd.DataFrame, names: list[str], unit: str) -> figure:
     """Draw one region's rows of a summary. The renderer named "pairs" has one square for each."""
     count = len(names)
     plot = new_figure(
-        f"θ in the {REGION_NAMES[rows['region'].iloc[0]]}",
+        f"θ {in_region(rows['region'].iloc[0])}, {spacing_text(rows['spacing'].iloc[0], unit)}",
         x_range=Range1d(-0.5, count - 1.5),
         y_range=Range1d(count - 0.5, 0.5),
         frame_height=int(np.clip(56 * (count - 1), 90, max(280, 16 * count))),
@@ -54,6 +58,7 @@ def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
     squares = plot.rect(
         "x", "y", 1, 1, source=source, fill_color=fill, line_color="white", line_width=2
     )
+    squares.glyph.update(hatch_pattern="hatch", hatch_color="white", hatch_scale=7)
     squares.name, squares.nonselection_glyph = "pairs", None
     squares.selection_glyph = squares.glyph.clone(line_color=INK)
     lines = [("value", "13px", 0)] if count <= _MAX_WITH_MEANS else []
@@ -74,7 +79,8 @@ def matrix(rows: pd.DataFrame, names: list[str]) -> figure:
         ).nonselection_glyph = None
     tooltips = [("classes", "@pair"), ("θ", "@estimate")]
     plot.add_tools(HoverTool(renderers=[squares], tooltips=tooltips))
-    add_scale(plot, mapper, "θ: blue keeps apart, red mixes")
+    hatched = ". Hatched: rests on other pairs" * (count >= BORROWING_CLASSES)
+    add_scale(plot, mapper, f"θ: blue keeps apart, red mixes{hatched}")
     return plot
 
 
@@ -99,14 +105,17 @@ def _squares(rows: pd.DataFrame, names: list[str]) -> dict[str, list[object]]:
             "value": "–",
             "interval": "not estimable",
             "estimate": f"not estimable: {row['note']}",
+            "hatch": " ",
             "ink": MUTED,
         }
         if row["estimable"]:
-            value, interval = signed(row["mean"]), f"{signed(row['low'])} to {signed(row['high'])}"
+            value, interval = signed(row["mean"]), interval_text(row["low"], row["high"])
+            sure = bool(np.isfinite(row["low"]))
             square |= {
                 "value": value,
                 "interval": interval,
-                "estimate": f"{value} (95% interval {interval}) {row['note']}",
+                "estimate": f"{value} ({'95% interval ' * sure}{interval}) {row['note']}",
+                "hatch": "/" if BORROWED in row["note"] else " ",
                 "ink": "white" if abs(row["mean"]) > 0.7 * THETA_RANGE else INK,
             }
         squares.append(square)

@@ -7,7 +7,7 @@ from bokeh.models import ColumnDataSource, HoverTool, Range1d, Span
 from bokeh.plotting import figure
 
 from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, name_ticks, new_figure, shorten
-from terrazzo.potts.wording import REGION_NAMES, signed
+from terrazzo.potts.wording import interval_text, region_name, signed
 
 _KEYS = ["region", "class_a", "class_b"]
 _MAX_ROWS = 40
@@ -24,7 +24,7 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
     labels: list[str] = []
     places: list[int] = []
     for region, pairs in rows.groupby("region", sort=False):
-        labels.append(REGION_NAMES[str(region)].upper())
+        labels.append(shorten(region_name(region), 30).upper())
         places += range(len(labels), len(labels) + len(pairs))
         labels += [f"{shorten(a, 17)} | {shorten(b, 17)}" for a, b in pairs[_KEYS[1:]].to_numpy()]
     rows = rows.assign(place=places)
@@ -42,7 +42,7 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
         drawn = rows.merge(table, on=_KEYS)
         drawn["y"] = drawn["place"] + 0.3 * (rank - (len(known) - 1) / 2)
         drawn["estimate"] = [
-            f"{signed(mean)} ({signed(low)} to {signed(high)})"
+            f"{signed(mean)} ({interval_text(low, high)})"
             for mean, low, high in drawn[["mean", "low", "high"]].to_numpy()
         ]
         source = ColumnDataSource(drawn[["y", "mean", "low", "high", "estimate"]].to_dict("list"))

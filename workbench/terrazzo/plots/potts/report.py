@@ -5,19 +5,21 @@ import xarray as xr
 from bokeh.models import Title
 from bokeh.plotting import figure
 
-from terrazzo.io.results import notes
+from terrazzo.io.results import notes, settings_of
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.maps import cell_map
 from terrazzo.plots.neighbours.beside import Beside
 from terrazzo.plots.page import Page, Section
+from terrazzo.plots.potts import spacings
 from terrazzo.plots.potts.chains import slowest, theta_draws
 from terrazzo.plots.potts.check import neighbours
-from terrazzo.plots.potts.hidden import AoiMap, ClassMap
+from terrazzo.plots.potts.hidden import AoiMap, ClassMap, given_regions
 from terrazzo.plots.potts.interactions import matrix
 from terrazzo.plots.style import FONT, MUTED
 from terrazzo.potts import aoi, cell_table, describe, summary
 from terrazzo.potts.checks import neighbour_check
-from terrazzo.potts.estimability import has_structure
+from terrazzo.potts.estimability import lack_of_structure
+from terrazzo.potts.summaries import has_outline
 from terrazzo.potts.wording import SIGN, facts, outline_rule, summary_text
 
 _TRACES = 4
@@ -25,7 +27,7 @@ _TRACES = 4
 
 def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> Page:
     outlined, about_outline = {}, ""
-    if "aoi_probability" in result and has_structure(result):
+    if has_outline(result) and not lack_of_structure(result):
         share = float(aoi(result, cut=cut, fdr=fdr).sum() / result["tissue"].sum())
         outlined = {"Outline": f"{outline_rule(cut, fdr)}, {share:.0%} of the tissue"}
         about_outline = "The outline's value changes neither θ nor the sentences above. "
@@ -48,11 +50,14 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
         Section(
             "Which classes mix",
             f"{SIGN} θ depends on the spacing, so compare images only at one spacing.",
-            [matrix(rows, names) for rows in regions],
-            table=summary_text(table),
+            [matrix(rows, names, result.attrs["unit"]) for rows in regions],
+            table=summary_text(table, result.attrs["unit"]),
         ),
-        Section("Which classes are neighbours", beside.text, beside.figures()),
     ]
+    if "curve_mean" in result:
+        sections.append(Section("θ by spacing", spacings.ABOUT, spacings.curves(result)))
+    counted = " ".join([beside.text, *beside.differences(table)])
+    sections.append(Section("Which classes are neighbours", counted, beside.figures()))
     if chains:
         advice = (
             "Each colour is an independent chain, after its warm-up. Chains that agree overlap, "
@@ -76,8 +81,8 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
         findings=describe(result),
         sections=sections,
         source="Hidden Potts mixture of Li et al., Biostatistics 20:565 (2019). Terrazzo's "
-        "default model adds class abundance, a corner-copy cell model and a learned prior for "
-        "the area of interest.",
+        "default model adds class abundance with slow trends, a corner-copy cell model and a "
+        "learned prior for the area of interest, and measures θ within smoothed regions.",
     )
 
 
@@ -85,7 +90,7 @@ def _maps(
     result: xr.Dataset, names: list[str], cut: float | None, fdr: float | None
 ) -> list[figure]:
     cells = cell_map(cell_table(result), classes=names)
-    if not has_structure(result):
+    if lack_of_structure(result):
         return [cells]
     maps = [cells, ClassMap(result, like=cells).figure]
     if "aoi_probability" in result:
@@ -94,8 +99,10 @@ def _maps(
         area.outline_on(cells)
         maps.append(area.figure)
         # Within the figure, since it may be saved and shown alone.
-        for plot in cells, area.figure:
+        for plot in (cells, area.figure) if has_outline(result) else ():
             caption = Title(text=f"Outline: {outline_rule(cut, fdr)}", text_font_size="12px")
             caption.update(text_font=FONT, text_font_style="normal", text_color=MUTED)
             plot.add_layout(caption, "below")
+    elif settings_of(result).get("within"):
+        maps.append(given_regions(result, like=cells))
     return maps

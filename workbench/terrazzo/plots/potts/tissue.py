@@ -1,5 +1,6 @@
 """The three linked maps of one image, from before its fit to after it."""
 
+import textwrap
 from dataclasses import replace
 
 import numpy as np
@@ -9,11 +10,12 @@ from bokeh.models import ColumnDataSource, HoverTool, Label, LinearColorMapper
 from bokeh.palettes import interp_palette
 from numpy.typing import NDArray
 
+from terrazzo.io.results import settings_of
 from terrazzo.plots.maps import cell_map, class_key, no_image, packed, piece_images
 from terrazzo.plots.potts.hidden import BlankAoiMap, BlankClassMap, add_outline
 from terrazzo.plots.style import ACCENT, BLANK, FONT, MUTED
 from terrazzo.potts.binning import Tissue
-from terrazzo.potts.estimability import has_structure
+from terrazzo.potts.estimability import lack_of_structure
 from terrazzo.tissue.pieces import pieces_of
 
 CROWDING = interp_palette(["#dbe7ec", ACCENT], 32)
@@ -89,13 +91,14 @@ class TissueMaps:
         if self._squares.data["image"]:
             self._squares.data = no_image()
         remark = ""
-        if not (running or has_structure(result)):
-            remark = "No spatial structure at this spacing."
+        if not running and (lack := lack_of_structure(result)):
+            remark = textwrap.fill(f"{lack.capitalize()}.", 38)
             self.classes.clear()
         else:
             self.classes.show(result, snapshot=snapshot)
             if "aoi_probability" not in result:
-                remark = "A fit with one region has none."
+                given = settings_of(result).get("within")
+                remark = f"A fit {'in given regions' if given else 'with one region'} has none."
         if remark:
             self.aoi.clear()
         else:

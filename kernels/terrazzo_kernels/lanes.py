@@ -1,8 +1,8 @@
-"""Eight niches' numbers in one vector register.
+"""Eight classes' or niches' numbers in one vector register.
 
-A loop over a few niches is too short for the compiler to vectorise, so kernels say it outright.
-Each function's body is what it means in numpy, and its lowering is what numba compiles. Rows of
-niches are padded to a multiple of `WIDTH`.
+A loop over a few of them is too short for the compiler to vectorise, so kernels say it outright.
+Each function's body is what it means in numpy, and its lowering is what numba compiles. Rows are
+padded to a multiple of `WIDTH`.
 """
 
 import math
@@ -25,6 +25,13 @@ _ir = cgutils.ir
 _FLOATS, _INTEGERS = (_ir.VectorType(kind, WIDTH) for kind in (_ir.FloatType(), _ir.IntType(32)))
 _LANES = type("Lanes", (types.Type,), {"__module__": __name__})("lanes")
 register_model(type(_LANES))(lambda manager, kind: models.PrimitiveModel(manager, kind, _FLOATS))
+_SQUARE = types.UniTuple(_LANES, WIDTH)
+# Three rounds of cheap shuffles of two registers, which transpose eight.
+_ROUNDS = (
+    ([0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15]),
+    ([0, 2, 8, 10, 4, 6, 12, 14], [1, 3, 9, 11, 5, 7, 13, 15]),
+    ([0, 1, 2, 3, 8, 9, 10, 11], [4, 5, 6, 7, 12, 13, 14, 15]),
+)
 
 
 def _lowered(result: Any, *kinds: Any, to: Callable[..., Any]) -> Callable[[Function], Function]:
@@ -103,6 +110,41 @@ def _exp(_: Any, builder: Any, __: Any, x: Any) -> Any:
     return builder.select(builder.fcmp_ordered(">", x, each(NEGLIGIBLE)), value, each(0.0))
 
 
+def _eight(context: Any, builder: Any, *arguments: Any) -> list[Any]:
+    first = _address(context, builder, *arguments)
+    places = (
+        builder.gep(first, [_ir.IntType(64)(at)], source_etype=_FLOATS) for at in range(WIDTH)
+    )
+    return [builder.load(place, align=4, typ=_FLOATS) for place in places]
+
+
+def _transposed(context: Any, builder: Any, *arguments: Any) -> Any:
+    rows = _eight(context, builder, *arguments)
+    for orders in _ROUNDS:
+        pairs = list(zip(rows[::2], rows[1::2], strict=True))
+        rows = [builder.shuffle_vector(*two, _INTEGERS(order)) for order in orders for two in pairs]
+    return context.make_tuple(builder, _SQUARE, rows)
+
+
+def _totals(context: Any, builder: Any, *arguments: Any) -> Any:
+    rows = _eight(context, builder, *arguments)
+    for orders in _ROUNDS:
+        rows = [
+            builder.fadd(*(builder.shuffle_vector(*two, _INTEGERS(order)) for order in orders))
+            for two in zip(rows[::2], rows[1::2], strict=True)
+        ]
+    return rows[0]
+
+
+def _where_above(_: Any, builder: Any, kinds: Any, lanes: Any, limits: Any, *choices: Any) -> Any:
+    return builder.select(builder.fcmp_ordered(">", lanes, limits), *choices)
+
+
+def padded(count: int) -> int:
+    """The length of a row that holds this many values."""
+    return -(-count // WIDTH) * WIDTH
+
+
 _PLACE, _KIND = (types.Array, types.Integer, types.Integer), type(_LANES)
 
 
@@ -136,9 +178,26 @@ def largest(lanes: Singles) -> float:
     return float(lanes.max())
 
 
+@_lowered(_SQUARE, *_PLACE, to=_transposed)
+def transposed(table: Singles, row: int, first: int) -> Singles:
+    """Of the eight registers that lie from `first` on."""
+    return table[row, first : first + WIDTH**2].reshape(WIDTH, WIDTH).T.copy()
+
+
+@_lowered(_LANES, *_PLACE, to=_totals)
+def totals(table: Singles, row: int, first: int) -> Singles:
+    """Of each of the eight registers that lie from `first` on."""
+    return np.asarray(transposed(table, row, first).sum(axis=0))
+
+
+@_lowered(_LANES, *[_KIND] * 4, to=_where_above)
+def where_above(lanes: Singles, limits: Singles, above: Singles, otherwise: Singles) -> Singles:
+    return np.where(lanes > limits, above, otherwise)
+
+
 @_lowered(_LANES, _KIND, to=_exp)
 def exp(lanes: Singles) -> Singles:
-    """Of numbers that are not positive, to six digits."""
+    """Of numbers below 88, to six digits."""
     return np.where(lanes > NEGLIGIBLE, np.exp(lanes), np.float32(0))
 
 
