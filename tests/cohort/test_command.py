@@ -53,7 +53,7 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     assert len(pd.read_csv(out / "by_patient.csv")) == 3
     assert len(list(out.glob("aoi/*.csv"))) == 6
     assert not list(out.glob("aoi/*.geojson"))
-    assert "P1_1: The chains disagree" in said
+    assert "'P3_2': The chains disagree" in said
     assert before.items() <= saved_fits(out).items()
     report = (out / "report.html").read_text("utf-8")
     assert "<dt>tested</dt><dd>whole</dd>" in report

@@ -88,6 +88,7 @@ def write_aoi(
     if "labels" in reading:  # the fit has judged that join
         reading = {**reading, "allow_unmatched": True}
     faults: dict[str, None] = {}
+    unsettled = []
     for image in Source(cells, reading, fields=field_options(settings_of(study))):
         if image.cells is None or image.name not in stems:
             continue
@@ -98,7 +99,7 @@ def write_aoi(
         result.attrs |= frame_of_cells(image.cells.attrs)
         own = for_image(placing, image.name, slides[image.name])
         if not chains_agree(result):
-            faults[f"{image.name}: {NO_OUTLINE}"] = None
+            unsettled.append(image.name)
             continue
         try:
             save_geojson(result, folder / f"{stem}.geojson", **own)
@@ -108,6 +109,8 @@ def write_aoi(
             faults[error.template] = None
     if stems:
         raise InputError(f"These are not the cohort's cells: they lack {listing(stems)}.")
+    if unsettled:
+        faults[f"For {listing(unsettled)}: {NO_OUTLINE}"] = None
     return list(map(InputError, faults))
 
 

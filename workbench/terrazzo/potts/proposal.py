@@ -51,7 +51,7 @@ class Proposal:
         """Refit, given the count of proposals since the last call, once enough have been made."""
         exchange, side = self.exchange, self._curvature.shape[1]
         self._proposals += proposals
-        if self._proposals < side / 2:
+        if self._proposals < side:
             return
         # The difference of two lattices' statistics has twice the curvature as its covariance.
         # The old estimate keeps enough weight to fill in the directions that few draws miss.
