@@ -18,7 +18,7 @@ def test_threads_change_nothing(cells, model):
 
 @pytest.mark.parametrize(("model", "classes"), [("default", 3), ("published", 2), ("default", 9)])
 def test_threads_that_share_a_lattice_change_nothing(model, classes, monkeypatch):
-    monkeypatch.setattr("terrazzo.potts.field.SITES_PER_THREAD", 100)
+    monkeypatch.setattr("terrazzo.potts.hidden.SITES_PER_THREAD", 100)
     cells = tz.potts.simulate(classes=classes, lattice=(70, 110)).cells
     cells = cells[np.hypot(cells["x"] - 30, cells["y"] - 40) > 15]
     alone, *teams = (

@@ -1,4 +1,4 @@
-"""One Markov chain: its plan of updates, its one or two fields, and its names for the regions."""
+"""One Markov chain: its plan of updates, its one or two lattices, and its names for the regions."""
 
 from typing import Any, NamedTuple
 
@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from terrazzo.potts.binning import Tissue
-from terrazzo.potts.field import Field
+from terrazzo.potts.hidden import Hidden
 from terrazzo.potts.prior import BORROWING_CLASSES
 from terrazzo.potts.regions import Division
 from terrazzo.potts.settings import Settings
@@ -35,9 +35,9 @@ class Tally(NamedTuple):
 class Chain:
     """A chain's state and its own stream of random numbers.
 
-    Where the default model looks for an AOI, a chain has two fields. The finder moves the flags.
-    From the first call of `measure_in`, a second field gives θ and the hidden classes, in regions
-    that the caller draws. Otherwise one field does both.
+    Where the default model looks for an AOI, a chain has two lattices. The finder moves the flags.
+    From the first call of `measure_in`, a second one gives θ and the hidden classes, in regions
+    that the caller draws. Otherwise one lattice does both.
 
     `set_swapped` may exchange the regions' names in the finder. What the chain hands out of its
     flags keeps the first names, so that its history reads as one.
@@ -52,7 +52,7 @@ class Chain:
         self._rng, self._settings, self._sites = rng, settings, layout.position[tissue.present]
         # Without structure the flags would only repeat their prior, so the default draws none.
         self.has_flags = settings.finds_aoi and (tissue.clumped or settings.model != "default")
-        self._finder = self._measurer = Field(tissue, layout, settings, rng, flagged=self.has_flags)
+        self._finder = self._measurer = Hidden(tissue, layout, settings, rng, flagged=self.has_flags)
 
     @property
     def n_parameters(self) -> int:
@@ -110,8 +110,8 @@ class Chain:
     def checkpoint(self) -> None:
         """Tune the proposals, and start counting afresh."""
         self._checkpoint = self.iteration
-        for field in {self._finder, self._measurer}:
-            field.checkpoint()
+        for hidden in {self._finder, self._measurer}:
+            hidden.checkpoint()
 
     def set_swapped(self, swapped: bool) -> None:
         """Straight after a checkpoint, give the regions their first names or each other's."""

@@ -22,7 +22,7 @@ from terrazzo_kernels.potts.flags import make_flip_tables
 from terrazzo_kernels.potts.layout import ABSENT, AOI, FREE, Layout, Sites, list_sites, make_sites
 
 
-class Field:
+class Hidden:
     """The kernels' state of one lattice. With `flagged`, its regions start as a guess at an AOI."""
 
     def __init__(
@@ -100,7 +100,7 @@ class Field:
         for counts in (state.class_tally, state.aoi_tally, state.accepted, self.offered):
             counts.fill(0)
 
-    def twin(self) -> "Field":
+    def twin(self) -> "Hidden":
         """A copy that goes its own way, with trends."""
         state, twin = self.state, copy.copy(self)
         energy = make_energy(state.energy.n_classes, state.energy.n_regions, state.energy.basis)
