@@ -30,6 +30,14 @@ def test_format_2_with_far_apart_pieces_opens_whole(tmp_path):
     tz.report(result, tmp_path / "report.html")
 
 
+def test_format_4_with_given_regions_and_a_curve_opens_whole(tmp_path):
+    result = tz.load(FORMAT_1.with_name("format_4.nc"))
+    assert fingerprint(result) == "611f31dc85e6226be0a6032f4265ebcea494fd89ab57f4b2fce1cd1ed640f6de"
+    assert set(tz.potts.curve(result)["spacing"]) == {1, 1.5}
+    tz.report(result, tmp_path / "report.html")
+    assert "right é" in (tmp_path / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("options", [{}, {"model": "published", "regions": 1}, {"iterations": 1}])
 def test_round_trip(cells, options, tmp_path):
     result = quick_fit(cells.replace({"immune": "NA", "stroma": "1", "tumour": "é/µ"}), **options)

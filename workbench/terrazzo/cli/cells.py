@@ -59,7 +59,10 @@ def read_image_of_cells(
     file: Path, reading: CellSettings, one: OneImage, recoding: Recoding, keep: str | None = None
 ) -> "pd.DataFrame":
     changes = recoding.mapping
-    cells = tz.read_cells(file, **reading.changed(), keep=keep)
+    try:
+        cells = tz.read_cells(file, **reading.changed(), keep=keep)
+    except InputError as error:
+        raise error.renamed(keep="within") from error
     cells = tz.recode_classes(cells, changes) if changes else cells
     names = list(cells["image"].unique()) if "image" in cells else []
     if one.only is None and len(names) > 1:

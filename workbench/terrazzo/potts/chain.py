@@ -52,7 +52,9 @@ class Chain:
         self._rng, self._settings, self._sites = rng, settings, layout.position[tissue.present]
         # Without structure the flags would only repeat their prior, so the default draws none.
         self.has_flags = settings.finds_aoi and (tissue.clumped or settings.model != "default")
-        self._finder = self._measurer = Hidden(tissue, layout, settings, rng, flagged=self.has_flags)
+        self._finder = self._measurer = Hidden(
+            tissue, layout, settings, rng, flagged=self.has_flags
+        )
 
     @property
     def n_parameters(self) -> int:

@@ -16,7 +16,7 @@ MAX_AOI_DRIFT = 0.25  # of the AOI, between the first half of the draws and the 
 # altogether, so no θ has one, and the AOI has no outline.
 MAX_R_HAT, MAX_WORST_R_HAT = 1.1, 1.2
 DISAGREE = "the chains disagree"
-ADVICE = "Run longer: leave the count of iterations open, or raise it or its cap."
+ADVICE = "Run longer: raise the iterations or leave them open, or raise their cap if it was hit."
 NO_OUTLINE = f"The chains disagree, so the area of interest has no outline. {ADVICE}"
 _SUSPECTS = 12
 

@@ -17,6 +17,7 @@ _BORROWED_SD = 0.9 * PAIR_SD
 NO_STRUCTURE = "no spatial structure at this spacing"
 ONLY_TREND = "no spatial structure beyond a smooth change in abundance"
 BORROWED = "rests on its classes' other pairs"
+TOO_RARE = "is too rare in the region"
 EMPTY_REGION = "the region is practically empty"
 
 
@@ -52,7 +53,7 @@ def _reasons(result: xr.Dataset, spread: np.ndarray) -> list[list[str]]:
             return f"{name} is missing from the image"
         if n_cells < MIN_CLASS_COUNT:
             return f"{name} has only {n_cells} cell{'s' * int(n_cells > 1)}"
-        return f"{name} is too rare in the region" if n_sites < MIN_CLASS_COUNT else ""
+        return f"{name} {TOO_RARE}" if n_sites < MIN_CLASS_COUNT else ""
 
     notes = []
     for region, (sds, clumping) in enumerate(

@@ -22,6 +22,12 @@ def _rule(view: View) -> dict[str, float]:
     return {name: view[name] for name in ("cut", "fdr") if name in view}
 
 
+def _about_cells(result: xr.Dataset, _: View) -> str:
+    if _has_aoi(result):
+        return "Each cell, with its probability of being in the area of interest."
+    return "Each cell, whether it was used, and any region that it lay in."
+
+
 def _by_cell(result: xr.Dataset, view: View) -> pd.DataFrame:
     return labelled_cells(result, view["cells"]) if "cells" in view else cell_table(result)
 
@@ -64,7 +70,7 @@ outputs = Outputs(
     ),
     Output(
         "cell_aoi.csv",
-        "Each cell, with its probability of being in the area of interest.",
+        _about_cells,
         _by_cell,
     ),
     Output("sites.csv", _about_sites, _by_site),

@@ -1,21 +1,23 @@
 """Say in plain sentences what a fit found: which classes mix, where, and how sure that is."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
-from terrazzo.errors import counted
+from terrazzo.errors import counted, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT, with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.potts.convergence import ADVICE, chains_agree
 from terrazzo.potts.estimability import (
     BORROWED,
+    MIN_CLASS_COUNT,
     MIN_REGION_SITES,
     NO_STRUCTURE,
     ONLY_TREND,
+    TOO_RARE,
     lack_of_structure,
 )
 from terrazzo.potts.summaries import aoi, cell_table, estimates, spacing_of
@@ -29,7 +31,7 @@ SIGN = (
     "tend to be alike even then, so to mix is not to be closer than chance: enrichment counts that."
 )
 REGION_NAMES = {"background": "background", "aoi": "area of interest", "whole": "whole image"}
-_NAMED_PAIRS, _NAMED_REGIONS = 3, 8
+_NAMED_PAIRS, _NAMED_REGIONS, _LISTED_REASONS = 3, 8, 4
 _NOTHING = {
     NO_STRUCTURE: "There is no spatial structure at this spacing: neighbouring cells share a class "
     "about as often as they would if the classes were shuffled.",
@@ -58,20 +60,14 @@ def describe(result: xr.Dataset) -> list[str]:
     if lack := lack_of_structure(result):
         return [f"{_NOTHING[lack]} So no interaction and no area of interest can be estimated."]
     if not chains_agree(result):
-        return [f"The chains disagree, so this run gives no interval and no outline. {ADVICE}"]
+        outline = " and no outline" * ("aoi_probability" in result)
+        return [f"The chains disagree, so this run gives no interval{outline}. {ADVICE}"]
     known = table[table["estimable"]]
     sentences = [_where(result)] if "aoi_probability" in result and len(known) else []
     regions = sorted(known["region"].unique(), key=lambda name: name != "aoi")
     for region in regions[:_NAMED_REGIONS]:
         sentences.append(f"I{in_region(region)[1:]}, {_which(known[known['region'] == region])}")
-    if known.empty:
-        sentences.append("The data are too few to estimate any interaction.")
-    else:
-        rest = max(len(regions) - _NAMED_REGIONS, 0)
-        sentences.append(
-            f"The table has {counted(rest, 'more region')}. " * bool(rest)
-            + f"Every θ is for {spacing_text(spacing_of(result), result.attrs['unit'])}."
-        )
+    sentences.append(" ".join(_scope(result, table)))
     if borrowed := int(known["note"].str.contains(BORROWED).sum()):
         sentences.append(
             f"{borrowed:,} of the {len(known):,} θ rest mostly on how each class behaves in its "
@@ -84,11 +80,32 @@ def describe(result: xr.Dataset) -> list[str]:
         )
     if not result.attrs["converged"]:
         count = int(known["low"].isna().sum())
-        unsure = f" They disagree on {count:,} θ, so those have no interval." * bool(count)
+        unsure = f" No interval is given for {count:,} θ, on which they disagree." * bool(count)
         sentences.insert(
             0, f"The chains have not converged, so all of this is provisional.{unsure} {ADVICE}"
         )
     return sentences
+
+
+def _scope(result: xr.Dataset, table: pd.DataFrame) -> Iterator[str]:
+    """What the sentences on pairs leave out, and the spacing that they are for."""
+    found = table.groupby("region", sort=False)["estimable"].any()
+    if not found.any():
+        yield "The data are too few to estimate any interaction."
+    elif "aoi_probability" not in result and not found.all():
+        yield f"No θ is estimable in {listing(found.index[~found])}."
+    if found.sum() > _NAMED_REGIONS:
+        yield f"The table has {counted(int(found.sum()) - _NAMED_REGIONS, 'more region')}."
+    if rare := int(table["note"].str.endswith(TOO_RARE).sum()):
+        yield (
+            f"For {rare:,} θ a class is too rare: it has under {MIN_CLASS_COUNT} of the region's "
+            "sites. A smaller spacing, or merging classes, gives it more."
+        )
+    if found.any():
+        yield f"These θ are for {spacing_text(spacing_of(result), result.attrs['unit'])}."
+    if "curve_mean" in result:
+        others = ", ".join(f"{spacing:g}" for spacing in result["curve_spacing"].values)
+        yield f"Those for {others} may differ: they are in the curve, and in spacings.csv."
 
 
 def facts(result: xr.Dataset) -> dict[str, str]:
@@ -97,7 +114,7 @@ def facts(result: xr.Dataset) -> dict[str, str]:
     shape, spacing = Lattice.of(result).shape, (attrs["spacing_y"], attrs["spacing_x"])
     regions = ("one region", "two regions")[settings["regions"] - 1]
     if within := settings.get("within"):
-        regions = f"{counted(result.sizes['region'], 'region')} from {within}"
+        regions = f"within {within}"
     return {
         "Cells": saved_cells(result).describe(),
         "Lattice": describe_lattice(shape, spacing, attrs["unit"]),
@@ -174,7 +191,7 @@ def _which(rows: pd.DataFrame) -> str:
     if len(apart):
         clauses.append(_pairs(apart, "keeps apart from"))
     if not clauses:
-        return "no pair of classes clearly mixes or keeps apart."
+        return f"of {counted(len(rows), 'pair')} with a θ, none clearly mixes or keeps apart."
     if len(unsure):
         plural = "s" * (len(unsure) > 1)
         clauses.append(f"for {len(unsure)} more pair{plural} the data leave the direction open")
@@ -227,7 +244,10 @@ def summary_text(summary: pd.DataFrame, unit: object) -> pd.DataFrame:
             rows.append(
                 [name, row["pair"], *numbers, ", ".join(filter(None, [sense, row["note"]]))]
             )
-        for note, pairs in table[~table["estimable"]].groupby("note", sort=False)["pair"]:
+        lacking = table[~table["estimable"]]
+        if lacking["note"].nunique() > _LISTED_REASONS:
+            lacking = lacking.assign(note="mostly rare classes; summary.csv has each reason")
+        for note, pairs in lacking.groupby("note", sort=False)["pair"]:
             which = pairs.iloc[0] if len(pairs) == 1 else f"{len(pairs)} pairs"
             rows.append([name, which, *[""] * 4, f"not estimable: {note}"])
     heading = f"θ at {summary['spacing'].iloc[0]:.4g}" + f" {unit}" * (unit != UNKNOWN_UNIT)

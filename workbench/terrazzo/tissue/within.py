@@ -104,7 +104,12 @@ class _Column(Regions):
         self.column, self.description = name, f"the column {name!r}"
 
     def of(self, cells: pd.DataFrame, image_name: str) -> "pd.Series[str]":
-        column = named_column(list(map(str, cells.columns)), str(self.column), "within")
+        try:
+            column = named_column(list(map(str, cells.columns)), str(self.column), "within")
+        except InputError as error:
+            raise InputError(
+                f"{error.template} read_cells keeps one that {Option('keep')} names."
+            ) from error
         names = optional_names(cells[column])
         if (count := names.nunique()) > min(_MOST_REGIONS, max(len(cells) / 4, _FEWEST_INSIDE)):
             raise InputError(

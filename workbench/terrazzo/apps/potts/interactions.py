@@ -72,7 +72,7 @@ class Interactions:
             self._build(table, regions, names, result.attrs["unit"])
         elif self._shown is None or table is not self._shown[1]:
             for figure, rows in zip(self.matrices, regions, strict=True):
-                redraw(figure, rows, names)
+                redraw(figure, rows, names, result.attrs["unit"])
         if self._shown is None or table is not self._shown[1]:
             drawn = curves(result) if "curve_mean" in result else []
             if drawn or self._curve_panes:

@@ -89,7 +89,9 @@ def row(*objects: Any, **options: Any) -> pn.Row:
 def grid(*objects: Any, least: int = 290, **options: Any) -> pn.Row:
     """Equal columns of at least some width, which wrap in a narrow notebook or window."""
     template = f"repeat(auto-fit, minmax({least}px, 1fr))"
-    return row(*objects, styles={"display": "grid", "grid-template-columns": template}, **options)
+    # Panel would make it as wide as all its parts side by side.
+    styles = {"display": "grid", "grid-template-columns": template, "min-width": "0"}
+    return row(*objects, styles=styles, **options)
 
 
 def reveal(*parts: Any, shown: bool) -> None:

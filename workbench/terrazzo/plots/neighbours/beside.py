@@ -19,7 +19,7 @@ WHY_THEY_DIFFER = (
     "Enrichment is a plain count: the log of how often two classes lie within one spacing, over "
     "how often they would if the classes were shuffled. A dot marks a clear difference, and "
     "hatching too few cells. Enrichment need not have θ's sign. It weighs cells "
-    "against chance in the whole image, and θ weighs hidden sites in one region, given all the "
+    "against chance over all regions, and θ weighs hidden sites in one region, given all the "
     "other pairs."
 )
 _MIX_YET_RARE = (
@@ -68,7 +68,9 @@ class Beside:
         if (table := self.table) is None:
             return ""
         rows = table[(table["class_a"] == class_a) & (table["class_b"] == class_b)]
-        return "".join(f"Enrichment {estimate(row)}." for row in rows.to_dict("records"))
+        return "".join(
+            f"Over all regions, enrichment {estimate(row)}." for row in rows.to_dict("records")
+        )
 
     def differences(self, thetas: pd.DataFrame) -> list[str]:
         """Name the pairs in a Potts summary whose θ and enrichment have clear, opposite signs."""

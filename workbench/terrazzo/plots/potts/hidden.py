@@ -23,6 +23,8 @@ from terrazzo.potts.summaries import has_outline, region_map
 from terrazzo.potts.wording import region_name
 from terrazzo.tissue.pieces import pieces_of
 
+_AREA = "Area of interest"
+
 
 class BlankClassMap:
     """A map that is ready for the hidden classes of a fit. `frame` has unit and y_down."""
@@ -79,8 +81,8 @@ class BlankAoiMap:
     def __init__(self, frame: Mapping[Any, Any], *, like: figure | None = None, height: int = 340):
         self.source = ColumnDataSource(name="aoi probability")
         self.border = ColumnDataSource(name="aoi outline")
+        self.figure = map_figure(_AREA, frame, like=like, height=height)
         self.clear()
-        self.figure = map_figure("Area of interest", frame, like=like, height=height)
         mapper = LinearColorMapper(palette=PROBABILITY, low=0, high=1, nan_color="#00000000")
         self.image = self.figure.image(
             "image", "x", "y", "dw", "dh", source=self.source, color_mapper=mapper
@@ -91,6 +93,7 @@ class BlankAoiMap:
         self._mapper = mapper
 
     def clear(self) -> None:
+        self.figure.title.text.text = _AREA
         self.source.data = no_image()
         self.border.data = {end: [] for end in ("x0", "y0", "x1", "y1")}
 
@@ -108,7 +111,10 @@ class BlankAoiMap:
     ) -> None:
         """Outline `potts.aoi`, or the first chain's area at the snapshot with this index."""
         inside = potts.aoi(result, cut=cut, fdr=fdr).values
-        inside = inside & (result.attrs["status"] == "running" or has_outline(result))
+        outlined = result.attrs["status"] == "running" or has_outline(result)
+        inside = inside & outlined
+        if self.figure.title.text.text.startswith(_AREA):
+            self.figure.title.text.text = _AREA + ": chains disagree" * (not outlined)
         pieces = pieces_of(result)
         image = result["aoi_probability"].values.astype(np.float32)
         self.source.data = piece_images(pieces, image=image)
@@ -125,18 +131,33 @@ class AoiMap(BlankAoiMap):
         self.show(result)
 
 
+class GivenRegions:
+    """A layer of a map, for the regions that a fit was given. Its pale colours are no class's."""
+
+    def __init__(self, plot: figure) -> None:
+        self.source, self._mapper = ColumnDataSource(no_image(), name="regions"), class_mapper(1)
+        drawn = plot.image(
+            "image", "x", "y", "dw", "dh", source=self.source, color_mapper=self._mapper
+        )
+        self._hover = HoverTool(
+            renderers=[drawn], tooltips=[("region", "@image{name}")], visible=False
+        )
+        plot.add_tools(self._hover)
+
+    def show(self, result: xr.Dataset) -> tuple[list[str], list[str]]:
+        """Draw them, and return their names and colours."""
+        names, codes = list(map(region_name, result["region"].values)), region_map(result)
+        fills = colours(32)[:15:-1] * (1 + len(names) // 16)
+        self._mapper.update(palette=fills[: len(names)], high=len(names) - 0.5)
+        self._hover.formatters = {"@image": naming(names)}
+        image = np.where(codes < 0, np.nan, codes).astype(np.float32)
+        self.source.data = piece_images(pieces_of(result), image=image)
+        return names, fills[: len(names)]
+
+
 def given_regions(result: xr.Dataset, *, like: figure | None = None) -> figure:
-    """Map the regions that a fit was given."""
-    names, codes = list(map(region_name, result["region"].values)), region_map(result)
     plot = map_figure("Regions", result.attrs, like=like, height=340)
-    image = np.where(codes < 0, np.nan, codes).astype(np.float32)
-    source = ColumnDataSource(piece_images(pieces_of(result), image=image))
-    drawn = plot.image(
-        "image", "x", "y", "dw", "dh", source=source, color_mapper=class_mapper(len(names))
-    )
-    tooltips, formatters = [("region", "@image{name}")], {"@image": naming(names)}
-    plot.add_tools(HoverTool(renderers=[drawn], tooltips=tooltips, formatters=formatters))
-    add_key(plot, names, colours(len(names)))
+    add_key(plot, *GivenRegions(plot).show(result))
     return plot
 
 

@@ -39,7 +39,7 @@ def matrix(rows: pd.DataFrame, names: list[str], unit: str) -> figure:
     """Draw one region's rows of a summary. The renderer named "pairs" has one square for each."""
     count = len(names)
     plot = new_figure(
-        f"θ {in_region(rows['region'].iloc[0])}, {spacing_text(rows['spacing'].iloc[0], unit)}",
+        _title(rows, unit),
         x_range=Range1d(-0.5, count - 1.5),
         y_range=Range1d(count - 0.5, 0.5),
         frame_height=int(np.clip(56 * (count - 1), 90, max(280, 16 * count))),
@@ -58,7 +58,9 @@ def matrix(rows: pd.DataFrame, names: list[str], unit: str) -> figure:
     squares = plot.rect(
         "x", "y", 1, 1, source=source, fill_color=fill, line_color="white", line_width=2
     )
-    squares.glyph.update(hatch_pattern="hatch", hatch_color="white", hatch_scale=7)
+    squares.glyph.update(
+        fill_alpha="alpha", hatch_pattern="hatch", hatch_color="white", hatch_scale=7
+    )
     squares.name, squares.nonselection_glyph = "pairs", None
     squares.selection_glyph = squares.glyph.clone(line_color=INK)
     lines = [("value", "13px", 0)] if count <= _MAX_WITH_MEANS else []
@@ -79,9 +81,15 @@ def matrix(rows: pd.DataFrame, names: list[str], unit: str) -> figure:
         ).nonselection_glyph = None
     tooltips = [("classes", "@pair"), ("θ", "@estimate")]
     plot.add_tools(HoverTool(renderers=[squares], tooltips=tooltips))
-    hatched = ". Hatched: rests on other pairs" * (count >= BORROWING_CLASSES)
+    hatched = ". Grey: none. Hatched: borrowed" * (count >= BORROWING_CLASSES)
     add_scale(plot, mapper, f"θ: blue keeps apart, red mixes{hatched}")
     return plot
+
+
+def _title(rows: pd.DataFrame, unit: str) -> str:
+    spacing = spacing_text(rows["spacing"].iloc[0], unit)
+    unsure = rows["estimable"].any() and rows["low"].isna().all()
+    return f"θ {in_region(rows['region'].iloc[0])}, {spacing}" + ": chains disagree" * int(unsure)
 
 
 def squares_of(plot: figure) -> ColumnDataSource:
@@ -89,8 +97,9 @@ def squares_of(plot: figure) -> ColumnDataSource:
     return plot.select_one({"name": "pairs"}).data_source
 
 
-def redraw(plot: figure, rows: pd.DataFrame, names: list[str]) -> None:
+def redraw(plot: figure, rows: pd.DataFrame, names: list[str], unit: str) -> None:
     """Put newer numbers in a `matrix`."""
+    plot.title.text.text = _title(rows, unit)
     squares_of(plot).data = _squares(rows, names)
 
 
@@ -106,6 +115,7 @@ def _squares(rows: pd.DataFrame, names: list[str]) -> dict[str, list[object]]:
             "interval": "not estimable",
             "estimate": f"not estimable: {row['note']}",
             "hatch": " ",
+            "alpha": 1.0,
             "ink": MUTED,
         }
         if row["estimable"]:
@@ -115,8 +125,9 @@ def _squares(rows: pd.DataFrame, names: list[str]) -> dict[str, list[object]]:
                 "value": value,
                 "interval": interval,
                 "estimate": f"{value} ({'95% interval ' * sure}{interval}) {row['note']}",
+                "alpha": 1.0 if sure else 0.3,
                 "hatch": "/" if BORROWED in row["note"] else " ",
-                "ink": "white" if abs(row["mean"]) > 0.7 * THETA_RANGE else INK,
+                "ink": "white" if sure and abs(row["mean"]) > 0.7 * THETA_RANGE else INK,
             }
         squares.append(square)
     return {key: [square[key] for square in squares] for key in squares[0]}

@@ -23,14 +23,16 @@ from terrazzo.potts.summaries import has_outline
 from terrazzo.potts.wording import SIGN, facts, outline_rule, summary_text
 
 _TRACES = 4
+_OF_THE_AREA = " It learns the area's prior, and measures θ within smoothed regions."
 
 
 def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> Page:
-    outlined, about_outline = {}, ""
+    smoothing = "The model smooths the cells into one hidden class for each site of a lattice. "
+    outlined, about_maps = {}, "" if lack_of_structure(result) else smoothing
     if has_outline(result) and not lack_of_structure(result):
         share = float(aoi(result, cut=cut, fdr=fdr).sum() / result["tissue"].sum())
         outlined = {"Outline": f"{outline_rule(cut, fdr)}, {share:.0%} of the tissue"}
-        about_outline = "The outline's value changes neither θ nor the sentences above. "
+        about_maps += "The outline's value changes neither θ nor the sentences above. "
     table, names = summary(result), [str(name) for name in result["cell_class"].values]
     regions = [rows for _, rows in table.groupby("region", sort=False) if rows["estimable"].any()]
     chains: list[figure] = []
@@ -38,12 +40,11 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
         draws, title = theta_draws(result, row)
         chains += [Trace(label="θ").show(draws, title).figure]
         chains += [Density(label="θ").show(draws, "Posterior, by chain").figure]
-    beside = Beside.of(cell_table(result), (result.attrs["spacing_y"], result.attrs["spacing_x"]))
+    beside = Beside.of(_cells(result), (result.attrs["spacing_y"], result.attrs["spacing_x"]))
     sections = [
         Section(
             "Where",
-            "The model smooths the cells into one hidden class for each site of a lattice. "
-            f"{about_outline}Drag a map to pan, and hold Ctrl and scroll to zoom.",
+            f"{about_maps}Drag a map to pan, and hold Ctrl and scroll to zoom.",
             _maps(result, names, cut, fdr),
             columns=3,
         ),
@@ -81,15 +82,21 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
         findings=describe(result),
         sections=sections,
         source="Hidden Potts mixture of Li et al., Biostatistics 20:565 (2019). Terrazzo's "
-        "default model adds class abundance with slow trends, a corner-copy cell model and a "
-        "learned prior for the area of interest, and measures θ within smoothed regions.",
+        "default model adds class abundance with slow trends, and a corner-copy cell model."
+        + _OF_THE_AREA
+        * ("aoi_probability" in result),
     )
+
+
+def _cells(result: xr.Dataset) -> pd.DataFrame:
+    cells = cell_table(result)
+    return cells[~result["cell_outside"].values] if "cell_outside" in result else cells
 
 
 def _maps(
     result: xr.Dataset, names: list[str], cut: float | None, fdr: float | None
 ) -> list[figure]:
-    cells = cell_map(cell_table(result), classes=names)
+    cells = cell_map(_cells(result), classes=names)
     if lack_of_structure(result):
         return [cells]
     maps = [cells, ClassMap(result, like=cells).figure]

@@ -10,9 +10,10 @@ from bokeh.models import ColumnDataSource, HoverTool, Label, LinearColorMapper
 from bokeh.palettes import interp_palette
 from numpy.typing import NDArray
 
+from terrazzo.errors import counted
 from terrazzo.io.results import settings_of
 from terrazzo.plots.maps import cell_map, class_key, no_image, packed, piece_images
-from terrazzo.plots.potts.hidden import BlankAoiMap, BlankClassMap, add_outline
+from terrazzo.plots.potts.hidden import BlankAoiMap, BlankClassMap, GivenRegions, add_outline
 from terrazzo.plots.style import ACCENT, BLANK, FONT, MUTED
 from terrazzo.potts.binning import Tissue
 from terrazzo.potts.estimability import lack_of_structure
@@ -51,6 +52,7 @@ class TissueMaps:
         )
         silhouette = LinearColorMapper([BLANK], nan_color="#00000000")
         self.aoi.figure.image(*_IMAGE, source=self._squares, color_mapper=silhouette)
+        self._regions = GivenRegions(self.aoi.figure)
         self._remark = Label(
             x=8,
             y=height / 2,
@@ -73,10 +75,11 @@ class TissueMaps:
         self.classes.clear()
         self.aoi.clear()
         self._border.data = dict(self.aoi.border.data)
-        self._caption(
-            "Lattice: cells in each square",
-            "Run looks for the area where\nthe classes are most intermixed.",
-        )
+        self._regions.source.data = no_image()
+        remark = "Run looks for the area where\nthe classes are most intermixed."
+        if tissue.given:
+            remark = f"Run fits {counted(len(tissue.given), 'given region')}."
+        self._caption("Lattice: cells in each square", remark)
 
     def show(
         self,
@@ -90,19 +93,23 @@ class TissueMaps:
         running = result.attrs["status"] == "running"
         if self._squares.data["image"]:
             self._squares.data = no_image()
-        remark = ""
+        remark, given = "", settings_of(result).get("within")
         if not running and (lack := lack_of_structure(result)):
             remark = textwrap.fill(f"{lack.capitalize()}.", 38)
             self.classes.clear()
         else:
             self.classes.show(result, snapshot=snapshot)
-            if "aoi_probability" not in result:
-                given = settings_of(result).get("within")
-                remark = f"A fit {'in given regions' if given else 'with one region'} has none."
-        if remark:
+            if not (given or "aoi_probability" in result):
+                remark = "A fit with one region has none."
+        if remark or given:
             self.aoi.clear()
         else:
             self.aoi.show(result, cut=cut, fdr=fdr, snapshot=snapshot)
+        if given and not remark:
+            self._regions.show(result)
+            self.aoi.figure.title.text.text = "Regions: hover for their names"
+        elif self._regions.source.data["image"]:
+            self._regions.source.data = no_image()
         if not running and snapshot is None:
             self._border.data = dict(self.aoi.border.data)
         elif len(self._border.data["x0"]):
