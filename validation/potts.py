@@ -201,11 +201,16 @@ def many_classes():
     for classes in 16, 40, 64:
         rng, (first, second) = np.random.default_rng(classes), np.triu_indices(classes, 1)
         tendency = rng.normal(0, 0.2, classes)
-        truth = -0.3 + tendency[first] + tendency[second] + rng.normal(0, 0.3, first.size)
+        truth = -0.7 + tendency[first] + tendency[second] + rng.normal(0, 0.3, first.size)
         abundance = np.linspace(0, -2, classes) - 4 * tendency
         options = {"theta": truth, "theta0": truth, "abundance": abundance, "lattice": (80, 80)}
-        cells = tz.potts.simulate(classes=classes, **options).cells
-        result = fit(cells, 1500, lattice=(80, 80), regions=1, chains=2)
+        cells, drawn = tz.potts.simulate(classes=classes, **options)
+        # The paper's noise grows with the classes, to 62% at 64. The breast cohort has about 20%.
+        corners = cells[["y", "x"]].to_numpy().astype(int) - rng.integers(2, size=(len(cells), 2))
+        spins = drawn["spins"].values[*corners.T]
+        spins = np.where(rng.random(spins.size) < 0.8, spins, rng.permutation(spins))
+        cells["cell_class"] = drawn["cell_class"].values[spins]
+        result = fit(cells, 3000, lattice=(80, 80), regions=1, chains=2)
         known = tz.potts.summary(result).assign(truth=truth).query("estimable")
         for borrowed, pairs in known.groupby(known["note"].str.contains(BORROWED)):
             rows.append(
@@ -219,8 +224,9 @@ def many_classes():
                 }
             )
     method = (
-        "One image of 80 × 80 sites for each, fitted as a whole with two chains of 1,500 "
-        "iterations. The true θ is −0.3, plus parts for each class (sd 0.2) and the pair (0.3)."
+        "One image of 80 × 80 sites for each, fitted as a whole with two chains of 3,000 "
+        "iterations. The true θ is −0.7, plus parts for each class (sd 0.2) and the pair (0.3). A "
+        "fifth of the cells copy no corner. A θ without an interval is a miss."
     )
     show("Many classes", method, rows)
 

@@ -1,4 +1,4 @@
-"""Rewrite docs/validation.md and the pages under it. It takes about an hour of CPU."""
+"""Rewrite docs/validation.md and the pages under it. It takes about an hour and a half of CPU."""
 
 import subprocess
 import sys
