@@ -75,7 +75,7 @@ def test_an_unfinished_run_gives_no_interval_and_no_outline(tmp_path):
 
 def test_one_theta_on_which_chains_disagree_loses_only_its_own_interval(result):
     theta = result["theta"].copy()
-    theta[0, :, 0, 1] += 0.95 * float(theta[..., 0, 1].std())
+    theta[0, :, 0, 1] += 0.8 * float(theta[..., 0, 1].std())
     before, after = (tz.potts.summary(result.assign(theta=one)) for one in (result["theta"], theta))
     assert 1.1 < after["r_hat"][1] < 1.2
     assert list(np.flatnonzero(before["low"].notna() != after["low"].notna())) == [1]

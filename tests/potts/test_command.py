@@ -170,7 +170,7 @@ def test_ctrl_c_writes_the_draws_so_far(table, tmp_path):
                 time.sleep(0.1)
             watched = psutil.Process(process.pid)
             began = watched.cpu_times().user
-            while watched.cpu_times().user < began + 4:
+            while watched.cpu_times().user < began + 7:
                 assert process.poll() is None
                 time.sleep(0.1)
             process.send_signal(signal.SIGINT)

@@ -105,13 +105,14 @@ def test_cells_and_outlines_are_at_their_places(fitted):
 
 def test_the_ground_between_pieces_changes_no_finding():
     far, near = (
-        quick_fit(slide(at), regions=1, spacing=10) for at in (CORNERS, CORNERS // 500 * 10)
+        quick_fit(slide(at), regions=1, spacing=10, iterations=600)
+        for at in (CORNERS, CORNERS // 500 * 10)
     )
     assert (far["x"].ndim, near["x"].ndim) == (2, 1)
     assert tz.potts.summary(far)["mean"][0] == pytest.approx(
         tz.potts.summary(near)["mean"][0], abs=0.1
     )
-    links = [tz.potts.neighbour_check(one, replicates=10)["expected"][0] for one in (far, near)]
+    links = [tz.potts.neighbour_check(one, replicates=100)["expected"][0] for one in (far, near)]
     assert links[0] == pytest.approx(links[1], rel=0.05)
 
 
