@@ -66,13 +66,15 @@ def chains_agree(result: xr.Dataset) -> bool:
 def withheld(result: xr.Dataset) -> Mask:
     """By region and pair, the estimable θ that get no interval."""
     marked = result["estimable"].values.copy()
+    if result.attrs["converged"]:
+        return np.zeros_like(marked)
     if chains_agree(result):
         draws = _estimable_draws(result)
         # Ranks change R-hat little, so only the doubtful need that slower form.
         doubtful = _batch_variance(draws, 2) > (0 if draws.shape[-1] <= _SUSPECTS else 0.06)
         for index in np.flatnonzero(doubtful):
             doubtful[index] = diagnose(draws[..., index])[0] > MAX_R_HAT
-        marked[marked] = doubtful & (not result.attrs["converged"])
+        marked[marked] = doubtful
     return np.asarray(marked)
 
 

@@ -35,6 +35,7 @@ class Sampler:
         layout = make_layout(tissue.present)
         streams = np.random.default_rng(settings.seed).spawn(settings.chains)
         self._chains = [Chain(tissue, layout, settings, rng) for rng in streams]
+        self._finding = settings.model == "default" and self._chains[0].has_flags
         self._history = History(self._chains, tissue.present)
         self._regions: Bytes | None = None  # in which θ is measured, if they were drawn
         self._limit = settings.iterations or settings.max_iterations
@@ -91,8 +92,9 @@ class Sampler:
         self._checkpoint = next(later, round(iteration * _CHECKPOINT_GROWTH))
         self._history.checkpoint()
         window = self._window(rename_chains=True)
-        finding = self._settings.model == "default" and self._chains[0].has_flags
-        moved = finding and FLAG_PRIOR_START <= iteration < self._limit and self._divide(window)
+        moved = (
+            self._finding and FLAG_PRIOR_START <= iteration < self._limit and self._divide(window)
+        )
         if self._settings.iterations is None and iteration >= _MIN_ITERATIONS and not moved:
             result = to_dataset(window, self._regions, self._tissue, self._settings)
             self._convergence = assess(result, self._settings, thorough=False)
@@ -109,8 +111,7 @@ class Sampler:
 
     def _window(self, *, rename_chains: bool = False) -> Window:
         window = self._history.window()
-        default = self._settings.model == "default"
-        if default and self._chains[0].has_flags and window.last > FLAGS_START:
+        if self._finding and window.last > FLAGS_START:
             misnamed = window.misnamed()
             window.swap_names(misnamed)
             if rename_chains:

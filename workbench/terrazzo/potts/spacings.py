@@ -13,7 +13,7 @@ from terrazzo.potts.binning import Tissue, prepare
 from terrazzo.potts.estimability import EMPTY_REGION
 from terrazzo.potts.job import Sampler
 from terrazzo.potts.settings import Settings
-from terrazzo.potts.summaries import cell_regions, summary
+from terrazzo.potts.summaries import cell_regions, estimates, summary
 from terrazzo.run import Status
 
 _NUMBERS, _KEYS = ("mean", "sd", "low", "high", "r_hat", "ess"), ["region", "class_a", "class_b"]
@@ -67,7 +67,7 @@ class CurveSampler:
             )
         if not self._tables:
             return result
-        rows, shape = summary(result)[_KEYS], (-1, *result["estimable"].shape)
+        rows, shape = estimates(result)[_KEYS], (-1, *result["estimable"].shape)
         found = pd.concat(rows.merge(one, how="left", on=_KEYS) for one in self._tables.values())
         notes = found["note"].fillna(EMPTY_REGION).to_numpy(str)
         return result.assign_coords(curve_spacing=list(self._tables)).assign(
