@@ -86,8 +86,8 @@ def boxes(
     rows = rows[rows["theta"].notna() & (rows["box"] != "")]
     order = list(rows.groupby("box")["theta"].median().sort_values(kind="stable").index)
     plot = new_figure(
-        f"θ in the {REGION_NAMES[region]}, by {by}",
-        y_label=_theta_at(study),
+        f"{_theta_at(study)} in the {REGION_NAMES[region]}, by {by}",
+        y_label="θ",
         tools="xpan,xwheel_zoom,reset,save",
         x_range=Range1d(-0.7, max(len(order), 1) - 0.3),
         frame_height=height,
