@@ -67,7 +67,9 @@ def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
     until(lambda: pd.Series(source(tab, "aoi probability", "image"), dtype=float).sum() == saved)
 
 
-def test_odd_names_bad_uploads_and_downloads_of_a_saved_result(server, new_page, fitted, tmp_path):
+def test_odd_names_bad_uploads_and_a_saved_result(server, new_page, simulation, tmp_path):
+    # A short fit would have no outline.
+    fitted = tz.potts.fit(simulation.cells, lattice=(24, 24), progress=False)
     tz.save(fitted, tmp_path / "odd.nc")
     tab = visit(new_page(), server)
     upload(tab, "Open a result", tmp_path / "odd.nc")
