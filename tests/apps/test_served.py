@@ -78,7 +78,7 @@ def test_odd_names_bad_uploads_and_a_saved_result(server, new_page, simulation, 
     visible(tab.get_by_role("slider")).last.press("End")
     see(tab, "Outline: probability above 0.99")
     open_tab(tab, "Interactions")
-    visible(tab.get_by_text(re.compile(r"^θ .*; R-hat.* Enrichment .* times chance"))).wait_for()
+    see(tab, re.compile(r"^θ .*; R-hat.* enrichment .* times chance"))
     see(tab, "Enrichment need not have θ's sign")
     ready_for_mouse(tab)
     square = visible(tab.locator(".bk-Figure")).first.locator(".bk-CartesianFrame")

@@ -147,8 +147,7 @@ def _read_image(file: Path, given: Given) -> Start:
 def _one_slice(image: "xr.DataArray", index: int, name: str) -> "xr.DataArray":
     if not 0 <= index < (count := image.sizes.get("slice", 1)):
         raise InputError(f"There is no slice {index}: the {name} has {count:,}, counted from 0.")
-    said = [*image.attrs.get("notes", ()), f"This is slice {index} of the {name}."]
-    return image.isel(slice=index, missing_dims="ignore").assign_attrs(notes=said)
+    return image.isel(slice=index, missing_dims="ignore")
 
 
 def _read_map(table: Any, given: Given) -> Start:

@@ -1,6 +1,6 @@
 from .comparisons import compare, halves, hazard_model, hazards
 from .exports import export_aoi, load_image
-from .feature_tables import distance_curves, features
+from .feature_tables import distance_curves, features, hot_spot_table
 from .fitting import fit, start
 from .outcomes import (
     LogRank,
@@ -30,6 +30,7 @@ __all__ = [
     "halves",
     "hazard_model",
     "hazards",
+    "hot_spot_table",
     "image_table",
     "kaplan_meier",
     "load_image",

@@ -8,6 +8,7 @@ import xarray as xr
 
 from terrazzo.cohort import parts, summaries
 from terrazzo.cohort.feature_tables import (
+    BESIDE_SHARES,
     MIN_CELLS,
     OF_PAIRS,
     PARTS,
@@ -73,7 +74,7 @@ def compare(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
             for scale in _SCALES:
                 adjusted = groups.compare(found.values, design, _terms(found, scale(shares)))
                 both = groups.held_in_both(both, adjusted)
-            table = table if measure == "niche" else both
+            table = table if measure in BESIDE_SHARES else both
             table["p_beyond_shares"] = both["p"]
         if measure == "theta" and parts.has(study, "neighbours"):
             table = _backed(table, found, measured(study, "enrichment", units, ()), shares, design)
@@ -131,7 +132,7 @@ def hazards(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
             both = table
             for scale in _SCALES:
                 both = in_both(both, cox.hazards(followed, *rows.of(found, scale)), "coef")
-            table = table if measure == "niche" else both
+            table = table if measure in BESIDE_SHARES else both
             table["p_beyond_shares"] = both["p"]
         table.insert(0, "effect", table["coef"])
         table.insert(0, "direction", "one sd higher")
@@ -194,7 +195,8 @@ def halves(
     table = summaries.outcome_table(study)[["patient", "time", "event"]]
     table = table.assign(**{measure: chosen(units_of(study, "patient")).values[0]}).dropna()
     upper = (table[measure] > table[measure].median()).to_numpy(int)
-    noun = {"theta": "θ", "niche": "share", "nearest": "distance"}.get(measure, measure)
+    nouns = {"theta": "θ", "niche": "share", "nearest": "distance", "hot_spots": str(feature)}
+    noun = nouns.get(measure, measure)
     names = pd.Index([f"lower {noun}", f"higher {noun}"])
     return table.assign(group=pd.Categorical.from_codes(upper, names))
 
@@ -290,7 +292,7 @@ def _remarked(
         notes = with_remark(notes, failed, _NOT_BY_AREA if measure == "enrichment" else _NOT_BEYOND)
     own = [", ".join(dict.fromkeys(names[row[row >= 0]])) for row in found.classes]
     table = table.assign(shares_of=own)
-    if measure == "niche":
+    if measure in BESIDE_SHARES:
         more = np.where(table["p_beyond_shares"] < ALPHA, "It says more", "It may say no more")
         remark = more + (" than the shares of " + table["shares_of"] + ".").astype(object)
         notes = with_remark(notes, table["p"] < ALPHA, remark)

@@ -16,6 +16,7 @@ from terrazzo.errors import InputError, Option, listing, require_choice
 from terrazzo.neighbours.settings import WHOLE_IMAGE
 from terrazzo.outcomes.pooling import log_ratios, pool
 from terrazzo.outcomes.settings import Level
+from terrazzo.scan import hot_spots
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 # The tested measures, and the part of a study that each comes from.
@@ -24,9 +25,13 @@ PARTS = {
     "enrichment": "neighbours",
     "nearest": "neighbours",
     "niche": "niches",
+    "hot_spots": "hot_spots",
     "theta": "theta",
 }
 OF_PAIRS = "enrichment", "nearest", "theta"
+# These are reported as they are, and a second test says whether their classes' shares explain them.
+BESIDE_SHARES = "niche", "hot_spots"
+HOT_SPOT_CELLS = 10_000  # a count of hot spots is for this many cells
 MIN_CELLS = 10  # of each class of a pair, in a patient
 _MARKERS = 3  # classes of a niche
 
@@ -58,7 +63,7 @@ def features(
 
     Args:
         study: A cohort's result, or a neighbours or a niches result.
-        measure: "share", "enrichment", "nearest", "niche" or "theta".
+        measure: "share", "enrichment", "nearest", "niche", "hot_spots" or "theta".
         by: "patient" pools each patient's images, apart for each group that it is in. "image"
             gives a row an image. The first columns are patient, any image, and any group.
         region: Which θ.
@@ -131,8 +136,8 @@ def measured(study: xr.Dataset, measure: str, units: Units, regions: Sequence[st
         return _plain(study["cell_class"].values, class_shares(study, units))
     if measure == "theta":
         return _theta(study, units, regions)
-    own = {"enrichment": _enrichment, "nearest": _nearest, "niche": _niches}[measure]
-    return own(parts.result_of(study, PARTS[measure]), units)
+    own = {"enrichment": _enrichment, "nearest": _nearest, "niche": _niches, "hot_spots": _hot}
+    return own[measure](parts.result_of(study, PARTS[measure]), units)
 
 
 def _plain(names: np.ndarray, values: Doubles) -> Features:
@@ -201,6 +206,26 @@ def _niches(found: xr.Dataset, units: Units) -> Features:
     marking = np.take_along_axis(marking, classes, axis=1)
     classes[:, 1:][marking[:, 1:] < np.maximum(0.1 * marking[:, :1], 0)] = -1
     return replace(_plain(found["niche"].values, shares), classes=classes)
+
+
+def _hot(found: xr.Dataset, units: Units) -> Features:
+    """Images differ in size, so counts are by cells, and areas are in per cent of the tissue's."""
+    cells, tissue = found["cells"].values.sum(axis=1, keepdims=True), found["scanned_area"].values
+    with np.errstate(invalid="ignore"):
+        counts = units.mean(HOT_SPOT_CELLS * found["count"].values / cells, cells)
+    areas = units.mean(100 * found["area"].values / tissue, np.nan_to_num(tissue))
+    scanned = list(map(str, found["scanned_class"].values))
+    names = np.array([f"{name} {what}" for what in ("count", "area") for name in scanned], object)
+    classes = pd.Index(found["cell_class"].values).get_indexer(pd.Index(scanned * 2))
+    return replace(_plain(names, np.vstack([counts, areas])), classes=classes[:, None])
+
+
+def hot_spot_table(study: xr.Dataset) -> pd.DataFrame:
+    """One row for each image and class of `hot_spots`: their count and area, and the best p.
+
+    Areas are in the square of the cells' unit. An image that was not scanned has a reason.
+    """
+    return hot_spots.table(parts.result_of(study, "hot_spots"))
 
 
 def _theta(study: xr.Dataset, units: Units, regions: Sequence[str]) -> Features:

@@ -4,7 +4,8 @@ from collections.abc import Sequence
 
 import pandas as pd
 
-from terrazzo.cohort.text_tables import MEASURE_NAMES, Row, effect_text, ranked
+from terrazzo.cohort.feature_tables import BESIDE_SHARES
+from terrazzo.cohort.text_tables import MEASURE_NAMES, Row, effect_text, hot_spot_unit, ranked
 from terrazzo.errors import counted
 from terrazzo.outcomes.features import ALPHA
 from terrazzo.outcomes.groups import MIN_GROUP, Design
@@ -17,6 +18,7 @@ _PLURALS = {
     "enrichment": "enrichment",
     "nearest": "nearest distances",
     "niche": "niche shares",
+    "hot_spots": "hot spots",
     "theta": "θ",
 }
 _LISTED = 2  # findings of a measure, after its clearest
@@ -162,8 +164,8 @@ def _measure(rows: Sequence[Row]) -> str:
 
 
 def _beyond_shares(row: Row) -> str:
-    """Whether a niche says more than the shares of its classes do."""
-    if row["measure"] != "niche":
+    """Whether a niche, or hot spots, say more than the shares of their classes do."""
+    if row["measure"] not in BESIDE_SHARES:
         return ""
     beyond, plain = row["p_beyond_shares"], row.get("auc_of_share")
     figures: list[str] = (
@@ -187,6 +189,9 @@ def _classes(row: Row) -> str:
 def _subject(row: Row) -> str:
     if row["measure"] == "nearest":
         return f"the distance from {row['class_a']} to the nearest {row['class_b']}"
+    if row["measure"] == "hot_spots":
+        name, _, what = row["feature"].rpartition(" ")
+        return f"the {what} of {name} hot spots"
     if row["class_a"]:
         return f"the {MEASURE_NAMES[row['measure']]} of {_classes(row)}"
     return f"the share of {'the niche ' * (row['measure'] == 'niche')}{row['feature']}"
@@ -220,6 +225,8 @@ def _figures(row: Row) -> str:
         size = f"{effect} a step"
     else:
         size = f"{row['direction']} = {effect}"
+    if row["measure"] == "hot_spots" and "hazard_ratio" not in row:
+        size += f" {hot_spot_unit(row['feature'])}"
     sure = (
         p_phrase(row["p"]) if row["named"] else f"q {'= ' * (row['q'] >= 0.001)}{p_text(row['q'])}"
     )

@@ -11,6 +11,7 @@ from rich.console import Console
 
 from terrazzo.cohort.job import CohortJob
 from terrazzo.cohort.measures import FITS_VERSION, stages
+from terrazzo.cohort.parts import NOUNS
 from terrazzo.cohort.settings import Settings
 from terrazzo.cohort.store import Store
 from terrazzo.errors import InputError, Option
@@ -35,6 +36,7 @@ def start(
     radius: Radius | None = Settings.radius,
     within: Within | None = Settings.within,
     k: int | None = Settings.k,
+    hot_spots: Sequence[str] | None = Settings.hot_spots,
     reading: Mapping[str, Any] | None = None,
     recode: Mapping[str, str | None] | None = Settings.recode,
     images: TableSource | None = None,
@@ -93,6 +95,7 @@ def start(
         radius=radius,
         within=regions_given.description if regions_given else None,
         k=k,
+        hot_spots=cast(list[str] | None, hot_spots),
         model=model,
         regions=regions,
         spacing=spacing,
@@ -151,7 +154,7 @@ def start(
         check(job.result(stopped=False))
     if store:
         store.open(shared if spacing is None else None, found.unit, digests)
-    reused = " and ".join(run.name for run in runs if run.result is not None)
+    reused = " and ".join(NOUNS[run.name] for run in runs if run.result is not None)
     said = (f"Reusing the saved {reused}. " * bool(reused) + fits.refits).strip()
     if fits.refits and callable(progress):
         progress(Status(fits.refits))

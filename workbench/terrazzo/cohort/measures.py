@@ -19,6 +19,8 @@ from terrazzo.niches import settings as niches
 from terrazzo.niches.job import NichesJob
 from terrazzo.potts import settings as potts
 from terrazzo.potts.measure import Theta
+from terrazzo.scan.hot_spots import HotSpotsJob
+from terrazzo.scan.settings import HotSpotSettings
 from terrazzo.settings import Declared
 from terrazzo.tissue import inventory
 from terrazzo.tissue.lattice import round_spacing
@@ -31,6 +33,7 @@ FITS_VERSION = Theta.version
 _ON_ALL_IMAGES: dict[str, tuple[type[Declared], Callable[..., MethodJob]]] = {
     "neighbours": (neighbours.Settings, NeighboursJob),
     "niches": (niches.Settings, NichesJob),
+    "hot_spots": (HotSpotSettings, HotSpotsJob),
 }
 
 
@@ -61,7 +64,7 @@ def stages(
 
 def as_study(result: xr.Dataset) -> xr.Dataset:
     """Make a neighbours or a niches result a study with that measure and the classes' shares."""
-    require_method(result, "cohort", *_ON_ALL_IMAGES)
+    require_method(result, "cohort", "neighbours", "niches")
     if (name := result.attrs["method"]) == "cohort":
         return result
     if result.attrs["status"] in ("running", "stopped"):

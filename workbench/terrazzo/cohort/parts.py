@@ -10,7 +10,13 @@ from terrazzo.errors import InputError, Option
 from terrazzo.io.results import require_method
 from terrazzo.tissue import inventory
 
-NOUNS = {"shares": "shares", "neighbours": "neighbours", "niches": "niches", "theta": "θ"}
+NOUNS = {
+    "shares": "shares",
+    "neighbours": "neighbours",
+    "niches": "niches",
+    "hot_spots": "hot spots",
+    "theta": "θ",
+}
 # A niches result has `image` for each site, and so lists its images under another name.
 _IN_STUDY = {"niches": {"image": "site_image", "each_image": "image"}}
 _OWN = "reason"  # a method may skip an image that the others take
@@ -46,6 +52,8 @@ def require(study: xr.Dataset, measure: str) -> None:
         return
     standing = standings(study).get(measure)
     why = f"Run it with {Option('measures', [measure])}."
+    if measure == "hot_spots":
+        why = f"Name the classes to scan with {Option('hot_spots')}."
     if standing:
         why = standing.reason or "The run has not come so far."
     raise InputError(f"This study has no {NOUNS.get(measure, measure)}. {why}")

@@ -9,9 +9,10 @@ from terrazzo.io.cells.settings import reading_setting
 from terrazzo.neighbours import settings as neighbours
 from terrazzo.niches import settings as niches
 from terrazzo.potts import settings as potts
+from terrazzo.scan import settings as scan
 from terrazzo.settings import Declared, Setting, setting
 
-MEASURES = "shares", "neighbours", "niches", "theta"  # from the quickest
+MEASURES = "shares", "neighbours", "niches", "hot_spots", "theta"  # from the quickest
 _OWN_OPTIONS = {"radius": "neighbours", "within": "neighbours", "k": "niches"}
 
 
@@ -26,7 +27,9 @@ class Settings(potts.Settings):
     """Everything, besides the cells, that decides a cohort's numbers."""
 
     measures: list[str] | None = setting(
-        None, f"What to measure: any of {', '.join(MEASURES)}. By default, all, in that order."
+        None,
+        f"What to measure: any of {', '.join(MEASURES)}. By default, all, in that order; hot "
+        "spots only of the classes that are named.",
     )
     radius: neighbours.Radius | None = _for_cohorts("radius", neighbours.Settings)
     within: str | None = _for_cohorts(
@@ -36,6 +39,7 @@ class Settings(potts.Settings):
         "GeoJSON, or a niches result.",
     )
     k: int | None = _for_cohorts("k", niches.Settings, section="")
+    hot_spots: list[str] | None = _for_cohorts("hot_spots", scan.HotSpotSettings)
     regions: int = _for_cohorts(
         "regions",
         help="2 fits each image twice: with a background and an area of interest, and as a whole. "
@@ -69,6 +73,11 @@ class Settings(potts.Settings):
             for name in names or [""]:
                 require_choice("measures", name, MEASURES)
             object.__setattr__(self, "measures", [name for name in MEASURES if name in names])
+        named = [self.hot_spots] if isinstance(self.hot_spots, str) else self.hot_spots
+        classes = [] if named is None else list(dict.fromkeys(map(str, named)))
+        object.__setattr__(self, "hot_spots", classes or None)
+        if "hot_spots" in (self.measures or ()) and not classes:
+            raise InputError(f"Name the classes to scan for hot spots with {Option('hot_spots')}.")
         object.__setattr__(self, "radius", neighbours.Settings(radius=self.radius).radius)
         for name, measure in _OWN_OPTIONS.items():
             if getattr(self, name) is not None and measure not in self.chosen:
@@ -85,4 +94,6 @@ class Settings(potts.Settings):
 
     @property
     def chosen(self) -> list[str]:
-        return list(self.measures or MEASURES)
+        asked = {*(self.measures or MEASURES)} - {"hot_spots"}
+        asked |= {"hot_spots"} if self.hot_spots else set()
+        return [name for name in MEASURES if name in asked]

@@ -12,6 +12,7 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort.measure import Measure, Record
+from terrazzo.cohort.parts import NOUNS
 from terrazzo.cohort.store import Store
 from terrazzo.errors import InputError
 from terrazzo.io.files import WriteError
@@ -59,12 +60,12 @@ class WholeRun:
             status = self._job.step()
         except InputError as error:
             self._skip(error)
-            return Status(f"No {self.name}")
+            return Status(f"No {NOUNS[self.name]}")
         if self._job.finished:
             self.result = self._job.result(stopped=False)
             if self._store:
                 self._store.put_result(self.name, self._job.identity, self.result)
-        return Status(f"{self.name.capitalize()}: {status.message}", 0, status.fraction)
+        return Status(f"{NOUNS[self.name].capitalize()}: {status.message}", 0, status.fraction)
 
     def _skip(self, error: InputError) -> None:
         asked_for = any(option.name in self._given for option in error.options)

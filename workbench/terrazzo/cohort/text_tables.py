@@ -8,7 +8,7 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort import parts
-from terrazzo.cohort.feature_tables import measured
+from terrazzo.cohort.feature_tables import HOT_SPOT_CELLS, measured
 from terrazzo.cohort.summaries import class_pairs, ranked_pairs
 from terrazzo.cohort.units import units_of
 from terrazzo.outcomes.wording import p_text, ratio_text
@@ -20,6 +20,7 @@ MEASURE_NAMES = {
     "enrichment": "enrichment",
     "nearest": "nearest distance",
     "niche": "niche",
+    "hot_spots": "hot spots",
     "theta": "θ",
 }
 _SHARES = "share", "niche"
@@ -30,6 +31,8 @@ def value_text(value: float, measure: str, *, difference: bool = False) -> str:
     """A feature's value, or a difference of two. Shares are in per cent."""
     if not np.isfinite(value):
         return ""
+    if measure == "hot_spots" and not difference:
+        return f"{value:.2f}"
     if measure not in _SHARES:
         return signed(value)
     decimals = 1 if abs(value) >= 0.01 or value == 0 else 2 if abs(value) >= 0.001 else 3
@@ -50,8 +53,14 @@ def effect_text(row: Row) -> tuple[str, str]:
     return middle, f"{low} to {high}"
 
 
+def hot_spot_unit(feature: str) -> str:
+    return "% of the tissue" if feature.endswith("area") else f"in {HOT_SPOT_CELLS:,} cells"
+
+
 def feature_text(row: Row) -> str:
     """The feature of a row of `compare` or `hazards`, as a label."""
+    if row["measure"] == "hot_spots":
+        return f"{row['feature']}, {hot_spot_unit(row['feature'])}"
     if not row["class_a"]:
         return str(row["feature"])
     link = " → " if row["measure"] == "nearest" else " | "
@@ -128,7 +137,9 @@ def interaction_text(study: xr.Dataset, measure: str | None = None) -> pd.DataFr
             value_text(row[one], str(measure)) for one in ("low", "median", "high")
         )
         rows.append([feature_text(row), median, f"{low} to {high}", row["patients"]])
-    first = {"share": "Class", "niche": "Niche"}.get(str(measure), "Classes")
+    first = {"share": "Class", "niche": "Niche", "hot_spots": "Feature"}.get(
+        str(measure), "Classes"
+    )
     middle = f"Median {'share' if measure in _SHARES else MEASURE_NAMES[str(measure)]}"
     return pd.DataFrame(rows, columns=[first, middle, "Middle half", "Patients"])
 

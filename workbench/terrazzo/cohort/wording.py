@@ -21,6 +21,7 @@ from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.outcomes.wording import events_text
 from terrazzo.potts.wording import signed
+from terrazzo.scan.settings import LEVEL
 
 _NAMED = 3
 _MOST_UNCONVERGED = 0.25  # of the images; the verdict gives the count in any case
@@ -65,11 +66,23 @@ def describe(study: xr.Dataset) -> list[str]:
         sentences += [*survival_findings(hazards(study)), events_sentence(study)]
     if sentences and settings["covariates"]:
         sentences[-1] += f" The tests are adjusted for {in_words(settings['covariates'])}."
-    return [*(sentences or _typical(study)), *_caveats(study)]
+    return [*(sentences or _typical(study)), *hot_spot_sentences(study), *_caveats(study)]
 
 
 def events_sentence(study: xr.Dataset) -> str:
     return f"The follow-up has {events_text(*events_read(study))}."
+
+
+def hot_spot_sentences(study: xr.Dataset) -> list[str]:
+    """How common each scanned class's hot spots are, beside how common chance makes them."""
+    if not parts.has(study, "hot_spots"):
+        return []
+    counts = parts.result_of(study, "hot_spots")["count"].to_pandas().dropna()
+    found = [f"{name} in {(own > 0).sum():,}" for name, own in counts.items()]
+    return [
+        f"Of {counted(len(counts), 'scanned image')}, there are hot spots of {in_words(found)}. "
+        f"Chance alone would give a class one in up to {LEVEL:.0%} of the images."
+    ]
 
 
 def _radius(study: xr.Dataset) -> str:
@@ -81,7 +94,7 @@ def _typical(study: xr.Dataset) -> list[str]:
     """With no outcomes, what the median patient has."""
     sentences = []
     for measure in measures_of(study):
-        if measure == "nearest":
+        if measure in ("nearest", "hot_spots"):
             continue
         if (table := spread_table(study, measure)).empty:
             sentences.append(f"No {MEASURE_NAMES[measure]} could be estimated for any patient.")

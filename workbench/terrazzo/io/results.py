@@ -14,7 +14,7 @@ from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.folders import SWAP
 
-FORMAT_VERSION = 4  # docs/results.md says what each one added
+FORMAT_VERSION = 5  # docs/results.md says what each one added
 MAX_LOADED_BYTES = 4 * 2**30  # a small compressed file can claim to hold any amount
 FITS, FITS_MARKER = "images", "cohort.json"  # where a cohort keeps its fits
 

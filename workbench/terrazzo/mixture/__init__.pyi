@@ -1,5 +1,7 @@
 from .baselines import baseline
 from .fitting import fit, start
+from .gene_sets import add_gene_sets, over_representation
+from .groups import group_support, suggest_groups
 from .patients import group_patients, interaction_profiles, patient_groups
 from .scoring import adjusted_rand_index
 from .settings import Linkage
@@ -19,6 +21,7 @@ from .wording import describe
 __all__ = [
     "Linkage",
     "Simulation",
+    "add_gene_sets",
     "adjusted_rand_index",
     "agreement",
     "baseline",
@@ -30,10 +33,13 @@ __all__ = [
     "gene_lists",
     "gene_table",
     "group_patients",
+    "group_support",
     "interaction_profiles",
+    "over_representation",
     "patient_groups",
     "simulate",
     "start",
+    "suggest_groups",
     "summary",
     "tree",
 ]

@@ -5,6 +5,7 @@ from collections.abc import Callable
 import pandas as pd
 import xarray as xr
 
+from terrazzo.mixture.gene_sets import over_representation
 from terrazzo.mixture.summaries import gene_lists, gene_table, summary
 from terrazzo.outputs import Output, Outputs
 
@@ -16,12 +17,25 @@ def with_groups(result: xr.Dataset, k: int | None) -> xr.Dataset:
     return marked if k is None else marked.assign_attrs(groups=int(k))
 
 
-def _table(name: str, about: str, make: Callable[[xr.Dataset, int | None], pd.DataFrame]) -> Output:
-    return Output(name, about, lambda result, _: make(result, result.attrs.get("groups")))
+def _table(
+    name: str,
+    about: str,
+    make: Callable[[xr.Dataset, int | None], pd.DataFrame],
+    needs: str = "gene",
+) -> Output:
+    return Output(
+        name,
+        about,
+        lambda result, _: make(result, result.attrs.get("groups")),
+        when=lambda result: needs in result.dims,
+    )
 
 
 outputs = Outputs(
     _table("summary.csv", "One row for each cluster or group.", summary),
     _table("clusters.csv", "Each name, with its cluster and its confidence.", gene_table),
     _table("gene_lists.csv", "A column of names for each cluster or group.", gene_lists),
+    _table(
+        "gene_sets.csv", "Each gene set's over-representation.", over_representation, "gene_set"
+    ),
 )

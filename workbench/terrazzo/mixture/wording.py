@@ -6,13 +6,16 @@ import xarray as xr
 
 from terrazzo.errors import counted
 from terrazzo.io.results import settings_of
+from terrazzo.mixture.gene_sets import FALSE_DISCOVERIES, over_representation
+from terrazzo.mixture.groups import FIRM, group_support, parts_left_out
 from terrazzo.mixture.settings import MAX_CLUSTERS
-from terrazzo.mixture.summaries import agreement, summary
+from terrazzo.mixture.summaries import agreement, clusters, summary
 
 SURE = 0.8  # a confidence
 _MAX_GAP = 0.1  # between the agreement within chains and between them
 _MIN_FIRM = 0.5  # the index between a chain's own draws, below which they differ widely
 _MIN_KEPT = 50
+_LISTED_SETS = 3  # of each cluster
 
 
 def verdict(result: xr.Dataset) -> tuple[bool, str]:
@@ -58,6 +61,7 @@ def describe(result: xr.Dataset) -> list[str]:
     low, high = np.quantile(result["n_clusters"].values, [0.025, 0.975], method="nearest")
     sure = float((result["confidence"] >= SURE).mean())
     sentences = [
+        *_suggestion(result),
         f"The {counted(sum(sizes), item)} form {counted(len(sizes), 'cluster')} of "
         f"{_span(min(sizes), max(sizes))} each. In 95% of its draws the sampler had "
         f"{_span(low, high)} clusters.",
@@ -73,12 +77,62 @@ def describe(result: xr.Dataset) -> list[str]:
             else "are cut finer than the data show, so their borders are not natural gaps"
         )
         sentences.append(f"The groups shown, {k:,} in all, {made}.")
+    if "gene_set" in result.dims:
+        sentences.append(_meaning(result))
     if result["expression"].count("replicate").max() < 2:
         sentences.append(
             "There are no replicates, so noise cannot be told from real differences. Noisy "
             f"{item}s tend to form clusters of their own."
         )
     return sentences
+
+
+def _suggestion(result: xr.Dataset) -> list[str]:
+    """None if there is one cluster."""
+    sentences, parts = [], parts_left_out(result)
+    for best in group_support(result).query("suggested").to_dict("records"):
+        count, sizes = best["groups"], np.bincount(clusters(result, best["groups"]))[1:]
+        holds = "hold" if best["hold"] >= FIRM else "hold only loosely, so their borders are soft,"
+        opening = f"{count} broad groups are suggested, of {_span(sizes.min(), sizes.max())} "
+        opening += f"{result.attrs['item']}s each."
+        if count == result["cluster"].max():
+            opening = f"No broader grouping is suggested than the {count} clusters themselves."
+        sentences.append(
+            f"{opening} They explain {best['explained']:.0%} of the variance, and {holds} when "
+            f"{parts} are left out (Jaccard index {best['hold']:.2f} for the weakest)."
+        )
+    return sentences
+
+
+def _meaning(result: xr.Dataset) -> str:
+    table = over_representation(result, result.attrs.get("groups"))
+    label, found = str(table.columns[0]), table[table["q"] < FALSE_DISCOVERIES]
+    if found.empty:
+        return f"No gene set is over-represented in any {label}, at q < {FALSE_DISCOVERIES}."
+    best = found.loc[found["p"].idxmin()]
+    return (
+        f"Gene sets are over-represented in {counted(found[label].nunique(), label)}, at q < "
+        f"{FALSE_DISCOVERIES}. The clearest is {best['gene_set']}, in {label} {best[label]}: "
+        f"{best['overlap']:,} of its {best['size']:,} genes, where {best['expected']:.1f} are "
+        f"expected (q = {best['q']:.2g})."
+    )
+
+
+def gene_set_text(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
+    """The clearest over-represented sets of each cluster or group, formatted for people."""
+    table = over_representation(result, k)
+    label = str(table.columns[0])
+    table = table[table["q"] < FALSE_DISCOVERIES].groupby(label).head(_LISTED_SETS)
+    columns = {
+        label.capitalize(): table[label],
+        "Gene set": table["gene_set"],
+        "Shared": table["overlap"].map("{:,}".format),
+        f"In the {label}": table["size"].map("{:,}".format),
+        "In the set": table["set_size"].map("{:,}".format),
+        "Fold": table["fold"].map("{:.1f}".format),
+        "q": table["q"].map("{:.2g}".format),
+    }
+    return pd.DataFrame(columns)
 
 
 def summary_text(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:

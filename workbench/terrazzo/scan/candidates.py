@@ -1,5 +1,8 @@
 """Rank bright, round spots in the lungs. They are research candidates, and never a diagnosis."""
 
+from collections.abc import Iterator
+from typing import Any
+
 import numpy as np
 import xarray as xr
 from scipy import ndimage
@@ -11,11 +14,12 @@ from terrazzo.scan.dataset import Measures, digest, run_attributes, with_candida
 from terrazzo.scan.grids import image_frame
 from terrazzo.scan.layout import grid_layout
 from terrazzo.scan.likelihood import Likelihood
-from terrazzo.scan.lungs import lung_mask
+from terrazzo.scan.lungs import AIR_HU, bridged, lung_mask
 from terrazzo.scan.search import Searcher
 from terrazzo.scan.settings import MAX_PIXELS, NoduleSettings, Settings
+from terrazzo.scan.solids import PASSES, Part, Stack
 from terrazzo.scan.summaries import rates
-from terrazzo_kernels.arrays import Doubles, Integers, Mask
+from terrazzo_kernels.arrays import Integers, Mask
 
 CAUTION = "These are research candidates, never a diagnosis. Vessels look much like nodules."
 _PENALTY = 0.25
@@ -43,7 +47,7 @@ def roundness(points: Integers) -> float:
 
 
 class Ranking:
-    """The job: one slice a step."""
+    """The job: find the lungs, a slice a step, and then search them."""
 
     def __init__(self, frame: xr.Dataset, settings: NoduleSettings, *, find_lungs: bool) -> None:
         assert settings.pixel_size is not None
@@ -54,58 +58,91 @@ class Ranking:
         self._masks = np.zeros(self._planes.shape, bool)
         self._hounsfield = bool(np.nanmin(self._planes) < -700)
         self._found: list[Measures] = []
-        self._done = 0
-
-    @property
-    def finished(self) -> bool:
-        return self._done == len(self._planes)
+        self._steps, self.finished = self._work(), False
 
     def step(self) -> Status:
-        plane, mask = self._planes[self._done].astype(float), self._given[self._done]
-        if self._find_lungs and mask.any():
-            mask = mask & lung_mask(plane, hounsfield=self._hounsfield, pixel_size=self._size)
-        if mask.sum() > 1:
-            self._found += self._search(plane, mask)
-        self._masks[self._done] = mask
-        self._done += 1
-        count = len(self._planes)
-        return Status(f"Slice {self._done:,} of {count:,}", self._done, self._done / count)
+        status = next(self._steps, None)
+        self.finished = status is None
+        return status or Status("Ranked the candidates", len(self._planes), 1.0)
 
-    def _search(self, plane: Doubles, mask: Mask) -> list[Measures]:
+    def _work(self) -> Iterator[Status]:
+        count = len(self._planes)
+        for at, mask in enumerate(self._masks):
+            mask[:] = self._given[at]
+            if self._find_lungs and mask.any():
+                plane = self._planes[at].astype(float)
+                mask[:] &= lung_mask(plane, hounsfield=self._hounsfield, pixel_size=self._size)
+            yield Status(f"Lungs: slice {at + 1:,} of {count:,}", at + 1, 0.4 * (at + 1) / count)
+        if self._find_lungs and count > 1:
+            self._masks = bridged(self._masks, self._settings.slice_spacing or 1) & self._given
+        if self._masks.sum() < 2:
+            return
+        inside = self._planes[self._masks].astype(float)
+        data = Likelihood("gaussian", inside, np.ones(inside.size))
+        if count == 1:
+            self._found = self._search_slice(self._masks[0], data)
+        else:
+            yield from self._search_stack(data)
+
+    def _search_slice(self, mask: Mask, data: Likelihood) -> list[Measures]:
         box = ndimage.find_objects(mask.astype(np.int8))[0]
-        layout, points = grid_layout(mask[box]), np.argwhere(mask)
-        size, wanted = self._size, self._settings.max_clusters
-        data, found = Likelihood("gaussian", plane[mask], np.ones(layout.count)), []
+        layout, points = grid_layout(mask[box]), np.argwhere(mask[None])
+        size, wanted, found = self._size, self._settings.max_clusters, []
         # Under one generous cap, a small nodule would be swallowed by the vessels beside it.
         for fraction in _DIAMETERS:
             largest = np.pi * (fraction * self._settings.max_diameter / size / 2) ** 2
             settings = Settings(max_share=min(largest / layout.count, 0.25), penalty=_PENALTY)
             for zone in Searcher(layout, data, settings, floor=0).zones(max(_SEARCHED, wanted)):
-                shape = roundness(points[zone.members])
-                found.append((zone.score * shape**_ROUNDNESS_POWER, shape, zone.members))
-        taken = np.zeros(layout.count, bool)
-        kept: list[Measures] = []
-        for score, shape, members in sorted(found, key=lambda zone: -zone[0]):
-            if len(kept) < wanted and not taken[members].any():
-                taken |= members
-                kept.append(
-                    {
-                        "slice": self._done,
-                        "points": points[members],
-                        "members": members.sum(),
-                        "diameter": 2 * size * np.sqrt(members.sum() / np.pi),
-                        "roundness": shape,
-                        "rate_inside": data.values[members].mean(),
-                        "llr": data.llr(members, 1.0),
-                        "score": score,
-                    }
-                )
-        return kept
+                own = points[zone.members]
+                found.append(Part(zone.score * roundness(own) ** _ROUNDNESS_POWER, own))
+        return [
+            self._measured(part, data)
+            | {
+                "diameter": 2 * size * np.sqrt(len(part.points) / np.pi),
+                "roundness": roundness(part.points),
+            }
+            for part in _apart(found, self._masks.shape, wanted)
+        ]
+
+    def _search_stack(self, data: Likelihood) -> Iterator[Status]:
+        box = ndimage.find_objects(self._masks.view(np.int8))[0]
+        corner, mask, lung = [side.start for side in box], self._masks[box], data.background[0]
+        # Grey values have no scale, and a mask may lie in tissue. The brightest then stand in.
+        tissue = 0 if self._hounsfield and lung < AIR_HU else np.quantile(data.values, 0.999)
+        excess = np.zeros(mask.shape, np.float32)
+        excess[mask] = (data.values - lung) / ((tissue - lung) or np.ptp(data.values) or 1)
+        voxel = np.array([self._settings.slice_spacing, self._size, self._size], float)
+        stack, wanted = (
+            Stack(excess.clip(None, PASSES[0][1]), mask, voxel),
+            self._settings.max_clusters,
+        )
+        found: list[Part] = []
+        for done, (blur, ceiling) in enumerate(PASSES, 1):
+            found += stack.parts(blur, ceiling, self._settings.max_diameter, 2 * wanted)
+            message = f"Searching in three dimensions: pass {done} of {len(PASSES)}"
+            yield Status(message, len(self._planes), 0.4 + 0.59 * done / len(PASSES))
+        for score, points in _apart(found, mask.shape, wanted):
+            shape = stack.shape(points)
+            sizes = {name: getattr(shape, name)[0] for name in ("diameter", "roundness", "volume")}
+            sizes["length"] = shape.axes.max()
+            self._found.append(self._measured(Part(score, points + corner), data) | sizes)
+
+    def _measured(self, part: Part, data: Likelihood) -> dict[str, Any]:
+        members = np.zeros_like(self._masks)
+        members[*part.points.T] = True
+        members = members[self._masks]
+        return {
+            "points": part.points,
+            "members": len(part.points),
+            "rate_inside": data.values[members].mean(),
+            "llr": data.llr(members, 1.0),
+            "score": part.score,
+        }
 
     def result(self, *, stopped: bool) -> xr.Dataset:
         verdict = CAUTION
         if not self.finished:
-            verdict = f"Only {self._done:,} of {len(self._planes):,} slices are searched. {CAUTION}"
+            verdict = "The search has not come to its end, so there is no candidate yet."
         elif not self._masks.any():
             verdict = "No lung was found, so nothing was searched. Give a mask of where to look."
         settings = vars(self._settings) | {
@@ -118,3 +155,13 @@ class Ranking:
             verdict=verdict,
             value_name="HU" if self._hounsfield else "grey value",
         )
+
+
+def _apart(parts: list[Part], shape: tuple[int, ...], count: int) -> list[Part]:
+    """The best parts that do not overlap."""
+    taken, kept = np.zeros(shape, bool), list[Part]()
+    for part in sorted(parts, key=lambda part: -part.score):
+        if len(kept) < count and not taken[*part.points.T].any():
+            taken[*part.points.T] = True
+            kept.append(part)
+    return kept

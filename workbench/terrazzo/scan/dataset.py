@@ -84,12 +84,12 @@ def with_clusters(
 
 
 def with_candidates(frame: xr.Dataset, found: Sequence[Measures], searched: Mask) -> xr.Dataset:
-    """`searched` is (slice, row, column), and each candidate has its `slice` and its `points`."""
-    ranked = sorted(found, key=lambda candidate: -candidate["score"])
+    """`searched` is (slice, row, column). The candidates are ranked, and have `points` in it."""
     zone, value = np.zeros(searched.shape, np.int32), frame["value"]
-    for rank, candidate in enumerate(ranked, 1):
-        zone[candidate["slice"], *candidate["points"].T] = rank
-    result = _ranked(frame, _columns(ranked, _OF_CANDIDATES), zone.reshape(value.shape))
+    for rank, candidate in enumerate(found, 1):
+        zone[*candidate["points"].T] = rank
+    names = _OF_CANDIDATES + ("volume", "length") * (len(searched) > 1)
+    result = _ranked(frame, _columns(found, names), zone.reshape(value.shape))
     return result.assign(scanned=(value.dims, searched.reshape(value.shape).copy()))
 
 

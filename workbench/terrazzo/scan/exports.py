@@ -3,6 +3,7 @@
 import io
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 
 from terrazzo.errors import InputError
@@ -23,10 +24,11 @@ from terrazzo.tissue.pieces import is_packed, unpacked
 from terrazzo.tissue.settings import Origin, Placement
 
 
-def outlines(result: xr.Dataset) -> list[Shape]:
+def outlines(result: xr.Dataset, *, plane: int | None = None) -> list[Shape]:
     """Each cluster as a shapely geometry: polygons, or points for regions that have none.
 
-    Regions with no position give None.
+    Of a stack, it is drawn in one `plane`: by default the slice where it is largest. A cluster
+    that is not in that slice, or whose regions have no position, gives None.
     """
     import shapely
 
@@ -36,9 +38,16 @@ def outlines(result: xr.Dataset) -> list[Shape]:
         return [
             shapely.union_all(shapely.make_valid(shapely.from_wkt(own.values))) for own in shapes
         ]
+    if "slice" in result.dims:
+        planes = summary(result)["slice"] if plane is None else [plane] * len(clusters)
+        clusters = [rows[rows["slice"] == at] for rows, at in zip(clusters, planes, strict=True)]
     if on_grid(result):
-        return [outline_squares(result, rows[["x", "y"]].to_numpy()) for rows in clusters]
+        return [_outline(result, rows) if len(rows) else None for rows in clusters]
     return [shapely.multipoints(rows[["x", "y"]]) if "x" in rows else None for rows in clusters]
+
+
+def _outline(result: xr.Dataset, sites: pd.DataFrame) -> Shape:
+    return outline_squares(result, sites[["x", "y"]].to_numpy())
 
 
 def geojson(
@@ -53,18 +62,26 @@ def geojson(
     """The clusters as a FeatureCollection.
 
     Those of an image or of cells open in QuPath, so they are in pixels from the top left corner.
-    The options are those of `potts.aoi_geojson`. Regions keep their own coordinates.
+    The options are those of `potts.aoi_geojson`. Regions keep their own coordinates. A nodule
+    has a feature in each of its slices.
     """
     return _placed(result, Placement(pixel_size, origin, image_height, y_down, magnification))
 
 
 def _placed(result: xr.Dataset, placement: Placement) -> GeoJson:
-    features, shapes = [], outlines(result)
+    features, table = [], summary(result)
+    if "volume" in result:
+        slices = list(members(result).groupby(["cluster", "slice"]))
+        shapes = [_outline(result, sites) for _, sites in slices]
+        ranks, planes = np.array([key for key, _ in slices], int).reshape(-1, 2).T
+        table = table.iloc[ranks - 1].assign(slice=planes)
+    else:
+        shapes = outlines(result)
     if on_grid(result):
         shapes = in_pixels(shapes, result, placement)
     elif placement.changed():
         raise InputError("Regions keep their own coordinates, so their GeoJSON takes no options.")
-    for row, shape in zip(summary(result).to_dict("records"), shapes, strict=True):
+    for row, shape in zip(table.to_dict("records"), shapes, strict=True):
         # JSON has no infinity, which is the relative risk when there is no case outside.
         measures = {str(name): value for name, value in row.items() if value != np.inf}
         properties = {"name": f"Cluster {row['cluster']}"} | measures

@@ -18,6 +18,7 @@ from terrazzo.scan.grids import image_scene, tissue_scene
 from terrazzo.scan.job import Scan
 from terrazzo.scan.settings import (
     USUAL_PIXEL_MM,
+    USUAL_SLICE_MM,
     Direction,
     NoduleSettings,
     Null,
@@ -166,6 +167,7 @@ def start_nodules(
     channel: int | str | None = None,
     series: int | str | None = None,
     pixel_size: float | None = NoduleSettings.pixel_size,
+    slice_spacing: float | None = NoduleSettings.slice_spacing,
     max_diameter: float = NoduleSettings.max_diameter,
     max_clusters: int = NoduleSettings.max_clusters,
     progress: Progress = True,
@@ -175,7 +177,7 @@ def start_nodules(
     They are for research, and never a diagnosis. They have no p-value: vessels are clusters too.
 
     Args:
-        array: A slice, or a stack that is searched slice by slice: an array or a file, in
+        array: A slice, or a stack that is searched in three dimensions: an array or a file, in
             Hounsfield units or grey values.
         mask: Where to search. By default, the lungs are found.
         within: Search only the part of the lungs, or of the mask, that lies in this one.
@@ -187,7 +189,13 @@ def start_nodules(
     if pixel_size is None and (pixel_size := read.attrs.get("pixel_size")) is None:
         pixel_size = USUAL_PIXEL_MM
         notes.append(f"No pixel size was given, so sizes assume {pixel_size} mm a pixel.")
-    settings = NoduleSettings(pixel_size, max_diameter, max_clusters)
+    slice_spacing = read.attrs.get("slice_spacing") if slice_spacing is None else slice_spacing
+    if slice_spacing is None and "slice" in read.dims:
+        slice_spacing = USUAL_SLICE_MM
+        notes.append(
+            f"No slice spacing was given, so shapes and volumes assume {slice_spacing} mm."
+        )
+    settings = NoduleSettings(pixel_size, slice_spacing, max_diameter, max_clusters)
     frame = nodule_frame(read, mask, within, notes)
     return Run(Ranking(frame, settings, find_lungs=mask is None), progress=progress)
 

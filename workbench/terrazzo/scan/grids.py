@@ -39,7 +39,8 @@ def image_frame(image: xr.DataArray, mask: ImageSource | None) -> xr.Dataset:
         | ({"missing": (image.dims, missing)} if missing.any() else {}),
         {"y": ("row", rows), "x": ("column", columns)},
         {"kind": "image", "unit": "px", "y_down": 1, "spacing": 1.0}
-        | {"value_name": image.attrs.get("unit", "value")},
+        | {"value_name": image.attrs.get("unit", "value")}
+        | ({"slice": int(image["slice"])} if "slice" in image.coords and image.ndim == 2 else {}),
     )
 
 
@@ -93,6 +94,11 @@ def _lay_out(scanned: Mask) -> Layout:
     return replace(grid_layout(np.concatenate(spaced)), points=None)
 
 
+def scan_spacing(lattice_spacing: float) -> float:
+    """The side of a scan's squares, in tissue that a lattice of this spacing suits."""
+    return float(lattice_spacing * np.sqrt(SCAN_CELLS_PER_SQUARE / CELLS_PER_SQUARE))
+
+
 def tissue_scene(
     table: pd.DataFrame, cell_class: str | list[str], spacing: float | None, settings: Settings
 ) -> Scene:
@@ -110,7 +116,7 @@ def tissue_scene(
     if not np.ptp(points, axis=0).any():
         raise InputError("All cells lie at one position. Check the x and y columns.")
     if spacing is None:
-        spacing = choose_spacing(points) * np.sqrt(SCAN_CELLS_PER_SQUARE / CELLS_PER_SQUARE)
+        spacing = scan_spacing(choose_spacing(points))
     require_positive("spacing", spacing)
     origin = points.min(axis=0)
     squares = np.floor(np.round((points - origin) / spacing, 6))

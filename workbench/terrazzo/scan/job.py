@@ -15,6 +15,8 @@ from terrazzo.scan.search import Searcher
 from terrazzo.scan.settings import in_words
 from terrazzo_kernels.arrays import Doubles
 
+_LEAST_TO_STOP = 100  # replicates that beat the map, for a p-value that is good to a tenth
+
 
 class Scan:
     def __init__(self, scene: Scene, threads: int) -> None:
@@ -28,14 +30,24 @@ class Scan:
         self._rounds = 1  # blocks for each thread, in a step
 
     @property
-    def _done(self) -> int:
-        return min(len(self._blocks) * self._length, self._settings.replicates)
+    def _scores(self) -> Doubles:
+        """The replicates' so far, up to the one that leaves no doubt of a large p-value.
+
+        That is Besag and Clifford's rule. Where it stops does not depend on the threads.
+        """
+        scores = np.concatenate([[], *self._blocks])[: self._settings.replicates]
+        if not self._clusters:
+            return scores
+        enough = max(self._settings.replicates // 10 + 1, _LEAST_TO_STOP)
+        beating = np.flatnonzero(scores >= self._clusters[0]["score"])
+        return scores[: beating[enough - 1] + 1] if beating.size >= enough else scores
 
     @property
     def finished(self) -> bool:
         if self._searcher is None:
             return False
-        return not self._clusters or self._done == self._settings.replicates
+        done, drawn = self._scores.size, len(self._blocks) * self._length
+        return not self._clusters or done == self._settings.replicates or done < drawn
 
     def step(self) -> Status:
         if self._searcher is None:
@@ -59,22 +71,26 @@ class Scan:
         with ThreadPoolExecutor(self._threads) as pool:
             self._blocks += pool.map(block, indices[: self._threads * self._rounds])
         self._rounds *= 2 if time.perf_counter() - began < STEP_SECONDS else 1
-        return Status(f"{self._done:,} of {wanted:,} replicates", self._done, self._done / wanted)
+        done = self._scores.size
+        return Status(f"{done:,} of {wanted:,} replicates", done, max(done / wanted, self.finished))
 
     def result(self, *, stopped: bool) -> xr.Dataset:
-        null_scores = np.concatenate([[], *self._blocks])[: self._done]
         settings = asdict(self._settings) | {"max_share": self._settings.share}
-        return with_clusters(self._scene, self._clusters, self._null, null_scores).assign_attrs(
+        return with_clusters(self._scene, self._clusters, self._null, self._scores).assign_attrs(
             run_attributes(settings, self._hash, finished=self.finished, stopped=stopped),
             verdict=self._verdict(stopped),
         )
 
     def _verdict(self, stopped: bool) -> str:
-        done, wanted = self._done, self._settings.replicates
+        done, wanted = self._scores.size, self._settings.replicates
         if not self._clusters:
             return "No zone scores above 0, so there was nothing to test."
         if not wanted:
             return "No replicates were run, so nothing was tested, and every p-value is 1."
+        if done < wanted and self.finished:
+            return (
+                f"Tested against {done:,} replicates, which were enough: p is clearly above 0.05."
+            )
         if done < wanted:
             state = "Stopped after" if stopped else "So far,"
             return f"{state} {done:,} of {wanted:,} replicates. The p-values are provisional."

@@ -9,6 +9,7 @@ from scipy.special import betainc, betaln, gammaln, ndtr, ndtri
 
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
+from terrazzo_kernels.scan.draws import look_up
 
 _BINS, _REACH = 2048, 6.0
 _BORDERS = np.linspace(-_REACH, _REACH, _BINS + 1)
@@ -29,8 +30,10 @@ class Margins:
     ratios: Doubles  # a site's population over its class's
 
     def values(self, normals: NDArray[np.floating]) -> Doubles:
-        bins = ((normals + _REACH) * (_BINS / 2 / _REACH)).astype(np.int32).clip(0, _BINS - 1)
-        return np.asarray(self.tables.take(self.classes * _BINS + bins) * self.ratios)
+        maps = np.empty((len(normals), self.classes.size))
+        normals = np.require(np.broadcast_to(normals, maps.shape), np.float32, ["C", "W"])
+        look_up(normals, _REACH, self.tables, self.classes, self.ratios, maps)
+        return maps
 
     def normal_scores(self, values: Doubles) -> tuple[Doubles, Doubles]:
         """Score values by rank. Also say how ties weaken the correlation of such scores.

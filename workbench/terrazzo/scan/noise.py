@@ -38,6 +38,17 @@ class CorrelatedNoise:
     doubt: float  # the relative standard error of a variance that is estimated from this map
 
 
+def with_doubt(draw: Draw, doubt: float) -> Draw:
+    """Draw each map's variance anew, given its relative standard error, as Student's t does."""
+    freedom = 2 / np.clip(doubt, 1e-6, 0.7) ** 2
+
+    def doubted(rng: np.random.Generator, count: int) -> NDArray[np.floating]:
+        maps = draw(rng, count)
+        return maps * np.sqrt(freedom / rng.chisquare(freedom, (count, 1))).astype(maps.dtype)
+
+    return doubted
+
+
 class Rings(ABC):
     """The pairs of sites at each distance."""
 
@@ -174,13 +185,17 @@ class GridRings(Rings):
 
 def spectrum_sampler(layout: GridLayout, power: Doubles) -> Draw:
     """Draw noise with this spectrum on a torus, and cut the map's sites out of it."""
-    amplitude = np.sqrt(power[:, : power.shape[1] // 2 + 1]).astype(np.float32)
+    # White noise is drawn as its own transform. The columns that are their own mirror image lose
+    # their imaginary half on the way back.
+    half = np.arange(power.shape[1] // 2 + 1)
+    kept = np.where(2 * half % power.shape[1], 1.0, 0.5)
+    amplitude = np.sqrt(power[:, half] * power.size / 2 / kept).astype(np.float32)
     rows, columns = np.nonzero(layout.mask)
     places = rows * power.shape[1] + columns
 
     def draw(rng: np.random.Generator, count: int) -> NDArray[np.floating]:
-        noise = rng.standard_normal((count, *power.shape), np.float32)
-        maps = fft.irfft2(fft.rfft2(noise) * amplitude, power.shape)
+        noise = rng.standard_normal((count, len(power), 2 * half.size), np.float32)
+        maps = fft.irfft2(noise.view(np.complex64) * amplitude, power.shape, overwrite_x=True)
         return np.asarray(maps.reshape(count, -1).take(places, axis=1))
 
     return draw

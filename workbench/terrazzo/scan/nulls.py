@@ -12,7 +12,8 @@ from terrazzo.scan import bell
 from terrazzo.scan.layout import GridLayout, Layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.margins import count_margins, empirical_margins, fit_dispersion
-from terrazzo.scan.noise import Draw, Rings, rings_of, spectrum_sampler
+from terrazzo.scan.multinomial import multinomial_sampler
+from terrazzo.scan.noise import Draw, Rings, rings_of, spectrum_sampler, with_doubt
 from terrazzo.scan.search import Searcher, Zone
 from terrazzo.scan.settings import Settings, in_words
 from terrazzo_kernels.arrays import Doubles, Mask
@@ -23,6 +24,8 @@ _ALLOWANCE, _PILOT_ALLOWANCE = 0.75, 2.0
 _DISPERSED, _RAGGED = 1.0, 3.0  # standard errors of evidence
 _OVERWHELMING = 4.5  # standard deviations above the mean best score
 _PILOT_MAPS = 32
+_POPULOUS = 2  # times the background's median population
+_PLAIN_RISK = np.log(1.65)  # a relative risk that no background need vouch for
 _MAX_SET_ASIDE = 10
 _SPIKE = 3  # sites; a zone this small may be the noise's own tail
 _BLOCK_SITES = 2**16
@@ -73,12 +76,14 @@ def choose_null(searcher: Searcher) -> NullModel:
 
 def textbook_null(name: str, data: Likelihood) -> NullModel:
     values, population, total = data.values, data.population, round(data.values.sum())
+    if name == "poisson":
+        return NullModel(
+            name, _TEXTBOOK[name], multinomial_sampler(total, population, equal=data.equal)
+        )
     t = bell.parameter(bell.fit_rate(values, population) * population) if name == "bell" else 0
 
     def draw(rng: np.random.Generator, count: int) -> np.ndarray:
         shape = count, values.size
-        if name == "poisson":
-            return rng.multinomial(total, population / population.sum(), count)
         if name == "binomial" and population.sum() < _HYPERGEOMETRIC_LIMIT:
             return rng.multivariate_hypergeometric(population.astype(np.int64), total, count)
         if name == "binomial":
@@ -107,11 +112,36 @@ def _fit_background(searcher: Searcher, fit: Callable[[list[Zone], float], NullM
         null, blocks = fit(aside, _PILOT_ALLOWANCE), range(-(-_PILOT_MAPS // length))
         pilot = np.concatenate([replicate(searcher, null, (0, 0, at), length) for at in blocks])
         bar = (pilot.mean() + _OVERWHELMING * pilot.std()) * null.headroom
-        kept = [zone for zone in aside if zone.score > bar]
+        rest = _background(layout, aside)
+        kept = [
+            zone
+            for zone in aside
+            if zone.score > bar and not _may_share_a_risk(searcher.data, zone.members, rest)
+        ]
         if len(kept) == len(aside):
             break
         aside = kept
     return fit(aside, _ALLOWANCE)
+
+
+def _may_share_a_risk(data: Likelihood, zone: Mask, background: Mask) -> bool:
+    """Whether a populous zone's risk is one that the background cannot rule out as noise.
+
+    A city's regions may share one random risk, which their large counts show clearly. The same
+    spread of risks is lost in the small counts elsewhere, so there the pilot's null is too tame.
+    """
+    sizes, others = data.population[zone], data.population[background]
+    if np.average(sizes, weights=sizes) < _POPULOUS * np.median(others):
+        return False
+    fitted = fit_dispersion(data, background, 0)
+    if not (fitted.rate and data.values[zone].any()):
+        return False
+    # The variance of the relative risks, and its error if there were none. The largest regions
+    # may be one city too, and so count for no more than the next.
+    expected = fitted.rate * others.clip(0, np.quantile(others, 0.9))
+    variance, error = fitted.slope / fitted.rate, np.sqrt(2 / np.sum(expected**2))
+    reach = min(_OVERWHELMING * np.sqrt(variance + _PILOT_ALLOWANCE * error), _PLAIN_RISK)
+    return bool(abs(np.log(data.values[zone].sum() / sizes.sum() / fitted.rate)) < reach)
 
 
 def _background(layout: Layout, aside: Sequence[Zone]) -> Mask:
@@ -165,10 +195,17 @@ def _fitted_null(
 
     noise = rings.fit(*margins.normal_scores(data.values), background, allowance, loadings)
     if noise is not None:
+        # Where a few regions hold most of the people, the fit rests on those few.
+        sizes = data.population[background]
+        draw = (
+            noise.draw
+            if data.equal
+            else with_doubt(noise.draw, noise.doubt * sizes.std() / sizes.mean())
+        )
         return NullModel(
             "correlated",
             f"{text}, correlated in space ({noise.correlation:.2f} between neighbours)",
-            lambda rng, count: margins.values(noise.draw(rng, count)),
+            lambda rng, count: margins.values(draw(rng, count)),
             factor,
             noise.correlation,
             _headroom(noise.strongest, background) * (1 + allowance * noise.doubt),
@@ -183,19 +220,24 @@ def _fitted_null(
     )
 
 
-def _spectrum_null(layout: GridLayout, data: Likelihood, aside: list[Zone], _: float) -> NullModel:
+def _spectrum_null(
+    layout: GridLayout, data: Likelihood, aside: list[Zone], allowance: float
+) -> NullModel:
     background = _background(layout, aside)
     level = data.values[background].mean()
     centred = np.where(background, data.values - level, 0)
-    noise = spectrum_sampler(
-        layout, np.abs(fft.fft2(layout.plane(centred))) ** 2 / background.sum()
-    )
+    power = np.abs(fft.fft2(layout.plane(centred))) ** 2 / background.sum()
+    noise = spectrum_sampler(layout, power)
     ends = centred[layout.edges[background[layout.edges].all(axis=1)]]
     correlation = float(2 * ends.prod(axis=1).sum() / (np.square(ends).sum() or 1))
+    # Smooth noise is a few patches, whose variance is known only roughly. Its neighbours' likeness
+    # tells their size, where the holes in the background would spoil the spectrum's account.
+    patch = max(np.pi / 2 / -np.log(np.clip(correlation, 1e-9, 1 - 1e-9)), 1)
+    doubt = float(np.sqrt(2 * patch / background.sum()))
     return NullModel(
         "spectrum",
         "Gaussian noise with the power spectrum of the map's background",
         lambda rng, count: level + noise(rng, count).astype(float),
         correlation=correlation,
-        headroom=_headroom(max(correlation, 0), background),
+        headroom=_headroom(max(correlation, 0), background) * (1 + allowance * doubt) ** 2,
     )

@@ -18,7 +18,8 @@ MAX_EDGES = 2_000_000
 MAX_REPLICATES = 99_999
 MAX_CLUSTERS = 100
 MAX_PARTS = 4096  # choosing among more would take time as their square
-USUAL_PIXEL_MM = 0.7
+USUAL_PIXEL_MM, USUAL_SLICE_MM = 0.7, 2.0
+LEVEL = 0.05  # of significance
 
 _model, _cells = partial(setting, section="Model"), partial(setting, section="Cells")
 
@@ -97,11 +98,26 @@ class TissueSettings(Declared):
 
 
 @dataclass(frozen=True)
+class HotSpotSettings(Declared):
+    """Which classes are scanned in each image of a cohort."""
+
+    hot_spots: list[str] | None = setting(
+        None, "A class whose hot spots are counted in each image. Give it once for each class."
+    )
+    seed: int = seed_setting()
+
+
+@dataclass(frozen=True)
 class NoduleSettings(Declared):
     pixel_size: float | None = image_setting(
         None,
         f"Millimetres a pixel. By default the file's, or else {USUAL_PIXEL_MM}.",
         within=(0.05, 5),
     )
+    slice_spacing: float | None = image_setting(
+        None,
+        f"Millimetres from one slice to the next. By default the file's, or else {USUAL_SLICE_MM}.",
+        within=(0.05, 50),
+    )
     max_diameter: float = image_setting(30.0, "Of a nodule, in millimetres.", within=(1, 200))
-    max_clusters: int = _max_clusters("The most candidates in each slice.")
+    max_clusters: int = _max_clusters("The most candidates to report.")

@@ -14,8 +14,8 @@ from terrazzo.scan.settings import Direction, Score, Settings
 from terrazzo.tissue.pieces import positions
 
 _COLUMNS = (
-    *("members", "diameter", "roundness", "observed", "expected", "relative_risk"),
-    *("rate_inside", "rate_outside", "llr", "score", "p_value"),
+    *("members", "diameter", "volume", "length", "roundness", "observed", "expected"),
+    *("relative_risk", "rate_inside", "rate_outside", "llr", "score", "p_value"),
 )
 
 
@@ -33,6 +33,7 @@ def members(result: xr.Dataset) -> pd.DataFrame:
     names = "region", "name", "x", "y", "value", "population"
     table = pd.DataFrame(
         {"cluster": picked["zone"].values}
+        | ({"slice": result.attrs["slice"]} if "slice" in result.attrs else {})
         | places
         | {name: picked[name].values for name in names if name in picked.variables}
     )
@@ -40,12 +41,19 @@ def members(result: xr.Dataset) -> pd.DataFrame:
 
 
 def summary(result: xr.Dataset) -> pd.DataFrame:
-    """One row for each cluster, best first, with its centre or its regions."""
+    """One row for each cluster, best first, with its centre or its regions.
+
+    Its `slice` is the one in which it is largest.
+    """
     inside = members(result).groupby("cluster")
     columns = ["cluster", *(name for name in _COLUMNS if name in result)]
     table = pd.DataFrame({name: result[name].values for name in columns})
     if "slice" in result.dims:
-        table["slice"] = inside["slice"].first().to_numpy()
+        table["slice"] = np.array([np.bincount(own).argmax() for _, own in inside["slice"]], int)
+    elif "slice" in result.attrs:
+        table["slice"] = result.attrs["slice"]
+    if "volume" in result:
+        table[["first_slice", "last_slice"]] = inside["slice"].agg(["min", "max"]).to_numpy()
     if on_grid(result):
         table[["x", "y"]] = inside[["x", "y"]].mean().to_numpy()
     else:

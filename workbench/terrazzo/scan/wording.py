@@ -7,10 +7,9 @@ import xarray as xr
 from terrazzo.errors import counted
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.scan.settings import in_words
+from terrazzo.scan.settings import LEVEL, in_words
 from terrazzo.scan.summaries import summary
 
-LEVEL = 0.05
 SEARCH_NAMES = {
     "multiscale": "multi-scale",
     "circular": "circular",
@@ -33,9 +32,14 @@ def _is_measured(result: xr.Dataset) -> bool:
 
 def facts(result: xr.Dataset) -> dict[str, str]:
     settings, kind = settings_of(result), result.attrs["kind"]
-    listed = {"Scanned": counted(int(result["scanned"].sum()), _PLACES[kind])}
+    place = "voxel" if "volume" in result else _PLACES[kind]
+    listed = {"Scanned": counted(int(result["scanned"].sum()), place)}
+    if "slice" in result.attrs:
+        listed["Slice"] = f"{result.attrs['slice']}"
     if "slice" in result.dims:
         listed["Slices"] = f"{result.sizes['slice']:,}"
+    if "volume" in result:
+        listed["Slice spacing"] = f"{settings['slice_spacing']:.3g} mm"
     if kind == "nodules":
         return listed | {"Pixel": f"{settings['pixel_size']:.3g} mm"}
     if kind == "cells":
@@ -90,11 +94,14 @@ def _describe_candidates(table: pd.DataFrame, unit: str) -> list[str]:
         return ["There is no candidate."]
     first = table.iloc[0]
     where = f" on slice {int(first['slice'])}" if "slice" in table else ""
+    size, ranking = f"{first['diameter']:.1f} mm across", "by how bright, large and round they are."
+    if "volume" in table:
+        size += f" and {number(first['volume'])} mm³"
+        ranking = "in three dimensions, by how large and compact they are. A vessel is long."
     return [
-        f"The first of {counted(len(table), 'candidate')} is {first['diameter']:.1f} mm across, "
-        f"at x = {first['x']:.0f}, y = {first['y']:.0f}{where}. Its mean {unit} is "
-        f"{number(first['rate_inside'])}.",
-        "Candidates are ranked by how bright, large and round they are.",
+        f"The first of {counted(len(table), 'candidate')} is {size}, at x = {first['x']:.0f}, "
+        f"y = {first['y']:.0f}{where}. Its mean {unit} is {number(first['rate_inside'])}.",
+        f"Candidates are ranked {ranking}",
     ]
 
 
@@ -103,8 +110,8 @@ def summary_text(result: xr.Dataset) -> pd.DataFrame:
     table = summary(result)
     titles = {"cluster": "Rank", "slice": "Slice", "members": "Size"}
     if result.attrs["kind"] == "nodules":
-        titles |= {"diameter": "Diameter (mm)", "roundness": "Roundness", "rate_inside": "Mean"}
-        titles |= {"score": "Score"}
+        titles |= {"diameter": "Diameter (mm)", "volume": "Volume (mm³)", "length": "Length (mm)"}
+        titles |= {"roundness": "Roundness", "rate_inside": "Mean", "score": "Score"}
     elif _is_measured(result):
         titles |= {"rate_inside": "Mean", "rate_outside": "Mean outside", "llr": "LLR"}
     else:

@@ -3,11 +3,11 @@
 from collections.abc import Sequence
 from typing import Any
 
-from terrazzo.apps.widgets.controls import Number, checkbox, column, offer, select, text_entry
+from terrazzo.apps.widgets.controls import Number, checkbox, column, many, offer, select, text_entry
 from terrazzo.apps.widgets.entries import NONE
 from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import heading, hint
-from terrazzo.cohort.settings import MEASURES, Settings
+from terrazzo.cohort.settings import Settings
 from terrazzo.neighbours.settings import parse_radius
 
 QUICK = {"iterations": 300, "chains": 2}
@@ -25,12 +25,13 @@ class FitControls:
         self.radius.placeholder = "automatic"
         self.within = select("Within the regions of", {NONE: NONE}, NONE)
         self.k = Number("Number of niches")
+        self.hot_spots = many("Hot spots of")
         self.length = select("Length of each fit", _LENGTHS, "quick" if quick else "converged")
         self.find_aoi = checkbox("Look for areas of interest", True)
         self._settings = SettingsForm(Settings, folded=["spacing", "seed"])
         self.labels = self._settings.labels | {
             "measures": "Measures",
-            **{name: getattr(self, name).label for name in ("radius", "within", "k")},
+            **{name: getattr(self, name).label for name in ("radius", "within", "k", "hot_spots")},
         }
         about = hint("In the cells' unit. By default, about two cells' widths.")
         own = {
@@ -42,8 +43,9 @@ class FitControls:
         for name, box in self.measures.items():
             box.link(own[name], value="visible")
             self.layout.extend([box, own[name]])
-        self.layout.append(self._settings.layout)
+        self.layout.extend([self.hot_spots, self._settings.layout])
         self.offer_columns(())
+        self.offer_classes(())
 
     def offer_columns(self, columns: Sequence[str]) -> None:
         """Those of the cells that might name regions."""
@@ -51,9 +53,15 @@ class FitControls:
         offer(self.within, {name: name for name in (NONE, *columns[:_MAX_LISTED])}, kept)
         self.within.visible = bool(columns)
 
+    def offer_classes(self, classes: Sequence[str]) -> None:
+        """Those that can be scanned for hot spots."""
+        kept = [name for name in self.hot_spots.value if name in classes]
+        self.hot_spots.param.update(options=list(classes), value=kept, visible=bool(classes))
+
     def read(self) -> Settings:
         chosen = ["shares", *(name for name, box in self.measures.items() if box.value)]
-        options: dict[str, Any] = {"measures": None if len(chosen) == len(MEASURES) else chosen}
+        options: dict[str, Any] = {"measures": None if len(chosen) > len(_TITLES) else chosen}
+        options["hot_spots"] = self.hot_spots.value
         if "neighbours" in chosen:
             options["radius"] = parse_radius(text) if (text := self.radius.value.strip()) else None
             options["within"] = None if self.within.value == NONE else self.within.value

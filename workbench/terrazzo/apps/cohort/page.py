@@ -18,6 +18,7 @@ from terrazzo.apps.cohort.views import FINDINGS, Drawing, Views
 from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import MethodPage, Plan
 from terrazzo.apps.frame.tasks import Message
+from terrazzo.apps.widgets.columns import class_counts
 from terrazzo.apps.widgets.files import Files, by_name
 from terrazzo.apps.widgets.text import heading
 from terrazzo.cohort.measures import as_study
@@ -25,7 +26,7 @@ from terrazzo.cohort.outcome_settings import OutcomeSettings
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
 from terrazzo.cohort.overview import Shown
 from terrazzo.cohort.settings import Settings
-from terrazzo.cohort.simulation import draw_patients
+from terrazzo.cohort.simulation import CLASSES, draw_patients
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
 from terrazzo.outputs import File
@@ -72,6 +73,9 @@ class CohortPage(MethodPage):
             self.fit.offer_columns(
                 _spare(cells.columns, ["x", "y", "cell_class", "image", "patient"])
             )
+            self.fit.offer_classes(sorted(class_counts(cells)) if "cell_class" in cells else ())
+        elif cells is None:
+            self.fit.offer_classes(CLASSES)
         self.forms = self.patients, self.cells, self.fit
         self.views = Views(self.tasks, self._offer_if_ended, self._redraw)
         self.pair, self.region = self.views.pair, self.views.region
@@ -135,6 +139,7 @@ class CohortPage(MethodPage):
         self.result = digest.drawing.study
         self.views.show(digest.drawing, self.worded(digest.fault) or lacking(digest.patients))
         self.patient_groups.show(None if result.attrs["status"] == "running" else self.result)
+        self.fit.offer_classes(list(map(str, result["cell_class"].values)))
         self.record.amend(lambda now: now)  # its form offers this result's classes
         if digest.patients is not self.record.value.files.get(PATIENTS):  # changed meanwhile
             self._redraw()
@@ -192,6 +197,7 @@ class CohortPage(MethodPage):
                 self.fit.length.value, self.fit.layout.visible = "converged", True
             files = new.files[CELLS]
             self.fit.offer_columns(_spare(files.columns, [*files.guesses.values()]))
+            self.fit.offer_classes(new.survey.classes)
             same = files.is_from(old.files.get(CELLS)) and not self.runner.active
             kept = relabelled(self.result, old.survey, new.survey) if same else None
             if kept is None:

@@ -107,7 +107,7 @@ class Views:
             self._follow_wishes()  # which may have changed since the drawing was begun
             pairs.watch(partial(self._clicked, pairs))
         self._explorer.object = pairs and pairs.layout
-        self._shares.objects = _laid_out(drawing.shares) or [Text("Neither was asked for.")]
+        self._shares.objects = _laid_out(drawing.shares) or [Text("None of these was asked for.")]
         self.outcomes.objects = _laid_out(drawing.outcomes) or [Text(no_outcomes)]
         self._notes.objects = _laid_out(report.account_sections(study)) or [
             Text("Nothing was assumed or left out.")

@@ -9,10 +9,11 @@ from terrazzo import mixture
 from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import SAVED, MethodPage, Plan
 from terrazzo.apps.mixture.data import DataControls, Genes, example
-from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Profiles, grouping
-from terrazzo.apps.widgets.controls import ENTRY, column, select
+from terrazzo.apps.mixture.views import Chains, Found, Grouping, Maps, Meaning, Profiles, grouping
+from terrazzo.apps.widgets.controls import ENTRY, button, column, select
 from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import Text, heading, hint
+from terrazzo.apps.widgets.uploads import FileChooser, Source
 from terrazzo.errors import InputError
 from terrazzo.io.results import notes, settings_of
 from terrazzo.mixture.outputs import with_groups
@@ -26,7 +27,7 @@ _MODELS = {
 }
 _OFFERED = "model", "min_width", "chains", "iterations", "seed"
 _LINKAGES = {"Average linkage": "average", "Complete linkage": "complete"}
-_FINAL_TABS = "Profiles", "Table", "Find"
+_FINAL_TABS = "Profiles", "Table", "Gene sets", "Find"
 
 
 class MixturePage(MethodPage):
@@ -38,6 +39,7 @@ class MixturePage(MethodPage):
     def __init__(self, data: xr.DataArray | None = None) -> None:
         super().__init__()
         self._shown: Grouping | None = None
+        self._sets: Source | None = None  # kept for further runs on the same genes
         self.record = self.hold(example() if data is None else Genes(data))
         self.data = DataControls(self.tasks, self.record)
         self.settings = SettingsForm(
@@ -53,6 +55,8 @@ class MixturePage(MethodPage):
             sizing_mode="stretch_width",
             margin=(0, 16),
         )
+        self.suggestion = button("Use the suggested number", self._use_suggestion, variant="text")
+        self.gene_sets = FileChooser(self.tasks, "Upload gene sets (GMT)", self._regroup)
         self.search = mui.TextInput(label="Find", placeholder="a gene's name", **ENTRY)
         self.linkage = select("Tree", _LINKAGES, "average")
         self.groups.param.watch(lambda _: self._regroup(), "value")
@@ -61,12 +65,15 @@ class MixturePage(MethodPage):
 
         self.maps, self.profiles, self.found, self._chains = Maps(), Profiles(), Found(), Chains()
         self._table, self._notes, self._found_count = Text(), Text(), hint()
-        exploring = self.groups, self._found_count, self.search, self.found.line, self.linkage
+        self._meaning = Meaning()
+        exploring = [self.groups, self._found_count, self.suggestion, self.gene_sets]
+        exploring += [self.search, self.found.line, self.linkage]
         self._explore = column(heading("Explore"), *exploring, visible=False)
         views = {
             "Maps": self.maps,
             "Profiles": self.profiles,
             "Table": self._table,
+            "Gene sets": self._meaning,
             "Find": self.found,
             "Chains": self._chains,
             "Notes": self._notes,
@@ -84,6 +91,9 @@ class MixturePage(MethodPage):
         return Plan(partial(mixture.start, now.data, progress=False, **options), now.code)
 
     def digest(self, result: xr.Dataset) -> Grouping | None:
+        return None if result.attrs["status"] == "running" else _grouping(result, self._sets)
+
+    def digest_saved(self, result: xr.Dataset) -> Grouping | None:
         return None if result.attrs["status"] == "running" else grouping(result)
 
     def set_aside(self, result: xr.Dataset) -> None:
@@ -97,10 +107,13 @@ class MixturePage(MethodPage):
         if digest is None:
             self.maps.show(result, mixture.clusters(result), self.linkage.value)
             return
+        self.result = digest.result
         self._say_notes(notes(result))
         found, count = int(result["cluster"].max()), int(digest.labels.max())
         most = min(result.sizes["gene"], max(2 * found, found + 6, count))
-        self.groups.param.update(end=most, value=count, marks=[{"value": found}])
+        marks = [{"value": value} for value in sorted({found, digest.suggested})]
+        self.groups.param.update(end=most, value=count, marks=marks)
+        self.suggestion.label = f"Use the suggested {digest.suggested}"
         self._found_count.say(f"The fit found {found}. Fewer merges them, and more divides them.")
         self._draw(digest)
 
@@ -108,15 +121,21 @@ class MixturePage(MethodPage):
         options = Settings.among(settings_of(result)).changed()
         if inputs:
             options["scale"] = None  # the page's own data carry that choice
-        lines = (
+        lines = [
             inputs or "data = ...  # the same profiles",
             f"result = {call('tz.mixture.fit', 'data', **options)}",
             f"labels = {call('tz.mixture.clusters', 'result', k=result.attrs.get('groups'))}",
-        )
+        ]
+        if "gene_set" in result.dims:
+            sets = repr(self._sets.name) if self._sets else "...  # the same sets"
+            test = call("tz.mixture.over_representation", "result", k=result.attrs.get("groups"))
+            lines += [f"sets = {sets}", "result = tz.mixture.add_gene_sets(result, sets)"]
+            lines.append(f"table = {test}")
         return "\n".join(lines)
 
     def _data_changed(self) -> None:
         self.clear()
+        self._sets = None
         self.settings.layout.visible = True
         self._offer_views(final=False)
         self.tabs.offer("Chains", False)
@@ -134,7 +153,12 @@ class MixturePage(MethodPage):
         for title in _FINAL_TABS:
             self.tabs.offer(title, final)
 
-    def _regroup(self) -> None:
+    def _use_suggestion(self) -> None:
+        if self._shown is not None:
+            self.groups.value = self._shown.suggested
+
+    def _regroup(self, sets: Source | None = None) -> None:
+        """Follow the slider, and take in any new gene sets."""
         if (shown := self._shown) is None:
             return
         count, found = self.groups.value, int(shown.result["cluster"].max())
@@ -142,15 +166,19 @@ class MixturePage(MethodPage):
 
         def adopt(regrouped: Grouping) -> None:
             if self._shown is shown and not self.runner.active:  # or it is out of date
-                self.result = result
+                self.result, self._sets = regrouped.result, sets or self._sets
                 self._draw(regrouped)
+                if sets:
+                    self.tabs.active = "Gene sets"
                 self.offer_files()
 
-        self.tasks.submit("Regrouping", partial(grouping, result), adopt)
+        self.tasks.submit("Regrouping", partial(_grouping, result, sets), adopt)
 
     def _draw(self, shown: Grouping) -> None:
         self._shown = shown
-        self.maps.show(shown.result, shown.labels, self.linkage.value)
+        self.maps.show(shown.result, shown.labels, self.linkage.value, *shown.sentences)
+        self._meaning.show(shown)
+        self.suggestion.visible = shown.suggested != shown.labels.max()
         self.profiles.show(shown.bands)
         self._table.table(shown.table)
         self._find()
@@ -161,3 +189,7 @@ class MixturePage(MethodPage):
             self.maps.together.mark(gene)
             self.maps.values.mark(gene)
             self.push()
+
+
+def _grouping(result: xr.Dataset, sets: Source | None) -> Grouping:
+    return grouping(mixture.add_gene_sets(result, sets) if sets else result)

@@ -11,11 +11,11 @@ from terrazzo import mixture
 from terrazzo.apps.widgets.controls import column, plot, row
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.mixture.summaries import find_genes, gene_means
-from terrazzo.mixture.wording import agreement_text, facts, summary_text
+from terrazzo.mixture.wording import agreement_text, facts, gene_set_text, summary_text
 from terrazzo.plots.mixture.chains import CountTrace
 from terrazzo.plots.mixture.heatmaps import CoClustering, Expression
 from terrazzo.plots.mixture.profiles import Profile
-from terrazzo.plots.mixture.report import AGREEMENT
+from terrazzo.plots.mixture.report import AGREEMENT, about_gene_sets
 
 _ROWS, _COLUMNS = 3, 3  # of profiles on a page
 _COMPANIONS = 10
@@ -28,6 +28,9 @@ class Grouping(NamedTuple):
     labels: pd.Series
     bands: xr.Dataset
     table: pd.DataFrame
+    suggested: int
+    sentences: list[str]
+    gene_sets: pd.DataFrame | None
 
 
 def grouping(result: xr.Dataset) -> Grouping:
@@ -37,6 +40,9 @@ def grouping(result: xr.Dataset) -> Grouping:
         mixture.clusters(result, k),
         mixture.cluster_profiles(result, k),
         summary_text(result, k),
+        mixture.suggest_groups(result),
+        mixture.describe(result),
+        gene_set_text(result, k) if "gene_set" in result.dims else None,
     )
 
 
@@ -57,13 +63,15 @@ class Maps(pn.viewable.Viewer):
         self._facts.say()
         self._findings.say(*paragraphs)
 
-    def show(self, result: xr.Dataset, labels: pd.Series, linkage: mixture.Linkage) -> None:
+    def show(
+        self, result: xr.Dataset, labels: pd.Series, linkage: mixture.Linkage, *findings: str
+    ) -> None:
         self.together.show(result, labels, linkage)
         self.values.show(result, labels)
         self._maps.visible = True
         self._facts.facts(facts(result))
-        if result.attrs["status"] != "running":
-            self._findings.say(*mixture.describe(result), "Drag on a map to zoom in.")
+        if findings:
+            self._findings.say(*findings, "Drag on a map to zoom in.")
         elif len(labels) < result.attrs["genes"]:
             self._findings.say(f"While the chains run, the maps follow {len(labels)} of the genes.")
         else:
@@ -139,6 +147,27 @@ class Found(pn.viewable.Viewer):
 
     def __panel__(self) -> pn.Column:
         return column(self._about, self._details)
+
+
+class Meaning(pn.viewable.Viewer):
+    """The gene sets that each cluster or group holds more of than chance would give."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._about, self._table = Text(), Text()
+
+    def show(self, shown: Grouping) -> None:
+        self._table.say()
+        if (table := shown.gene_sets) is None:
+            self._about.say("To learn what the clusters mean, upload gene sets under Explore.")
+            return
+        label = str(table.columns[0]).lower()
+        self._about.say(about_gene_sets(shown.result, label, found=not table.empty))
+        if not table.empty:
+            self._table.table(table)
+
+    def __panel__(self) -> pn.Column:
+        return column(self._about, self._table)
 
 
 class Chains(pn.viewable.Viewer):

@@ -114,8 +114,9 @@ def of_image(old: Choice, source: ImageSource, code: str) -> Choice:
     image = as_image(source, "image")
     slices, (rows, across) = int(image.sizes.get("slice", 1)), image.shape[-2:]
     new = replace(old, kind="image", content=image, code=code, slices=slices, plane=slices // 2)
-    new = replace(new, down=(0, rows), across=(0, across), stack=False)
-    return framed(new, nodules=image.attrs.get("unit") == "HU")
+    new = replace(new, down=(0, rows), across=(0, across))
+    is_ct = image.attrs.get("unit") == "HU"
+    return framed(new, nodules=is_ct, stack=is_ct and slices > 1)
 
 
 def with_image_file(old: Choice, files: Files) -> Choice:

@@ -27,7 +27,7 @@ from terrazzo.plots.scan.maps import ClusterMap, leading_planes
 from terrazzo.plots.scan.report import ABOUT_THE_NULL
 from terrazzo.plots.scan.scores import NullHistogram
 from terrazzo.run import Run
-from terrazzo.scan.settings import Settings
+from terrazzo.scan.settings import NoduleSettings, Settings
 from terrazzo.scan.wording import SEARCH_NAMES, facts, summary_text
 
 _PARTS = "plane", "window", "nodules", "stack"
@@ -56,6 +56,7 @@ class ScanPage(MethodPage):
         self.inputs = Inputs(self.tasks, self.record)
         folded = "score", "direction", "validity", "max_share", "replicates", "seed"
         self.settings = SettingsForm(Settings, ["search", "null"], folded, choices=_CHOICES)
+        self.sizes = SettingsForm(NoduleSettings, ["pixel_size", "slice_spacing", "max_diameter"])
         self.contrast = mui.RangeSlider(label="Contrast", start=0, end=1, value=(0, 1), **SLIDER)
         self.searches = Searches(self.tasks, self._starter, self.worded)
         self._pane, self._null = plot(), NullHistogram()
@@ -65,6 +66,7 @@ class ScanPage(MethodPage):
         self._draw(first.frame)
 
         self._testing = column(heading("Scan"), self.settings.layout)
+        self._ranking = column(heading("Nodules, in mm"), self.sizes.layout)
         words = self._facts, self._findings, self._notes
         beside = column(self.inputs.plane, self.contrast, *words, max_width=380)
         views = {
@@ -74,7 +76,7 @@ class ScanPage(MethodPage):
             ),
             "Searches": self.searches,
         }
-        self.arrange([heading("Data"), self.inputs, self._testing], views)
+        self.arrange([heading("Data"), self.inputs, self._testing, self._ranking], views)
         self._offer_tests()
         self.record.draw(self._choose_forms)
         self.record.follow(self._follow)
@@ -82,12 +84,13 @@ class ScanPage(MethodPage):
 
     def _choose_forms(self, now: Choice) -> None:
         """The slots have options of one name, so an error goes by the labels of the one in use."""
-        self.forms = [self.inputs.slots.get(now.source, self.inputs.slots[REGIONS]), self.settings]
+        slot = self.inputs.slots.get(now.source, self.inputs.slots[REGIONS])
+        self.forms = [slot, self.settings, self.sizes]
 
     def _offer_tests(self) -> None:
         """Nodule candidates are ranked, not tested."""
         tested = not self.record.value.nodules
-        self._testing.visible = tested
+        self._testing.visible, self._ranking.visible = tested, not tested
         for title in "Null distribution", "Searches":
             self.tabs.offer(title, tested)
 
@@ -158,7 +161,7 @@ class ScanPage(MethodPage):
 
     def plan(self) -> Plan:
         now = self.record.value
-        start, code = call_of(now, {} if now.nodules else self.settings.read().changed())
+        start, code = call_of(now, (self.sizes if now.nodules else self.settings).read().changed())
         self.remark(*self.remarks, *now.unused)
         return Plan(start, code)
 
@@ -169,7 +172,7 @@ class ScanPage(MethodPage):
         self.result = None
         self.record.put(Choice(choice.SAVED, SAVED, slices=result.sizes.get("slice", 1)))
         self.searches.clear()
-        self._testing.visible = False
+        self._testing.visible = self._ranking.visible = False
         self.tabs.offer("Null distribution", "null_score" in result)
         self.tabs.offer("Searches", False)
         self._draw(result)

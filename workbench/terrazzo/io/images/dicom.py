@@ -1,9 +1,7 @@
 """One stack of DICOM slices, in the scanner's own unit."""
 
-import math
 from collections.abc import Sequence
 from functools import lru_cache
-from typing import Any
 
 import numpy as np
 import xarray as xr
@@ -11,7 +9,15 @@ import xarray as xr
 from terrazzo.errors import InputError
 from terrazzo.io.content import File, reading
 from terrazzo.io.images.dicom_stacks import Frame, stacks_of
-from terrazzo.io.images.pixels import GREY, Reading, ct_padding, imaging, require_voxels
+from terrazzo.io.images.orientation import upright
+from terrazzo.io.images.pixels import (
+    GREY,
+    Reading,
+    ct_padding,
+    imaging,
+    require_voxels,
+    voxel_sizes,
+)
 
 _MEASURED = "CT", "PT", "NM", "RTDOSE"  # whose values have a unit, however they are shown
 _MAX_FRAMES = 100_000
@@ -34,10 +40,29 @@ def read_dicom(files: Sequence[File], read: Reading) -> xr.DataArray:
     for plane, frame in zip(values, frames, strict=True):
         with reading(frame.file.name):
             plane[:] = _values(stored(frame.file)[frame.index], frame, read)
-    attrs: dict[str, Any] = {"unit": "HU" if first.tag("Modality") == "CT" else GREY}
-    if spacing := first.tag("PixelSpacing"):
-        attrs["pixel_size"] = math.sqrt(float(spacing[0]) * float(spacing[1]))
-    return read.image(values, **attrs)
+    if np.linalg.det(directions := np.array([np.cross(*first.axes), *first.axes[::-1]])):
+        turned = upright(values, directions)
+        if not np.shares_memory(turned, values):
+            read.note("The slices are stored turned or mirrored, and are shown the usual way up.")
+        values = turned
+    down, across = map(float, first.tag("PixelSpacing") or (0, 0))
+    sizes = voxel_sizes(_slice_spacing(frames, read), down, across)
+    return read.image(values, unit="HU" if first.tag("Modality") == "CT" else GREY, **sizes)
+
+
+def _slice_spacing(frames: list[Frame], read: Reading) -> float:
+    """By the slices' positions, since they may overlap or leave gaps. 0 if it is not known."""
+    corners = [frame.corner for frame in frames if frame.corner is not None]
+    gaps = np.diff([np.cross(*frames[0].axes) @ corner for corner in corners])
+    if len(corners) < len(frames) or not gaps.any():
+        return abs(float(frames[0].tag("SpacingBetweenSlices", "SliceThickness") or 0))
+    if np.ptp(gaps) <= 0.1 * gaps.mean():
+        return float(gaps.mean())
+    read.note(
+        f"The slices lie from {gaps.min():.3g} to {gaps.max():.3g} mm apart, so some may be "
+        "missing. Lengths and volumes across them take the median."
+    )
+    return float(np.median(gaps))
 
 
 def _frames(files: Sequence[File]) -> list[Frame]:

@@ -94,7 +94,9 @@ class Reading:
         kind = np.promote_types(values.dtype, np.uint8).newbyteorder("=")
         values = values.astype(np.float32 if kind == np.float16 else kind, copy=False)
         attrs["notes"] = [*attrs.get("notes", ()), *self.notes]
-        return xr.DataArray(values, dims=_DIMS[-values.ndim :], attrs=attrs)
+        # Numbered, so that a slice that is taken from the stack still knows which it is.
+        numbers = {"slice": np.arange(len(values))} if values.ndim == 3 else {}
+        return xr.DataArray(values, numbers, _DIMS[-values.ndim :], attrs=attrs)
 
 
 def channels_last(shape: Sequence[int]) -> bool:
@@ -108,6 +110,12 @@ def ct_padding(hu: np.ndarray) -> np.ndarray:
     least = np.fmin.reduce(rim)
     # A corner is in the rim twice, and noise does not repeat itself.
     return np.asarray((hu == least) & (least < _BELOW_AIR_HU) & ((rim == least).sum() > 2))
+
+
+def voxel_sizes(between: float, down: float, across: float) -> dict[str, float]:
+    """An image's attributes, for the sizes that are known. Formats differ in their last digits."""
+    sizes = {"pixel_size": math.sqrt(down * across), "slice_spacing": between}
+    return {name: float(f"{size:.5g}") for name, size in sizes.items() if size > 0}
 
 
 def imaging(module: str) -> Any:

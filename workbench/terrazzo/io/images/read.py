@@ -59,7 +59,12 @@ def _from_array(source: Any, read: Reading) -> xr.DataArray:
         values = values[..., read.choose("channel", [""] * values.shape[2])]
     else:
         read.choose("channel", [""])
-    return read.image(values, **source.attrs if isinstance(source, xr.DataArray) else {})
+    if not isinstance(source, xr.DataArray):
+        return read.image(values)
+    image, number = read.image(values, **source.attrs), source.coords.get("slice")
+    if image.ndim == 2 and number is not None and number.size == 1 and number.dtype.kind in "iu":
+        return image.assign_coords(slice=number.item())
+    return image
 
 
 @documented(ImageSettings)
@@ -73,8 +78,8 @@ def read_image(
 
     The result is (row, column) or (slice, row, column), counted from 0. Padding, no-data and
     transparent pixels are NaN. Its `attrs` has the notes on what was assumed, `unit` ("HU" for CT)
-    and, where the file gives it, `pixel_size` in mm. If a series must be chosen, the error lists
-    them.
+    and, where the file gives it, `pixel_size` and `slice_spacing` in mm. If a series must be
+    chosen, the error lists them.
 
     Args:
         source: The file, or the files.

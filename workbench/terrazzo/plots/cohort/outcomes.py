@@ -20,6 +20,7 @@ from terrazzo.cohort.feature_tables import is_pair, measured
 from terrazzo.cohort.outcomes import require_outcome
 from terrazzo.cohort.overview import MEDIAN, checked, settled
 from terrazzo.cohort.summaries import Pair
+from terrazzo.cohort.feature_tables import BESIDE_SHARES
 from terrazzo.cohort.text_tables import MEASURE_NAMES, feature_text, ranked
 from terrazzo.cohort.units import units_of
 from terrazzo.errors import InputError
@@ -132,7 +133,7 @@ def _intervals(
     inks = np.where(rows[test] < ALPHA, WARM, MUTED)
     key = {f"{test} < {ALPHA}": WARM, "not clear": MUTED}
     if "measure" in rows:
-        doubted = (rows["measure"] == "niche") & ~(rows["p_beyond_shares"] < ALPHA)
+        doubted = rows["measure"].isin(BESIDE_SHARES) & ~(rows["p_beyond_shares"] < ALPHA)
         inks[doubted.to_numpy() & (inks == WARM)] = _EXPLAINED
         if _EXPLAINED in inks:
             key[f"{test} < {ALPHA}, but its classes' shares may explain it"] = _EXPLAINED

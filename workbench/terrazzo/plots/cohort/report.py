@@ -29,6 +29,10 @@ from terrazzo.potts.wording import SIGN
 PATIENT_GROUP = "patient_group"  # a study's variable, once its patients are grouped by their θ
 _FEWEST_ROWS = 10
 _THETA_PAIRS = 3
+_HOT_SPOTS = (
+    "A hot spot is a patch of any shape where a class's share stands out from that image's own "
+    "patchiness, at p ≤ 0.05. hot_spots.csv has each image's count and area."
+)
 _SOURCE = (
     "Enrichment is the log of the pairs of cells within the radius, over their mean when the "
     "classes are shuffled. A nearest distance is compared with its shuffled value too. θ is from "
@@ -85,11 +89,16 @@ def pair_section(study: xr.Dataset, pairs: PairExplorer | None) -> Section:
 
 
 def share_sections(study: xr.Dataset, tests: Tests, width: int = 1220) -> list[Section]:
-    """The classes' shares and the niches', with their effects. `width` is in pixels."""
+    """The classes' shares, hot spots and niches, with their effects. `width` is in pixels."""
     sections = []
     if parts.has(study, "shares"):
         text = "How much there is of each class, wherever it lies."
         sections.append(_share_section(study, tests, "share", "Class shares", text))
+    if parts.has(study, "hot_spots"):
+        text = " ".join([_HOT_SPOTS, *wording.hot_spot_sentences(study)])
+        sections.append(_share_section(study, tests, "hot_spots", "Hot spots", text))
+    elif absent := _absent(study, "hot_spots"):
+        sections.append(Section("Hot spots", absent))
     if parts.has(study, "niches"):
         text = "Niches are kinds of tissue that recur across the images."
         text += " One that differs is tested again, beside the shares of its own classes." * bool(

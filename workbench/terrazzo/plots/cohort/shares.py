@@ -1,4 +1,4 @@
-"""The patients' shares of each class, or of each niche."""
+"""The patients' shares of each class or niche, and their hot spots."""
 
 import numpy as np
 import xarray as xr
@@ -7,6 +7,7 @@ from bokeh.plotting import figure
 
 from terrazzo.cohort.feature_tables import measured
 from terrazzo.cohort.overview import quartiles
+from terrazzo.cohort.text_tables import feature_text
 from terrazzo.cohort.units import units_of
 from terrazzo.plots.cohort.outcomes import row_figure
 from terrazzo.plots.cohort.panels import groups_of, jitter
@@ -14,24 +15,16 @@ from terrazzo.plots.maps import naming
 from terrazzo.plots.style import INK, add_key
 
 _TICKS = 0, 0.01, 0.05, 0.1, 0.25, 0.5, 0.75, 1
+_HOT_TICKS = 0, 1, 2, 5, 10, 20, 50, 100, 200
 
 
 def shares(study: xr.Dataset, measure: str, names: list[str]) -> figure:
-    """Draw a row for each of these classes or niches, with a point for each patient."""
+    """Draw a row for each of these features, with a point for each patient."""
     units = units_of(study, "group")
     found, (codes, groups, inks) = measured(study, measure, units, ["whole"]), groups_of(units)
     places = {name: place for place, name in enumerate(found.names["feature"])}
     values = found.values[[places[name] for name in names]]
-    # On a scale of square roots, rare and common classes can both be read.
-    plot = row_figure(
-        "Each patient's share, and the median",
-        names,
-        x_label="share of the cells (square-root scale)",
-        x_range=Range1d(-0.02, np.sqrt(np.nan_to_num(values).max(initial=0.01)) + 0.03),
-    )
-    plot.xaxis.ticker = np.sqrt(_TICKS).tolist()
-    plot.xgrid.ticker = plot.xaxis[0].ticker
-    plot.xaxis.formatter = CustomJSTickFormatter(code="return `${Math.round(100 * tick ** 2)}%`")
+    plot = _axes(measure, names, np.nan_to_num(values).max(initial=0.01))
     lane = 0.76 / len(groups)
     lanes = lane * (np.arange(len(groups)) - (len(groups) - 1) / 2)
     marks = []
@@ -46,8 +39,30 @@ def shares(study: xr.Dataset, measure: str, names: list[str]) -> figure:
         median, y = np.sqrt(quartiles(values[:, own])[1]), np.arange(len(names)) + lanes[group]
         plot.segment(median, y - lane / 2, median, y + lane / 2, color=INK, width=2)
     tooltips = [("patient", "@patient{name}"), ("share", "@share{0.00%}")]
+    if measure == "hot_spots":
+        tooltips[1] = "value", "@share{0.00}"
     formatters = {"@patient": naming(units.labels["patient"].tolist())}
     plot.add_tools(HoverTool(renderers=marks, tooltips=tooltips, formatters=formatters, limit=3))
     if len(groups) > 1:
         add_key(plot, groups, inks)
+    return plot
+
+
+def _axes(measure: str, names: list[str], most: float) -> figure:
+    """On a scale of square roots, the rare and the common can both be read."""
+    ticks: tuple[float, ...] = _TICKS
+    what, label, tick = "share", "share of the cells", "`${Math.round(100 * tick ** 2)}%`"
+    if measure == "hot_spots":
+        names = [feature_text({"measure": measure, "feature": name}) for name in names]
+        what, label, tick = "hot spots", "count or area", "`${Math.round(tick ** 2)}`"
+        ticks, most = _HOT_TICKS, max(most, 1)
+    plot = row_figure(
+        f"Each patient's {what}, and the median",
+        names,
+        x_label=f"{label} (square-root scale)",
+        x_range=Range1d(-0.03 * np.sqrt(most), 1.04 * np.sqrt(most)),
+    )
+    plot.xaxis.ticker = np.sqrt(ticks).tolist()
+    plot.xgrid.ticker = plot.xaxis[0].ticker
+    plot.xaxis.formatter = CustomJSTickFormatter(code=f"return {tick}")
     return plot

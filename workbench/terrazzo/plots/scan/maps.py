@@ -13,9 +13,9 @@ from terrazzo.io.maps.globe import east_of, seam_of
 from terrazzo.plots.maps import map_figure, no_image
 from terrazzo.plots.scan.labels import place_labels
 from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_scale, new_figure
-from terrazzo.scan import outlines, spanning_tree
+from terrazzo.scan import outlines, spanning_tree, summary
+from terrazzo.scan.settings import LEVEL
 from terrazzo.scan.summaries import rates
-from terrazzo.scan.wording import LEVEL
 from terrazzo.tissue.pieces import is_packed, pieces_of
 from terrazzo_kernels.arrays import Doubles
 
@@ -172,7 +172,9 @@ class ClusterMap:
         """Outline the clusters. `shapes` are their `outlines`, if those are at hand."""
         import shapely
 
-        self._result, self._shapes = result, outlines(result) if shapes is None else shapes
+        if shapes is None or "volume" in result:  # whose outlines differ from slice to slice
+            shapes = outlines(result, plane=self._plane if "volume" in result else None)
+        self._result, self._shapes = result, shapes
         zone = result["zone"].isel(slice=self._plane, missing_dims="ignore").values
         lines, marks, labels = (
             _columns(*source.data) for source in (self._lines, self._marks, self._labels)
@@ -267,12 +269,10 @@ def _rings(shape: Any) -> list[np.ndarray]:
 
 
 def leading_planes(result: xr.Dataset) -> list[int]:
-    """The slices that hold clusters, in the order of their best one. Slice 0 if none does."""
+    """The slices where clusters are largest, from the best one's. Slice 0 if there is none."""
     if "slice" not in result.dims:
         return [0]
-    zone = result["zone"].values
-    planes = np.nonzero(zone)[0][np.argsort(zone[zone > 0], kind="stable")]
-    return list(dict.fromkeys(planes.tolist())) or [0]
+    return list(dict.fromkeys(summary(result)["slice"].tolist())) or [0]
 
 
 def clusters(
@@ -290,7 +290,8 @@ def clusters(
     if plane is None:
         plane = leading_planes(result)[0]
     require_count("plane", plane, 0, result.sizes.get("slice", 1) - 1)
-    title += f", slice {plane}" * ("slice" in result.dims)
+    if "slice" in result.dims or "slice" in result.attrs:
+        title += f", slice {result.attrs.get('slice', plane)}"
     drawn = ClusterMap(result, title=title, plane=plane, height=height, key=key, cropped=True)
     return drawn.show(result).figure
 

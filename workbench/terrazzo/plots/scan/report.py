@@ -77,6 +77,11 @@ def _height(result: xr.Dataset, columns: int) -> int:
 
 def _source(result: xr.Dataset) -> str:
     """Credit the parts that this run used."""
+    if "volume" in result:
+        return (
+            "The connected bright parts of the lungs, at several blurs and levels. This search and "
+            "its ranking by volume and shape are Terrazzo's own."
+        )
     if result.attrs["kind"] == "nodules":
         return (
             "A spatial scan statistic for grey values, within the lungs. The multi-scale search, "
