@@ -4,7 +4,6 @@ A sweep is compared with a twin that takes the same steps, written plainly in nu
 """
 
 import math
-import resource
 import sys
 import time
 from functools import partial
@@ -14,12 +13,13 @@ import xarray as xr
 from numba import njit
 
 from terrazzo import mixture
+from terrazzo.io.results import packed
 from terrazzo.mixture.chain import Chain
 from terrazzo.mixture.profiles import standardise
 from terrazzo.mixture.settings import Settings
 from terrazzo.plots.mixture.heatmaps import CoClustering
 from terrazzo.plots.reports import report_html
-from timing import seconds
+from timing import in_own_process, peak_megabytes, seconds
 
 W, BETA, _, B, H, D, R = range(7)  # places in the state's hyperparameters
 
@@ -235,8 +235,13 @@ def compare_sweeps(shapes: list[tuple[int, int, int, int]]) -> None:
         chain = Chain(data, Settings(iterations=400), rng)
         chain.advance(200)
         twin = chain.state._make(part.copy() for part in chain.state)
-        ours = seconds(partial(chain.advance, 10), repeats=3) / 10
-        plain = seconds(partial(plain_sweep, rng, data, twin, chain.moves.attempts), repeats=3)
+        sweeps = (
+            partial(chain.advance, 10),
+            partial(plain_sweep, rng, data, twin, chain.moves.attempts),
+        )
+        # In turns, so that a slow spell of the machine cannot fall on one alone.
+        rounds = [[seconds(sweep, repeats=1) for sweep in sweeps] for _ in range(12)]
+        ours, plain = np.min(rounds, axis=0) / [10, 1]
         counts = " and ".join(str(np.count_nonzero(state.sizes)) for state in (chain.state, twin))
         print(
             f"| {shape[0]:,} × {shape[1]} | {counts} | {ours * 1e3:.2f} | "
@@ -260,15 +265,21 @@ def main(quick: bool) -> None:
     sizes = (500, 1000) if quick else (1250, 5000, 20_000)
     compare_sweeps([(205, 20, 4, 12), *((genes, 12, 3, 55) for genes in sizes)])
     whole_fit(sizes[1], 1000)
+    sys.stdout.flush()
+    in_own_process(largest, sizes[-1])
+
+
+def largest(genes: int) -> None:
     # Memory depends on the kept draws, and 500 iterations keep as many as any longer run.
-    result = whole_fit(sizes[-1], 500)
+    result = whole_fit(genes, 500)
     heatmap = CoClustering().show(result, mixture.clusters(result))
     zoom = seconds(partial(heatmap.draw, (0.2, 0.7), (0.2, 0.7)))
     print(
         f"A zoom of its heatmap takes {zoom * 1e3:.0f} ms, and its report "
         f"{len(report_html(result)) / 1e6:.1f} MB."
     )
-    print(f"Peak memory: {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 2**20:.2f} GiB.")
+    print(f"Its file takes {len(packed(result)) / 1e6:.0f} MB.")
+    print(f"Peak memory: {peak_megabytes() / 1e3:.2f} GB.")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Iterator
 from itertools import combinations, product
 
+import numpy as np
 import pandas as pd
 from sklearn.cluster import KMeans
 from sklearn.exceptions import ConvergenceWarning
@@ -211,6 +212,64 @@ so this set checks correctness and shows no advantage."""
     tables.show("The default model on galactose", "With all four replicates.", table)
 
 
+def grouped(kind: str, groups: int, replicates: int, seed: int) -> np.ndarray:
+    """Groups of unequal sizes around random profiles, in 12 conditions."""
+    rng = np.random.default_rng([2027, groups, replicates, seed])
+    labels = rng.choice(groups, GENES, p=rng.dirichlet(np.full(groups, 4)))
+    levels, noise = rng.normal(size=(groups, 12))[labels], 0.6
+    if kind == "Five clusters":
+        levels += rng.normal(0, 0.4, (groups, 5, 12))[labels, rng.integers(5, size=GENES)]
+        levels, noise = rng.normal(levels, 0.1), 0.25
+    elif kind == "A range of amplitudes":
+        levels, noise = rng.normal(levels * rng.lognormal(0, 0.25, (GENES, 1)), 0.2), 0.35
+    else:
+        levels = rng.normal(levels, 0.3)
+    noises = noise * rng.lognormal(0, 0.4, (GENES, 1, 1))
+    return rng.normal(levels[..., None], noises, (GENES, 12, replicates))
+
+
+def suggestions() -> None:
+    rows = []
+    for kind, replicates in product(
+        ("One cloud", "Five clusters", "A range of amplitudes"), (3, 1)
+    ):
+        counts, misses = [], []
+        for groups, seed in product(range(3, 11)[: 1 if QUICK else None], range(SETS)):
+            result = fit(grouped(kind, groups, replicates, seed), **SHORT)
+            counts.append(int(result["cluster"].max()))
+            misses.append(abs(mixture.suggest_groups(result) - groups))
+        rows.append(
+            {"Each group is": kind, "Replicates": replicates, "Sets": len(counts)}
+            | {"Clusters, mean": f"{np.mean(counts):.0f}"}
+            | {"True count": f"{np.mean(np.equal(misses, 0)):.0%}"}
+            | {"Within one": f"{np.mean(np.less_equal(misses, 1)):.0%}"}
+        )
+    text = (
+        "Sets with 3 to 10 groups of unequal sizes, around random profiles in 12 conditions. The "
+        "rule was devised on other draws of these kinds."
+    )
+    tables.show("The suggested number of groups", text, rows, level=2)
+    if QUICK or not DATA.is_dir():
+        return
+    rows = []
+    for name, classes, sheet in (
+        ("galactose", 4, DATA / "galactose_samples.csv"),
+        ("cellcycle", 5, None),
+    ):
+        data = read_expression(DATA / f"{name}_expression.csv", samples=sheet)
+        results = [fit(data, seed=seed) for seed in range(5)]
+        found = {
+            "Clusters": [int(result["cluster"].max()) for result in results],
+            "Suggested": list(map(mixture.suggest_groups, results)),
+        }
+        rows.append({"Data": name.replace("cellc", "cell c").capitalize(), "Classes": classes})
+        rows[-1] |= {title: ", ".join(map(str, own)) for title, own in found.items()}
+    text = (
+        "With five seeds. Both sets were in view as the rule was devised, so this is no blind test."
+    )
+    tables.show("On yeast", text, rows)
+
+
 def main() -> None:
     warnings.simplefilter("ignore", ConvergenceWarning)
     print(f"""# Validation of the mixture
@@ -225,6 +284,7 @@ joint-distribution (Geweke) test.""")
     if QUICK:
         print("\nThis quick run only exercises the script: its sets and chains are too small.")
     headline()
+    suggestions()
     simulated_tables()
     if DATA.is_dir():
         galactose()

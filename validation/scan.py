@@ -3,14 +3,16 @@
 The north-east benchmark and the CT images are not bundled; their sections need `--data`.
 """
 
+from concurrent.futures import ProcessPoolExecutor
 from functools import partial
-from itertools import product
+from itertools import cycle, islice, product
 from typing import get_args
 
 import numpy as np
 import pandas as pd
 from scipy import ndimage
 
+import planting
 import tables
 from terrazzo import scan
 from terrazzo.scan.layout import Layout, distinct_edges, grid_layout
@@ -136,8 +138,22 @@ def published_findings(ours):
     show("The published findings", text, rows)
 
 
-def alarms(results):
-    return f"{np.mean([result['p_value'].values.min(initial=1) <= 0.05 for result in results]):.1%}"
+def mapped(work, *arguments):
+    """Map over the cores, where there is enough to do."""
+    if len(arguments[0]) < 50:
+        return list(map(work, *arguments))
+    with ProcessPoolExecutor() as pool:
+        return list(pool.map(work, *arguments, chunksize=10))
+
+
+def is_significant(edges, options, values, seed):
+    call = scan.image if edges is None else partial(scan.regions, edges=edges)
+    return call(values, seed=seed, **options, **TEST)["p_value"].values.min(initial=1) <= 0.05
+
+
+def alarms(maps, edges=None, **options):
+    found = mapped(partial(is_significant, edges, options), maps, range(len(maps)))
+    return f"{np.mean(found):.1%}"
 
 
 def false_alarms(count):
@@ -167,37 +183,60 @@ def false_alarms(count):
         rows.append({"Noise": name})
         for null, options in nulls.items():
             rows[-1][null] = alarms(
-                scan.image(each.counts, seed=seed, **options, **TEST)
-                for seed, each in enumerate(maps[:: 5 if options else 1])
+                [one.counts for one in maps[:: 10 if options else 1]], **options
             )
     for stream, blurs in enumerate([(0.3, 2), (1, 3)], len(noises) + 1):
         noise = np.random.default_rng([2023, stream]).normal(size=(count, 44, 44))
         streaks = ndimage.gaussian_filter(noise, (0, *blurs))[:, 12:-12, 12:-12]
         name = "Grey values, in streaks of {} x {} cells".format(*blurs)
         rows.append({"Noise": name, "Poisson": "", "Bell": ""})
-        for null, maps in {"Default": streaks, "Permutation": streaks[::5]}.items():
-            rows[-1][null] = alarms(
-                scan.image(each, seed=seed, **nulls[null], **TEST) for seed, each in enumerate(maps)
-            )
+        for null, maps in {"Default": streaks, "Permutation": streaks[::10]}.items():
+            rows[-1][null] = alarms(maps, **nulls[null])
     text = (
         f"The share of maps with no cluster in which p ≤ 0.05, by null: {count} maps for the "
-        "default, and a fifth of them for the others. They are 20 x 20 with mean 10 unless stated, "
+        "default, and a tenth of them for the others. They are 20 x 20 with mean 10 unless stated, "
         "with 99 replicates each. The default's constants were set on other draws of such noise."
     )
     show("False alarms", text, rows)
 
 
+def small_images(count):
+    rows = []
+    for stream, (side, blur) in enumerate([(32, 2), (20, 2), (16, 2), (16, 3)], 30):
+        noise = np.random.default_rng([2023, stream]).normal(size=(count, side + 24, side + 24))
+        maps = ndimage.gaussian_filter(noise, (0, blur, blur))[:, 12:-12, 12:-12]
+        rows.append({"Image": f"{side} x {side}, blurred over {blur} pixels"})
+        rows[-1] |= {"Default": alarms(maps), "`spectrum`": alarms(maps, null="spectrum")}
+    text = f"The same on {count} images of smooth grey noise. The last holds only a few hills."
+    show("False alarms on small images", text, rows)
+
+
 def power(count):
     rows = []
     for inside, null in product((12, 15, 20), ("auto", "poisson")):
-        results = [
-            scan.image(each.counts, null=null, seed=seed, **TEST)
-            for seed, each in enumerate(simulated(4 * count, 20, inside=inside))
-        ]
-        shapes = {shape: alarms(results[at::4]) for at, shape in enumerate(SHAPES)}
+        maps = [one.counts for one in simulated(4 * count, 20, inside=inside)]
+        found = mapped(partial(is_significant, None, {"null": null}), maps, range(len(maps)))
+        shapes = {shape: f"{np.mean(found[at::4]):.1%}" for at, shape in enumerate(SHAPES)}
         rows.append({"Mean inside": inside, "Null": null} | shapes)
     text = f"The share of {count} Poisson maps of each shape, 10 outside, in which p ≤ 0.05."
     show("Power", text, rows)
+
+
+def fitted_power(folder, count):
+    table, edges = pd.read_csv(folder / "neast.csv"), pd.read_csv(folder / "neast_edges.csv")
+    drawn, rows = np.load(folder / "neast_benchmark_draws.npz"), []
+    maps = [table.assign(cases=cases) for key in drawn for cases in drawn[key][:count]]
+    for title, null in (("Default", "auto"), ("Poisson", "poisson")):
+        found = mapped(partial(is_significant, edges, {"null": null}), maps, range(len(maps)))
+        powers = np.reshape(found, (-1, count)).mean(axis=1)
+        rows.append({"Null": title, "Mean": powers.mean()})
+        rows[-1] |= {key: f"{value:.2f}" for key, value in zip(drawn, powers, strict=True)}
+    text = (
+        f"The default search on the first {count} of those maps, each against 99 replicates of its "
+        "own null. With only 600 cases, a map says little of its noise, and the default is wary. "
+        "Its constants were set on other maps of the benchmark."
+    )
+    show("The north-east, by null", text, rows)
 
 
 def north_east(folder, count, null_count):
@@ -233,7 +272,10 @@ def unequal_populations(folder, count):
     table, edges = pd.read_csv(folder / "neast.csv"), pd.read_csv(folder / "neast_edges.csv")
     points, rng = table[["x", "y"]].to_numpy(float), np.random.default_rng(7)
     distances = np.linalg.norm(points[:, None] - points, axis=2)
-    means = 6000 * table["population"].to_numpy() / table["population"].sum()
+    nearest = np.argsort(distances[table["population"].argmax()])[:12]
+    city, people = table.index.isin(nearest), table["population"].to_numpy()
+    crowded = np.where(city, 1.5 * people[~city].sum() / people[city].sum(), 1) * people
+    means = 6000 * people / people.sum()
 
     def smooth(reach):
         kernel = np.exp(-((distances / reach / np.median(np.sort(distances)[:, 1])) ** 2) / 2)
@@ -246,20 +288,20 @@ def unequal_populations(folder, count):
         "Independent risks, sd 22%": lambda: rng.gamma(20, 1 / 20, means.size),
         "Smooth risks, sd 20%": smooth(1),
         "The same, smooth over twice the distance": smooth(2),
+        "The same, with 60% of the people in one city": smooth(2),
     }
     rows = []
     for name, risk in risks.items():
-        maps = [table.assign(cases=rng.poisson(means * risk())) for _ in range(count)]
-        rows.append({"Noise": name})
-        for title, null in (("Default", "auto"), ("Poisson", "poisson")):
-            rows[-1][title] = alarms(
-                scan.regions(each, edges, null=null, seed=seed, **TEST)
-                for seed, each in enumerate(maps[:: 1 if null == "auto" else 2])
-            )
+        sizes = crowded if "city" in name else people
+        cases = rng.poisson([6000 * sizes / sizes.sum() * risk() for _ in range(count)])
+        maps = [table.assign(cases=own, population=sizes) for own in cases]
+        rows.append({"Noise": name, "Default": alarms(maps, edges)})
+        rows[-1]["Poisson"] = alarms(maps[::10], edges, null="poisson")
     text = (
         f"The same on the north-east's 245 counties, with 6,000 cases: {count} maps for the "
-        "default null, and half of them for the Poisson. Smooth risks have a Gaussian kernel whose "
-        "sd is the median distance to the nearest county."
+        "default null, and a tenth of them for the Poisson. Smooth risks have a Gaussian kernel "
+        "whose sd is the median distance to the nearest county. The city is the 12 counties "
+        "around the largest."
     )
     show("False alarms with unequal populations", text, rows)
 
@@ -322,17 +364,56 @@ def nodules(folder, step):
         plane = truth.sum(axis=(1, 2)).argmax()
         rows.append({"Scan": path.stem.split("_")[1]})
         for name, part in {"slice": plane, "slab": np.s_[:]}.items():
-            zone = scan.nodules(slab["hu"][part], pixel_size=size, progress=False)["zone"].values
-            outlined = truth[part]
-            found = [
-                candidate_rank(*pair)
-                for pair in zip(*(x.reshape(-1, 512, 512) for x in (zone, outlined)), strict=True)
-                if pair[1].any()
-            ]
-            rows[-1][f"Rank in the {name}"] = f"{min(found)[0]:g}"
-            rows[-1][f"Dice in the {name}"] = f"{min(found)[1]:.2f}"
-    text = "At 512 x 512: the slice where the nodule is largest, and all eight of its slab."
+            sizes = {"pixel_size": size, "slice_spacing": np.diff(slab["z_mm"])[0]}
+            zone = scan.nodules(slab["hu"][part], progress=False, **sizes)["zone"].values
+            rank, dice = candidate_rank(zone, truth[part])
+            rows[-1] |= {f"Rank in the {name}": f"{rank:g}", f"Dice in the {name}": f"{dice:.2f}"}
+        rows[-1]["Volume over the radiologists'"] = f"{np.sum(zone == rank) / truth.sum():.2f}"
+    text = (
+        "At 512 x 512: the slice where the nodule is largest, and the eight of its slab, searched "
+        "in three dimensions. No constant of the ranking was fitted to these nodules, but they are "
+        "no blind test: the lung mask was mended on these slabs, and the ranks were seen twice "
+        "before the method was final."
+    )
     show("Nodules in whole slices", text, rows)
+
+
+def planted_in(path, count):
+    """Plant one nodule at a time, and rank it among all but the real one."""
+    slab, rows = np.load(path), []
+    hu, size, real = slab["hu"], float(slab["pixel_mm"]), slab["votes"] >= 1
+    voxel = np.array([np.diff(slab["z_mm"])[0], size, size])
+    search = partial(scan.nodules, pixel_size=size, slice_spacing=voxel[0], progress=False)
+    places = planting.sites(hu, search(hu)["scanned"].values, real, voxel)
+    rng = np.random.default_rng([2023, int(path.stem.split("_")[1])])
+    for kind, place in islice(cycle(product(planting.KINDS, planting.PLACES)), count):
+        planted, truth, diameter = planting.plant(hu, rng.choice(places[place]), voxel, rng, kind)
+        zone = search(planted, max_clusters=15)["zone"].values
+        rank = candidate_rank(zone, truth)[0]
+        volume = np.sum(zone == rank) / truth.sum() if np.isfinite(rank) else np.nan
+        rank -= np.sum(np.unique(zone[real & (zone > 0)]) < rank)
+        rows.append((kind, place, "under 10 mm" if diameter < 10 else "larger", rank, volume))
+    return rows
+
+
+def planted_nodules(folder, count):
+    paths = sorted(folder.glob("lidc_*_slab.npz"))
+    with ProcessPoolExecutor() as pool:
+        found = [row for rows in pool.map(planted_in, paths, [count] * len(paths)) for row in rows]
+    table = pd.DataFrame(found, columns=["kind", "place", "size", "rank", "volume"])
+    parts = [("all", table), *(one for by in table.columns[:3] for one in table.groupby(by))]
+    rows = [
+        {"Nodules": name.capitalize(), "Planted": len(own)}
+        | {f"In the first {top}": f"{np.mean(own['rank'] <= top):.0%}" for top in (1, 3, 10)}
+        | {"Volume over the true": slashed(own["volume"].quantile([0.25, 0.5, 0.75]))}
+        for name, own in parts
+    ]
+    text = (
+        "Lumpy ellipsoids of 5 to 25 mm, planted one at a time in the three slabs, whose ends or "
+        "chest wall may cut them off. The ranking's constants were set on other such draws. "
+        "Volumes are quartiles, of those found. A whole series has many more vessels than a slab."
+    )
+    show("Planted nodules", text, rows)
 
 
 def main():
@@ -346,11 +427,15 @@ def main():
     }
     searches(scenarios, count)
     power(1 if quick else 100)
-    false_alarms(5 if quick else 500)
+    false_alarms(5 if quick else 1000)
+    small_images(1 if quick else 1000)
     if options.data.is_dir():
-        unequal_populations(options.data / "maps", 1 if quick else 200)
+        unequal_populations(options.data / "maps", 1 if quick else 1000)
         north_east(options.data / "maps", *((20, 200) if quick else (500, 50_000)))
+        fitted_power(options.data / "maps", 1 if quick else 100)
         nodules(options.data / "ct", 50 if quick else 1)
+        if not quick:
+            planted_nodules(options.data / "ct", 63)
     published_findings(tree_search(scenarios))
 
 

@@ -3,13 +3,13 @@
 import numpy as np
 import pytest
 from numba import njit
-from scipy import stats
+from scipy import special, stats
 from scipy.cluster import hierarchy
 from scipy.spatial.distance import pdist, squareform
 from sklearn.metrics import adjusted_rand_score
 
 from terrazzo.mixture import adjusted_rand_index, trees
-from terrazzo_kernels.mixture import summaries, vector
+from terrazzo_kernels.mixture import screen, summaries, vector
 
 
 @njit
@@ -35,9 +35,37 @@ def test_logarithms_normals_and_gammas():
         assert stats.kstest(gammas[place::5], "gamma", [shapes[place]]).pvalue > 0.001
 
 
+@njit
+def chance_of_staying(means, errors, profiles, variances, priors, rows, power, points):
+    for column in range(variances.size):
+        screen.copy_column(profiles, variances[column], rows, column)
+        rows[screen.PRIOR, column] = priors[column]
+    arguments = rows, variances.size, 0, priors[0], power, points
+    return screen.least_chance_of_staying(means, errors, *arguments)
+
+
+@pytest.mark.slow
+def test_the_screen_never_overstates_the_chance_of_staying():
+    rng, ratios = np.random.default_rng(0), []
+    for _ in range(500):
+        conditions, count, power = rng.integers(1, 15), rng.integers(2, 40), rng.choice([0.3, 1])
+        profiles = rng.normal(0, rng.choice([0.1, 1, 3]), (conditions, count))
+        variances, priors = rng.lognormal(-3, 1.5, count), np.log(rng.integers(1, 200, count))
+        errors = np.where(rng.random(conditions) < 0.1, 1e30, rng.lognormal(-3, 2, conditions))
+        means = rng.normal(profiles[:, 0], np.sqrt(variances[0]))
+        deviations = np.sqrt(variances + errors[:, None])
+        logs = priors + stats.norm.logpdf(means[:, None], profiles, deviations).sum(axis=0)
+        rows, points = np.zeros((3 + conditions, 48), np.float32), np.zeros((2, 15), np.float32)
+        rows[screen.PRIOR] = -np.inf
+        bound = chance_of_staying(means, errors, profiles, variances, priors, rows, power, points)
+        ratios.append(bound / special.softmax(power * logs)[0])
+    assert max(ratios) <= 1 + 1e-9
+    assert np.quantile(ratios, 0.8) > 0.95  # or it would save nothing
+
+
 def test_pair_counts():
     labels = np.random.default_rng(0).integers(0, 3, (150, 1001)).astype(np.int16)
-    together = np.empty((150, 150), np.uint16)
+    together = np.empty((150, 150), np.float32)
     summaries.count_together(labels, together)
     np.testing.assert_array_equal(together, (labels[:, None] == labels).sum(axis=2))
 

@@ -48,7 +48,7 @@ def test_pictures(tmp_path):
         tmp_path / "lzw.tif", save_all=True, append_images=pages[1:], compression="tiff_lzw"
     )
     tifffile.imwrite(tmp_path / "big.tif", STACK, byteorder=">", photometric="minisblack")
-    nibabel.save(nibabel.Nifti1Image(STACK.T, np.diag([0.5, 0.5, 2, 1])), tmp_path / "a.nii.gz")
+    nibabel.save(nibabel.Nifti1Image(STACK.T, np.diag([-0.5, -0.5, 2, 1])), tmp_path / "a.nii.gz")
     np.save(tmp_path / "a.npy", PLANE)
     expected = {"deep.png": PLANE * 300, "grey.png": PLANE, "a.npy": PLANE}
     for path in tmp_path.iterdir():
@@ -86,7 +86,7 @@ def test_a_dicom_series_is_in_hounsfield_units_and_in_order(tmp_path):
     for source in (folder, tmp_path / "series.zip", sorted(folder.glob("?"))):
         image = scan.read_image(source)
         np.testing.assert_array_equal(image, hu)
-        assert image.attrs == {"unit": "HU", "pixel_size": pytest.approx(0.8), "notes": []}
+        assert image.attrs == {"unit": "HU", "pixel_size": 0.8, "slice_spacing": 2.5, "notes": []}
     write_dicom(folder / "d", hu[0], 0, series="1.2.4")
     with pytest.raises(InputError, match="2 series"):
         scan.read_image(folder)

@@ -149,7 +149,7 @@ def test_padding_leaves_the_lungs_as_they_are():
     options = {"pixel_size": 1.2, "progress": False}
     plain = scan.nodules(hu, **options)
     padded = np.where(distance > 79, -3024, hu)
-    volume = nibabel.Nifti1Image(padded.T.astype(np.int16), np.diag([0.7, 0.7, 1, 1]))
+    volume = nibabel.Nifti1Image(padded.T.astype(np.int16), np.diag([-0.7, -0.7, 1, 1]))
     for source in dicom(padded), Upload("ct.nii", volume.to_bytes()):
         result = scan.nodules(source, **options)
         np.testing.assert_array_equal(result["missing"], distance > 79)

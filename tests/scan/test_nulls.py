@@ -9,7 +9,7 @@ from terrazzo.scan.dataset import p_values
 from terrazzo.scan.layout import Layout, grid_layout
 from terrazzo.scan.likelihood import Likelihood
 from terrazzo.scan.margins import Dispersion, count_margins, empirical_margins, fit_dispersion
-from terrazzo.scan.noise import rings_of
+from terrazzo.scan.noise import rings_of, spectrum_sampler
 from terrazzo.scan.nulls import choose_null, textbook_null
 from terrazzo.scan.search import Searcher
 from terrazzo.scan.settings import Settings
@@ -34,6 +34,48 @@ def test_textbook_counts(name, variance):
     maps = textbook_null(name, data).draw(np.random.default_rng(0), 2000)
     assert [maps.mean(), maps.var()] == pytest.approx([20, variance], rel=0.02)
     assert name == "bell" or (maps.sum(axis=1) == 1000).all()
+
+
+@pytest.mark.parametrize("mean", [0.2, 6])
+@pytest.mark.parametrize("equal", [True, False])
+def test_a_large_maps_poisson_null_is_multinomial(mean, equal):
+    sizes = np.ones(10_000) if equal else np.resize([0.5, 1.5], 10_000)
+    data = Likelihood("poisson", mean * sizes, sizes)
+    maps = textbook_null("poisson", data).draw(np.random.default_rng(0), 100)
+    assert (maps.sum(axis=1) == round(10_000 * mean)).all()
+    for first in (0, 1):
+        exact = stats.binom(round(10_000 * mean), sizes[first] / 10_000)
+        seen = np.bincount(maps[:, first::2].astype(int).ravel(), minlength=40) / 500_000
+        np.testing.assert_allclose(seen, exact.pmf(np.arange(seen.size)), atol=0.002)
+    assert maps[:, :5000].sum(axis=1).std() == pytest.approx(50 * np.sqrt(mean), rel=0.25)
+
+
+def test_margins_read_their_tables():
+    sizes = np.geomspace(10, 1e6, 300)
+    margins = count_margins(Likelihood("poisson", sizes, sizes), Dispersion(0.1, 1, 0, 0))
+    normals = np.random.default_rng(0).normal(0, 3, (5, 300)).astype(np.float32)
+    bins = ((normals.astype(float) + 6) * (2048 / 12)).astype(int).clip(0, 2047)
+    plain = margins.tables[margins.classes, bins] * margins.ratios
+    np.testing.assert_array_equal(margins.values(normals), plain)
+
+
+@pytest.mark.parametrize("shape", [(6, 8), (7, 5)])
+def test_noise_has_the_spectrum_that_it_is_given(shape):
+    power = np.abs(np.fft.fft2(np.random.default_rng(0).normal(size=shape))) ** 2
+    draw = spectrum_sampler(grid_layout(np.ones(shape, bool)), power)
+    maps = draw(np.random.default_rng(1), 8000).reshape(-1, *shape)
+    seen = np.mean(np.abs(np.fft.fft2(maps)) ** 2, axis=0) / power.size
+    np.testing.assert_allclose(seen, power, rtol=0.07)
+
+
+def test_a_clearly_large_p_value_ends_the_replicates_early():
+    empty, weak = (scan.simulate(inside=inside, seed=1).counts for inside in (10, 14))
+    one, two = (quick(empty, replicates=999, threads=threads) for threads in (1, 2))
+    assert one.identical(two)
+    assert (one["null_score"] >= one["score"][0]).sum() == 100
+    assert one["p_value"][0] == 101 / (1 + one.sizes["replicate"]) > 0.1
+    assert (one.attrs["status"], "enough" in one.attrs["verdict"]) == ("completed", True)
+    assert quick(weak, replicates=999, null="poisson").sizes["replicate"] == 999
 
 
 @pytest.mark.parametrize("score", ["poisson", "binomial"])
@@ -113,6 +155,13 @@ def test_the_hills_of_a_small_smooth_image_are_not_clusters():
     noise = np.random.default_rng(0).normal(size=(150, 36, 36))
     maps = ndimage.gaussian_filter(noise, (0, 2, 2))[:, 8:-8, 8:-8]
     assert np.mean([quick(each)["p_value"][0] <= 0.05 for each in maps]) <= 0.08
+
+
+@pytest.mark.slow
+def test_the_spectrum_null_holds_on_a_tiny_image():
+    noise = np.random.default_rng(0).normal(size=(150, 32, 32))
+    maps = ndimage.gaussian_filter(noise, (0, 2, 2))[:, 8:-8, 8:-8]
+    assert np.mean([quick(each, null="spectrum")["p_value"][0] <= 0.05 for each in maps]) <= 0.09
 
 
 def test_a_shared_risk_correlates_large_populations_most():

@@ -39,7 +39,7 @@ def test_a_slice_and_a_region_of_a_stack():
     page.settings.controls["replicates"].value = 19
     result = finish(page)
     assert (result["zone"] == 1).sum() == 16
-    xr.testing.assert_identical(repeated(page, image=stack), result)
+    xr.testing.assert_identical(repeated(page, image=stack).assign_attrs(slice=2), result)
     page.inputs.stack.value, page.inputs.plane.value = True, 0
     assert finish(page).sizes["slice"] == 3
     assert page.inputs.plane.value == 2

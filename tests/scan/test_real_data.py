@@ -63,6 +63,25 @@ def test_the_bundled_counties_give_the_known_circle():
     assert "Robeson" in scan.summary(result)["regions"][0]
 
 
+@needs_shared
+@pytest.mark.slow
+def test_a_city_that_shares_a_risk_is_seldom_a_cluster():
+    table, edges = pd.read_csv(MAPS / "neast.csv"), pd.read_csv(MAPS / "neast_edges.csv")
+    points, rng = table[["x", "y"]].to_numpy(float), np.random.default_rng(0)
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    kernel = np.exp(-((distances / 2 / np.median(np.sort(distances)[:, 1])) ** 2) / 2)
+    kernel /= np.linalg.norm(kernel, axis=1, keepdims=True)
+    table.loc[np.argsort(distances[table["population"].argmax()])[:12], "population"] *= 5
+    means, alarms = 6000 * table["population"] / table["population"].sum(), []
+    for _ in range(60):
+        cases = rng.poisson(means * np.exp(0.2 * kernel @ rng.standard_normal(len(table))))
+        options = {"replicates": 19, "max_clusters": 1, "progress": False}
+        alarms.append(
+            scan.regions(table.assign(cases=cases), edges, **options)["p_value"][0] <= 0.05
+        )
+    assert np.mean(alarms) <= 0.1
+
+
 def rank_of(zone, truth):
     overlap = np.bincount(zone[truth], minlength=zone.max() + 1)
     dice = (2 * overlap / (np.bincount(zone.ravel()) + truth.sum()))[1:]
@@ -77,6 +96,18 @@ def test_whole_ct_slices(number, worst):
     plane = truth.sum(axis=(1, 2)).argmax()
     result = scan.nodules(slab["hu"][plane], pixel_size=float(slab["pixel_mm"]), progress=False)
     assert rank_of(result["zone"].values, truth[plane]) <= worst
+
+
+@needs_shared
+@pytest.mark.parametrize("number", [1, 2, 3])
+def test_whole_ct_slabs(number):
+    slab = np.load(SHARED / "ct" / f"lidc_000{number}_slab.npz")
+    sizes = {"pixel_size": float(slab["pixel_mm"]), "slice_spacing": np.diff(slab["z_mm"])[0]}
+    result = scan.nodules(slab["hu"], progress=False, **sizes)
+    assert rank_of(result["zone"].values, slab["votes"] >= 2) <= 3
+    if number == 1:  # the aorta and the pulmonary trunk
+        assert not result["scanned"][:, 200:235, 230:260].any()
+        assert result["rate_inside"].max() < 400
 
 
 @needs_shared

@@ -257,7 +257,7 @@ def test_a_hot_spot_of_cells_comes_back_in_pixels():
 
 def test_a_round_spot_outranks_a_vessel_in_any_slice():
     stack = np.stack([np.full((120, 120), -1000.0), phantom()])
-    result = scan.nodules(stack, pixel_size=1, progress=False)
+    result = scan.nodules(stack, pixel_size=1, slice_spacing=6, progress=False)
     first = scan.summary(result).iloc[0]
     assert first[["slice", "x", "y", "diameter"]].tolist() == pytest.approx(
         [1, 70.5, 45.5, 9], abs=1

@@ -9,7 +9,8 @@ import math
 import numpy as np
 
 from terrazzo_kernels.arrays import Doubles
-from terrazzo_kernels.compiler import routine
+from terrazzo_kernels.compiler import routine, step
+from terrazzo_kernels.mixture.screen import PRIOR, copy_column, least_chance_of_staying
 from terrazzo_kernels.mixture.state import (
     CANDIDATES,
     PROFILE_PRECISION,
@@ -36,10 +37,22 @@ def _prior_width(rng: np.random.Generator, hyper: Doubles) -> float:
 
 
 @routine
-def _offer(columns: Doubles, candidate: int, width: float, hyper: Doubles) -> None:
+def _set_variance(work: Workspace, column: int, variance: float) -> None:
+    """The column's profile must be in place."""
+    work.columns[VARIANCE, column] = variance
+    copy_column(work.table, variance, work.screen, column)
+
+
+@step
+def _set_prior(work: Workspace, column: int, log_prior: float) -> None:
+    work.columns[LOG_PRIOR, column] = work.screen[PRIOR, column] = log_prior
+
+
+@routine
+def _offer(work: Workspace, candidate: int, width: float, hyper: Doubles) -> None:
     """A candidate's profile is integrated out, which adds the profiles' variance to its own."""
-    columns[OFFERED, candidate] = width
-    columns[VARIANCE, candidate] = width + 1.0 / hyper[PROFILE_PRECISION]
+    work.columns[OFFERED, candidate] = width
+    _set_variance(work, candidate, width + 1.0 / hyper[PROFILE_PRECISION])
 
 
 @routine
@@ -77,7 +90,10 @@ def score_columns(
 
 
 @routine
-def _choose(rng: np.random.Generator, scores: Doubles, count: int, power: float) -> int:
+def _choose(
+    rng: np.random.Generator, scores: Doubles, count: int, power: float, own: int, spent: float
+) -> int:
+    """Draw a column, given that the `own` one has had a chance of `spent`, and lost."""
     best = -math.inf
     for column in range(count):
         best = max(best, scores[column])
@@ -87,19 +103,19 @@ def _choose(rng: np.random.Generator, scores: Doubles, count: int, power: float)
         if gap > _NEGLIGIBLE:
             total += math.exp(gap)
         scores[column] = total
-    target, chosen = rng.random() * total, 0
+    target, chosen = rng.random() * total * (1 - spent), 0
     for column in range(count - 1):
-        chosen += scores[column] <= target
+        chosen += scores[column] - spent * total * (column >= own) <= target
     return chosen
 
 
 @routine
-def _price_candidates(columns: Doubles, model: Model, count: int, capacity: int) -> None:
+def _price_candidates(work: Workspace, model: Model, count: int, capacity: int) -> None:
     price = -math.inf
     if count < capacity:
         price = math.log((model.alpha - count * model.bonus) / CANDIDATES)
     for candidate in range(CANDIDATES):
-        columns[LOG_PRIOR, candidate] = price
+        _set_prior(work, candidate, price)
 
 
 @routine
@@ -115,44 +131,54 @@ def draw_labels(
     """Update the labels in place, with their weights raised to `power`. Profiles go stale."""
     table, columns, sizes, hyper = work.table, work.columns, state.sizes, state.hyper
     count = used = count_clusters(sizes)
+    for column in range(work.screen.shape[1]):
+        work.screen[PRIOR, column] = -math.inf
     for column in range(CANDIDATES + count):
         cluster = column - CANDIDATES
-        if cluster < 0:
-            _offer(columns, column, _prior_width(rng, hyper), hyper)
-        else:
-            columns[VARIANCE, column] = state.widths[cluster]
-            columns[LOG_PRIOR, column] = log(sizes[cluster] + model.bonus)
         profile = state.centre if cluster < 0 else state.profiles[cluster]
         for condition in range(profile.size):
             table[condition, column] = profile[condition]
-    _price_candidates(columns, model, count, capacity)
+        if cluster < 0:
+            _offer(work, column, _prior_width(rng, hyper), hyper)
+        else:
+            _set_variance(work, column, state.widths[cluster])
+            _set_prior(work, column, log(sizes[cluster] + model.bonus))
+    _price_candidates(work, model, count, capacity)
 
     for gene in range(state.labels.size):
         cluster = state.labels[gene]
+        own, offered, spent = CANDIDATES + cluster, CANDIDATES + used, 0.0
+        mean, errors, log_prior = means[gene], state.errors[gene], -math.inf
+        if sizes[cluster] > 1:
+            log_prior = log(sizes[cluster] - 1 + model.bonus)
+            spent = least_chance_of_staying(
+                mean, errors, work.screen, offered, own, log_prior, power, work.gene
+            )
+            if rng.random() < spent:
+                continue
         sizes[cluster] -= 1
-        columns[LOG_PRIOR, CANDIDATES + cluster] = log(sizes[cluster] + model.bonus)
+        _set_prior(work, own, log_prior)
         if sizes[cluster] == 0:
             count -= 1
-            columns[LOG_PRIOR, CANDIDATES + cluster] = -math.inf
-            _offer(columns, int(rng.random() * CANDIDATES), state.widths[cluster], hyper)
-            _price_candidates(columns, model, count, capacity)
-        score_columns(means[gene], state.errors[gene], table, columns, CANDIDATES + used)
-        chosen = _choose(rng, columns[SCORE], CANDIDATES + used, power)
+            _offer(work, int(rng.random() * CANDIDATES), state.widths[cluster], hyper)
+            _price_candidates(work, model, count, capacity)
+        score_columns(mean, errors, table, columns, offered)
+        chosen = _choose(rng, columns[SCORE], offered, power, own, spent)
         cluster = chosen - CANDIDATES
         if cluster < 0:
             cluster = count_clusters(sizes)  # the first empty place
             count, used = count + 1, max(used, cluster + 1)
-            width = columns[OFFERED, chosen]
-            state.widths[cluster] = columns[VARIANCE, CANDIDATES + cluster] = width
+            width = state.widths[cluster] = columns[OFFERED, chosen]
             for condition in range(table.shape[0]):
                 weight = 1.0 / (width + state.errors[gene, condition])
                 precision, centre = hyper[PROFILE_PRECISION] + weight, state.centre[condition]
                 shift = weight * (means[gene, condition] - centre) / precision
                 shift += rng.standard_normal() / math.sqrt(precision)
                 table[condition, CANDIDATES + cluster] = centre + shift
-            _offer(columns, chosen, _prior_width(rng, hyper), hyper)
-            _price_candidates(columns, model, count, capacity)
+            _set_variance(work, CANDIDATES + cluster, width)
+            _offer(work, chosen, _prior_width(rng, hyper), hyper)
+            _price_candidates(work, model, count, capacity)
         state.labels[gene] = cluster
         sizes[cluster] += 1
-        columns[LOG_PRIOR, CANDIDATES + cluster] = log(sizes[cluster] + model.bonus)
+        _set_prior(work, CANDIDATES + cluster, log(sizes[cluster] + model.bonus))
     close_gaps(state.labels, sizes, state.widths, work.slots)

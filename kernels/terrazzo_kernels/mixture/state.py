@@ -8,8 +8,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from terrazzo_kernels.arrays import Doubles, Integers
+from terrazzo_kernels.arrays import Doubles, Integers, Singles
 from terrazzo_kernels.compiler import routine
+from terrazzo_kernels.lanes import WIDTH, padded
 
 AVERAGED, SPHERICAL, ELLIPTICAL, MODERATED = range(4)
 # Places in `State.hyper`. Each scale is followed by its degrees of freedom.
@@ -63,6 +64,8 @@ class Workspace(NamedTuple):
     table: Doubles  # (condition, candidate or cluster)
     columns: Doubles  # five rows as long as the table's
     sides: Doubles  # (statistic, side of a split, condition)
+    screen: Singles  # the table again, after three rows of its own: see `screen.py`
+    gene: Singles  # two rows, by condition
 
 
 def make_state(data: Data, model: Model, capacity: int) -> State:
@@ -96,6 +99,8 @@ def make_workspace(state: State) -> Workspace:
         table=np.zeros((n_conditions, width)),
         columns=np.ones((5, width)),
         sides=np.zeros((2, 2, n_conditions)),
+        screen=np.zeros((3 + n_conditions, padded(width) + WIDTH), np.float32),
+        gene=np.zeros((2, n_conditions), np.float32),
     )
 
 

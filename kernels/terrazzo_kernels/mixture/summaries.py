@@ -16,7 +16,7 @@ _TILE = 64  # genes whose draws stay in the cache together
 
 
 @kernel
-def count_together(labels: NDArray[np.int16], together: NDArray[np.uint16]) -> None:
+def count_together(labels: NDArray[np.integer], together: Singles) -> None:
     """Count the draws in which each pair shares a cluster. `labels` is (gene, draw)."""
     n_genes, n_draws = labels.shape
     for start in range(0, n_genes, _TILE):

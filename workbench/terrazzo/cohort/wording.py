@@ -77,8 +77,8 @@ def hot_spot_sentences(study: xr.Dataset) -> list[str]:
     """How common each scanned class's hot spots are, beside how common chance makes them."""
     if not parts.has(study, "hot_spots"):
         return []
-    counts = parts.result_of(study, "hot_spots")["count"].to_pandas().dropna()
-    found = [f"{name} in {(own > 0).sum():,}" for name, own in counts.items()]
+    counts = parts.result_of(study, "hot_spots")["count"].dropna("image")
+    found = [f"{own['scanned_class'].item()} in {int((own > 0).sum()):,}" for own in counts.T]
     return [
         f"Of {counted(len(counts), 'scanned image')}, there are hot spots of {in_words(found)}. "
         f"Chance alone would give a class one in up to {LEVEL:.0%} of the images."

@@ -55,20 +55,18 @@ def to_dataset(profiles: xr.DataArray, draws: Draws) -> xr.Dataset:
 def _similarity_and_trees(labels: NDArray[np.int16], by_name: Integers) -> tuple[Singles, Doubles]:
     """Trees are built in the order of names, so that the order of rows breaks no tie."""
     count = labels.shape[-1]
-    by_gene = np.ascontiguousarray(labels.reshape(-1, count).T[by_name])
-    together, total = np.empty((count, count), np.uint16), np.float32(by_gene.shape[1])
-    count_together(by_gene, together)
-    # One square array serves each tree in turn, and then holds the similarities.
-    square, trees = np.empty((count, count), np.float32), []
+    by_gene = labels.reshape(-1, count).T.astype(np.min_scalar_type(labels.max()), "C")
+    # One square array serves each tree in turn, and then holds the similarities. To count the
+    # pairs anew for each costs some seconds at most, and takes a third off the memory.
+    square, total, trees = np.empty((count, count), np.float32), np.float32(by_gene.shape[1]), []
     nodes = np.concatenate([by_name, np.arange(count, 2 * count)])
     for method in _LINKAGES.values():
-        tree = build_tree(np.subtract(total, together, out=square), method)
+        count_together(by_gene[by_name], square)
+        tree = build_tree(np.subtract(total, square, out=square), method)
         tree[:, :2], tree[:, 2] = nodes[tree[:, :2].astype(int)], tree[:, 2] / total
         trees.append(tree)
-    ranks = np.argsort(by_name)
-    for gene, rank in enumerate(ranks):
-        np.divide(together[rank].take(ranks), total, out=square[gene])
-    return square, np.array(trees)
+    count_together(by_gene, square)
+    return np.divide(square, total, out=square), np.array(trees)
 
 
 def _confidence(similarity: Singles, cluster: Integers, labels: NDArray[np.int16]) -> Doubles:

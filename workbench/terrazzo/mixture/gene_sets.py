@@ -99,9 +99,10 @@ def over_representation(result: xr.Dataset, k: int | None = None) -> pd.DataFram
     # Few of the tests differ, and each is slow.
     cases = table.drop_duplicates()
     p = stats.hypergeom.sf(cases["overlap"] - 1, labels.size, cases["set_size"], cases["size"])
-    table = table.merge(cases.assign(p=p.clip(0, 1)), how="left")
+    table = table.merge(cases.assign(p=np.clip(p, 0, 1)), how="left")
     unshared = np.ones(labels.max() * set_sizes.size - len(table))
-    table["q"] = stats.false_discovery_control(np.r_[table["p"], unshared])[: len(table)]
+    q = stats.false_discovery_control(np.concatenate([table["p"], unshared]))
+    table["q"] = np.asarray(q)[: len(table)]
     names = result["gene"].values[members[np.argsort(keys, kind="stable")]].tolist()
     ends = zip(np.cumsum(overlap).tolist(), overlap.tolist(), strict=True)
     table["genes"] = [", ".join(sorted(names[end - count : end])) for end, count in ends]

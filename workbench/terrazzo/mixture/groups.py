@@ -15,6 +15,7 @@ from terrazzo_kernels.arrays import Doubles, Integers
 MOST_GROUPS = 12
 FIRM = 0.75  # the Jaccard index of a stable group, after Hennig (2007)
 _NEAR_THE_BEST = 2 / 3
+_MOST_AT_THE_END = 4
 _FOLDS = 5
 
 
@@ -57,6 +58,8 @@ def group_support(result: xr.Dataset) -> pd.DataFrame:
     hold, explained = np.mean(holds, axis=0)[1:], 1 - left / left[0]
     worth = np.maximum(np.diff(explained) * hold, 1e-12)
     table = pd.DataFrame({"groups": counts[1:-1], "hold": hold[:-1], "explained": explained[1:-1]})
+    if worth.size > max(fine.max(), 1):  # past the clusters lies only noise, which flatters them
+        worth[-1] = max(worth[-1], worth[-2] / _MOST_AT_THE_END)
     table["support"] = support = hold[:-1] * worth[:-1] / worth[1:]
     finest = np.flatnonzero(support >= _NEAR_THE_BEST * support.max(initial=0))[-1:]
     return table.assign(suggested=table.index.isin(finest))
@@ -80,7 +83,7 @@ def _weights(values: Doubles, fine: Integers) -> Doubles:
     measured, freedom = counts > 0, np.maximum(counts - 1, 0)
     own = squares.sum(axis=1, keepdims=True) / np.maximum(freedom.sum(axis=1, keepdims=True), 1)
     errors = (squares + own) / (freedom + 1) / np.maximum(counts, 1)
-    spread = np.median(_misses(means, measured * 1.0, fine)[measured] ** 2)
+    spread = np.median(_misses(means, measured.astype(float), fine)[measured] ** 2)
     return np.asarray(measured / (errors + max(spread, 1e-6 * means[measured].var())))
 
 
@@ -110,7 +113,7 @@ def _groupings(
     means: Doubles, weights: Doubles, fine: Integers, counts: Integers
 ) -> list[Integers]:
     """Merge the clusters as `clusters` does. To judge the last of them, one is divided too."""
-    centres, sizes = _centres(means, (weights > 0) * 1.0, fine), np.bincount(fine)
+    centres, sizes = _centres(means, (weights > 0).astype(float), fine), np.bincount(fine)
     tree = ward_tree(centres, sizes.astype(float))
     found = [cut_tree(tree, count)[fine] for count in counts[counts <= sizes.size]]
     if len(found) < len(counts):

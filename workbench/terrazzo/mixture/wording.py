@@ -91,7 +91,7 @@ def _suggestion(result: xr.Dataset) -> list[str]:
     """None if there is one cluster."""
     sentences, parts = [], parts_left_out(result)
     for best in group_support(result).query("suggested").to_dict("records"):
-        count, sizes = best["groups"], np.bincount(clusters(result, best["groups"]))[1:]
+        count, sizes = best["groups"], clusters(result, best["groups"]).value_counts()
         holds = "hold" if best["hold"] >= FIRM else "hold only loosely, so their borders are soft,"
         opening = f"{count} broad groups are suggested, of {_span(sizes.min(), sizes.max())} "
         opening += f"{result.attrs['item']}s each."
@@ -109,7 +109,7 @@ def _meaning(result: xr.Dataset) -> str:
     label, found = str(table.columns[0]), table[table["q"] < FALSE_DISCOVERIES]
     if found.empty:
         return f"No gene set is over-represented in any {label}, at q < {FALSE_DISCOVERIES}."
-    best = found.loc[found["p"].idxmin()]
+    best = found.nsmallest(1, "p").iloc[0]
     return (
         f"Gene sets are over-represented in {counted(found[label].nunique(), label)}, at q < "
         f"{FALSE_DISCOVERIES}. The clearest is {best['gene_set']}, in {label} {best[label]}: "

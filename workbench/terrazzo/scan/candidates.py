@@ -105,7 +105,7 @@ class Ranking:
         ]
 
     def _search_stack(self, data: Likelihood) -> Iterator[Status]:
-        box = ndimage.find_objects(self._masks.view(np.int8))[0]
+        box = ndimage.find_objects(self._masks.view(np.int8))[0] or ()
         corner, mask, lung = [side.start for side in box], self._masks[box], data.background[0]
         # Grey values have no scale, and a mask may lie in tissue. The brightest then stand in.
         tissue = 0 if self._hounsfield and lung < AIR_HU else np.quantile(data.values, 0.999)

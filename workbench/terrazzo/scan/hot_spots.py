@@ -38,7 +38,7 @@ class ImageTask:
     version: ClassVar[str] = code_version(__name__)
 
     def run(self, threads: int, halt: threading.Event) -> list[Tally] | None:
-        names = np.where(self.labels < 0, None, self.labels.astype(str))
+        names = pd.Series(self.labels.astype(str)).mask(self.labels < 0)
         cells = pd.DataFrame({"x": self.points[:, 1], "y": self.points[:, 0], "cell_class": names})
         settings, tallies = Settings(max_clusters=MAX_CLUSTERS, seed=self.seed), []
         for label in self.scanned:

@@ -59,7 +59,7 @@ class Scan:
             )
             return Status("Searched the map", 0, float(self.finished))
         if self._null is None:
-            self._null = choose_null(self._searcher)
+            self._null = choose_null(self._searcher, self._threads)
             return Status(f"Chose the {in_words(self._null.name)} null")
         searcher, null, wanted = self._searcher, self._null, self._settings.replicates
 

@@ -5,7 +5,7 @@ from scipy import ndimage
 
 from terrazzo_kernels.arrays import Doubles, Mask
 
-AIR_HU = -400
+AIR_HU, _ROOM_HU = -400, -980
 _LEAST_LUNG_MM2 = 100
 _CLOSING_MM = 10  # takes in what sits on the lung's wall
 _LARGEST_HOLE_MM = 45  # across; the heart and the great vessels make a larger one
@@ -18,6 +18,8 @@ def lung_mask(plane: Doubles, *, hounsfield: bool, pixel_size: float) -> Mask:
     """Mark the dark parts within the body, and close them over what they surround."""
     smooth = ndimage.gaussian_filter(_filled(plane, hounsfield), 0.7 / pixel_size)
     dark = smooth < (AIR_HU if hounsfield else _threshold(smooth))
+    if hounsfield and dark.all() and np.median(smooth) < _ROOM_HU:
+        return ~dark  # a slice beyond the body
     # A crop's lung touches its edge. In a whole slice, what touches the edge is the room's air.
     enclosed = _large(dark & ndimage.binary_fill_holes(_largest(~dark)), pixel_size)
     rim = np.concatenate([dark[0], dark[-1], dark[:, 0], dark[:, -1]])
@@ -30,7 +32,7 @@ def lung_mask(plane: Doubles, *, hounsfield: bool, pixel_size: float) -> Mask:
     margin = int((_CLOSING_MM + _RIM_MM) / pixel_size) + 2
     # Each is closed alone, or the two lungs would close over what lies between them.
     for piece, box in enumerate(ndimage.find_objects(pieces), 1):
-        near = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box)
+        near = tuple(slice(max(side.start - margin, 0), side.stop + margin) for side in box or ())
         closed = _closed(np.pad(pieces[near] == piece, margin, "edge"), pixel_size)
         lungs[near] |= closed[margin:-margin, margin:-margin]
     return lungs

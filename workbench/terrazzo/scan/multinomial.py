@@ -17,7 +17,7 @@ _LARGEST_TABULATED, _GUIDES = 10_000, 4096
 
 def multinomial_sampler(total: int, population: Doubles, *, equal: bool) -> Draw:
     shares, short = population / population.sum(), _SHORTFALL * np.sqrt(total)
-    if short > min(shares.size / 8, total):
+    if short > min(shares.size / 2, total):
         return lambda rng, count: rng.multinomial(total, shares, count).astype(float)
     means, ends = (total - short) * shares, np.cumsum(shares)[:-1]
     if tabulated := equal and means[0] <= _LARGEST_TABULATED:

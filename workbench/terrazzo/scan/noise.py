@@ -44,7 +44,8 @@ def with_doubt(draw: Draw, doubt: float) -> Draw:
 
     def doubted(rng: np.random.Generator, count: int) -> NDArray[np.floating]:
         maps = draw(rng, count)
-        return maps * np.sqrt(freedom / rng.chisquare(freedom, (count, 1))).astype(maps.dtype)
+        maps *= np.sqrt(freedom / rng.chisquare(freedom, (count, 1))).astype(maps.dtype)
+        return maps
 
     return doubted
 

@@ -1,6 +1,7 @@
 """What a map would look like with no cluster: the textbook nulls, and one fitted to the map."""
 
 from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -24,7 +25,7 @@ _ALLOWANCE, _PILOT_ALLOWANCE = 0.75, 2.0
 _DISPERSED, _RAGGED = 1.0, 3.0  # standard errors of evidence
 _OVERWHELMING = 4.5  # standard deviations above the mean best score
 _PILOT_MAPS = 32
-_POPULOUS = 2  # times the background's median population
+_UNEVEN = 2  # the population of the average person's site, over that of the median site
 _PLAIN_RISK = np.log(1.65)  # a relative risk that no background need vouch for
 _MAX_SET_ASIDE = 10
 _SPIKE = 3  # sites; a zone this small may be the noise's own tail
@@ -60,7 +61,7 @@ def replicate(searcher: Searcher, null: NullModel, stream: Sequence[int], count:
     return searcher.scores(np.asarray(null.draw(np.random.default_rng(stream), count), float))
 
 
-def choose_null(searcher: Searcher) -> NullModel:
+def choose_null(searcher: Searcher, threads: int = 1) -> NullModel:
     """The null that a search's settings ask for. It depends on the map, and not on the seed."""
     layout, data, settings = searcher.layout, searcher.data, searcher.settings
     if settings.null in _TEXTBOOK:
@@ -70,8 +71,8 @@ def choose_null(searcher: Searcher) -> NullModel:
     searcher = Searcher(layout, data, Settings(direction=settings.direction, max_share=0.5))
     if settings.null == "spectrum":
         assert isinstance(layout, GridLayout)
-        return _fit_background(searcher, partial(_spectrum_null, layout, data))
-    return _fit_background(searcher, partial(_fitted_null, searcher, rings_of(layout)))
+        return _fit_background(searcher, partial(_spectrum_null, layout, data), threads)
+    return _fit_background(searcher, partial(_fitted_null, searcher, rings_of(layout)), threads)
 
 
 def textbook_null(name: str, data: Likelihood) -> NullModel:
@@ -97,7 +98,9 @@ def textbook_null(name: str, data: Likelihood) -> NullModel:
     return NullModel(name, _TEXTBOOK[name], draw)
 
 
-def _fit_background(searcher: Searcher, fit: Callable[[list[Zone], float], NullModel]) -> NullModel:
+def _fit_background(
+    searcher: Searcher, fit: Callable[[list[Zone], float], NullModel], threads: int
+) -> NullModel:
     """Fit a null to the map without its overwhelming clusters.
 
     A true cluster would pass for dispersion and correlation, and so hide itself. But leaving out
@@ -109,8 +112,11 @@ def _fit_background(searcher: Searcher, fit: Callable[[list[Zone], float], NullM
         aside.pop()
     length = min(block_length(layout.count), _PILOT_MAPS)
     while aside:
-        null, blocks = fit(aside, _PILOT_ALLOWANCE), range(-(-_PILOT_MAPS // length))
-        pilot = np.concatenate([replicate(searcher, null, (0, 0, at), length) for at in blocks])
+        null = fit(aside, _PILOT_ALLOWANCE)
+        streams = [(0, 0, at) for at in range(-(-_PILOT_MAPS // length))]
+        with ThreadPoolExecutor(threads) as pool:
+            blocks = pool.map(partial(replicate, searcher, null, count=length), streams)
+            pilot = np.concatenate(list(blocks))
         bar = (pilot.mean() + _OVERWHELMING * pilot.std()) * null.headroom
         rest = _background(layout, aside)
         kept = [
@@ -125,13 +131,14 @@ def _fit_background(searcher: Searcher, fit: Callable[[list[Zone], float], NullM
 
 
 def _may_share_a_risk(data: Likelihood, zone: Mask, background: Mask) -> bool:
-    """Whether a populous zone's risk is one that the background cannot rule out as noise.
+    """Whether a zone's risk may be noise that uneven populations hide from the background.
 
     A city's regions may share one random risk, which their large counts show clearly. The same
     spread of risks is lost in the small counts elsewhere, so there the pilot's null is too tame.
+    Where the city's risk is low, the false cluster is the countryside.
     """
     sizes, others = data.population[zone], data.population[background]
-    if np.average(sizes, weights=sizes) < _POPULOUS * np.median(others):
+    if np.average(data.population, weights=data.population) < _UNEVEN * np.median(data.population):
         return False
     fitted = fit_dispersion(data, background, 0)
     if not (fitted.rate and data.values[zone].any()):

@@ -1,5 +1,6 @@
 """One search, set up for one map. It is run on the map itself, and on each replicate."""
 
+import threading
 from collections.abc import Callable
 from dataclasses import dataclass
 from typing import get_args
@@ -110,12 +111,14 @@ def _grid_kernel(layout: GridLayout, data: Likelihood, rule: Rule, floor: float 
     width = layout.mask.shape[1] + 2
     whole = grid.Grid(width, places, inside, data.sizes, np.array(SWEEPS), floors, gains)
 
+    own = threading.local()  # a large image's scratch space is slow to allocate
+
     def run(maps: Doubles, allowed: Mask, scores: Doubles, members: Mask) -> None:
-        left = whole
+        left, own.work = whole, getattr(own, "work", None) or grid.new_work(whole)
         if not allowed.all():
             left = whole._replace(gains=gains.copy())
             left.gains[:, places[~allowed]] = 0
-        grid.search_grid(rule, left, maps, grid.new_work(whole), scores, members)
+        grid.search_grid(rule, left, maps, own.work, scores, members)
 
     return run
 

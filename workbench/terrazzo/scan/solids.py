@@ -76,13 +76,13 @@ class Stack:
         for level in _LEVELS[ceiling > _LEVELS]:
             labels = ndimage.label(smooth > level)[0]
             places = np.flatnonzero(labels)
-            sets = labels.ravel()[places]
+            sets = labels.ravel()[places].astype(np.int64)
             diameters = np.cbrt(6 / np.pi * self.voxel.prod() * np.bincount(sets))
             sized = (diameters >= _LEAST_DIAMETER) & (diameters <= largest)
             if not sized.any():
                 continue
             points = np.column_stack(np.unravel_index(places[sized[sets]], labels.shape))
-            sets = (np.cumsum(sized) - 1)[sets[sized[sets]]]
+            sets = (np.cumsum(sized, dtype=np.int64) - 1)[sets[sized[sets]]]
             shapes = Shapes.of(points, sets, self.voxel)
             for best in np.argsort(-shapes.score, kind="stable")[:count]:
                 # A blur rounds anything off, so a part must be solid both before and after it.

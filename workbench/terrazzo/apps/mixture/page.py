@@ -178,7 +178,7 @@ class MixturePage(MethodPage):
         self._shown = shown
         self.maps.show(shown.result, shown.labels, self.linkage.value, *shown.sentences)
         self._meaning.show(shown)
-        self.suggestion.visible = shown.suggested != shown.labels.max()
+        self.suggestion.visible = shown.suggested != int(shown.labels.max())
         self.profiles.show(shown.bands)
         self._table.table(shown.table)
         self._find()

@@ -19,4 +19,4 @@ def upright(values: np.ndarray, directions: np.ndarray) -> np.ndarray:
     along = (directions / np.linalg.norm(directions, axis=1, keepdims=True)) @ usual.T
     if abs(along[1, 2]) > abs(along[1, 1]):
         values, along = values.swapaxes(1, 2), along[[0, 2, 1]]
-    return np.ascontiguousarray(np.flip(values, np.flatnonzero(along.diagonal() < 0).tolist()))
+    return np.ascontiguousarray(np.flip(values, tuple(np.flatnonzero(along.diagonal() < 0))))

@@ -16,11 +16,10 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from terrazzo import cohort
-from terrazzo.cohort.feature_tables import is_pair, measured
+from terrazzo.cohort.feature_tables import BESIDE_SHARES, is_pair, measured
 from terrazzo.cohort.outcomes import require_outcome
 from terrazzo.cohort.overview import MEDIAN, checked, settled
 from terrazzo.cohort.summaries import Pair
-from terrazzo.cohort.feature_tables import BESIDE_SHARES
 from terrazzo.cohort.text_tables import MEASURE_NAMES, feature_text, ranked
 from terrazzo.cohort.units import units_of
 from terrazzo.errors import InputError

@@ -1,0 +1,92 @@
+"""The hot spots of named classes, as a measure of a cohort."""
+
+import numpy as np
+import pandas as pd
+import pytest
+import xarray as xr
+
+import terrazzo as tz
+from commands import terrazzo
+from terrazzo import InputError, cohort
+from terrazzo.apps.cohort import CohortPage
+from terrazzo.plots.reports import report_html
+
+PATIENTS = pd.DataFrame({"patient": [f"P{number:02}" for number in range(12)]}).assign(
+    arm=["hot", "even"] * 6, days=[900 - 700 * (n % 2) + 60 * n for n in range(12)], died=1
+)
+OPTIONS = {"measures": ["shares"], "hot_spots": ["T", "B"], "progress": False}
+
+
+@pytest.fixture(scope="module")
+def cells():
+    """Both arms have the same share of T. In one arm, part of it lies in two patches."""
+    rng, images = np.random.default_rng(0), []
+    for number, (patient, arm) in enumerate(PATIENTS[["patient", "arm"]].to_numpy()):
+        x, y = rng.uniform(0, 500, (2, 3000))
+        patches = np.minimum(np.hypot(x - 120, y - 120), np.hypot(x - 380, y - 350)) < 55
+        chance = 0.1 + 0.6 * (patches if arm == "hot" else patches.mean())
+        names = np.where(rng.random(x.size) < chance, "T", "tumour").astype(object)
+        names[:100] = "B" if number else None
+        images.append(pd.DataFrame({"x": x, "y": y, "cell_class": names, "patient": patient}))
+    return pd.concat(images, ignore_index=True).eval("image = patient")
+
+
+@pytest.fixture(scope="module")
+def study(cells):
+    study = cohort.fit(cells, **OPTIONS)
+    return cohort.add_outcomes(study, PATIENTS, group="arm", time="days", event="died")
+
+
+def test_each_image_has_the_numbers_of_its_own_scan(cells, study):
+    table = cohort.hot_spot_table(study).set_index(["image", "cell_class"])
+    spacing = cohort.result_of(study, "hot_spots").attrs["spacing"]
+    for image, name in ("P00", "T"), ("P01", "T"), ("P02", "B"):
+        own = cells[cells["image"] == image]
+        alone = tz.scan.cells(own, cell_class=name, spacing=spacing, progress=False)
+        hot, row = alone["p_value"] <= 0.05, table.loc[image, name]
+        assert [row["count"], row["p_value"]] == [hot.sum(), alone["p_value"].min()]
+        assert row["area"] == pytest.approx(float(alone["members"][hot].sum()) * spacing**2)
+    assert table.loc["P00", "T"]["count"] == 2
+    assert table.loc["P00", "T"]["area"] == pytest.approx(2 * np.pi * 55**2, rel=0.5)
+    assert table.loc["P00", "B"][["count", "area"]].tolist() == [0, 0]  # it has no B
+    features = cohort.features(study, "hot_spots").set_index("patient")
+    assert features.loc["P02", "T count"] == pytest.approx(10_000 * 2 / 3000)
+
+
+def test_they_are_tested_saved_and_reported(study, tmp_path):
+    tz.save(study, tmp_path / "study.nc")
+    xr.testing.assert_identical(tz.load(tmp_path / "study.nc"), study)
+    groups = cohort.compare(study)
+    assert set(groups.query("q < 0.05")["feature"]) == {"T count", "T area"}
+    ratios = cohort.hazards(study).query("measure == 'hot_spots'").set_index("feature")
+    assert ratios["hazard_ratio"]["T area"] < 0.5
+    assert len(cohort.halves(study, measure="hot_spots", feature="T area")) == 12
+    assert "hot_spots[T area]" in cohort.patient_table(study)
+    assert "of T hot spots is higher in hot than in even" in report_html(study)
+
+
+def test_bad_classes_are_named(cells, small):
+    with pytest.raises(InputError, match="names 'CD8', but the classes are 'B', 'T'"):
+        cohort.fit(cells, **OPTIONS | {"hot_spots": "CD8"})
+    with pytest.raises(InputError, match="Name the classes to scan"):
+        cohort.fit(cells, measures=["hot_spots"])
+    with pytest.raises(InputError, match="Name the classes to scan"):
+        cohort.hot_spot_table(cohort.fit(small.cells, measures=["shares"], progress=False))
+
+
+def test_the_command_resumes_and_the_page_agrees(cells, tmp_path):
+    few = cells[cells["image"] < "P03"]
+    few.to_csv(tmp_path / "cells.csv", index=False)
+    arguments = tmp_path / "cells.csv", "--measures", "shares", "--hot-spots", "T", "-o"
+    for _ in range(2):
+        code, _, said = terrazzo("cohort", *arguments, tmp_path / "out")
+    assert (code, "Reusing the saved hot spots" in said) == (0, True)
+    page = CohortPage(few)
+    for box in page.fit.measures.values():
+        box.value = False
+    page.fit.hot_spots.value = ["T"]
+    page.run()
+    page.wait()
+    assert page.keep.content("hot_spots.csv") == (tmp_path / "out/hot_spots.csv").read_bytes()
+    assert "hot_spots=['T']" in page.keep.code.replace('"', "'")
+    page.close()
