@@ -60,10 +60,13 @@ def require(study: xr.Dataset, measure: str) -> None:
 
 
 def result_of(study: xr.Dataset, measure: str) -> xr.Dataset:
-    """Take a study's "neighbours" or "niches" out, as that method's own functions take them."""
+    """Take a study's "neighbours" or "niches" out, as that method's own functions take them.
+
+    Its "hot_spots" are the variables of `hot_spot_table`.
+    """
     require(study, measure)
     if f"{measure}_attributes" not in study.attrs:
-        raise InputError(f"Only neighbours and niches have a result of their own, not {measure}.")
+        raise InputError(f"Only neighbours, niches and hot spots have a result, not {measure}.")
     prefix = f"{measure}_"
     own = [name for name in study.variables if str(name).startswith(prefix)]
     result = study.drop_vars(set(study.variables) - {*own, *_SHARED})
