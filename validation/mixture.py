@@ -246,7 +246,7 @@ def suggestions() -> None:
         )
     text = (
         "Sets with 3 to 10 groups of unequal sizes, around random profiles in 12 conditions. The "
-        "rule was devised on other draws of these kinds."
+        "rule's weights were fitted to other draws of these kinds."
     )
     tables.show("The suggested number of groups", text, rows, level=2)
     if QUICK or not DATA.is_dir():
@@ -265,7 +265,8 @@ def suggestions() -> None:
         rows.append({"Data": name.replace("cellc", "cell c").capitalize(), "Classes": classes})
         rows[-1] |= {title: ", ".join(map(str, own)) for title, own in found.items()}
     text = (
-        "With five seeds. Both sets were in view as the rule was devised, so this is no blind test."
+        "With five seeds. This is no blind test: of rules that did alike on simulations, one was "
+        "chosen that suits these."
     )
     tables.show("On yeast", text, rows)
 

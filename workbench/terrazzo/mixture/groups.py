@@ -14,13 +14,15 @@ from terrazzo_kernels.arrays import Doubles, Integers
 
 MOST_GROUPS = 12
 FIRM = 0.75  # the Jaccard index of a stable group, after Hennig (2007)
-_NEAR_THE_BEST = 2 / 3
-_MOST_AT_THE_END = 4
+# Of the terms of a grouping's support. They were fitted to simulations, and rounded.
+_WEIGHTS = {"hold": 2, "apart": 30, "least apart": 10, "next gain": -2.5, "drop": 0.5}
+_LARGEST_DROP = 2  # a logarithm; the least gains differ by any factor
+_LAST_DROP = 4
 _FOLDS = 5
 
 
 def suggest_groups(result: xr.Dataset) -> int:
-    """The number of broad groups past which a further one most clearly adds less, or holds less.
+    """The number of broad groups that hold best, stand furthest apart, and leave least to gain.
 
     Give it as `k` to `clusters` or `summary`. `group_support` has the figures behind it.
     """
@@ -36,10 +38,9 @@ def group_support(result: xr.Dataset) -> pd.DataFrame:
 
     `hold` is the Jaccard index of the weakest group with its best match, when the groups are
     formed again and each gene placed afresh, without a part of the data. It is the mean over the
-    parts, which are replicates or, without those, conditions. `explained` is the groups' share of
-    the variance between genes. A group's worth is what it adds to that, times the hold. `support`
-    is the hold, times the last group's worth over the next one's. The `suggested` row is the last
-    with at least two thirds of the greatest support.
+    parts, which are replicates or, without those, conditions. `silhouette` is how far the
+    genes lie from other groups, up to 1, and `explained` the groups' share of the variance. The
+    `suggested` row has the most `support`, which docs/mixture.md defines.
     """
     require_method(result, "mixture")
     ordered = result[["expression", "cluster"]].sortby(["gene", "condition"])
@@ -49,20 +50,28 @@ def group_support(result: xr.Dataset) -> pd.DataFrame:
     whole = _groupings(means, weights, fine, counts)
     holds = [
         [
-            _weakest_match(labels, _placed(kept, sure, regrouped))
+            _weakest_match(labels, _distances(kept, sure, regrouped).argmin(axis=1))
             for labels, regrouped in zip(whole, _groupings(kept, sure, fine, counts), strict=True)
         ]
         for kept, sure in _without_parts(values, weights)
     ]
     left = np.array([np.sum(weights * _misses(means, weights, labels) ** 2) for labels in whole])
-    hold, explained = np.mean(holds, axis=0)[1:], 1 - left / left[0]
-    worth = np.maximum(np.diff(explained) * hold, 1e-12)
-    table = pd.DataFrame({"groups": counts[1:-1], "hold": hold[:-1], "explained": explained[1:-1]})
-    if worth.size > max(fine.max(), 1):  # past the clusters lies only noise, which flatters them
-        worth[-1] = max(worth[-1], worth[-2] / _MOST_AT_THE_END)
-    table["support"] = support = hold[:-1] * worth[:-1] / worth[1:]
-    finest = np.flatnonzero(support >= _NEAR_THE_BEST * support.max(initial=0))[-1:]
-    return table.assign(suggested=table.index.isin(finest))
+    left = np.maximum(left / left[0], 1e-9)
+    gains, hold = np.maximum(-np.diff(left), 1e-6), np.mean(holds, axis=0)[1:-1]
+    if gains.size > max(fine.max(), 1):  # past the clusters lies only noise, which flatters them
+        gains[-1] = max(gains[-1], gains[-2] / _LAST_DROP)
+    apart, least = np.reshape([_silhouettes(means, weights, own) for own in whole[1:-1]], (-1, 2)).T
+    terms = {
+        "hold": np.log(hold),
+        "apart": apart,
+        "least apart": least,
+        "next gain": np.log(gains[1:] / left[1:-1]),
+        "drop": np.minimum(np.log(gains[:-1] / gains[1:]), _LARGEST_DROP),
+    }
+    support = np.sum([_WEIGHTS[name] * term for name, term in terms.items()], axis=0)
+    columns = {"hold": hold, "silhouette": apart, "explained": 1 - left[1:-1], "support": support}
+    table = pd.DataFrame({"groups": counts[1:-1]} | columns)
+    return table.assign(suggested=table.index.isin(table.nlargest(1, "support").index))
 
 
 def parts_left_out(result: xr.Dataset) -> str:
@@ -122,11 +131,22 @@ def _groupings(
     return found
 
 
-def _placed(means: Doubles, weights: Doubles, labels: Integers) -> Integers:
-    """Put each gene in the group with the nearest centre."""
+def _distances(means: Doubles, weights: Doubles, labels: Integers) -> Doubles:
+    """From each gene to each group's centre."""
     overall = _centres(means, weights, 0 * labels)
     centres, offsets = _centres(means, weights, labels) - overall, means - overall
-    return np.asarray((weights @ centres.T**2 - 2 * (weights * offsets) @ centres.T).argmin(axis=1))
+    squares = weights @ centres.T**2 - 2 * (weights * offsets) @ centres.T
+    squares += np.sum(weights * offsets**2, axis=1, keepdims=True)
+    return np.asarray(np.sqrt(np.maximum(squares, np.finfo(float).tiny)))
+
+
+def _silhouettes(means: Doubles, weights: Doubles, labels: Integers) -> tuple[float, float]:
+    """The mean over all genes, and over those of the worst group. A lone gene's group has 0."""
+    distances, genes = _distances(means, weights, labels), np.arange(labels.size)
+    own, distances[genes, labels] = distances[genes, labels], np.inf
+    other, sizes = distances.min(axis=1), np.bincount(labels)
+    widths = (other - own) / np.maximum(other, own)
+    return float(widths.mean()), float(np.min(np.bincount(labels, widths) / sizes * (sizes > 1)))
 
 
 def _weakest_match(labels: Integers, others: Integers) -> float:

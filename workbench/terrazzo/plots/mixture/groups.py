@@ -5,11 +5,11 @@ from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from bokeh.plotting import figure
 
 from terrazzo.mixture.groups import group_support, parts_left_out, suggested_in
-from terrazzo.plots.style import ACCENT, MUTED, WARM, add_key, new_figure
+from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure
 
 
 def group_counts(result: xr.Dataset) -> figure:
-    """Draw the hold and the explained variance of each number of groups, and the suggested one."""
+    """Draw the figures of each number of groups, and mark the suggested one."""
     support = group_support(result)
     plot = new_figure(
         "How well each number of groups holds",
@@ -22,11 +22,13 @@ def group_counts(result: xr.Dataset) -> figure:
     best, source = suggested_in(support), ColumnDataSource(support)
     plot.vstrip([best - 0.25], [best + 0.25], fill_color=WARM, fill_alpha=0.3, line_color=None)
     marks = []
-    for name, ink in ("explained", MUTED), ("hold", ACCENT):
+    for name, ink in ("explained", MUTED), ("silhouette", INK), ("hold", ACCENT):
         plot.line("groups", name, source=source, color=ink, line_width=2)
         marks.append(plot.scatter("groups", name, source=source, color=ink, size=7))
-    tooltips = [("groups", "@groups"), ("hold", "@hold{0.00}"), ("explained", "@explained{0%}")]
+    tooltips = [("groups", "@groups"), ("hold", "@hold{0.00}")]
+    tooltips += [("silhouette", "@silhouette{0.00}"), ("explained", "@explained{0%}")]
     plot.add_tools(HoverTool(renderers=marks, tooltips=tooltips))
     hold = f"hold, with {parts_left_out(result)} left out"
-    add_key(plot, [hold, "share of the variance explained", "suggested"], [ACCENT, MUTED, WARM])
+    names = [hold, "silhouette", "share of the variance explained", "suggested"]
+    add_key(plot, names, [ACCENT, INK, MUTED, WARM])
     return plot

@@ -17,8 +17,9 @@ AGREEMENT = (
 )
 HOLD = (
     "The groups are formed again with a part of the data left out. Their hold is the overlap of "
-    "the weakest with its match: from 0.75 it is firm. The suggested number is one past which a "
-    "further group clearly explains less, or holds less."
+    "the weakest with its match: from 0.75 it is firm. Their silhouette is how far the genes lie "
+    "from other groups. The suggested number does well on both, and leaves little for one more "
+    "group to explain."
 )
 
 
