@@ -148,6 +148,10 @@ def test_the_mixture_finds_the_galactose_classes():
     assert (found["Index, four groups"] > 0.92).all()  # the paper's 0.97, less a miss of 0.05
 
 
+def test_the_mixture_suggests_about_the_true_number_of_groups():
+    assert table("mixture", "The suggested number", labels=2)["Within one"].mean() > 0.8
+
+
 def test_the_scan_finds_shapes():
     found = table("scan", "Finding the shape").loc["multiscale"]
     # 0.887 and 0.999 in full. Each is here a mean of 16 maps.

@@ -97,7 +97,7 @@ def _describe_candidates(table: pd.DataFrame, unit: str) -> list[str]:
     size, ranking = f"{first['diameter']:.1f} mm across", "by how bright, large and round they are."
     if "volume" in table:
         size += f" and {number(first['volume'])} mm³"
-        ranking = "in three dimensions, by how large and compact they are. A vessel is long."
+        ranking = "in three dimensions, by size and compactness, so that long vessels rank low."
     return [
         f"The first of {counted(len(table), 'candidate')} is {size}, at x = {first['x']:.0f}, "
         f"y = {first['y']:.0f}{where}. Its mean {unit} is {number(first['rate_inside'])}.",

@@ -5,7 +5,9 @@ from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from bokeh.plotting import figure
 
 from terrazzo.mixture.groups import group_support, parts_left_out, suggested_in
-from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure
+from terrazzo.plots.style import ACCENT, WARM, add_key, new_figure
+
+_GREEN, _GREY = "#5cc9a7", "#b4bcc6"
 
 
 def group_counts(result: xr.Dataset) -> figure:
@@ -22,7 +24,7 @@ def group_counts(result: xr.Dataset) -> figure:
     best, source = suggested_in(support), ColumnDataSource(support)
     plot.vstrip([best - 0.25], [best + 0.25], fill_color=WARM, fill_alpha=0.3, line_color=None)
     marks = []
-    for name, ink in ("explained", MUTED), ("silhouette", INK), ("hold", ACCENT):
+    for name, ink in ("explained", _GREY), ("silhouette", _GREEN), ("hold", ACCENT):
         plot.line("groups", name, source=source, color=ink, line_width=2)
         marks.append(plot.scatter("groups", name, source=source, color=ink, size=7))
     tooltips = [("groups", "@groups"), ("hold", "@hold{0.00}")]
@@ -30,5 +32,5 @@ def group_counts(result: xr.Dataset) -> figure:
     plot.add_tools(HoverTool(renderers=marks, tooltips=tooltips))
     hold = f"hold, with {parts_left_out(result)} left out"
     names = [hold, "silhouette", "share of the variance explained", "suggested"]
-    add_key(plot, names, [ACCENT, INK, MUTED, WARM])
+    add_key(plot, names, [ACCENT, _GREEN, _GREY, WARM])
     return plot
