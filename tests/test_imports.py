@@ -19,14 +19,20 @@ LAYERS = [
     {"io"},
     {"outputs", "examples", "tissue", "workers"},
     {*METHODS, "outcomes", "teaching"},
-    {"cohort"},
+    {"cohort", "accounts"},
     {"plots"},
     {"apps"},
     {"cli"},
     {"__main__"},
 ]
 HEIGHT = {part: height for height, parts in enumerate(LAYERS) for part in parts}
-LIBRARIES = {"bokeh": "plots", "panel": "apps", "ipywidgets": "apps", "typer": "cli"}
+LIBRARIES = {
+    "bokeh": "plots",
+    "matplotlib": "plots",
+    "panel": "apps",
+    "ipywidgets": "apps",
+    "typer": "cli",
+}
 METHOD_FILES = {
     "settings",
     "fitting",
@@ -34,6 +40,7 @@ METHOD_FILES = {
     "dataset",
     "summaries",
     "wording",
+    "account",
     "outputs",
     "simulation",
 }
@@ -113,7 +120,7 @@ def test_slow_libraries_wait_until_they_are_used():
     script = "import terrazzo as tz; [getattr(tz, name) for name in dir(tz)]"
     loaded = modules_after(script)
     assert {"terrazzo.potts", "terrazzo.scan", "terrazzo.plots.reports"} <= loaded
-    assert not {"anndata", "arviz_stats", "distributed", "panel"} & loaded
+    assert not {"anndata", "arviz_stats", "distributed", "matplotlib", "panel"} & loaded
 
 
 def test_the_package_and_the_command_start_without_numpy():

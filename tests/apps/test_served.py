@@ -99,7 +99,7 @@ def test_odd_names_bad_uploads_and_a_saved_result(server, new_page, simulation, 
 
     with zipfile.ZipFile(download(tab, "figures.zip", tmp_path)) as figures:
         assert "03-area-of-interest.png" in figures.namelist()
-        for name in figures.namelist():
+        for name in set(figures.namelist()) - {"captions.csv"}:
             picture = Image.open(figures.open(name))
             assert picture.width > 1200
             assert len(picture.getcolors(2**24)) > 100

@@ -84,7 +84,7 @@ def cohort(
             print_notes([f"The finished result in {folder.path} stays until this run ends."])
         else:
             check_folder(folder, partial, export_aoi=arguments.export_aoi)
-            Folder(replace(running, overwrite=True)).write(partial)
+            Folder(replace(running, overwrite=True, figures=None)).write(partial)
             ON_FAILURE[folder.path] = f"An early result is whole in {folder.path}.{_RESUMABLE}"
             console.print(f"An early report is in {folder.path / 'report.html'}.", soft_wrap=True)
         for sentence in tz.cohort.describe(partial):

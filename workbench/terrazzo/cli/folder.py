@@ -14,6 +14,7 @@ import typer
 from terrazzo.cli.command import INTERRUPTED, as_flag
 from terrazzo.cli.printing import console, print_notes, print_table
 from terrazzo.errors import InputError, Option
+from terrazzo.io.figures import CAPTIONS, FIGURES, Format, listed_figures
 from terrazzo.io.files import WriteError, writing
 from terrazzo.io.folders import Maker, recover, refuse_obstacles, require_writable, write_together
 from terrazzo.settings import Declared, setting
@@ -39,6 +40,9 @@ class Writing(Declared):
 @dataclass(frozen=True)
 class Running(Writing):
     threads: int | None = setting(None, "By default, as many as there are cores.")
+    figures: Format | None = setting(
+        None, "Also write the report's figures for print, in figures/."
+    )
 
 
 class Folder:
@@ -46,6 +50,7 @@ class Folder:
 
     def __init__(self, options: Writing) -> None:
         self.path, self.overwrite = options.out, options.overwrite
+        self._figures = options.figures if isinstance(options, Running) else None
         if side := recover(self.path):
             kept = "Its new files are now in place" if side == "new" else "That write is undone"
             print_notes([f"An earlier command was cut off as it wrote to {self.path}. {kept}."])
@@ -53,7 +58,8 @@ class Folder:
 
     def claim(self, names: Collection[str] = _OF_EVERY_RESULT) -> None:
         """Find out before a long run, and not after it, that these files cannot be written."""
-        refuse_obstacles(self.path, names, overwrite=self.overwrite)
+        listing = [f"{FIGURES}/{CAPTIONS}"] * bool(self._figures)
+        refuse_obstacles(self.path, [*names, *listing], overwrite=self.overwrite)
         require_writable(self.path)
 
     def wait(self, run: Run) -> xr.Dataset:
@@ -109,7 +115,13 @@ class Folder:
             name: partial(_make, file, result.attrs.get("unit"), view.get("placing", {}))
             for name, file in result_files(result, **view).items()
         }
-        self._write({**makers, **(more or {})}, outdated)
+        # An earlier result's figures must not stay beside this one, so they are drawn again.
+        earlier = listed_figures(self.path / FIGURES) if self._figures or self._earlier() else []
+        if self._figures or earlier:
+            makers[FIGURES] = partial(_draw, result, self._figures or earlier[0].split(".")[1])
+        self._write(
+            {**makers, **(more or {})}, [*outdated, *(f"{FIGURES}/{name}" for name in earlier)]
+        )
 
     def deliver(
         self,
@@ -184,6 +196,14 @@ def _make(file: File, unit: str | None, placing: Mapping[str, Any], path: Path) 
         if isinstance(error, WriteError) or not file.optional:
             raise
         print_notes([f"{path.name} is not written. {outline_request(error, unit, placing)}"])
+
+
+def _draw(result: xr.Dataset, kind: Any, folder: Path) -> None:
+    from terrazzo.plots.printing.files import figure_files
+    from terrazzo.plots.reports import report_page
+
+    for name, content in figure_files(report_page(result), kind).items():
+        _put(content, folder / name)
 
 
 def _put(content: bytes, path: Path) -> None:

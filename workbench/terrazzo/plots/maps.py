@@ -24,6 +24,7 @@ from terrazzo.tissue.lattice import choose_spacing
 from terrazzo.tissue.pieces import MAX_INDEX, Piece, coordinates, keys_of, pack, pieces_of
 
 MAX_DRAWN_CELLS = 60_000  # more are painted into a picture, which stays quick
+_LENGTHS = "µm", "mm"
 _PICTURE_SIDE = 1200
 _LEAST_DOT = 1 / 1500  # a radius, as a share of the map's side
 _SPARSE = 0.1  # the share of a picture below which its tissue is painted piece by piece
@@ -45,6 +46,8 @@ def map_figure(
         match_aspect=True,
         frame_height=height,
     )
+    if unit in _LENGTHS:
+        set_scale(plot, unit, 1)
     plot.add_tools(BoxZoomTool(match_aspect=True))
     # With the key the wheel zooms at once, and without it still scrolls the page.
     plot.select(WheelZoomTool).modifiers = {"ctrl": True}
@@ -52,6 +55,15 @@ def map_figure(
     for axis in plot.axis:
         axis.formatter.power_limit_high = 9  # a slide's 100000 is shorter than 1.000e+5
     return plot
+
+
+def set_scale(plot: figure, unit: str, size: float) -> None:
+    """Say how long a step of a map's x is, for the scale bar that it gets in print."""
+    plot.tags = [{"scale": [unit, size]}]
+
+
+def scale_of(plot: figure) -> tuple[str, float] | None:
+    return next((tag["scale"] for tag in plot.tags if isinstance(tag, dict)), None)
 
 
 def _extent(y: NDArray[Any], x: NDArray[Any]) -> dict[str, list[float]]:

@@ -12,6 +12,7 @@ from bokeh.embed import components
 from bokeh.models import UIElement
 from bokeh.resources import Resources
 
+from terrazzo.accounts import paragraph
 from terrazzo.io.results import settings_of
 from terrazzo.io.tables.values import as_text
 
@@ -70,6 +71,7 @@ def render(page: Page, result: xr.Dataset) -> str:
         facts=_files(json.loads(result.attrs.get("input_files", "[]"))) | dict(page.facts),
         columns=_in_words(json.loads(result.attrs.get("input_columns", "{}"))),
         settings=_in_words(settings_of(result)),
+        methods=paragraph(result),
         library=library.js_raw,  # not its js_files, to which Panel adds one of its own
         script=script,
         placeholder=dict(zip((plot.id for plot in figures), placeholders, strict=True)),

@@ -4,12 +4,15 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from importlib import import_module
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 import xarray as xr
 
 from terrazzo.errors import InputError, Option
+from terrazzo.io.figures import Format, listed_figures
 from terrazzo.io.files import Location, writing
+from terrazzo.io.folders import write_together
 from terrazzo.io.results import packed, require_method
 from terrazzo.outputs import File, outputs_of
 from terrazzo.plots.page import Page, render
@@ -79,3 +82,36 @@ def report(
     html = render(report_page(result, cut=cut, fdr=fdr, show=show), result)
     with writing(path, overwrite=overwrite) as draft:
         draft.write_text(html, "utf-8")
+
+
+def save_figures(
+    result: xr.Dataset,
+    folder: Location,
+    *,
+    format: Format = "pdf",
+    cut: float | None = None,
+    fdr: float | None = None,
+    show: Mapping[str, Any] | None = None,
+    overwrite: bool = False,
+) -> list[Path]:
+    """Write each figure of a result's report for print, and return their paths.
+
+    They have a journal's widths, real text and, where the unit is known, a scale bar. The folder
+    also gets captions.csv, which lists them. See docs/results.md.
+
+    Args:
+        result: Of any method.
+        folder: It is made if need be. It gets all of the files, or none.
+        format: "pdf", "svg" or "png".
+        cut: As for `report`, and so are `fdr` and `show`.
+        overwrite: Replace the figures that were last written there.
+    """
+    from terrazzo.plots.printing.files import figure_files
+
+    made, path = (
+        figure_files(report_page(result, cut=cut, fdr=fdr, show=show), format),
+        Path(folder).expanduser(),
+    )
+    makers = {name: partial(Path.write_bytes, data=content) for name, content in made.items()}
+    write_together(path, makers, overwrite=overwrite, outdated=listed_figures(path))
+    return [path / name for name in listed_figures(path)]

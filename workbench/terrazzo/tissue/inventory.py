@@ -2,17 +2,21 @@
 
 import hashlib
 import json
+from collections import Counter
 
 import numpy as np
 import xarray as xr
 
+from terrazzo.errors import counted
 from terrazzo.tissue.survey import Survey
+from terrazzo_kernels.arrays import Mask
 
 VARIABLES = (
     *("reason", "cells", "cells_hash", "image_patient", "image_slide", "patient"),
     *("dot_x", "dot_y", "dot_label", "dot_count", "dot_origin_x", "dot_origin_y"),
 )
 ATTRIBUTES = "input_files", "input_columns", "unit", "y_down", "spacing", "notes"
+_LISTED_REASONS = 3
 
 
 def inventory(survey: Survey, dim: str = "image") -> xr.Dataset:
@@ -54,6 +58,22 @@ def inventory(survey: Survey, dim: str = "image") -> xr.Dataset:
             "notes": json.dumps(survey.notes),
         },
     )
+
+
+def census(result: xr.Dataset, used: Mask) -> str:
+    """For a methods paragraph: what was analysed, and which of the images were not `used`."""
+    patients = set(result["image_patient"].values[used]) - {""}
+    cells, images = int(result["cells"].values[used].sum()), int(used.sum())
+    text = (
+        f"The analysis took in {counted(cells, 'classified cell')} of "
+        f"{result.sizes['cell_class']} classes, in {counted(images, 'image')}"
+    )
+    text += f" from {counted(len(patients), 'patient')}." if images > 1 else "."
+    if reasons := Counter(result["reason"].values[~used].tolist()):
+        why = " ".join(reason for reason, _ in reasons.most_common(_LISTED_REASONS))
+        more = ", for these reasons" + " and others" * (len(reasons) > _LISTED_REASONS)
+        text += f" It left out {counted(reasons.total(), 'image')}{more}. {why}".rstrip()
+    return text
 
 
 def input_hash(survey: Survey) -> str:

@@ -40,7 +40,7 @@ class Keep(pn.viewable.Viewer):
         self._report: Callable[[], Page]
         self._abouts: dict[str, Text] = {}
         self.code = ""
-        self._figures = Figures(tasks, lambda: self._report())
+        self.figures = Figures(tasks, lambda: self._report())
         self.scale = ImageScale()
         self._rows, self._code = column(), Text()
         self._copy = button("Copy", lambda: None, width=110)
@@ -86,8 +86,7 @@ class Keep(pn.viewable.Viewer):
             row(Download(self._tasks, name, partial(self.content, name), width=190), about)
             for name, about in self._abouts.items()
         ]
-        about = "The report's figures, as PNG files at print resolution."
-        rows.insert(1, row(self._figures, Text(about, look="hint", align="center")))
+        rows.insert(1, self.figures)
         self._rows.objects = rows
 
     def content(self, name: str) -> bytes:

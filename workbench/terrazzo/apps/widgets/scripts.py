@@ -24,12 +24,6 @@ class _Unseen(JSComponent):
         self._send_msg(message)
 
 
-class Painter(_Unseen):
-    """Takes a Bokeh column as JSON, and answers with a PNG of each child."""
-
-    _esm = _beside("figures.js")
-
-
 class Saver(_Unseen):
     """Takes a file's `name` and its `content` in base 64, and has the browser save it."""
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 import xarray as xr
-from bokeh.models import ColumnDataSource, CustomJSTickFormatter, HoverTool, Range1d
+from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from bokeh.plotting import figure
 
 from terrazzo.cohort.feature_tables import measured
@@ -51,10 +51,10 @@ def shares(study: xr.Dataset, measure: str, names: list[str]) -> figure:
 def _axes(measure: str, names: list[str], most: float) -> figure:
     """On a scale of square roots, the rare and the common can both be read."""
     ticks: tuple[float, ...] = _TICKS
-    what, label, tick = "share", "share of the cells", "`${Math.round(100 * tick ** 2)}%`"
+    what, label, form = "share", "share of the cells", "{:.0%}"
     if measure == "hot_spots":
         names = [feature_text({"measure": measure, "feature": name}) for name in names]
-        what, label, tick = "hot spots", "count or area", "`${Math.round(tick ** 2)}`"
+        what, label, form = "hot spots", "count or area", "{}"
         ticks, most = _HOT_TICKS, max(most, 1)
     plot = row_figure(
         f"Each patient's {what}, and the median",
@@ -62,7 +62,7 @@ def _axes(measure: str, names: list[str], most: float) -> figure:
         x_label=f"{label} (square-root scale)",
         x_range=Range1d(-0.03 * np.sqrt(most), 1.04 * np.sqrt(most)),
     )
-    plot.xaxis.ticker = np.sqrt(ticks).tolist()
+    labels = {float(np.sqrt(tick)): form.format(tick) for tick in ticks}
+    plot.xaxis.update(ticker=list(labels), major_label_overrides=labels)
     plot.xgrid.ticker = plot.xaxis[0].ticker
-    plot.xaxis.formatter = CustomJSTickFormatter(code=f"return {tick}")
     return plot
