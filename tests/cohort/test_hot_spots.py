@@ -65,6 +65,15 @@ def test_they_are_tested_saved_and_reported(study, tmp_path):
     assert "of T hot spots is higher in hot than in even" in report_html(study)
 
 
+def test_a_few_patients_hot_spots_make_no_finding(study):
+    few = study.copy(deep=True)
+    for name in "hot_spots_count", "hot_spots_area":
+        few[name][3:] = 0
+    for table in cohort.compare(few), cohort.hazards(few):
+        rows = table[table["feature"].isin(["T count", "T area"])]
+        assert (rows["p"].isna() & rows["note"].str.contains("patients")).tolist() == [True] * 2
+
+
 def test_bad_classes_are_named(cells, small):
     with pytest.raises(InputError, match="names 'CD8', but the classes are 'B', 'T'"):
         cohort.fit(cells, **OPTIONS | {"hot_spots": "CD8"})

@@ -107,6 +107,12 @@ def test_gmt_files_as_they_are_saved(fitted, content):
     xr.testing.assert_equal(read, mixture.add_gene_sets(fitted, SETS))
 
 
+def test_a_set_that_is_named_by_an_id_keeps_its_words(fitted):
+    text = "GO:0006412\ttranslation\tgene01\tgene02\nKEGG:03010\tNA\tgene01\tgene02"
+    result = mixture.add_gene_sets(fitted, Upload("sets.gmt", text.encode()))
+    assert result["gene_set"].values.tolist() == ["GO:0006412 translation", "KEGG:03010"]
+
+
 def test_ensembl_ids_match_without_their_versions(fitted):
     renamed = fitted.assign_coords(gene=[f"ENSG{number:011}.7" for number in range(60)])
     result = mixture.add_gene_sets(renamed, {"a": ["ENSG00000000001", "ENSG00000000002.3"]})
@@ -117,6 +123,7 @@ def test_ensembl_ids_match_without_their_versions(fitted):
     ("text", "cause"),
     [
         ("", "not a GMT file"),
+        ("PK\x03\x04", "tab-delimited text"),
         (GMT.replace("\t", ","), "not a GMT file"),
         (GMT.replace("about\t", ""), "genes in its second column"),
         (GMT + "spread\tabout\tgene02\n", "two different sets called 'spread'"),

@@ -183,6 +183,11 @@ def test_in_a_browser(server, new_page, files, tmp_path):  # noqa: F811
     see(tab, "show no replicates")
     upload(tab, "Upload a sample sheet", files / "samples.csv")
     see(tab, "with 3 replicates")
+    (tmp_path / "twice.csv").write_text("gene,a,b\nx,1,2\nx,2,5\ny,4,1\n")
+    upload(tab, "Upload a gene table", tmp_path / "twice.csv")
+    see(tab, re.compile("^Duplicate ids$"))  # the control that settles it
+    press(tab, "Discard")
+    see(tab, "How to read the files")
     press(tab, "Run")
     see(tab, "The 60 genes form 6 clusters")
     assert len(source(tab, "similarity", "image")) == 60 * 60

@@ -64,6 +64,13 @@ def test_a_ball_is_one_candidate_with_its_volume_and_a_vessel_is_long(spacing):
     assert vessel["length"] > 40
 
 
+def test_a_tight_mask_leaves_a_volume_as_it_is():
+    hu, sizes = chest(), {"pixel_size": PIXEL, "slice_spacing": SPACING}
+    whole = ranked(hu, **sizes)
+    tight = ranked(hu, mask=whole["zone"] == 1, **sizes)
+    assert tight["volume"][0] == pytest.approx(whole["volume"][0], rel=0.1)
+
+
 def test_shapes_match_a_plain_sum():
     rng, voxel = np.random.default_rng(0), np.array([2.0, 0.5, 0.7])
     points, sets = rng.integers(0, 30, (200, 3)), np.arange(200) % 4

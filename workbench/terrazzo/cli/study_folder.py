@@ -71,10 +71,11 @@ def _require_same_study(out: Path, earlier: xr.Dataset, study: xr.Dataset) -> No
             f"folder with {Option('out')}, or replace it with {Option('overwrite')}. Fits that "
             "still apply are reused."
         )
-    if {"time", "group"} & set(earlier) - set(study):
+    if dropped := {"time", "group"} & set(earlier) - set(study):
         raise InputError(
             f"The study in {out} has outcomes that this run would drop. Give them again with "
-            f"{Option('patients')}, or delete their tables and give {Option('overwrite')}."
+            f"{Option('patients')} and {Option(min(dropped))}, or delete their tables and give "
+            f"{Option('overwrite')}."
         )
 
 

@@ -78,6 +78,10 @@ def compare(study: xr.Dataset, pair: Pair = None) -> pd.DataFrame:
             table["p_beyond_shares"] = both["p"]
         if measure == "theta" and parts.has(study, "neighbours"):
             table = _backed(table, found, measured(study, "enrichment", units, ()), shares, design)
+        if measure == "hot_spots":
+            rare = (found.values > 0).sum(axis=1) < groups.MIN_GROUP
+            table.loc[rare, ["effect", "low", "high", "p", "p_alone", "p_beyond_shares"]] = np.nan
+            table.loc[rare, "note"] = f"Fewer than {groups.MIN_GROUP} patients have a hot spot."
         at_limit = table["p"] <= table["p_least"] * (1 + 1e-9)
         remark = "So few patients can give no smaller p."
         table["note"] = with_remark(table["note"], at_limit & (table["p"] > 0.001), remark)

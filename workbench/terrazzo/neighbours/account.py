@@ -10,7 +10,9 @@ from terrazzo.tissue.inventory import census
 def account(result: xr.Dataset) -> list[str]:
     sentences = [census(result, result["measured"].values), *measures(result)]
     if result.sizes["image"] > 1:
-        sentences.append("Images were averaged within patients, and then over them.")
+        sentences.append(
+            "Each patient's pairs were summed over images, and the patients' ratios averaged."
+        )
     return sentences
 
 

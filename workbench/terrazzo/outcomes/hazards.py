@@ -15,6 +15,7 @@ from terrazzo.outcomes.regression import FEW_EVENTS
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
 MIN_PATIENTS, MIN_EVENTS = 10, 5  # with a feature; below these its estimate is withheld
+MIN_DIFFERING = 5  # patients who have other than the commonest value, which is often 0
 AMPLE_EVENTS = 10  # or `FEW_EVENTS` for each term; below that comes Firth's penalty
 WALD, CLUSTERED, FIRTH = "Cox", "Cox, clustered", "Cox, Firth"
 _NUMBERS = "coef", "se", "low", "high", "p", "proportional_p"
@@ -143,6 +144,10 @@ def _withheld(patients: int, events: int, terms: int, redundant: bool, values: D
         return f"Too few patients have it and an outcome ({patients} of the {MIN_PATIENTS} needed)."
     if events < (needed := max(MIN_EVENTS, terms + 1)):
         return f"Withheld: {counted(int(events), 'event')}, of the {needed} needed."
+    counts = np.unique(values[np.isfinite(values)], return_counts=True)[1]
+    # The fit would hang on those few, and their places in the order of events.
+    if 0 < (others := int(counts.sum() - counts.max())) < MIN_DIFFERING:
+        return f"Withheld: it is the same for all but {counted(others, 'patient')}."
     if not redundant:
         return ""
     if np.nanmin(values) == np.nanmax(values):

@@ -14,7 +14,7 @@ from terrazzo.scan.dataset import Measures, digest, run_attributes, with_candida
 from terrazzo.scan.grids import image_frame
 from terrazzo.scan.layout import grid_layout
 from terrazzo.scan.likelihood import Likelihood
-from terrazzo.scan.lungs import AIR_HU, bridged, lung_mask
+from terrazzo.scan.lungs import bridged, lung_mask
 from terrazzo.scan.search import Searcher
 from terrazzo.scan.settings import MAX_PIXELS, NoduleSettings, Settings
 from terrazzo.scan.solids import PASSES, Part, Stack
@@ -22,6 +22,7 @@ from terrazzo.scan.summaries import rates
 from terrazzo_kernels.arrays import Integers, Mask
 
 CAUTION = "These are research candidates, never a diagnosis. Vessels look much like nodules."
+_DENSEST_LUNG_HU, _USUAL_LUNG_HU = -700, -850
 _PENALTY = 0.25
 _ROUNDNESS_POWER = 4
 _DIAMETERS = 1, 1 / 2, 1 / 3  # the caps, as fractions of the largest diameter
@@ -107,8 +108,9 @@ class Ranking:
     def _search_stack(self, data: Likelihood) -> Iterator[Status]:
         box = ndimage.find_objects(self._masks.view(np.int8))[0] or ()
         corner, mask, lung = [side.start for side in box], self._masks[box], data.background[0]
-        # Grey values have no scale, and a mask may lie in tissue. The brightest then stand in.
-        tissue = 0 if self._hounsfield and lung < AIR_HU else np.quantile(data.values, 0.999)
+        tissue = float(np.quantile(data.values, 0.999))  # grey values have no scale
+        if self._hounsfield:  # where a mask holds little lung, its median is not the lung's
+            lung, tissue = lung if lung < _DENSEST_LUNG_HU else _USUAL_LUNG_HU, 0
         excess = np.zeros(mask.shape, np.float32)
         excess[mask] = (data.values - lung) / ((tissue - lung) or np.ptp(data.values) or 1)
         voxel = np.array([self._settings.slice_spacing, self._size, self._size], float)

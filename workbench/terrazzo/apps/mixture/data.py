@@ -115,4 +115,4 @@ class DataControls(pn.viewable.Viewer):
         return [*map(add, usual), self._folds[-1]]
 
     def __panel__(self) -> pn.Column:
-        return column(self.table, self.samples, self._about, self.slot)
+        return column(self.table, self.samples, self.slot.waiting, self._about, self.slot.form)
