@@ -11,7 +11,7 @@ from terrazzo.plots.reports import report_html
 FINGERPRINTS = {
     "scan": "ec713bae7f91fd74910d46f5328af404dbb00a1bc81e85ea37f8f35f553c9101",
     "mixture": "ca7e4ef9e1c5e9ae0a32369ea8b7e21cbe0659d0184c63a8b688e8f967746a5a",
-    "cohort": "431e682f178c99dd1556f15dcc6a441d1ad83bc05194d44948fda158b307bdf2",
+    "cohort": "bd94078f386dea27d0cb4239154507f0119f00b26c1e84a8befb3ea7ca974d9b",
 }
 NEW = {
     "scan": ("summary.csv", "volume"),

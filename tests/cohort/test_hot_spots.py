@@ -74,6 +74,47 @@ def test_a_few_patients_hot_spots_make_no_finding(study):
         assert (rows["p"].isna() & rows["note"].str.contains("patients")).tolist() == [True] * 2
 
 
+def test_a_whole_cohort_goes_back_to_anndata(cells, tmp_path):
+    import anndata
+
+    few = cells[cells["image"] < "P02"].sample(frac=1, random_state=0).replace({"T": "CD8+ T"})
+    adata = anndata.AnnData(obs=few.set_axis(few.index.map("c{}".format)))
+    read, recode = tz.read_cells(adata), {"B": None}
+    options = {"k": 2, "chains": 1, "iterations": 20, "recode": recode, "progress": False}
+    study = cohort.fit(read, out=tmp_path, hot_spots=["CD8+ T"], **options)
+    with pytest.raises(InputError, match="not the cells"):
+        cohort.to_obs(study, read.assign(x=2 * read["x"]), adata)
+    adata.obs["aoi_probability"] = 0.5
+    with pytest.raises(InputError, match="overwrite"):
+        cohort.to_obs(study, read, adata, out=tmp_path)
+    assert "niche" not in adata.obs
+    keys = cohort.to_obs(study, read, adata, out=tmp_path, overwrite=True)
+    assert keys == ["niche", "niche_probability", "hot_spot_CD8pos_T", "aoi_probability"]
+    with anndata.settings.override(allow_write_nullable_strings=True):
+        adata.write_h5ad(tmp_path / "cells.h5ad")
+    again = anndata.read_h5ad(tmp_path / "cells.h5ad")
+    assert (
+        again.obs[keys].astype(str).values.tolist() == adata.obs[keys].astype(str).values.tolist()
+    )
+    assert len(again.uns["hot_spot_CD8pos_T_colors"]) == 2
+
+    first = read[read["image"] == "P00"]
+    own, fit = adata.obs.loc[first.index], cohort.load_image(study, "P00", out=tmp_path)
+    np.testing.assert_array_equal(
+        own["aoi_probability"], tz.potts.cell_table(fit)["aoi_probability"]
+    )
+    spacing = cohort.result_of(study, "hot_spots").attrs["spacing"]
+    alone = tz.scan.cells(first, cell_class="CD8+ T", spacing=spacing, progress=False)
+    tz.scan.to_obs(alone, first, adata)
+    inside = adata.obs.loc[first.index].query("hot_spot == 'inside'")
+    assert (inside["cell_class"] == "CD8+ T").sum() == alone["observed"][
+        alone["p_value"] <= 0.05
+    ].sum()
+    assert inside.index.tolist() == own.query("hot_spot_CD8pos_T == 'inside'").index.tolist() != []
+    with pytest.raises(InputError, match="not the cells"):
+        tz.scan.to_obs(alone, read[read["image"] == "P01"], adata, overwrite=True)
+
+
 def test_bad_classes_are_named(cells, small):
     with pytest.raises(InputError, match="names 'CD8', but the classes are 'B', 'T'"):
         cohort.fit(cells, **OPTIONS | {"hot_spots": "CD8"})

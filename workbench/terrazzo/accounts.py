@@ -25,7 +25,7 @@ _REFERENCES = {
     "Kulldorff, 1997": "Kulldorff M. A spatial scan statistic. Communications in Statistics: "
     "Theory and Methods 26:1481–1496 (1997).",
     "Li et al., 2019": "Li Q, Wang X, Liang F, Yi F, Xie Y, Gazdar A, Xiao G. A Bayesian hidden "
-    "Potts mixture model for analyzing lung cancer pathology images. Biostatistics 20:565–581 "
+    "Potts mixture model for analyzing lung cancer pathology images. Biostatistics 20:565 "
     "(2019).",
     "Medvedovic et al., 2004": "Medvedovic M, Yeung KY, Bumgarner RE. Bayesian mixture model based "
     "clustering of replicated microarray data. Bioinformatics 20:1222–1232 (2004).",

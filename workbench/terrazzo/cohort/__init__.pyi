@@ -2,6 +2,7 @@ from .comparisons import compare, halves, hazard_model, hazards
 from .exports import export_aoi, load_image
 from .feature_tables import distance_curves, features, hot_spot_table
 from .fitting import fit, start
+from .obs import to_obs
 from .outcomes import (
     LogRank,
     UnmatchedWarning,
@@ -42,4 +43,5 @@ __all__ = [
     "start",
     "summary",
     "survival",
+    "to_obs",
 ]

@@ -62,7 +62,7 @@ def require(study: xr.Dataset, measure: str) -> None:
 def result_of(study: xr.Dataset, measure: str) -> xr.Dataset:
     """Take a study's "neighbours" or "niches" out, as that method's own functions take them.
 
-    Its "hot_spots" are the variables of `hot_spot_table`.
+    Its "hot_spots" have the variables of `hot_spot_table`, and the squares that they cover.
     """
     require(study, measure)
     if f"{measure}_attributes" not in study.attrs:

@@ -13,6 +13,7 @@ from .fitting import (
     start_nodules,
     start_regions,
 )
+from .labelling import to_obs
 from .simulation import Simulation, recovery, simulate
 from .summaries import llr, members, spanning_tree, summary
 from .wording import describe
@@ -40,6 +41,7 @@ __all__ = [
     "start_nodules",
     "start_regions",
     "summary",
+    "to_obs",
     "write_geojson",
     "write_labels",
 ]

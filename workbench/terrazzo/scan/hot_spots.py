@@ -5,7 +5,7 @@ import json
 import threading
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -17,6 +17,7 @@ from terrazzo.io.results import provenance
 from terrazzo.run import Status
 from terrazzo.scan.grids import scan_spacing, tissue_scene
 from terrazzo.scan.job import Scan
+from terrazzo.scan.labelling import significant_squares
 from terrazzo.scan.settings import LEVEL, MAX_CLUSTERS, HotSpotSettings, Settings
 from terrazzo.tissue.inventory import input_hash, inventory
 from terrazzo.tissue.sources import Source
@@ -24,8 +25,14 @@ from terrazzo.tissue.survey import CHANGED, Survey
 from terrazzo.workers import Feed, Place, Task
 from terrazzo_kernels.arrays import Doubles, Integers
 
-# For one class in one image: its hot spots, the squares in them and in all, and the best p.
-Tally = tuple[int, int, int, float]
+
+class Tally(NamedTuple):
+    """Of one class in one image."""
+
+    spots: int
+    scanned: int  # squares
+    p_value: float  # the best
+    centres: Doubles  # (x, y) of the squares in its hot spots
 
 
 @dataclass(frozen=True)
@@ -52,9 +59,9 @@ class ImageTask:
                     return None
                 scan.step()
             found = scan.result(stopped=False)
-            chances, sizes = found["p_value"].values, found["members"].values
-            hot = sizes[chances <= LEVEL]
-            tallies.append((hot.size, int(hot.sum()), scene.layout.count, chances.min(initial=1)))
+            chances, centres = found["p_value"].values, significant_squares(found)
+            count = int((chances <= LEVEL).sum())
+            tallies.append(Tally(count, scene.layout.count, chances.min(initial=1), centres))
         return tallies
 
 
@@ -96,12 +103,16 @@ class HotSpotsJob:
         entries = self._survey.entries
         tallies = np.full((len(entries), len(self._classes), 4), np.nan)
         reasons = np.array([entry.reason for entry in entries], object)
+        squares: list[tuple[int, int, float, float]] = []
         for row, entry in enumerate(entries):
             if isinstance(found := self._found.get(entry.name), InputError):
                 reasons[row] = found.worded(Option.in_words)
             elif found is not None:
-                tallies[row] = found
+                for place, own in enumerate(found):
+                    tallies[row, place] = own.spots, len(own.centres), own.scanned, own.p_value
+                    squares += [(row, place, x, y) for x, y in own.centres]
         count, hot, scanned, chance = np.moveaxis(tallies, 2, 0)
+        images, classes, x, y = np.reshape(squares, (-1, 4)).T
         dims, square = ("image", "scanned_class"), self._spacing**2
         result = inventory(self._survey).assign_coords(scanned_class=self._classes)
         return result.assign(
@@ -110,6 +121,10 @@ class HotSpotsJob:
             area=(dims, square * hot),
             scanned_area=(dims, square * scanned),
             p_value=(dims, chance),
+            square_image=("square", images.astype(np.int32)),
+            square_class=("square", classes.astype(np.int32)),
+            square_x=("square", x),
+            square_y=("square", y),
         ).assign_attrs(
             provenance("hot_spots", vars(self._settings), input_hash(self._survey)),
             spacing=self._spacing,
