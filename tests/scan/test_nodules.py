@@ -68,7 +68,7 @@ def test_a_tight_mask_leaves_a_volume_as_it_is():
     hu, sizes = chest(), {"pixel_size": PIXEL, "slice_spacing": SPACING}
     whole = ranked(hu, **sizes)
     tight = ranked(hu, mask=whole["zone"] == 1, **sizes)
-    assert tight["volume"][0] == pytest.approx(whole["volume"][0], rel=0.1)
+    assert tight["volume"].values[0] == pytest.approx(whole["volume"].values[0], rel=0.1)
 
 
 def test_shapes_match_a_plain_sum():
