@@ -40,6 +40,10 @@ def test_a_slice_and_a_region_of_a_stack():
     result = finish(page)
     assert (result["zone"] == 1).sum() == 16
     xr.testing.assert_identical(repeated(page, image=stack).assign_attrs(slice=2), result)
+    for plane, outlined in (1, False), (2, True):
+        page.inputs.plane.value = plane
+        assert page.wait() is result
+        assert bool(page._map.figure.select_one({"name": "scan outlines"}).data["xs"]) == outlined
     page.inputs.stack.value, page.inputs.plane.value = True, 0
     assert finish(page).sizes["slice"] == 3
     assert page.inputs.plane.value == 2

@@ -120,9 +120,12 @@ def scan(arguments: Arguments, running: Running, typed: Declared) -> None:
 def _kind(file: Path, given: Given) -> str:
     from terrazzo.io.content import as_file
     from terrazzo.io.images.read import image_format
+    from terrazzo.io.tables.spatial_data import is_spatial_data
 
     if "nodules" in given:
         return "nodules"
+    if is_spatial_data(file):
+        return "cells"
     if file.is_dir() or file.suffix.lower() == ".zip" or image_format(as_file(file)):
         return "an image"
     if "coordinates" in given or file.suffix.lower() == ".cas":

@@ -6,7 +6,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from os import PathLike
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 import pandas as pd
@@ -23,6 +23,7 @@ from terrazzo.io.cells.settings import CellSettings
 from terrazzo.io.cells.spare import may_name_regions
 from terrazzo.io.content import Upload, file_names
 from terrazzo.io.results import is_store
+from terrazzo.io.tables.spatial_data import is_spatial_data
 from terrazzo.io.tables.table import TableSource
 from terrazzo.tissue.fields import MAX_FIELDS, sample_fields
 from terrazzo.tissue.images import Image as Image
@@ -60,7 +61,9 @@ class Source:
             raise InputError(f"read_cells has no option {listing(unknown)}.")
         given, self._files, self._table = self.given, {}, _Table(pd.DataFrame(), False)
         self._images: list[Image] = []  # the table's, once it has been gone through
-        if isinstance(given, str | PathLike) and Path(given).expanduser().is_dir():
+        if is_spatial_data(given):
+            self._table = self._read(cast(TableSource, given))
+        elif isinstance(given, str | PathLike) and Path(given).expanduser().is_dir():
             folder = Path(given).expanduser()
             others = {
                 Path(path).expanduser().resolve()

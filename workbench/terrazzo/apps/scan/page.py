@@ -104,6 +104,13 @@ class ScanPage(MethodPage):
             self._map.turn_to(new.plane)
             self._steered()
             return
+        if turned and self.result is not None and new.frame is not None and not self.runner.active:
+            # The result of one slice stays, and is outlined whenever that slice is in view.
+            scanned = self.result.attrs.get("slice") == new.plane
+            self._draw(self.result if scanned else new.frame, keep_contrast=True)
+            if scanned:
+                self._map.show(self.result)
+            return
         fresh_map = not same_image or self.result is not None or "plane" in changed
         self._forget()
         if new.frame is None:

@@ -48,7 +48,7 @@ def read_cells(
     sheet: str | None = None,
     keep: Choice = None,
 ) -> pd.DataFrame:
-    """Read cells from a file, an Upload, a DataFrame or an AnnData object.
+    """Read cells from a file, an Upload, a DataFrame, an AnnData, or a SpatialData or its store.
 
     Parameters
     ----------
@@ -70,7 +70,7 @@ def read_cells(
     decimal
         "." or ",", where the numbers leave it open.
     sheet
-        The sheet of a workbook, where several could be the table.
+        The sheet of a workbook, or the table of a SpatialData, where there are several.
     keep
         Further columns to keep as text, such as one of regions. They are not taken for images,
         unless their cells lie on top of each other.

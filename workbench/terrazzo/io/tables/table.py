@@ -18,11 +18,21 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError
-from terrazzo.io.content import MAX_JSON_BYTES, File, Text, Upload, as_file, reading, require_rows
+from terrazzo.io.content import (
+    MAX_JSON_BYTES,
+    File,
+    Text,
+    Upload,
+    as_file,
+    file_names,
+    reading,
+    require_rows,
+)
 from terrazzo.io.tables.columns import columns_found, distinct_names, name_key
 from terrazzo.io.tables.delimited import DelimitedText
 from terrazzo.io.tables.h5ad import AnnDataLike, StoredObs, anndata_frame, declared_keys
 from terrazzo.io.tables.segmentations import read_json
+from terrazzo.io.tables.spatial_data import is_spatial_data, spatial_frame
 from terrazzo.io.tables.values import decimal_mark, is_missing, numbers, texts
 from terrazzo.io.tables.workbook import read_workbook
 
@@ -99,6 +109,11 @@ def open_table(
             extra = [name for name in index.columns if name not in source.columns]
             source = pd.concat([source, index[extra]], axis=1)
         return _in_memory("The table", source.dropna(how="all"))
+    if is_spatial_data(source):
+        name = next(iter(file_names(source)), "The SpatialData object")
+        with reading(name):
+            frame, stated, notes = spatial_frame(source, sheet)
+            return _in_memory(name, frame, "AnnData", notes, stated)
     if isinstance(source, str | PathLike | Upload):
         file = as_file(source)
         with reading(file.name):
@@ -108,8 +123,8 @@ def open_table(
             stated = declared_keys(getattr(source, "uns", {}))
             return _in_memory("The AnnData object", anndata_frame(source), "AnnData", (), stated)
     raise InputError(
-        "Give a file's path, a DataFrame, an AnnData object or Upload(name, content), "
-        f"not a {type(source).__name__}."
+        "Give a file's path, a DataFrame, an AnnData or SpatialData object, or "
+        f"Upload(name, content), not a {type(source).__name__}."
     )
 
 
