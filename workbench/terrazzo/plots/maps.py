@@ -1,5 +1,6 @@
 """Maps in an image's own coordinates: true to shape, the right way up, and linked."""
 
+import math
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -199,3 +200,9 @@ def _paint(plot: figure, points: NDArray[Any], labels: NDArray[Any], n_classes: 
     pixels[*places.T] = inks[labels[order]]
     pieces = pieces_of(xr.Dataset(coords=coordinates(corner, pixel, packing or shape)))
     plot.image_rgba(level="image", **piece_images(pieces, image=packed(pixels)))
+
+
+def bar_length(most: float) -> float:
+    """A scale bar's round length: 1, 2 or 5 times a power of ten, and no more than `most`."""
+    power = 10.0 ** math.floor(math.log10(most))
+    return max(step * power for step in (1, 2, 5) if step * power <= most * (1 + 1e-9))

@@ -99,6 +99,11 @@ def scan_spacing(lattice_spacing: float) -> float:
     return float(lattice_spacing * np.sqrt(SCAN_CELLS_PER_SQUARE / CELLS_PER_SQUARE))
 
 
+def squares_of(points: Doubles, origin: Doubles, spacing: float) -> Doubles:
+    """Each point's square. Rounding keeps a point on a border on one side, in any unit."""
+    return np.floor(np.round((points - origin) / spacing, 6))
+
+
 def tissue_scene(
     table: pd.DataFrame, cell_class: str | list[str], spacing: float | None, settings: Settings
 ) -> Scene:
@@ -119,7 +124,7 @@ def tissue_scene(
         spacing = scan_spacing(choose_spacing(points))
     require_positive("spacing", spacing)
     origin = points.min(axis=0)
-    squares = np.floor(np.round((points - origin) / spacing, 6))
+    squares = squares_of(points, origin, spacing)
     packing = _packing(squares, spacing)
     if not squares.any():
         raise InputError(

@@ -9,7 +9,7 @@ import xarray as xr
 from terrazzo.errors import InputError
 from terrazzo.io.results import require_method
 from terrazzo.io.tables.h5ad import AnnDataLike
-from terrazzo.scan.grids import tissue_scene
+from terrazzo.scan.grids import squares_of, tissue_scene
 from terrazzo.scan.settings import LEVEL, Settings
 from terrazzo.scan.summaries import members
 from terrazzo.tissue.matching import merged_labels
@@ -29,7 +29,7 @@ def in_squares(cells: pd.DataFrame, centres: Doubles, spacing: float) -> "pd.Ser
     """The squares are of one grid. A cell on a border goes where the scan counted it."""
     origin = centres[0] - spacing / 2 if len(centres) else np.zeros(2)
     own, chosen = (
-        np.floor(np.round((points - origin) / spacing, 6)) @ np.array([1, 1j])
+        squares_of(points, origin, spacing) @ np.array([1, 1j])
         for points in (cells[["x", "y"]].to_numpy(float), centres)
     )
     return pd.Series(np.isin(own, chosen), cells.index)

@@ -3,13 +3,12 @@
 import io
 import zipfile
 from collections.abc import Callable
-from functools import partial
 
 import panel as pn
 
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import row, select
-from terrazzo.apps.widgets.downloads import SaveButton
+from terrazzo.apps.widgets.downloads import Download
 from terrazzo.io.figures import Format
 from terrazzo.plots.page import Page
 
@@ -22,10 +21,9 @@ class Figures(pn.viewable.Viewer):
         self._report = report
         formats = {"PNG, at 600 dpi": "png", "PDF": "pdf", "SVG": "svg"}
         self.format = select("The report's figures, for print", formats, "png")
-        self._button = SaveButton(tasks, "figures.zip", self._send, width=190, align="center")
-
-    def _send(self) -> None:
-        self._button.send(partial(self.content, self.format.value))
+        self._button = Download(
+            tasks, "figures.zip", lambda: self.content(self.format.value), width=190, align="center"
+        )
 
     def content(self, kind: Format) -> bytes:
         from terrazzo.plots.printing.files import figure_files

@@ -16,18 +16,16 @@ def _beside(name: str) -> str:
     return Path(__file__).with_name(name).read_text("utf-8")
 
 
-class _Unseen(JSComponent):
+class Saver(JSComponent):
+    """Takes a file's `name` and its `content` in base 64, and has the browser save it."""
+
+    _esm = _beside("downloads.js")
+
     def __init__(self) -> None:
         super().__init__(width=0, height=0, margin=0)
 
     def send(self, message: Any) -> None:
         self._send_msg(message)
-
-
-class Saver(_Unseen):
-    """Takes a file's `name` and its `content` in base 64, and has the browser save it."""
-
-    _esm = _beside("downloads.js")
 
 
 class Sender(JSComponent):

@@ -9,7 +9,7 @@ from bokeh.models import ColumnDataSource, LinearColorMapper
 
 from terrazzo.cohort.units import Units
 from terrazzo.io.cells.check import with_unit
-from terrazzo.plots.maps import map_figure
+from terrazzo.plots.maps import bar_length, map_figure
 from terrazzo.plots.style import INK, caption, literal, shorten
 from terrazzo.tissue.dots import dots_of
 from terrazzo_kernels.arrays import Doubles, Integers
@@ -65,9 +65,7 @@ def _cells(study: xr.Dataset, image: int) -> tuple[Doubles, Integers]:
 
 def _scale_bar(study: xr.Dataset, step: float, last_row: int) -> dict[str, list[Any]]:
     """A round length of up to a quarter of the image, under its lower left corner."""
-    most = _STEPS * step / 4
-    power = 10 ** np.floor(np.log10(most))
-    length = max(factor * power for factor in (1, 2, 5) if factor == 1 or factor * power <= most)
+    length = bar_length(_STEPS * step / 4)
     margin = 0.04 * _STEPS
     return {
         "end": [length / step],

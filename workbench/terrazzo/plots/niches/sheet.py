@@ -8,6 +8,7 @@ import xarray as xr
 
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.niches.shapes import labelled_sites
+from terrazzo.plots.maps import bar_length
 from terrazzo.plots.niches.pictures import Picture, picture
 from terrazzo.plots.style import shorten
 
@@ -46,7 +47,7 @@ def lay_out(found: xr.Dataset, *, width: int, height: int, live: bool = False) -
     columns, scale = _arrange(len(sizes), box, width, height)
     inner = box * scale
     scales = np.full(len(sizes), scale) if alike else (inner / sizes).min(axis=1)
-    bars = [_round_down(0.3 * inner[0] / one) for one in scales]
+    bars = [bar_length(0.3 * inner[0] / one) for one in scales]
     lettered = bool(inner[0] >= _LARGE_TILE or not alike)
     lengths = [_length(bar, found.attrs["unit"]) for bar in bars]
     if not lettered:
@@ -101,11 +102,6 @@ def _captions(names: list[str], pictures: list[Picture], letters: int) -> list[s
         shorten(name, max(letters, 6)) + "*" * one.packed
         for name, one in zip(names, pictures, strict=True)
     ]
-
-
-def _round_down(length: float) -> float:
-    power = 10.0 ** math.floor(math.log10(length))
-    return max(step * power for step in (1, 2, 5) if step * power <= length * (1 + 1e-9))
 
 
 def _length(length: float, unit: str) -> str:

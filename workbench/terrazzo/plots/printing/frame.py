@@ -11,7 +11,7 @@ from matplotlib.axis import Axis
 from matplotlib.font_manager import FontProperties
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 
-from terrazzo.plots.maps import scale_of
+from terrazzo.plots.maps import bar_length, scale_of
 from terrazzo.plots.printing import marks
 from terrazzo.plots.printing.specs import POINTS, dashes, points, words
 from terrazzo.plots.style import INK, MUTED
@@ -135,9 +135,7 @@ def _label(axis: models.Axis, tick: float) -> str:
 
 def _scale_bar(axes: Axes, unit: str, size: float) -> None:
     """It takes the place of the axes. `size` is a step of x, in the `unit`."""
-    fifth = size * np.ptp(axes.get_xlim()) / 5
-    decade = 10 ** np.floor(np.log10(fifth))
-    length = decade * max(step for step in _LOG_STEPS if step * decade <= fifth)
+    length = bar_length(size * np.ptp(axes.get_xlim()) / 5)
     text = f"{length / 1000:g} mm" if unit == "µm" and length >= 1000 else f"{length:g} {unit}"
     bar = AnchoredSizeBar(
         axes.transData,
