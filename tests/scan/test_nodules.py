@@ -143,6 +143,18 @@ def test_one_slice_is_named(series, tmp_path):
     assert "Clusters, slice 8" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_a_lone_slice_is_searched_however_thick(tmp_path):
+    import pydicom
+
+    write_dicom(path := tmp_path / "slab.dcm", chest()[8], 0)
+    plain = scan.summary(ranked(path))
+    record = pydicom.dcmread(path)
+    record.SliceThickness = 80
+    record.save_as(path)
+    assert len(plain)
+    assert scan.summary(ranked(path)).equals(plain)
+
+
 def test_the_page_searches_a_nifti_ct_whole():
     page = ScanPage(nifti(chest(), "RAS"))
     page.sizes.controls["slice_spacing"].value = 2.4

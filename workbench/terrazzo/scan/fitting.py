@@ -189,8 +189,8 @@ def start_nodules(
     if pixel_size is None and (pixel_size := read.attrs.get("pixel_size")) is None:
         pixel_size = USUAL_PIXEL_MM
         notes.append(f"No pixel size was given, so sizes assume {pixel_size} mm a pixel.")
-    slice_spacing = read.attrs.get("slice_spacing") if slice_spacing is None else slice_spacing
-    if slice_spacing is None and "slice" in read.dims:
+    needs_spacing = slice_spacing is None and "slice" in read.dims
+    if needs_spacing and (slice_spacing := read.attrs.get("slice_spacing")) is None:
         slice_spacing = USUAL_SLICE_MM
         notes.append(
             f"No slice spacing was given, so shapes and volumes assume {slice_spacing} mm."
