@@ -156,7 +156,16 @@ def hazard_model(
 ) -> pd.DataFrame:
     """The whole regression behind one row of `hazards`, for one unit of each term.
 
-    Name the row by its `measure` (by default θ, if the study has it), and its `feature` or `pair`.
+    Args:
+        study: A result with survival, from `add_outcomes`.
+        pair: Two classes, for a measure of pairs. By default, those that most images have a θ for.
+        region: Which θ: "whole", "aoi" or "background".
+        measure: The row's. By default "theta", or "enrichment" if the study has neighbours and no
+            θ.
+        feature: The row's, such as a class or a niche.
+
+    Returns:
+        A row a term, as from `survival`.
     """
     require_outcome(study, "time")
     measure, chosen = _one(study, measure, feature, pair, region)
@@ -192,7 +201,12 @@ def halves(
 ) -> pd.DataFrame:
     """Group the patients at a feature's median, as a table for `kaplan_meier` and `log_rank`.
 
-    The feature is named as for `hazard_model`. Its values are in a column named for its measure.
+    Args:
+        study: A result with survival, from `add_outcomes`.
+        pair, region, measure, feature: Which feature, as for `hazard_model`.
+
+    Returns:
+        The columns patient, time, event and group, and the values in one named for their measure.
     """
     require_outcome(study, "time")
     measure, chosen = _one(study, measure, feature, pair, region)

@@ -24,7 +24,14 @@ _AOI_SUFFIXES = ".csv", ".geojson"
 
 
 def load_image(study: xr.Dataset, image: str, *, out: Location, whole: bool = False) -> xr.Dataset:
-    """Open one image's full Potts result from the cohort's folder: with its AOI, or as a whole."""
+    """Return one image's full Potts result from the cohort's folder.
+
+    Args:
+        study: A cohort's result.
+        image: Its name.
+        out: The folder that `fit` was given.
+        whole: Take the fit of the image as a whole, in place of that with an AOI.
+    """
     require_method(study, "cohort")
     if image not in study["image"].values:
         raise InputError(
@@ -48,9 +55,18 @@ def export_aoi(
 ) -> list[str]:
     """Write each fitted image's AOI as GeoJSON, and its cells' probabilities, to `out`/aoi.
 
-    `cells` and `reading` are as they were for the fit. The options of `potts.aoi_geojson` that
-    place an outline are each one value, or a mapping by image or by slide. All the files are
-    written, or none. Returns why any GeoJSON was left out.
+    All the files are written, or none.
+
+    Args:
+        study: A cohort's result, with θ in two regions.
+        cells, reading: As they were for the fit.
+        out: The study's folder, which holds each image's Potts fit.
+        pixel_size, origin, image_height, y_down, magnification: As for
+            `terrazzo.potts.aoi_geojson`. Each is one value, or a mapping by image or by slide.
+        overwrite: Replace an earlier export.
+
+    Returns:
+        Why any GeoJSON was left out.
     """
     require_method(study, "cohort")
     folder, faults = Path(out).expanduser(), list[InputError]()

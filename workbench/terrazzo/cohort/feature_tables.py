@@ -81,7 +81,12 @@ def features(
 def distance_curves(study: xr.Dataset, pair: Sequence[str]) -> pd.DataFrame:
     """A pair's enrichment at each radius, pooled as in the tests.
 
-    The columns are patient, group, radius and enrichment. The group may be missing.
+    Args:
+        study: A result that has neighbours.
+        pair: Two classes.
+
+    Returns:
+        The columns patient, group, radius and enrichment. The group may be missing.
     """
     study = as_study(study)
     near, units = parts.result_of(study, "neighbours"), units_of(study, "group")
@@ -224,6 +229,9 @@ def hot_spot_table(study: xr.Dataset) -> pd.DataFrame:
     """One row for each image and class of `hot_spots`: their count and area, and the best p.
 
     Areas are in the square of the cells' unit. An image that was not scanned has a reason.
+
+    Args:
+        study: The result of a cohort's fit with `hot_spots`.
     """
     return hot_spots.table(parts.result_of(study, "hot_spots"))
 

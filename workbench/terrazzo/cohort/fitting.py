@@ -85,6 +85,7 @@ def start(
         scheduler: A Dask scheduler's address, or a Client, to run on instead.
         check: Is given the result before any image is fitted, and can raise to call the run off.
         early: Is given the result so far, on the run's thread, as each quick measure is done.
+        progress: True for a bar, False for silence, or a function that takes each `Status`.
 
     Raises:
         InputError: No image can be fitted, or an option cannot be used.

@@ -60,9 +60,12 @@ def require(study: xr.Dataset, measure: str) -> None:
 
 
 def result_of(study: xr.Dataset, measure: str) -> xr.Dataset:
-    """Take a study's "neighbours" or "niches" out, as that method's own functions take them.
+    """Return one of a study's measures, as that method's own functions take it.
 
-    Its "hot_spots" have the variables of `hot_spot_table`, and the squares that they cover.
+    Args:
+        study: A cohort's result.
+        measure: "neighbours", "niches" or "hot_spots". The last has the variables of
+            `hot_spot_table`, and the squares that the hot spots cover.
     """
     require(study, measure)
     if f"{measure}_attributes" not in study.attrs:

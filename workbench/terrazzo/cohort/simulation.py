@@ -40,6 +40,10 @@ def simulate(
         effect: The log hazard ratio for one unit of the stroma-tumour θ.
         lattice: (rows, columns) of each image's sites, which lie 1 apart.
         seed: None draws a different cohort each time.
+
+    Returns:
+        `cells` (x, y, cell_class, image, patient, slide) and `patients` (patient, days, died, age,
+        sex, true_theta).
     """
     check_shape(lattice)
     require_count("images", images, 1, 100)

@@ -22,12 +22,15 @@ Pair = tuple[str, str] | int | None
 def summary(study: xr.Dataset, *, by: str = "image") -> pd.DataFrame:
     """Tabulate θ for each image, region and pair. docs/potts.md says how to read its sign.
 
-    Columns: image, patient, slide, those of `terrazzo.potts.summary`, and the image's neighbour
-    `mixing` score on the rows of the whole image. Skipped images have rows too.
+    Args:
+        study: A cohort's result.
+        by: "image", or "patient" to pool each patient's images, allowing for their uncertainty.
 
-    `by="patient"` pools each patient's images instead, allowing for their uncertainty. Columns:
-    patient, region, class_a, class_b, mean, sd, low, high, images (how many had an estimate that
-    does not rest on other pairs), spacing.
+    Returns:
+        By image, the columns image, patient, slide, those of `terrazzo.potts.summary`, and the
+        neighbour `mixing` score on the rows of the whole image. Skipped images have rows too. By
+        patient, the columns patient, region, class_a, class_b, mean, sd, low, high, images (how
+        many had an estimate that does not rest on other pairs) and spacing.
     """
     require_method(study, "cohort")
     require_choice("by", by, Level)
@@ -88,7 +91,11 @@ def events_read(study: xr.Dataset) -> tuple[int, str]:
 
 
 def notes(study: xr.Dataset) -> list[str]:
-    """What was assumed or left out, such as ids that matched nothing."""
+    """What was assumed or left out, such as ids that matched nothing.
+
+    Args:
+        study: A cohort's result.
+    """
     require_method(study, "cohort")
     return [*results.notes(study), *json.loads(study.attrs.get("outcome_notes", "[]"))]
 

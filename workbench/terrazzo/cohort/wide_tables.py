@@ -22,9 +22,12 @@ def image_table(study: xr.Dataset) -> pd.DataFrame:
     """One row an image: its state, cells, AOI share, and the measures that the study has.
 
     Their columns are named `share[a]`, `enrichment[a|b]`, `nearest[a|b]` (the log of the distance
-    over its shuffled value), `mixing[a|b]`, `niche[name]`, `hot_spots[a count]`,
-    `hot_spots[a area]`, `whole[a|b]` (θ) and `whole[a|b]_sd`, and likewise `aoi[a|b]` and
-    `background[a|b]`. They can be the terms of `survival`.
+    over its shuffled value), `mixing[a|b]`, `niche[name]`, `hot_spots[a count]`, `hot_spots[a
+    area]`, `whole[a|b]` (θ) and `whole[a|b]_sd`, and likewise `aoi[a|b]` and `background[a|b]`.
+    They can be the terms of `survival`.
+
+    Args:
+        study: A cohort's result, or a neighbours or a niches result.
     """
     study = as_study(study)
     counts, places = study["cells"].values, np.arange(study.sizes["image"])
@@ -50,6 +53,9 @@ def patient_table(study: xr.Dataset) -> pd.DataFrame:
     """One row a patient, with the columns of `image_table` pooled over its images.
 
     After `add_outcomes`, it also has time, event, group and the covariates.
+
+    Args:
+        study: A cohort's result, or a neighbours or a niches result.
     """
     study = as_study(study)
     counts, units = patient_totals(study, study["cells"].values), units_of(study, "patient")

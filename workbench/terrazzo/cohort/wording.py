@@ -56,7 +56,11 @@ def facts(study: xr.Dataset) -> dict[str, str]:
 
 
 def describe(study: xr.Dataset) -> list[str]:
-    """Return a few sentences on what a cohort showed, with the answer first."""
+    """Return a few sentences on what a cohort showed, with the answer first.
+
+    Args:
+        study: A cohort's result, or a neighbours or a niches result.
+    """
     study = as_study(study)
     sentences, settings = [], settings_of(study)
     if "group" in study:

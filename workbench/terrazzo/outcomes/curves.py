@@ -48,10 +48,16 @@ def kaplan_meier(
 ) -> pd.DataFrame:
     """Estimate each group's survival. A patient counts once, however many rows it has.
 
-    Returns a row for each group and time: group, time, at_risk, events, censored, survival, and
-    low and high (Greenwood's 95% interval, on the log-log scale). Every row also has events_read,
-    in all the groups, and event_value, which says what meant one. `attrs` has notes, and left_out:
-    the patients with no time, event or group. The options are those of `survival`.
+    Args:
+        table: One row a patient, or several.
+        time, event, patient, event_value, decimal: As for `survival`.
+        group: The column of groups.
+
+    Returns:
+        A row for each group and time, with group, time, at_risk, events, censored, survival, and
+        low and high (Greenwood's 95% interval, on the log-log scale). Every row also has
+        events_read, in all the groups, and event_value, which says what meant one. `attrs` has
+        notes, and left_out, the patients with no time, event or group.
     """
     rows = _patients(table, time, event, group, patient, event_value, decimal)
     curves = []
@@ -85,7 +91,14 @@ def log_rank(
     event_value: object = None,
     decimal: str | None = None,
 ) -> LogRank:
-    """Test whether groups differ in survival. The table is as for `kaplan_meier`."""
+    """Test whether groups differ in survival.
+
+    Args:
+        table, time, event, group, patient, event_value, decimal: As for `kaplan_meier`.
+
+    Returns:
+        The test, which unpacks as chi_square, df and p.
+    """
     rows = _patients(table, time, event, group, patient, event_value, decimal)
     moments, moment = np.unique(rows["time"], return_inverse=True)
     groups, names = pd.factorize(rows["group"])
