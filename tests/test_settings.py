@@ -39,12 +39,13 @@ def test_changed_settings_repeat_a_run():
 
 def test_help_reaches_the_docstring():
     @documented(Example)
-    def call():
+    def call(max_count):
         """Args:
         {settings}
         """
 
     assert "max_count: How many." in call.__doc__
+    assert "size" not in call.__doc__
 
 
 def test_calls_take_the_declared_options_with_their_defaults():

@@ -39,6 +39,9 @@ def methods(result: xr.Dataset) -> str:
     """A paragraph for a paper, with this run's settings, counts, exclusions, tests and version.
 
     After a blank line come its references, one on each line.
+
+    Args:
+        result: Of any method.
     """
     text, references = paragraph(result)
     return "\n".join([text, "", *references]).strip()

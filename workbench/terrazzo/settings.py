@@ -7,6 +7,7 @@
 The command imports every declaration as it starts, so they import nothing slow.
 """
 
+import inspect
 import textwrap
 from collections.abc import Callable, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
@@ -108,7 +109,7 @@ class Declared:
 
 
 def documented(*declarations: type[Declared]) -> Callable[[Function], Function]:
-    """Put the settings' help in a function's docstring, in place of a line `{settings}`."""
+    """Fill the line `{settings}` of a docstring with the help of those that its function takes."""
     helps = {name: one.help for each in declarations for name, one in each.declared().items()}
 
     def document(function: Function) -> Function:
@@ -116,7 +117,8 @@ def documented(*declarations: type[Declared]) -> Callable[[Function], Function]:
             before, _, after = function.__doc__.partition("{settings}")
             indent = before[len(before.rstrip(" ")) :]
             wrapper = textwrap.TextWrapper(96, indent, indent + "    ")
-            lines = "\n".join(wrapper.fill(f"{name}: {text}") for name, text in helps.items())
+            taken = [name for name in inspect.signature(function).parameters if name in helps]
+            lines = "\n".join(wrapper.fill(f"{name}: {helps[name]}") for name in taken)
             function.__doc__ = before + lines.lstrip() + after
         return function
 

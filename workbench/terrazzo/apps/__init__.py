@@ -20,7 +20,11 @@ TITLES = {
 
 
 def page_class(method: str) -> Any:
-    """Import a method's page."""
+    """Return the class of a method's page.
+
+    Args:
+        method: "potts", "cohort", "niches", "mixture" or "scan".
+    """
     return getattr(import_module(f"{__name__}.{method}"), f"{method.title()}Page")
 
 

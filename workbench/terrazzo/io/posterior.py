@@ -13,6 +13,9 @@ def to_arviz(result: xr.Dataset) -> Any:
     """Return the draws as a `posterior` group, in the container that the installed ArviZ takes.
 
     That is an `InferenceData` for ArviZ 0.x, and otherwise an `xarray.DataTree`.
+
+    Args:
+        result: A Potts fit, niches or a mixture.
     """
     require_method(result)
     names = [name for name, values in result.items() if {"chain", "iteration"} <= set(values.dims)]

@@ -34,10 +34,14 @@ def baseline(
     gene's average.
 
     Args:
+        data, scale: As for `fit`.
+        k: How many clusters.
         method: Average or complete linkage, or k-means started from average linkage.
         metric: Compare profiles by correlation, or by Euclidean distance.
         sd_adjusted: Give less weight to a condition whose replicates disagree.
-        scale: As in `fit`.
+
+    Returns:
+        The labels, indexed by gene.
     """
     require_choice("method", method, Method)
     require_choice("metric", metric, Metric)

@@ -29,6 +29,9 @@ def add_gene_sets(result: xr.Dataset, sets: GeneSets) -> xr.Dataset:
         sets: A GMT file, or each set's genes by its name. Genes are matched by their names; failing
             that, in any letter case and without an Ensembl id's version.
 
+    Returns:
+        A copy of the result, with the sets.
+
     Raises:
         InputError: The file cannot be read, or no set has two of the clustered genes.
     """
@@ -80,6 +83,10 @@ def over_representation(result: xr.Dataset, k: int | None = None) -> pd.DataFram
 
     The background is the genes that were clustered. p is the hypergeometric chance of so large an
     overlap, and q is Benjamini and Hochberg's, over every pair of a cluster and a set.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `clusters`.
 
     Returns:
         A row for each pair that shares a gene, from each cluster's smallest p: cluster or group,

@@ -25,6 +25,9 @@ def suggest_groups(result: xr.Dataset) -> int:
     """The number of broad groups that hold best, stand furthest apart, and leave least to gain.
 
     Give it as `k` to `clusters` or `summary`. `group_support` has the figures behind it.
+
+    Args:
+        result: A mixture's result.
     """
     return suggested_in(group_support(result))
 
@@ -36,11 +39,14 @@ def suggested_in(support: pd.DataFrame) -> int:
 def group_support(result: xr.Dataset) -> pd.DataFrame:
     """One row for each number of `groups`, from 2 to 12 or to the number of clusters.
 
-    `hold` is the Jaccard index of the weakest group with its best match, when the groups are
-    formed again and each gene placed afresh, without a part of the data. It is the mean over the
-    parts, which are replicates or, without those, conditions. `silhouette` is how far the
-    genes lie from other groups, up to 1, and `explained` the groups' share of the variance. The
-    `suggested` row has the most `support`, which docs/mixture.md defines.
+    `hold` is the Jaccard index of the weakest group with its best match, when the groups are formed
+    again and each gene placed afresh, without a part of the data. It is the mean over the parts,
+    which are replicates or, without those, conditions. `silhouette` is how far the genes lie from
+    other groups, up to 1, and `explained` the groups' share of the variance. The `suggested` row
+    has the most `support`, which docs/mixture.md defines.
+
+    Args:
+        result: A mixture's result.
     """
     require_method(result, "mixture")
     ordered = result[["expression", "cluster"]].sortby(["gene", "condition"])

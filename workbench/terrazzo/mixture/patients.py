@@ -24,6 +24,10 @@ def interaction_profiles(study: xr.Dataset, *, region: str = "whole") -> xr.Data
 
     A θ that is not estimable is missing. Pairs that fewer than three patients have are left out,
     and so are patients who have no other.
+
+    Args:
+        study: A cohort's result, with θ.
+        region: Which θ: "whole", "aoi" or "background".
     """
     require_method(study, "cohort")
     if region not in (regions := list(study["region"].values)):
@@ -67,7 +71,16 @@ def group_patients(
     progress: Progress = True,
     **options: Any,
 ) -> xr.Dataset:
-    """Cluster the `interaction_profiles`, blind to outcomes. Options are those of `fit`."""
+    """Cluster the `interaction_profiles`, blind to outcomes.
+
+    Args:
+        study: A cohort's result, with θ.
+        region: Which θ: "whole", "aoi" or "background".
+        seed, progress, options: As for `fit`.
+
+    Returns:
+        A mixture's result, with patients in place of genes.
+    """
     return fit(interaction_profiles(study, region=region), seed=seed, progress=progress, **options)
 
 
@@ -75,6 +88,11 @@ def patient_groups(study: xr.Dataset, result: xr.Dataset, k: int | None = None) 
     """One row a patient: group, cluster, confidence, and time and event if the study has them.
 
     `terrazzo.cohort.kaplan_meier` and `log_rank` take it as it is.
+
+    Args:
+        study: The cohort's result.
+        result: From `group_patients`.
+        k: That many groups in place of the clusters, as for `clusters`.
     """
     require_method(study, "cohort")
     groups, outcomes = clusters(result, k), _follow_up(study)

@@ -15,7 +15,9 @@ _COMPARED_DRAWS = 5  # of each chain
 def adjusted_rand_index(first: ArrayLike, second: ArrayLike) -> float:
     """Hubert and Arabie's index: 1 for the same clustering, and about 0 for unrelated ones.
 
-    Two Series are matched by their index, and anything else by position.
+    Args:
+        first, second: A label for each gene. Two Series are matched by their index, and anything
+            else by position.
     """
     if isinstance(first, pd.Series) and isinstance(second, pd.Series):
         if set(first.index) != set(second.index):

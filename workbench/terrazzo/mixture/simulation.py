@@ -42,6 +42,9 @@ def simulate(
         outliers: The share of measurements to replace with uniform draws from −5 to 5.
         genes: How many.
         seed: The same seed gives the same numbers.
+
+    Returns:
+        `data`, as `fit` takes it, and each gene's true class in `classes`.
     """
     require_choice("variance", variance, Variance)
     require_choice("noise", noise, Noise)

@@ -17,7 +17,12 @@ _SMOOTHING_DRAWS = 40
 
 
 def tree(result: xr.Dataset, *, linkage: Linkage = "average") -> Doubles:
-    """The tree on 1 − similarity, as a linkage matrix for scipy.cluster.hierarchy."""
+    """The tree on 1 − similarity, as a linkage matrix for scipy.cluster.hierarchy.
+
+    Args:
+        result: A mixture's result.
+        linkage: "average" or "complete".
+    """
     require_method(result, "mixture")
     require_choice("linkage", linkage, Linkage)
     return np.array(result["tree"].sel(linkage=linkage), float)
@@ -27,10 +32,14 @@ def clusters(result: xr.Dataset, k: int | None = None, *, cut: Cut = "least_loss
     """Label each gene, from 1 for the largest cluster.
 
     Args:
-        k: That many groups. Fewer than the fit found merge whole clusters with similar profiles,
-            by Ward's method; more divide clusters, first where the draws were most in doubt.
+        result: A mixture's result.
+        k: That many groups. Fewer than the fit found merge whole clusters with similar profiles, by
+            Ward's method; more divide clusters, first where the draws were most in doubt.
         cut: "least_loss" is the fit's own estimate. "auto" is the published rule, which parts
             groups only where some pair of their genes never shared a cluster.
+
+    Returns:
+        The labels, indexed by gene.
     """
     require_method(result, "mixture")
     require_choice("cut", cut, Cut)
@@ -79,7 +88,12 @@ def gene_means(result: xr.Dataset) -> pd.DataFrame:
 
 
 def gene_table(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
-    """One row a gene: its cluster and its confidence in it, and with `k` its group."""
+    """One row a gene: its cluster and its confidence in it, and with `k` its group.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `clusters`.
+    """
     table = clusters(result).reset_index().assign(confidence=result["confidence"].values)
     if k is not None:
         table.insert(1, "group", clusters(result, k).to_numpy())
@@ -90,7 +104,12 @@ def gene_table(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
 
 
 def gene_lists(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
-    """One column of names for each cluster, or with `k` each group, to paste into other tools."""
+    """One column of names for each cluster, or with `k` each group, to paste into other tools.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `clusters`.
+    """
     table, label = gene_table(result, k), "cluster" if k is None else "group"
     lists = table.groupby(label)[table.columns[0]]
     return pd.DataFrame({f"{label} {n}": names.reset_index(drop=True) for n, names in lists})
@@ -106,7 +125,12 @@ def find_genes(result: xr.Dataset, text: str) -> list[str]:
 
 
 def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
-    """One row a cluster, or with `k` a group: size, confidence, extremes and surest members."""
+    """One row a cluster, or with `k` a group: size, confidence, extremes and surest members.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `clusters`.
+    """
     table, label = gene_table(result, k), "cluster" if k is None else "group"
     centres = gene_means(result).groupby(clusters(result, k).to_numpy()).mean()
     members = table.sort_values("confidence", ascending=False, kind="stable").groupby(label)
@@ -121,7 +145,12 @@ def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
 
 
 def cluster_profiles(result: xr.Dataset, k: int | None = None) -> xr.Dataset:
-    """By cluster and condition: its genes' `mean`, and the `low` and `high` of their middle 80%."""
+    """By cluster and condition: its genes' `mean`, and the `low` and `high` of their middle 80%.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `clusters`.
+    """
     groups = gene_means(result).groupby(clusters(result, k).to_numpy())
     tables = {"mean": groups.mean(), "low": groups.quantile(0.1), "high": groups.quantile(0.9)}
     bands = {
@@ -132,7 +161,12 @@ def cluster_profiles(result: xr.Dataset, k: int | None = None) -> xr.Dataset:
 
 
 def companions(result: xr.Dataset, gene: str) -> pd.Series:
-    """The probability that each other gene shares a cluster with this one, highest first."""
+    """The probability that each other gene shares a cluster with this one, highest first.
+
+    Args:
+        result: A mixture's result.
+        gene: Its name.
+    """
     require_method(result, "mixture")
     if gene not in result.indexes["gene"]:
         raise InputError(f"The result has no {result.attrs['item']} {gene!r}.")
@@ -146,6 +180,9 @@ def agreement(result: xr.Dataset) -> pd.DataFrame:
     """One row a chain: its numbers of clusters, and its draws' adjusted Rand index.
 
     `within` compares them with each other, and `between` with the other chains' draws.
+
+    Args:
+        result: A mixture's result.
     """
     require_method(result, "mixture")
     counts, matrix = result["n_clusters"].values, result["agreement"].values

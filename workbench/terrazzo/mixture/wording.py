@@ -56,7 +56,11 @@ def facts(result: xr.Dataset) -> dict[str, str]:
 
 
 def describe(result: xr.Dataset) -> list[str]:
-    """The findings, as sentences."""
+    """The findings, as sentences.
+
+    Args:
+        result: A mixture's result.
+    """
     item, sizes = result.attrs["item"], np.bincount(result["cluster"].values)[1:].tolist()
     low, high = np.quantile(result["n_clusters"].values, [0.025, 0.975], method="nearest")
     sure = float((result["confidence"] >= SURE).mean())

@@ -55,7 +55,11 @@ def overview(result: xr.Dataset, *, region: str | None = None) -> pd.DataFrame:
     mean ratio of observed to expected pairs, and its interval comes from how the patients differ.
     The distances are the patients' medians. `units` counts the patients that have the pair, or the
     images if there is one patient. `q` tests against chance, with Benjamini and Hochberg's
-    correction over the pairs. `region` is as in `summary`.
+    correction over the pairs.
+
+    Args:
+        result: From `terrazzo.neighbours.measure`.
+        region: As for `summary`.
     """
     require_method(result, "neighbours")
     chosen, units = at_main_radius(result, region), units_of(result)

@@ -47,6 +47,7 @@ def start(
         allow_unmatched: Go on although over half find no row in `images`, or in the labels.
         threads: How many of this machine's cores to use. By default, all.
         scheduler: A Dask scheduler's address, or a Client, to run on instead.
+        progress: True for a bar, False for silence, or a function that takes each `Status`.
 
     Raises:
         InputError: No image can be measured, or an option cannot be used.

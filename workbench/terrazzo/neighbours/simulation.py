@@ -54,6 +54,10 @@ def simulate(
         inside: The share of the ground that is in the first compartment, the nests.
         classes: Each class's weight in the nests, and in the rest.
         seed: None gives another tissue each time.
+
+    Returns:
+        `cells` (x, y, cell_class, compartment), the classes' `shares` of each compartment, and
+        `enrichment(radius)`, which gives the true values.
     """
     from scipy.special import ndtri
 

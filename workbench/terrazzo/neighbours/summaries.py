@@ -43,7 +43,12 @@ def summary(
 
 
 def curves(result: xr.Dataset, *, pair: tuple[str, str] | None = None) -> pd.DataFrame:
-    """The enrichment over distance: a row for each image, radius and pair, or for one `pair`."""
+    """The enrichment over distance: a row for each image, radius and pair.
+
+    Args:
+        result: From `terrazzo.neighbours.measure`.
+        pair: Two classes, in order, for their rows alone.
+    """
     require_method(result, "neighbours")
     if pair is not None:
         classes, names = list(map(str, result["cell_class"].values)), list(map(str, pair))

@@ -25,7 +25,11 @@ _FEW_UNITS = 4  # whose differences say too little of how patients differ
 
 
 def describe(result: xr.Dataset) -> list[str]:
-    """Return a few sentences on what was found."""
+    """Return a few sentences on what was found.
+
+    Args:
+        result: From `terrazzo.neighbours.measure`.
+    """
     require_method(result, "neighbours")
     units, table = units_of(result), ranked(overview(result))
     if not units.number:

@@ -49,6 +49,7 @@ def start(
         slide: The cells' column of slides. A DataFrame's column `slide` is found by itself.
         threads: How many of this machine's cores to use. By default, all.
         scheduler: A Dask scheduler's address, or a Client, on which to label the images.
+        progress: True for a bar, False for silence, or a function that takes each `Status`.
 
     Raises:
         InputError: No image can be used, or an option cannot be.
@@ -80,7 +81,13 @@ def assign(
     """Label new images with a result's niches, in their order and with their names and colours.
 
     Tissue that is unlike any of them still gets the nearest, and is marked `unlike` in `labels`.
-    The options are those of `fit`.
+
+    Args:
+        found: A niches result.
+        cells, reading, recode, images, slide, seed, threads, scheduler, progress: As for `fit`.
+
+    Returns:
+        A niches result of the new images.
 
     Raises:
         InputError: The new images have another unit, or classes that the niches do not know.

@@ -22,7 +22,11 @@ _SHARPNESS = 1.75  # set on simulated tissue
 
 
 def levels(found: xr.Dataset) -> range:
-    """The counts of niches that `at_level` can show."""
+    """The counts of niches that `at_level` can show.
+
+    Args:
+        found: A niches result.
+    """
     require_method(found, "niches")
     return range(1, found.sizes["level"] + 1)
 
@@ -30,8 +34,12 @@ def levels(found: xr.Dataset) -> range:
 def at_level(found: xr.Dataset, k: int) -> xr.Dataset:
     """Return the result with `k` niches: the fitted ones merged, or some split in two.
 
-    One step joins or splits one niche. All others keep their names and colours, and the larger
-    part of that one keeps its colour.
+    One step joins or splits one niche. All others keep their names and colours, and the larger part
+    of that one keeps its colour.
+
+    Args:
+        found: A niches result.
+        k: One of the result's `levels`.
     """
     require_count("k", k, 1, levels(found)[-1])
     nodes, niche_of = nodes_at(found, k)
@@ -67,7 +75,12 @@ def at_level(found: xr.Dataset, k: int) -> xr.Dataset:
 
 
 def rename(found: xr.Dataset, names: Mapping[str, str]) -> xr.Dataset:
-    """Return the result with some niches renamed, from old to new. The names last across levels."""
+    """Return the result with some niches renamed. The names last across levels.
+
+    Args:
+        found: A niches result.
+        names: From each old name to its new one.
+    """
     require_method(found, "niches")
     if not isinstance(names, Mapping):
         raise InputError("Give the names as a dict, from each old name to its new one.")

@@ -121,21 +121,32 @@ def find_niches(found: xr.Dataset, niche: str | Sequence[str]) -> Integers:
 def areas(found: xr.Dataset) -> pd.DataFrame:
     """A row for each labelled image and niche, measured on its outline in the cells' `unit`.
 
-    `area_share` is of the image's tissue, and `border` is the length along other niches. Parts
-    that touch only at a point are two `patches`.
+    `area_share` is of the image's tissue, and `border` is the length along other niches. Parts that
+    touch only at a point are two `patches`.
+
+    Args:
+        found: A niches result.
     """
     return Geometry(found).areas()
 
 
 def borders(found: xr.Dataset) -> pd.DataFrame:
-    """A row for each labelled image and pair of niches: the `length` of their shared border."""
+    """A row for each labelled image and pair of niches: the `length` of their shared border.
+
+    Args:
+        found: A niches result.
+    """
     return Geometry(found).borders()
 
 
 def edge_distance(found: xr.Dataset, niche: str | Sequence[str]) -> "pd.Series[float]":
     """Each input cell's distance to a niche's edge: below 0 within its outline, above 0 outside.
 
-    Several names are taken as one niche. Its edge is where it meets another niche, and not the
-    tissue's own edge or a hole. A cell off the tissue, or in an image with no such edge, has NaN.
+    A niche's edge is where it meets another niche, and not the tissue's own edge or a hole. A cell
+    off the tissue, or in an image with no such edge, has NaN.
+
+    Args:
+        found: A niches result.
+        niche: Its name. Several are taken as one niche.
     """
     return Geometry(found).edge_distance(niche)

@@ -42,10 +42,14 @@ def simulate(
         images: How many images. Each patient has two.
         cells: In each image.
         classes: How many classes of cells.
-        contrast: The share of a niche's cells that come from its own one or two classes. The
-            rest come from a mix that all niches share.
+        contrast: The share of a niche's cells that come from its own one or two classes. The rest
+            come from a mix that all niches share.
         width: Of a typical patch, in cells.
         seed: None gives another cohort each time.
+
+    Returns:
+        `cells` (x, y, cell_class, image, patient), each cell's true niche in `niches`, and the true
+        mixes in `composition`.
     """
     require_count("k", k, 1, MAX_K)
     require_count("images", images, 1, 20_000)

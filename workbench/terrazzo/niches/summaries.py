@@ -20,6 +20,9 @@ def summary(found: xr.Dataset) -> pd.DataFrame:
     """A row for each niche and class: its share of the niche, with a 95% interval.
 
     `enrichment` is the log₂ of that share over the class's share of all niches together.
+
+    Args:
+        found: A niches result.
     """
     require_method(found, "niches")
     draws = found["composition"].values.astype(float)
@@ -32,7 +35,11 @@ def summary(found: xr.Dataset) -> pd.DataFrame:
 
 
 def overview(found: xr.Dataset) -> pd.DataFrame:
-    """A row for each niche: its colour and size, whether it holds across starts, and any flag."""
+    """A row for each niche: its colour and size, whether it holds across starts, and any flag.
+
+    Args:
+        found: A niches result.
+    """
     require_method(found, "niches")
     cells, stability = found["niche_cells"].values, found["niche_stability"].values
     return pd.DataFrame(
@@ -52,6 +59,9 @@ def labels(found: xr.Dataset) -> pd.DataFrame:
     """A row for each input cell, in its order: its niche and that niche's probability.
 
     A cell with no niche has a `reason`. `unlike` marks tissue that is unlike any niche.
+
+    Args:
+        found: A niches result.
     """
     require_method(found, "niches")
 
@@ -75,7 +85,9 @@ def labels(found: xr.Dataset) -> pd.DataFrame:
 def shares(found: xr.Dataset, *, by: Grouping = "image") -> pd.DataFrame:
     """A row for each labelled image and niche: the niche's share of its cells, with an interval.
 
-    With `by="patient"`, the cells of a patient's images are pooled.
+    Args:
+        found: A niches result.
+        by: "image", or "patient" to pool the cells of a patient's images.
     """
     require_method(found, "niches")
     require_choice("by", by, Grouping)
@@ -103,6 +115,9 @@ def evidence(found: xr.Dataset) -> pd.DataFrame:
 
     `score` is the mean log probability of such a cell's class, `gain` its rise over K = 1, and
     `error` the standard error of its rise from the row before.
+
+    Args:
+        found: A niches result.
     """
     require_method(found, "niches")
     k, score = found["k"].values, found["held_out"].values

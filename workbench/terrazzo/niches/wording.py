@@ -27,7 +27,11 @@ def percent(share: float) -> str:
 
 
 def describe(found: xr.Dataset) -> list[str]:
-    """Say what was found: the niches or that there are none, which of them hold, and any doubt."""
+    """Return sentences on the niches or that there are none, which of them hold, and any doubt.
+
+    Args:
+        found: A niches result.
+    """
     require_method(found, "niches")
     if found.sizes["iteration"] == 1:
         return ["The niches were still being learned, so their number and places may yet change."]

@@ -136,7 +136,15 @@ def cell_map(
     height: int = 340,
     key: bool = True,
 ) -> figure:
-    """Draw one image's cells by class. `classes` fixes the order of the colours."""
+    """Draw one image's cells by class.
+
+    Args:
+        cells: One image, with columns x, y and cell_class.
+        classes: In the order of their colours. By default, sorted by name.
+        like: Another map, with which this one pans and zooms.
+        height: In pixels.
+        key: Whether to add a legend.
+    """
     frame, cells = cells.attrs, check_cells(cells)
     names = sorted(cells["cell_class"].dropna().unique()) if classes is None else list(classes)
     labels = pd.Index(names).get_indexer(pd.Index(cells["cell_class"]))

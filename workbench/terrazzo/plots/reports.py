@@ -74,10 +74,14 @@ def report(
 ) -> None:
     """Write one HTML file that explains and draws a result. It opens without a network.
 
-    For a Potts fit, `cut` or `fdr` sets the outline of the area of interest, as in `potts.aoi`.
-    For a cohort, `show` says what the plots open on, and changes no test. It has any of pair (two
-    classes), measure ("enrichment", "nearest" or "theta"), region (of θ) and against ("groups",
-    "survival" or "median").
+    Args:
+        result: Of any method.
+        path: The file to write.
+        cut, fdr: For a Potts fit, the outline of the area of interest, as in `terrazzo.potts.aoi`.
+        show: For a cohort, what the plots open on. It changes no test. It has any of pair (two
+            classes), measure ("enrichment", "nearest" or "theta"), region (of θ) and against
+            ("groups", "survival" or "median").
+        overwrite: Replace the file if it is there.
     """
     html = render(report_page(result, cut=cut, fdr=fdr, show=show), result)
     with writing(path, overwrite=overwrite) as draft:
@@ -103,7 +107,7 @@ def save_figures(
         result: Of any method.
         folder: It is made if need be. It gets all of the files, or none.
         format: "pdf", "svg" or "png".
-        cut: As for `report`, and so are `fdr` and `show`.
+        cut, fdr, show: As for `report`.
         overwrite: Replace the figures that were last written there.
     """
     from terrazzo.plots.printing.files import figure_files

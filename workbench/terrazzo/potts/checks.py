@@ -25,8 +25,13 @@ def neighbour_check(result: xr.Dataset, *, replicates: int = 100, seed: int = 0)
 
     A cell's neighbours are its six nearest. A replicate starts from a posterior draw, redraws the
     hidden classes for 20 sweeps without the cells, and then draws a class for each cell in its
-    place. It so keeps the tissue's broad layout, and tests the fine pattern that θ describes.
-    Very large images get fewer replicates, down to 20.
+    place. It so keeps the tissue's broad layout, and tests the fine pattern that θ describes. Very
+    large images get fewer replicates, down to 20.
+
+    Args:
+        result: A Potts fit.
+        replicates: How many to draw.
+        seed: The same seed gives the same numbers.
 
     Returns:
         class_a, class_b, observed, and the replicates' mean (expected), low and high (central 95%).

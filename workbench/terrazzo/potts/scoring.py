@@ -14,10 +14,15 @@ from terrazzo.tissue.pieces import pieces_of, positions
 def recovery(result: xr.Dataset, truth: xr.Dataset, *, cut: float = 0.5) -> "pd.Series[float]":
     """Measure how much of the truth a fit found, over the sites of its tissue.
 
+    Args:
+        result: A Potts fit.
+        truth: That of `simulate`, whose cells were fitted.
+        cut: As for `aoi`.
+
     Returns:
-        auc, f1, precision, recall and false_positive_rate, with the AOI as the positive class
-        (for a fit with two regions; NaN where undefined); spin_accuracy; and baseline_accuracy,
-        that of `nearest_cells_map`.
+        auc, f1, precision, recall and false_positive_rate, with the AOI as the positive class (for
+        a fit with two regions; NaN where undefined); spin_accuracy; and baseline_accuracy, that of
+        `nearest_cells_map`.
     """
     tissue, scores = result["tissue"].values, {}
     if "aoi_probability" in result:
@@ -38,7 +43,12 @@ def recovery(result: xr.Dataset, truth: xr.Dataset, *, cut: float = 0.5) -> "pd.
 
 
 def roc_curve(result: xr.Dataset, truth: xr.Dataset) -> pd.DataFrame:
-    """Tabulate the AOI's recall and false_positive_rate, at each cut from the highest down."""
+    """Tabulate the AOI's recall and false_positive_rate, at each cut from the highest down.
+
+    Args:
+        result: A fit with two regions.
+        truth: That of `simulate`, whose cells were fitted.
+    """
     tissue = result["tissue"].values
     real = _at_sites(truth["aoi"], result)[tissue]
     levels, level = np.unique(-result["aoi_probability"].values[tissue], return_inverse=True)
@@ -50,7 +60,12 @@ def roc_curve(result: xr.Dataset, truth: xr.Dataset) -> pd.DataFrame:
 
 
 def compare_theta(result: xr.Dataset, truth: xr.Dataset) -> pd.DataFrame:
-    """Return the `summary`, with the true θ in a `truth` column."""
+    """Return the `summary`, with the true θ in a `truth` column.
+
+    Args:
+        result: A Potts fit.
+        truth: That of `simulate`, whose cells were fitted.
+    """
     true = truth["theta"].to_dataframe("truth").reset_index()
     ordered = np.sort(true[["class_a", "class_b"]].to_numpy(str), axis=1)
     true = true.assign(class_a=ordered[:, 0], class_b=ordered[:, 1]).drop(columns="pair")
@@ -58,7 +73,12 @@ def compare_theta(result: xr.Dataset, truth: xr.Dataset) -> pd.DataFrame:
 
 
 def nearest_cells_map(result: xr.Dataset, *, k: int = 5) -> xr.DataArray:
-    """Name each site's class by a vote of its k nearest cells. A tie goes to the nearest."""
+    """Name each site's class by a vote of its k nearest cells. A tie goes to the nearest.
+
+    Args:
+        result: A Potts fit.
+        k: How many cells vote.
+    """
     points, labels = saved_cells(result).in_use()
     require_count("k", k, 1, len(points))
     rows, columns = np.nonzero(result["tissue"].values)

@@ -29,7 +29,11 @@ _LARGEST_F = (2.3, 1.9, 1.4, 1.1, 0.8, 0.8, 0.7, 0.5, 0.5, 0.3)
 
 
 def flag_prior(aoi_share: float) -> tuple[float, float]:
-    """Return the published (e, f) for an expected AOI share between 0.01 and 0.4."""
+    """Return the published (e, f) for an expected size of the area of interest.
+
+    Args:
+        aoi_share: Its share of the tissue, from 0.01 to 0.4.
+    """
     import numpy as np
 
     require_number("aoi_share", aoi_share, _SHARES[0], _SHARES[-1])

@@ -37,7 +37,14 @@ class Estimate(NamedTuple):
 
 
 def estimate(cells: pd.DataFrame, **options: Any) -> Estimate:
-    """Time a moment of sampling on a part of the cells, and scale it to `fit(cells, **options)`."""
+    """Time a moment of sampling on a part of the cells, and scale it to `fit(cells, **options)`.
+
+    Args:
+        cells, options: As for `fit`.
+
+    Returns:
+        sites, seconds_per_iteration and iterations. Printed, it is a sentence.
+    """
     if unknown := set(options) - {*Settings.declared(), "threads", "progress"}:
         raise TypeError(f"estimate() got an unexpected keyword argument {min(unknown)!r}")
     given = None if options.get("within") is None else take_regions(options["within"])

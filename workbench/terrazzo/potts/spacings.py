@@ -87,6 +87,9 @@ def curve(result: xr.Dataset) -> pd.DataFrame:
     """Tabulate θ by spacing: the rows of `summary`, at the fit's own and at each of its `spacings`.
 
     Every spacing has the same cells in each region, so only the scale differs.
+
+    Args:
+        result: A Potts fit.
     """
     require_method(result, "potts")
     tables = [own := summary(result)]

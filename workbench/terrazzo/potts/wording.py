@@ -55,7 +55,11 @@ def spacing_text(spacing: float, unit: object) -> str:
 
 
 def describe(result: xr.Dataset) -> list[str]:
-    """Return a few sentences on what a fit found."""
+    """Return a few sentences on what a fit found.
+
+    Args:
+        result: A Potts fit.
+    """
     table = estimates(result)
     if lack := lack_of_structure(result):
         return [f"{_NOTHING[lack]} So no interaction and no area of interest can be estimated."]

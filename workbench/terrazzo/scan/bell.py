@@ -13,21 +13,40 @@ from terrazzo_kernels.arrays import Doubles, Integers
 
 
 def parameter(mean: ArrayLike) -> Doubles:
-    """The t that gives a mean: Lambert's W of it."""
+    """The t that gives a mean: Lambert's W of it.
+
+    Args:
+        mean: Of the counts.
+    """
     return _plain(lambertw(_non_negative("The mean", mean), k=0).real)
 
 
 def mean(t: ArrayLike) -> Doubles:
+    """The mean of the counts, t e^t.
+
+    Args:
+        t: The distribution's parameter.
+    """
     t = _non_negative("t", t)
     return _plain(t * np.exp(t))
 
 
 def variance(t: ArrayLike) -> Doubles:
+    """The variance of the counts, which is 1 + t times their mean.
+
+    Args:
+        t: The distribution's parameter.
+    """
     return _plain(mean(t) * (1 + _non_negative("t", t)))
 
 
 def log_pmf(counts: ArrayLike, t: ArrayLike) -> Doubles:
-    """The log-probability of whole counts."""
+    """The log-probability of whole counts.
+
+    Args:
+        counts: Whole numbers, not below 0.
+        t: The distribution's parameter.
+    """
     counts, t = _whole(counts), _non_negative("t", t)
     distinct, where = np.unique(counts, return_inverse=True)
     numbers = np.array([_log_bell_number(count) for count in distinct])[where]
@@ -35,11 +54,21 @@ def log_pmf(counts: ArrayLike, t: ArrayLike) -> Doubles:
 
 
 def pmf(counts: ArrayLike, t: ArrayLike) -> Doubles:
+    """The probability of whole counts.
+
+    Args:
+        counts: Whole numbers, not below 0.
+        t: The distribution's parameter.
+    """
     return _plain(np.exp(log_pmf(counts, t)))
 
 
 def fit(counts: ArrayLike) -> float:
-    """The maximum-likelihood t of a sample."""
+    """The maximum-likelihood t of a sample.
+
+    Args:
+        counts: Whole numbers, not below 0.
+    """
     counts = _whole(counts)
     if not counts.size:
         raise InputError("There are no counts to fit.")
@@ -47,7 +76,12 @@ def fit(counts: ArrayLike) -> float:
 
 
 def fit_rate(counts: Doubles, population: Doubles) -> float:
-    """The maximum-likelihood r, where each count has mean r × its population."""
+    """The maximum-likelihood r, where each count has mean r × its population.
+
+    Args:
+        counts: Whole numbers, not below 0.
+        population: That of each count.
+    """
     rate = float(counts.sum() / population.sum())
     for _ in range(100):
         weights = 1 / (1 + parameter(rate * population))
@@ -66,6 +100,11 @@ def sample(
     """Draw counts as a compound Poisson: e^t − 1 clumps on average, of zero-truncated Poisson size.
 
     Clumps of size k are Poisson(t^k / k!) in number, so each size needs one draw.
+
+    Args:
+        t: The distribution's parameter.
+        size: The shape of the result. By default, that of t.
+        seed: The same seed gives the same counts.
     """
     t, rng = _non_negative("t", t), np.random.default_rng(seed)
     counts = np.zeros(t.shape if size is None else size, np.int64)

@@ -27,8 +27,11 @@ from terrazzo.tissue.settings import Origin, Placement
 def outlines(result: xr.Dataset, *, plane: int | None = None) -> list[Shape]:
     """Each cluster as a shapely geometry: polygons, or points for regions that have none.
 
-    Of a stack, it is drawn in one `plane`: by default the slice where it is largest. A cluster
-    that is not in that slice, or whose regions have no position, gives None.
+    A cluster that is not in the chosen slice, or whose regions have no position, gives None.
+
+    Args:
+        result: A scan's result.
+        plane: Of a stack, the slice to draw in. By default, that in which each cluster is largest.
     """
     import shapely
 
@@ -62,8 +65,12 @@ def geojson(
     """The clusters as a FeatureCollection.
 
     Those of an image or of cells open in QuPath, so they are in pixels from the top left corner.
-    The options are those of `potts.aoi_geojson`. Regions keep their own coordinates. A nodule
-    has a feature in each of its slices.
+    Regions keep their own coordinates. A nodule has a feature in each of its slices.
+
+    Args:
+        result: A scan's result.
+        pixel_size, origin, image_height, y_down, magnification: As for
+            `terrazzo.potts.aoi_geojson`.
     """
     return _placed(result, Placement(pixel_size, origin, image_height, y_down, magnification))
 
@@ -123,12 +130,26 @@ def write_geojson(
     magnification: float | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write the clusters' outlines and measures, as `geojson` gives them."""
+    """Write the clusters' outlines and measures, as `geojson` gives them.
+
+    Args:
+        result: A scan's result.
+        path: The file to write.
+        pixel_size, origin, image_height, y_down, magnification: As for
+            `terrazzo.potts.aoi_geojson`.
+        overwrite: Replace the file if it is there.
+    """
     placement = Placement(pixel_size, origin, image_height, y_down, magnification)
     write_collection(_placed(result, placement), path, overwrite=overwrite)
 
 
 def write_labels(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
-    """Write a TIFF in which each pixel or square holds its cluster's rank, or 0."""
+    """Write a TIFF in which each pixel or square holds its cluster's rank, or 0.
+
+    Args:
+        result: A scan's result.
+        path: The file to write.
+        overwrite: Replace the file if it is there.
+    """
     with writing(path, overwrite=overwrite) as draft:
         draft.write_bytes(label_bytes(result))

@@ -77,7 +77,7 @@ def start_image(
     return Run(Scan(scene, choose_threads(threads)), progress=progress)
 
 
-@documented(MapSettings)
+@documented(MapSettings, Settings)
 def start_regions(
     table: TableSource,
     edges: EdgeSource | None = None,
@@ -107,14 +107,14 @@ def start_regions(
 ) -> Run:
     """Start scanning a map of regions for clusters in the background, and return its `Run`.
 
-    Columns that are not named are guessed from their usual names. The options from `search` on
-    are those of `terrazzo.scan.image`.
+    Columns that are not named are guessed from their usual names.
 
     Args:
         table: One row for each region: a DataFrame, a table's file, or GeoJSON polygons.
-        edges: Which regions touch: pairs of ids, a GAL file, GeoJSON polygons, or a square
-            matrix in the table's order. Without it, neighbours follow from the positions.
+        edges: Which regions touch: pairs of ids, a GAL file, GeoJSON polygons, or a square matrix
+            in the table's order. Without it, neighbours follow from the positions.
         {settings}
+        threads, progress: As for `image`.
     """
     rest = penalty, validity, max_parts, choose_seed(seed)
     settings = Settings(search, score, null, direction, max_share, replicates, max_clusters, *rest)
@@ -124,7 +124,7 @@ def start_regions(
     return Run(Scan(scene, choose_threads(threads)), progress=progress)
 
 
-@documented(TissueSettings)
+@documented(TissueSettings, Settings)
 def start_cells(
     cells: pd.DataFrame,
     *,
@@ -146,11 +146,12 @@ def start_cells(
 ) -> Run:
     """Start scanning tissue for one class's hot spots in the background, and return its `Run`.
 
-    The options from `search` on are those of `terrazzo.scan.image`. The default score is binomial.
+    The default score is binomial.
 
     Args:
         cells: One image, with columns x, y and cell_class.
         {settings}
+        threads, progress: As for `image`.
     """
     rest = penalty, validity, max_parts, choose_seed(seed)
     settings = Settings(search, score, null, direction, max_share, replicates, max_clusters, *rest)
@@ -200,7 +201,7 @@ def start_nodules(
     return Run(Ranking(frame, settings, find_lungs=mask is None), progress=progress)
 
 
-image = blocking(start_image, name="image", summary="Find and test the clusters in an image.")
-regions = blocking(start_regions, name="regions", summary="Find and test clusters of regions.")
-cells = blocking(start_cells, name="cells", summary="Find and test one cell class's hot spots.")
-nodules = blocking(start_nodules, name="nodules", summary="Rank nodule candidates in lung CT.")
+image = blocking(start_image, name="image", summary="Return an image's clusters, tested.")
+regions = blocking(start_regions, name="regions", summary="Return a map's clusters, tested.")
+cells = blocking(start_cells, name="cells", summary="Return one cell class's hot spots, tested.")
+nodules = blocking(start_nodules, name="nodules", summary="Return lung nodule candidates, ranked.")

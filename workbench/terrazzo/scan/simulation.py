@@ -66,6 +66,9 @@ def simulate(
         blur: The sd, in sites, of the Gaussian kernel that correlates the counts.
         side: The rows, and the columns.
         seed: The same seed gives the same map.
+
+    Returns:
+        `counts`, `population`, `truth` (the cluster's mask) and `relative_risk`.
     """
     require_choice("noise", noise, Noise)
     require_number("inside", inside, 0, POPULATION)
@@ -105,6 +108,13 @@ def recovery(found: xr.Dataset | ArrayLike, simulation: Simulation) -> dict[str,
 
     Recall, precision and F1 are weighted by population. Bias is the true relative risk over the
     estimated one, so 1 is ideal. Where nothing is found, the estimate is 1.
+
+    Args:
+        found: A scan of the simulation's counts, or a mask of their shape.
+        simulation: From `simulate`.
+
+    Returns:
+        recall, precision, bias and f1, by name.
     """
     zone = found["zone"].values == 1 if isinstance(found, xr.Dataset) else np.asarray(found, bool)
     counts, population, truth = simulation.counts, simulation.population, simulation.truth

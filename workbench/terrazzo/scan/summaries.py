@@ -25,7 +25,11 @@ def on_grid(result: xr.Dataset) -> bool:
 
 
 def members(result: xr.Dataset) -> pd.DataFrame:
-    """One row for each region, square or pixel that is in a cluster."""
+    """One row for each region, square or pixel that is in a cluster.
+
+    Args:
+        result: A scan's result.
+    """
     require_method(result, "scan")
     zone = result["zone"]
     places = dict(zip(map(str, zone.dims), np.nonzero(zone.values), strict=True))
@@ -44,6 +48,9 @@ def summary(result: xr.Dataset) -> pd.DataFrame:
     """One row for each cluster, best first, with its centre or its regions.
 
     Its `slice` is the one in which it is largest.
+
+    Args:
+        result: A scan's result.
     """
     inside = members(result).groupby("cluster")
     columns = ["cluster", *(name for name in _COLUMNS if name in result)]
@@ -81,7 +88,14 @@ def llr(
     score: Score = "poisson",
     direction: Direction = "high",
 ) -> float:
-    """The log-likelihood ratio of a zone, given as a mask of the values' shape."""
+    """The log-likelihood ratio of a zone.
+
+    Args:
+        values: The map's counts or grey values.
+        zone: A mask of the values' shape.
+        population: Each value's population or expected count, or one for all.
+        score, direction: As for `image`.
+    """
     sizes = None if population is None else np.broadcast_to(population, np.shape(values))
     settings = Settings(score=score, direction=direction)
     sizes = None if sizes is None else np.atleast_2d(sizes)
@@ -93,7 +107,11 @@ def llr(
 
 
 def spanning_tree(result: xr.Dataset) -> pd.DataFrame:
-    """The minimum spanning tree of a flat map's rates: each edge's ends and weight, rising."""
+    """The minimum spanning tree of a flat map's rates: each edge's ends and weight, rising.
+
+    Args:
+        result: The scan of one image, or of cells.
+    """
     require_method(result, "scan")
     if result["zone"].dims != ("row", "column") or "search" not in settings_of(result):
         raise InputError("The tree can be listed for the scan of one image or of cells.")

@@ -52,7 +52,11 @@ def facts(result: xr.Dataset) -> dict[str, str]:
 
 
 def describe(result: xr.Dataset) -> list[str]:
-    """Say what a scan found, and what it was tested against."""
+    """Return a few sentences on what a scan found, and what it was tested against.
+
+    Args:
+        result: A scan's result.
+    """
     require_method(result, "scan")
     table, settings = summary(result), settings_of(result)
     if result.attrs["kind"] == "nodules":

@@ -90,8 +90,10 @@ def read_annotations(
 ) -> Regions:
     """Annotations for `within`, with what the cells leave open of the way to the image's pixels.
 
-    `source` is QuPath's GeoJSON, or for a cohort a folder of such files or a mapping by image. The
-    options are those of the exports to QuPath, and each may be a mapping by image.
+    Args:
+        source: QuPath's GeoJSON, or for a cohort a folder of such files or a mapping by image.
+        pixel_size, origin, image_height, y_down, magnification: As for
+            `terrazzo.potts.aoi_geojson`. Each may be a mapping by image.
     """
     placing = {"pixel_size": pixel_size, "origin": origin, "image_height": image_height}
     return _Annotations(source, placing | {"y_down": y_down, "magnification": magnification})

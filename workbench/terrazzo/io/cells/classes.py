@@ -124,7 +124,12 @@ def _marker_calls(column: pd.Series) -> np.ndarray:
 
 
 def recode_classes(cells: pd.DataFrame, mapping: Mapping[str, str | None]) -> pd.DataFrame:
-    """Return a copy with classes renamed or merged. Those mapped to None become unclassified."""
+    """Return a copy with classes renamed or merged.
+
+    Args:
+        cells: A table of cells.
+        mapping: From old names to new. Classes mapped to None become unclassified.
+    """
     checked = check_cells(cells)
     changes = {str(old): new for old, new in mapping.items()}
     require_classes(changes, sorted(checked["cell_class"].dropna().unique()))

@@ -45,13 +45,15 @@ def read_expression(
     decimal: str | None = Settings.decimal,
     sheet: str | None = Settings.sheet,
 ) -> xr.DataArray:
-    """Read a wide or long table from a file, an Upload or a DataFrame, or samples from AnnData.
+    """Read genes' expression in replicated conditions.
 
     Without a sample sheet, conditions come from a long table's column, AnnData's obs, or the
     samples' names. Columns need naming only where the guess fails or is wrong.
 
     Args:
+        source: A wide or long table, as a file, an Upload or a DataFrame; or samples in an AnnData.
         {settings}
+        samples: A sample sheet, which gives each sample's condition.
 
     Returns:
         Values by (gene, condition, replicate), with NaN where missing. `attrs["notes"]` says what

@@ -34,6 +34,9 @@ def read_satscan(
         population: Lines of location, time, population and the same covariates.
         coordinates: Lines of location and two coordinates.
         {settings}
+
+    Returns:
+        A row a location, with region, cases, population, and x and y or latitude and longitude.
     """
     places = _read(coordinates, "a location and two coordinates", (1, 2))
     if places.shape[1] > 3:

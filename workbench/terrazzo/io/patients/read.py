@@ -48,12 +48,22 @@ def read_patients(
     decimal: str | None = None,
     sheet: str | None = None,
 ) -> pd.DataFrame:
-    """Read a table of patients. Its id column, as text, comes first and is named `patient`.
+    """Read a table of patients. See docs/outcomes.md.
 
-    Columns of numbers become floats; the others stay text. Missing values are NaN. Each name in
-    `columns` must be there, in any spelling, and the result spells it as given. So must `event`,
-    which becomes 1 for an event and 0 for a censored time. See docs/outcomes.md.
-    `attrs` has columns (the file's name of the id column), notes, and event (what meant one).
+    Args:
+        source: A file or a DataFrame.
+        patient: The column of ids, where the guess fails or is wrong.
+        event: A column that becomes 1 for an event and 0 for a censored time.
+        event_value: The value, or several, that means the event, where the column leaves it open.
+        columns: Names that must be there, in any spelling. The result spells them, and `event`, as
+            given.
+        decimal: The decimal mark, where the numbers leave it open.
+        sheet: The sheet of a workbook, where several could fit.
+
+    Returns:
+        One row a patient. Its id, as text, comes first and is named `patient`. Columns of numbers
+        become floats; the others stay text. Missing values are NaN. `attrs` has columns (the file's
+        name of the id column), notes, and event (what meant one).
     """
     names = [columns] if isinstance(columns, str) else list(columns)
     return read_clinical(source, patient, event, event_value, names, decimal, sheet)

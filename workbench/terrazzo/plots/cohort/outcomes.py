@@ -158,7 +158,15 @@ def kaplan_meier(
     time_label: str | None = None,
     height: int = 240,
 ) -> figure:
-    """Draw the survival of any grouping of patients, with 95% bands and the log-rank test."""
+    """Draw the survival of any grouping of patients, with 95% bands and the log-rank test.
+
+    Args:
+        table, time, event, group, patient, event_value, decimal: As for
+            `terrazzo.cohort.kaplan_meier`.
+        title: Shown above the plot.
+        time_label: Of the time axis. By default, the column's name.
+        height: In pixels.
+    """
     columns: dict[str, Any] = {"time": time, "event": event, "group": group, "patient": patient}
     curves = cohort.kaplan_meier(table, **columns, event_value=event_value, decimal=decimal)
     test = cohort.log_rank(table, **columns, event_value=event_value, decimal=decimal)
@@ -212,7 +220,12 @@ def groups(
 ) -> figure:
     """Draw the patients' values in each of the groups that `cohort.add_outcomes` gave them.
 
-    `measure` is "enrichment", "nearest" or "theta". By default it is θ, if the study has it.
+    Args:
+        study: A result with groups.
+        pair: Two classes.
+        region: Which θ: "whole", "aoi" or "background".
+        measure: "enrichment", "nearest" or "theta". By default it is θ, if the study has it.
+        height: In pixels.
     """
     require_outcome(study, "group")
     wanted = checked(study, {"pair": pair, "region": region, "measure": measure})

@@ -44,7 +44,13 @@ _MAX_LABELS = 60
 
 
 def densities(study: xr.Dataset, *, pair: Pair = None, height: int = 150) -> figure:
-    """Draw the density over the images of each kind of θ: background, AOI and whole image."""
+    """Draw the density over the images of each kind of θ: background, AOI and whole image.
+
+    Args:
+        study: A cohort's result, with θ.
+        pair: Two classes. By default, those that most images have a θ for.
+        height: In pixels.
+    """
     require_method(study, "cohort")
     index = find_pair(study, pair)
     plot = new_figure(
@@ -80,7 +86,15 @@ def boxes(
     region: str = "whole",
     height: int = 150,
 ) -> figure:
-    """Draw a box of the images' θ for each patient or slide, sorted by median."""
+    """Draw a box of the images' θ for each patient or slide, sorted by median.
+
+    Args:
+        study: A cohort's result, with θ.
+        by: "patient" or "slide".
+        pair: Two classes. By default, those that most images have a θ for.
+        region: Which θ: "whole", "aoi" or "background".
+        height: In pixels.
+    """
     require_choice("by", by, ("patient", "slide"))
     rows = _image_rows(study, pair, region).assign(box=study[f"image_{by}"].values)
     rows = rows[rows["theta"].notna() & (rows["box"] != "")]
@@ -105,7 +119,13 @@ def boxes(
 
 
 def tiles(study: xr.Dataset, *, pair: Pair = None, region: str = "whole") -> figure:
-    """Draw one tile for every image, in order of patient, coloured by its θ."""
+    """Draw one tile for every image, in order of patient, coloured by its θ.
+
+    Args:
+        study: A cohort's result, with θ.
+        pair: Two classes. By default, those that most images have a θ for.
+        region: Which θ: "whole", "aoi" or "background".
+    """
     rows = _image_rows(study, pair, region).sort_values(["patient", "name"])
     across = max(int(np.sqrt(7 * len(rows))), 30)
     rows["y"], rows["x"] = np.divmod(np.arange(len(rows)), across)

@@ -63,7 +63,13 @@ _GRID = """
 def explorer(
     study: xr.Dataset, *, pairs: Sequence[Pair] | None = None, region: str = "whole"
 ) -> Column:
-    """Draw densities and box plots for each pair, beside the maps of whichever image is clicked."""
+    """Draw densities and box plots for each pair, beside the maps of whichever image is clicked.
+
+    Args:
+        study: A cohort's result, with θ.
+        pairs: By default, the six that most images have a θ for.
+        region: Which θ: "whole", "aoi" or "background".
+    """
     require_method(study, "cohort")
     chosen = ranked_pairs(study)[:MAX_PAIRS].tolist() if pairs is None else pairs
     indices = [find_pair(study, pair) for pair in chosen]

@@ -26,5 +26,9 @@ class CountTrace:
 
 
 def cluster_counts(result: xr.Dataset) -> figure:
-    """Draw each chain's number of clusters, warm-up included."""
+    """Draw each chain's number of clusters, warm-up included.
+
+    Args:
+        result: A mixture's result.
+    """
     return CountTrace().show(result).figure

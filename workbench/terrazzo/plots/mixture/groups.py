@@ -11,7 +11,11 @@ _GREEN, _GREY = "#5cc9a7", "#b4bcc6"
 
 
 def group_counts(result: xr.Dataset) -> figure:
-    """Draw the figures of each number of groups, and mark the suggested one."""
+    """Draw the figures of each number of groups, and mark the suggested one.
+
+    Args:
+        result: A mixture's result.
+    """
     support = group_support(result)
     plot = new_figure(
         "How well each number of groups holds",

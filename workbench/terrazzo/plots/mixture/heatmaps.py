@@ -252,10 +252,22 @@ class Expression(_Heatmap):
 def co_clustering(
     result: xr.Dataset, k: int | None = None, *, linkage: mixture.Linkage = "average"
 ) -> Column:
-    """Draw the probability that each two genes share a cluster, under their tree."""
+    """Draw the probability that each two genes share a cluster, under their tree.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `terrazzo.mixture.clusters`.
+        linkage: Of the tree: "average" or "complete".
+    """
     return CoClustering().show(result, mixture.clusters(result, k), linkage).figure
 
 
 def expression(result: xr.Dataset, k: int | None = None, *, height: int = 400) -> figure:
-    """Draw each gene's mean in each condition, cluster by cluster, or in `k` groups."""
+    """Draw each gene's mean in each condition, cluster by cluster, or in `k` groups.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `terrazzo.mixture.clusters`.
+        height: In pixels.
+    """
     return Expression(height=height).show(result, mixture.clusters(result, k)).figure

@@ -78,7 +78,13 @@ class Profile:
 
 
 def profiles(result: xr.Dataset, k: int | None = None, *, most: int = 24) -> list[figure]:
-    """Draw the largest clusters, or with `k` groups, on one scale."""
+    """Draw the largest clusters, or with `k` groups, on one scale.
+
+    Args:
+        result: A mixture's result.
+        k: That many groups in place of the clusters, as for `terrazzo.mixture.clusters`.
+        most: The most to draw. Each is a figure.
+    """
     bands = mixture.cluster_profiles(result, k)
     return [
         Profile().show(bands, label).figure for label in bands["cluster"].values[:most].tolist()

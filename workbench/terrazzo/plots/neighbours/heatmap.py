@@ -18,7 +18,13 @@ _LIMIT = 2.0  # one colour scale for every image
 
 
 def enrichment(result: xr.Dataset, *, region: str | None = None, title: str = "") -> figure:
-    """Draw every pair at the main radius. A dot marks one that clearly differs from chance."""
+    """Draw every pair at the main radius. A dot marks one that clearly differs from chance.
+
+    Args:
+        result: From `terrazzo.neighbours.measure`.
+        region: One of the regions of `within`. By default they are pooled.
+        title: Shown above the plot.
+    """
     table = overview(result, region=region)
     title = title or (f"In {region}" if region is not None else "")
     return heatmap(result, table, shown_classes(result, table), title=title)

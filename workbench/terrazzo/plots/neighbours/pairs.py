@@ -56,7 +56,11 @@ if (mapper) {
 
 
 def explorer(result: xr.Dataset) -> Row:
-    """Draw the heatmap. A click on it gives that pair's curve, its distances and its cells."""
+    """Draw the heatmap. A click on it gives that pair's curve, its distances and its cells.
+
+    Args:
+        result: From `terrazzo.neighbours.measure`.
+    """
     return Row(children=list(linked(result)), sizing_mode="stretch_width")
 
 

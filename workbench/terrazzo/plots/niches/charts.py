@@ -54,7 +54,9 @@ def niche_choice(found: xr.Dataset) -> ColumnDataSource:
 def heatmap(found: xr.Dataset, *, choice: ColumnDataSource | None = None) -> figure:
     """Draw each class's share of each niche, red where it is more than in the whole tissue.
 
-    With a `choice` that a gallery has too, a click on a niche shows where it lies.
+    Args:
+        found: A niches result.
+        choice: One that a `gallery` has too. A click on a niche then shows where it lies.
     """
     table, count = niches.summary(found), found.sizes["niche"]
     share, enrichment = (
@@ -103,7 +105,12 @@ def heatmap(found: xr.Dataset, *, choice: ColumnDataSource | None = None) -> fig
 
 
 def shares(found: xr.Dataset, *, by: Grouping = "image") -> figure:
-    """Draw each niche's share of each image or patient, from the least to the most."""
+    """Draw each niche's share of each image or patient, from the least to the most.
+
+    Args:
+        found: A niches result.
+        by: "image" or "patient".
+    """
     table, count = niches.shares(found, by=by), found.sizes["niche"]
     owners, title = table[by].unique(), f"Share of each {by}'s cells"
     if len(owners) > MAX_SHARES:
@@ -141,7 +148,11 @@ def shares(found: xr.Dataset, *, by: Grouping = "image") -> figure:
 
 
 def evidence(found: xr.Dataset) -> figure:
-    """Draw how much better each count of niches foretells held-out cells than none does."""
+    """Draw how much better each count of niches foretells held-out cells than none does.
+
+    Args:
+        found: A niches result.
+    """
     table = niches.evidence(found).fillna({"error": 0})
     table = table.assign(
         low=table["gain"] - 2 * table["error"],

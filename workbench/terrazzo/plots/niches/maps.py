@@ -132,8 +132,10 @@ def gallery(
 ) -> figure:
     """Draw every image's niches. Click a niche in the key to see it alone, or an image to enlarge.
 
-    `choice` is one that a `heatmap` has too. The gallery is laid out for `width` pixels, and takes
-    more than `height` only if there are many images.
+    Args:
+        found: A niches result.
+        choice: The chosen niche, to share with a `heatmap`, as `explorer` does.
+        width, height: The room to lay it out for, in pixels. Only many images take more height.
     """
     sheet, drawn = lay_out(found, width=width, height=height), Gallery()
     drawn.show(found, sheet)
@@ -180,7 +182,12 @@ def gallery(
 
 
 def explorer(found: xr.Dataset, *, width: int = WIDTH, height: int = HEIGHT) -> Row | Column:
-    """The gallery with the heatmap. A click on a niche in either shows where it lies."""
+    """The gallery with the heatmap. A click on a niche in either shows where it lies.
+
+    Args:
+        found: A niches result.
+        width, height: The room to lay it out for, in pixels.
+    """
     choice = niche_choice(found)
     chart = heatmap(found, choice=choice)
     spare = width - (chart.max_width or 0) - _TOOLBAR

@@ -24,14 +24,24 @@ def slowest(table: pd.DataFrame, limit: int) -> list[int]:
 
 
 def traces(result: xr.Dataset, *, limit: int = 6) -> Column:
-    """Draw each chain's path for the estimable θ, or the `limit` of them that mix most slowly."""
+    """Draw each chain's path for the estimable θ, or the `limit` of them that mix most slowly.
+
+    Args:
+        result: A Potts fit.
+        limit: The most θ to draw.
+    """
     rows = slowest(summary(result), limit)
     plots = [Trace(label="θ").show(*theta_draws(result, row)).figure for row in rows]
     return Column(children=list(plots), sizing_mode="stretch_width")
 
 
 def densities(result: xr.Dataset, *, limit: int = 6) -> Column:
-    """Draw the posterior of the same θ as `traces`, with a curve for each chain."""
+    """Draw the posterior of the same θ as `traces`, with a curve for each chain.
+
+    Args:
+        result: A Potts fit.
+        limit: The most θ to draw.
+    """
     rows = slowest(summary(result), limit)
     plots = [Density(label="θ").show(*theta_draws(result, row)).figure for row in rows]
     return Column(children=list(plots), sizing_mode="stretch_width")

@@ -166,12 +166,20 @@ def add_outline(plot: figure, border: ColumnDataSource) -> None:
 
 
 def hidden_classes(result: xr.Dataset) -> figure:
-    """Map each site's most probable hidden class."""
+    """Map each site's most probable hidden class.
+
+    Args:
+        result: A Potts fit.
+    """
     return ClassMap(result).figure
 
 
 def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> figure:
-    """Map the AOI probability, and outline the sites that `terrazzo.potts.aoi` takes."""
+    """Map the AOI probability, and outline the sites that `terrazzo.potts.aoi` takes.
+
+    Args:
+        result, cut, fdr: As for `terrazzo.potts.aoi`.
+    """
     plot = AoiMap(result)
     plot.show(result, cut=cut, fdr=fdr)
     return plot.figure

@@ -27,7 +27,11 @@ _MAX_WITH_INTERVALS, _MAX_WITH_MEANS = 6, 10  # classes
 
 
 def theta(result: xr.Dataset) -> Row:
-    """Draw each region's matrix of θ: means and 95% intervals, red where classes mix."""
+    """Draw each region's matrix of θ: means and 95% intervals, red where classes mix.
+
+    Args:
+        result: A Potts fit.
+    """
     table, names = summary(result), [str(name) for name in result["cell_class"].values]
     matrices = [
         matrix(rows, names, result.attrs["unit"]) for _, rows in table.groupby("region", sort=False)

@@ -20,7 +20,11 @@ _MAX_PAIRS = 6
 
 
 def spacings(result: xr.Dataset) -> Row:
-    """Draw each region's most precise θ against the spacing, for a fit with `spacings`."""
+    """Draw each region's most precise θ against the spacing, for a fit with `spacings`.
+
+    Args:
+        result: A Potts fit.
+    """
     return Row(children=list(curves(result)), sizing_mode="stretch_width")
 
 

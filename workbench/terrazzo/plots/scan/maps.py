@@ -286,7 +286,12 @@ def clusters(
 ) -> figure:
     """Draw a result's clusters, over the part that was scanned.
 
-    Of a stack, `plane` is the slice: by default the best cluster's.
+    Args:
+        result: A scan's result.
+        title: Shown above the plot.
+        plane: Of a stack, the slice. By default, the best cluster's.
+        height: In pixels.
+        key: Whether to add a legend.
     """
     if plane is None:
         plane = leading_planes(result)[0]
@@ -300,7 +305,13 @@ def clusters(
 
 
 def tree(result: xr.Dataset, *, parts: int, height: int = 440) -> figure:
-    """Draw a grid's minimum spanning tree, cut into some parts. The cut edges are dashed."""
+    """Draw a grid's minimum spanning tree, cut into some parts. The cut edges are dashed.
+
+    Args:
+        result: The scan of one image, or of cells.
+        parts: How many. The heaviest edges are cut.
+        height: In pixels.
+    """
     edges = spanning_tree(result)
     require_count("parts", parts, 1, len(edges) + 1)
     drawn = ClusterMap(result, title=f"The tree in {parts} parts", height=height, key=False)

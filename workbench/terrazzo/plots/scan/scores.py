@@ -63,12 +63,23 @@ class NullHistogram:
 
 
 def null_distribution(result: xr.Dataset, *, title: str = _TITLE) -> figure:
-    """Draw the replicates' best scores against the clusters'."""
+    """Draw the replicates' best scores against the clusters'.
+
+    Args:
+        result: A scan's result.
+        title: Shown above the plot.
+    """
     return NullHistogram(title).show(result).figure
 
 
 def violins(table: pd.DataFrame, measure: str, *, by: str) -> figure:
-    """Draw how one column is spread in each group of rows, with its median and quartiles."""
+    """Draw how one column is spread in each group of rows, with its median and quartiles.
+
+    Args:
+        table: A row a map, such as the scores of `terrazzo.scan.recovery`.
+        measure: The column to draw.
+        by: The column that groups the rows.
+    """
     groups = {
         str(name): rows.to_numpy(float) for name, rows in table.groupby(by, sort=False)[measure]
     }
@@ -89,7 +100,13 @@ def violins(table: pd.DataFrame, measure: str, *, by: str) -> figure:
 
 
 def traces(table: pd.DataFrame, measure: str, *, by: str) -> figure:
-    """Draw one column map by map, with a line for each group of rows."""
+    """Draw one column map by map, with a line for each group of rows.
+
+    Args:
+        table: A row a map, such as the scores of `terrazzo.scan.recovery`.
+        measure: The column to draw.
+        by: The column that groups the rows.
+    """
     groups = list(table.groupby(by, sort=False)[measure])
     plot, inks = new_figure(measure, x_label="map", frame_height=170), colours(len(groups))
     for (_, values), colour in zip(groups, inks, strict=True):
