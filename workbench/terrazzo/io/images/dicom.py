@@ -6,25 +6,25 @@ from functools import lru_cache
 import numpy as np
 import xarray as xr
 
-from terrazzo.errors import InputError
 from terrazzo.io.content import File, reading
+from terrazzo.io.images.dicom_files import frames_in, stored_values
 from terrazzo.io.images.dicom_stacks import Frame, stacks_of
 from terrazzo.io.images.orientation import upright
 from terrazzo.io.images.pixels import (
     GREY,
     Reading,
     ct_padding,
+    edge_below_air,
     imaging,
     require_voxels,
     voxel_sizes,
 )
 
 _MEASURED = "CT", "PT", "NM", "RTDOSE"  # whose values have a unit, however they are shown
-_MAX_FRAMES = 100_000
 
 
 def read_dicom(files: Sequence[File], read: Reading) -> xr.DataArray:
-    stacks = stacks_of(_frames(files))
+    stacks = stacks_of(frames_in(files))
     proper = [at for at, stack in enumerate(stacks) if not stack.is_survey]
     labels = [
         f"{stack.label}: {len(stack.frames):,} slice{'s' * (len(stack.frames) > 1)}"
@@ -36,7 +36,7 @@ def read_dicom(files: Sequence[File], read: Reading) -> xr.DataArray:
     first = frames[0]
     shape = len(frames), first.record.Rows, first.record.Columns
     require_voxels("The DICOM series", shape)
-    values, stored = np.empty(shape, np.float32), lru_cache(1)(_stored)
+    values, stored = np.empty(shape, np.float32), lru_cache(1)(stored_values)
     for plane, frame in zip(values, frames, strict=True):
         with reading(frame.file.name):
             plane[:] = _values(stored(frame.file)[frame.index], frame, read)
@@ -65,52 +65,6 @@ def _slice_spacing(frames: list[Frame], read: Reading) -> float:
     return float(np.median(gaps))
 
 
-def _frames(files: Sequence[File]) -> list[Frame]:
-    frames: list[Frame] = []
-    seen: dict[str, Frame] = {}
-    for file in files:
-        with reading(file.name), file.open() as stream:
-            record = imaging("pydicom").dcmread(stream, force=True, stop_before_pixels=True)
-        if "Rows" not in record:
-            kind = record.file_meta.get("MediaStorageSOPClassUID")
-            if kind and "Image Storage" in kind.name:
-                raise InputError(f"{file.name} is cut short. Export or copy it again.")
-            continue
-        first = Frame(file, record, 0)
-        twin = seen.setdefault(f"{record.get('SOPInstanceUID')} {first.place}", first)
-        if twin is not first and _content(twin.file) == _content(file):
-            continue  # a copy
-        if len(frames) + (count := int(record.get("NumberOfFrames") or 1)) > _MAX_FRAMES:
-            raise InputError(f"There are over {_MAX_FRAMES:,} DICOM frames. Give one series.")
-        frames += [Frame(file, record, index) for index in range(count)]
-    if not frames:
-        raise InputError(f"{files[0].name} is a DICOM file with no image in it.")
-    return frames
-
-
-def _content(file: File) -> bytes:
-    with file.open() as stream:
-        return stream.read()
-
-
-def _stored(file: File) -> np.ndarray:
-    """A file's values as (frame, row, column, sample)."""
-    pydicom = imaging("pydicom")
-    with file.open() as stream:
-        record = pydicom.dcmread(stream, force=True)
-    require_voxels(file.name, [record.get("NumberOfFrames") or 1, record.Rows, record.Columns])
-    if "TransferSyntaxUID" not in record.file_meta:
-        record.file_meta.TransferSyntaxUID = pydicom.uid.ImplicitVRLittleEndian
-    try:
-        stored: np.ndarray = record.pixel_array
-    except RuntimeError as error:
-        raise InputError(
-            f"{file.name} is compressed as {record.file_meta.TransferSyntaxUID.name}, and cannot "
-            "be unpacked. Export it uncompressed, or run: pip install python-gdcm"
-        ) from error
-    return stored.reshape(-1, record.Rows, record.Columns, record.get("SamplesPerPixel", 1))
-
-
 def _values(samples: np.ndarray, frame: Frame, read: Reading) -> np.ndarray:
     pixels, model = imaging("pydicom").pixels, frame.tag("PhotometricInterpretation")
     padding = _declared_padding(samples[..., 0], frame)
@@ -118,7 +72,10 @@ def _values(samples: np.ndarray, frame: Frame, read: Reading) -> np.ndarray:
         samples = pixels.apply_color_lut(samples[..., 0], frame.record)[..., :3]
     scale = frame.holder("RescaleSlope")
     values = pixels.apply_modality_lut(read.grey(samples), scale).astype(np.float32)
+    values *= float(frame.tag("DoseGridScaling") or 1)
     if frame.tag("Modality") == "CT":
+        if frame.tag("LossyImageCompression") == "01":  # which leaves the padding no one value
+            padding |= edge_below_air(values)
         padding |= ct_padding(np.where(padding, np.nan, values))
     if model == "MONOCHROME1" and frame.tag("Modality") not in _MEASURED:
         ends = np.array([0, 2**frame.record.BitsStored - 1])

@@ -53,8 +53,12 @@ class Frame:
 
     @cached_property
     def corner(self) -> np.ndarray | None:
-        corner = self.tag("ImagePositionPatient")
-        return np.array(corner, float) if corner and self.axes.any() else None
+        if not ((corner := self.tag("ImagePositionPatient")) and self.axes.any()):
+            return None
+        # A dose gives one position, and how far along the stack each of its frames lies.
+        offsets = np.atleast_1d(self.tag("GridFrameOffsetVector") or 0).astype(float)
+        along = offsets[self.index] - offsets[0] if self.index < offsets.size else 0
+        return np.asarray(np.array(corner, float) + along * np.cross(*self.axes))
 
     @cached_property
     def place(self) -> tuple[float, int]:

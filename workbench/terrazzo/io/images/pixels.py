@@ -1,5 +1,7 @@
 """What every format's reader does: choose a series and a channel, and check the pixels."""
 
+import gzip
+import io
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -10,6 +12,7 @@ import numpy as np
 import xarray as xr
 
 from terrazzo.errors import InputError, Option
+from terrazzo.io.content import File
 
 MAX_VOXELS = 512**3
 GREY = "grey value"
@@ -112,10 +115,31 @@ def ct_padding(hu: np.ndarray) -> np.ndarray:
     return np.asarray((hu == least) & (least < _BELOW_AIR_HU) & ((rim == least).sum() > 2))
 
 
+def edge_below_air(hu: np.ndarray) -> np.ndarray:
+    """Mark the parts of a slice that are far below air, and reach its edge."""
+    from scipy import ndimage
+
+    low = hu < _BELOW_AIR_HU
+    reached = ndimage.binary_propagation(np.zeros_like(low), mask=low, border_value=1)
+    return np.asarray(reached)
+
+
 def voxel_sizes(between: float, down: float, across: float) -> dict[str, float]:
     """An image's attributes, for the sizes that are known. Formats differ in their last digits."""
     sizes = {"pixel_size": math.sqrt(down * across), "slice_spacing": between}
     return {name: float(f"{size:.5g}") for name, size in sizes.items() if size > 0}
+
+
+def is_gzip(file: File) -> bool:
+    return file.first_bytes().startswith(b"\x1f\x8b")
+
+
+def unzipped(file: File) -> Any:
+    """Open a file, through gzip if it is packed so."""
+    if not is_gzip(file):
+        return file.open()
+    with file.open() as stream:
+        return gzip.GzipFile(fileobj=io.BytesIO(stream.read()))
 
 
 def imaging(module: str) -> Any:

@@ -1,7 +1,5 @@
 """Read an image or a stack: PNG, JPEG, TIFF, DICOM, NIfTI or NumPy, whatever the file's suffix."""
 
-import gzip
-import io
 import zipfile
 from collections.abc import Sequence
 from dataclasses import replace
@@ -16,9 +14,10 @@ from numpy.typing import ArrayLike
 from terrazzo.errors import InputError
 from terrazzo.io.content import File, Upload, as_file, reading, require_size
 from terrazzo.io.images.dicom import read_dicom
+from terrazzo.io.images.dicom_files import indexed_files, is_dicom
 from terrazzo.io.images.nifti import read_nifti
 from terrazzo.io.images.picture import read_picture
-from terrazzo.io.images.pixels import Reading, channels_last
+from terrazzo.io.images.pixels import Reading, channels_last, unzipped
 from terrazzo.io.images.settings import ImageSettings
 from terrazzo.io.images.tiff import read_tiff
 from terrazzo.settings import documented
@@ -74,7 +73,7 @@ def read_image(
     channel: int | str | None = None,
     series: int | str | None = None,
 ) -> xr.DataArray:
-    """Read one file, or a DICOM series from a folder, a zip file or a list of its files.
+    """Read one file, or a DICOM series from a folder, a DICOMDIR, a zip or a list of files.
 
     The result is (row, column) or (slice, row, column), counted from 0. Padding, no-data and
     transparent pixels are NaN. Its `attrs` has the notes on what was assumed, `unit` ("HU" for CT)
@@ -95,6 +94,8 @@ def _from_files(sources: Sequence[FileSource], read: Reading) -> xr.DataArray:
         sources = [path for path in inside if image_format(as_file(path)) == "dicom"]
         if not sources:
             raise InputError(f"The folder {first} holds no DICOM file. Name one image in it.")
+    elif not (isinstance(first, Upload) or sources[1:]) and image_format(as_file(first)) == "dicom":
+        sources = indexed_files(Path(first).expanduser()) or sources
     files = [as_file(each) for each in sources]
     if len(files) == 1 and files[0].first_bytes().startswith(b"PK\x03\x04"):
         files = _zipped_dicom(files[0])
@@ -107,18 +108,17 @@ def _from_files(sources: Sequence[FileSource], read: Reading) -> xr.DataArray:
             raise InputError("Several files must be the slices of one DICOM series.")
         if (kind := formats.pop()) is None:
             raise InputError(f"{file.name} is not a PNG, JPEG, TIFF, DICOM, NIfTI or .npy file.")
-        with _unpacked(file) as stream:
+        with unzipped(file) as stream:
             return _READERS[kind](stream, read)
 
 
 def image_format(file: File) -> str | None:
     """Tell an image's format from its first bytes. None if it is no image."""
-    with reading(file.name), _unpacked(file) as stream:
+    with reading(file.name), unzipped(file) as stream:
         start = stream.read(348)
     if start[344:347] == b"n+1" or start[4:7] == b"n+2":
         return "nifti"
-    # Old DICOM files have no preamble, and start with their first tag.
-    if start[128:132] == b"DICM" or (start[:2] == b"\x08\x00" and start[3:4] == b"\x00"):
+    if is_dicom(start):
         return "dicom"
     starts = {
         "picture": (b"\x89PNG", b"\xff\xd8\xff"),
@@ -135,13 +135,6 @@ def _zipped_dicom(file: File) -> list[File]:
     if not (slices := [each for each in inside if image_format(each) == "dicom"]):
         raise InputError(f"{file.name} is a zip file with no DICOM file in it.")
     return slices
-
-
-def _unpacked(file: File) -> Any:
-    if not file.first_bytes().startswith(b"\x1f\x8b"):
-        return file.open()
-    with file.open() as stream:
-        return gzip.GzipFile(fileobj=io.BytesIO(stream.read()))
 
 
 def _read_numpy(stream: BinaryIO, read: Reading) -> xr.DataArray:
