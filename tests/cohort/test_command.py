@@ -35,6 +35,16 @@ def files(small, tmp_path):
     return tmp_path / "cells.parquet", tmp_path / "patients.csv", tmp_path / "out"
 
 
+def test_a_column_in_two_roles_is_refused(files):
+    cells, patients, out = files
+    arguments = "cohort", cells, "--out", out, "--patients", patients
+    said = terrazzo(*arguments, "--group", "patient").err
+    assert "'patient' holds the patients' ids" in said
+    said = terrazzo(*arguments, "--group", "sex", "--covariate", "sex").err
+    assert "both --group and --covariate. " in said
+    assert not out.exists()
+
+
 @pytest.mark.slow
 def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     cells, patients, out = files

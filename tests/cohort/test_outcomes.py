@@ -123,11 +123,24 @@ def test_groups_are_compared_by_patient(study, patients):
         ({"time": "sex", "event": "died"}, "follow-up times"),
         ({"group": "sex", "patient_id": "sex"}, "patient_id="),
         ({"group": "days"}, "past the limit"),
+        ({"group": "patient"}, "holds the patients' ids"),
+        ({"time": "died", "event": "died"}, "both time= and event="),
+        ({**SURVIVAL, "group": "died"}, "both event= and group="),
+        ({**SURVIVAL, "group": "Died"}, "are the same column"),
+        ({"group": "sex", "covariates": ["sex"]}, "both group= and covariates="),
     ],
 )
 def test_bad_outcomes_are_refused(study, patients, options, message):
     with pytest.raises(tz.InputError, match=message):
         cohort.add_outcomes(study, patients, **options)
+
+
+@pytest.mark.parametrize("column", ["patient", "days", "died"])
+def test_a_column_has_one_role_in_any_table(patients, column):
+    with pytest.raises(tz.InputError, match="and group="):
+        cohort.log_rank(patients, **SURVIVAL, group=column)
+    with pytest.raises(tz.InputError, match="and terms="):
+        cohort.survival(patients, **SURVIVAL, terms=["age", column])
 
 
 def test_simulated_patients_have_the_stated_effect():

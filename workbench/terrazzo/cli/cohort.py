@@ -132,13 +132,20 @@ def cohort(
 def _refuse_strays(
     arguments: Arguments, outcomes: OutcomeSettings, placing: Placement, settings: Settings
 ) -> None:
-    """Refuse options that would do nothing without another."""
+    """Refuse options that would do nothing without another, or that clash."""
+    from terrazzo.outcomes.joining import require_roles
+
     named = {name for name, value in outcomes.changed().items() if value}
     has_table = arguments.patients or (arguments.images and outcomes.group)
     if not has_table and (stray := named - {"level", "allow_unmatched"}):
         raise InputError(
             f"{Option(min(stray))} needs a table of patients: give it with {Option('patients')}."
         ).renamed(**_OUTCOMES.renamed)
+    if has_table:
+        try:
+            require_roles(outcomes)
+        except InputError as error:
+            raise error.renamed(**_OUTCOMES.renamed) from None
     if arguments.export_aoi and "theta" not in settings.chosen:
         raise InputError(f"{Option('export_aoi')} needs {Option('measures', 'theta')}.")
     if arguments.export_aoi and settings.regions == 1:

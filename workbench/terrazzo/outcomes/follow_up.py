@@ -24,6 +24,18 @@ def require_columns(table: pd.DataFrame, names: Sequence[str]) -> None:
             )
 
 
+def require_one_role(**roles: str | Sequence[str] | None) -> None:
+    """Refuse a column that two of these options name."""
+    taken: dict[str, str] = {}
+    for role, names in roles.items():
+        for name in filter(None, [names] if isinstance(names, str) else names or ()):
+            if taken.setdefault(name, role) != role:
+                raise InputError(
+                    f"{name!r} is given as both {Option(taken[name])} and {Option(role)}. Choose "
+                    "another column for one of them."
+                )
+
+
 def follow_up(
     table: pd.DataFrame,
     time: str,
@@ -41,6 +53,7 @@ def follow_up(
     Rows are numbered from 0. The first table's `attrs` has event_value and notes.
     """
     require_columns(table, [time, event])
+    require_one_role(patient=patient, time=time, event=event, group=group, terms=terms)
     if patient and patient not in table:
         raise InputError(
             f"The table has no column {patient!r}. Name the column of ids with "

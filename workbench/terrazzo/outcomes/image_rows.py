@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from terrazzo.errors import InputError, Option, listing
-from terrazzo.io.patients.ids import PATIENT_ID_NAMES
+from terrazzo.io.patients.ids import PATIENT_ID_NAMES, id_role_error
 from terrazzo.io.patients.missing import is_unknown
 from terrazzo.io.tables.columns import matching, named_column
 from terrazzo.io.tables.keys import match_ids, require_most_matched
@@ -70,6 +70,9 @@ def image_rows(table: Table, imaged: pd.DataFrame, settings: Settings) -> ImageR
         owners, notes = _owners(owners, given, table.name, has_stand_ins(imaged))
     if settings.group and matching([column, patients or column], [settings.group]):
         raise id_error(settings.group)
+    for name in filter(None, [settings.time, settings.event, *settings.covariates]):
+        if matching([column], [name]):
+            raise id_role_error(name, "images")
     lost = images[(places < 0) & counting]
     warning = f"{len(lost):,} images have no row in {table.name}: {listing(lost, 50)}."
     warning *= bool(len(lost))

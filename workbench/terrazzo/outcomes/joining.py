@@ -11,7 +11,7 @@ from terrazzo.io.patients.read import read_clinical
 from terrazzo.io.tables.columns import matching
 from terrazzo.io.tables.keys import match_ids, require_most_matched
 from terrazzo.io.tables.table import Table, TableSource, open_table
-from terrazzo.outcomes.follow_up import coded, follow_up, require_times_of_both
+from terrazzo.outcomes.follow_up import coded, follow_up, require_one_role, require_times_of_both
 from terrazzo.outcomes.image_rows import IMAGE_NAMES, has_stand_ins, image_column, image_rows
 from terrazzo.outcomes.levels import Levels, grouping
 from terrazzo.outcomes.settings import Settings
@@ -43,7 +43,7 @@ def join(
 
     `patients` has a row a patient, or a row an image. What it lacks is looked for in `images`.
     """
-    _require_columns_named(settings)
+    require_roles(settings)
     if patients is None and images is not None:
         return _join(imaged, None, images, settings, _named(settings))
     if patients is None:
@@ -69,7 +69,8 @@ def _named(settings: Settings) -> list[str]:
     return [name for name in names if name]
 
 
-def _require_columns_named(settings: Settings) -> None:
+def require_roles(settings: Settings) -> None:
+    """Check all that needs no table: that the columns make an outcome, each in a role of its own."""
     time, event = settings.time, settings.event
     if bool(time) != bool(event) or not (time or settings.group):
         raise InputError(
@@ -79,6 +80,14 @@ def _require_columns_named(settings: Settings) -> None:
     reserved = time, event, "patient", "time", "event"
     if taken := [name for name in settings.covariates if name in reserved]:
         raise InputError(f"{listing(taken)} cannot be a covariate.")
+    require_one_role(
+        patient_id=settings.patient_id,
+        time=time,
+        event=event,
+        group=settings.group,
+        # Survival may be adjusted for the groups. Their own tests then leave that term out.
+        covariates=[name for name in settings.covariates if not (time and name == settings.group)],
+    )
     for option in ("reference", "order"):
         if getattr(settings, option) and not settings.group:
             raise InputError(f"{Option(option)} needs {Option('group')}, the column of groups.")

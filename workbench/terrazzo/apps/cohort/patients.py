@@ -19,7 +19,7 @@ from terrazzo.cohort.outcomes import imaged_table
 from terrazzo.errors import InputError
 from terrazzo.io.patients.read import guess_follow_up, read_patients
 from terrazzo.io.tables.table import TableSource, open_table
-from terrazzo.outcomes.joining import READER_OPTIONS, join
+from terrazzo.outcomes.joining import READER_OPTIONS, join, require_roles
 
 LABELS = {name: declared.label for name, declared in OutcomeSettings.declared().items()}
 _WANTED = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
@@ -129,6 +129,7 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
         if at_stake:
             raise InputError(f"{files.name} gives no outcome yet. {lacking(files)}")
         return new
+    require_roles(OutcomeSettings(**options))  # no further option could settle that
     try:
         levels = _try_join(_imaged(old, study), files, options, old.sheet)
     except InputError as error:

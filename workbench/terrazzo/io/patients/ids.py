@@ -51,6 +51,12 @@ def guess_id_column(name: str, frame: pd.DataFrame, imaged: pd.Series | None) ->
     return guess
 
 
+def id_role_error(column: str, whose: str) -> InputError:
+    return InputError(
+        f"{column!r} holds the {whose}' ids, so it can have no other role. Choose another column."
+    )
+
+
 def _places(imaged: pd.Series, column: pd.Series) -> np.ndarray:
     return match_ids(imaged, identifiers(column))
 

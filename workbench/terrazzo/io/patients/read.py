@@ -8,7 +8,7 @@ import pandas as pd
 from terrazzo.errors import InputError, Option, listing
 from terrazzo.io.patients.columns import ColumnReader, proven_marks
 from terrazzo.io.patients.events import event_keys, read_events
-from terrazzo.io.patients.ids import ID_NAMES, guess_id_column
+from terrazzo.io.patients.ids import ID_NAMES, guess_id_column, id_role_error
 from terrazzo.io.tables.columns import UNNAMED, distinct_names, matching, name_key, named_column
 from terrazzo.io.tables.table import Table, TableSource, open_table
 from terrazzo.io.tables.values import identifiers, is_missing, texts
@@ -86,19 +86,11 @@ def read_clinical(
         id_column = named_column(list(frame.columns), patient, "patient")
     else:
         id_column = guess_id_column(table.name, frame, imaged)
-    names = {"patient": "patient (other)"}
-    for name in needed:
-        option = "event" if name == event else "columns"
-        names[named_column(list(frame.columns), name, option)] = name
+    names = {"patient": "patient (other)"} | _spellings(list(frame), needed, event, id_column)
     patients = _ids(table.name, frame.pop(id_column))
     shown = proven_marks(column for _, column in frame.items())
     reader = ColumnReader(decimal, shown, table.decimal_point, patients, list(table.notes))
     frame = frame.rename(columns=names)
-    if absent := [name for name in needed if name not in frame]:
-        raise InputError(
-            f"{listing(absent)} holds the patients' ids, or already has another role. Name "
-            f"another column, or give the ids' column with {Option('patient')}."
-        )
 
     parsed = {"patient": patients}
     attrs: dict[Hashable, object] = {}
@@ -115,6 +107,20 @@ def read_clinical(
     )
     result.attrs = {"columns": {"patient": id_column}, "notes": reader.notes, **attrs}
     return result
+
+
+def _spellings(
+    columns: list[str], needed: list[str], event: str | None, id_column: str
+) -> dict[str, str]:
+    """The name by which each needed column was asked for."""
+    names: dict[str, str] = {}
+    for name in needed:
+        column = named_column(columns, name, "event" if name == event else "columns")
+        if column == id_column:
+            raise id_role_error(name, "patients")
+        if names.setdefault(column, name) != name:
+            raise InputError(f"{names[column]!r} and {name!r} are the same column. Name it once.")
+    return names
 
 
 def _load(source: TableSource, needed: list[str], sheet: str | None) -> tuple[Table, pd.DataFrame]:
