@@ -202,7 +202,7 @@ def test_the_report_and_the_figures_have_the_outline_that_is_shown(fitted, rule,
         assert outline_of(figure) == outline_of(page.overview.maps.aoi.figure) != usual
         assert f"Outline: {words}" in [part.text for part in figure.below if type(part) is Title]
     assert set(pd.read_csv(io.BytesIO(page.keep.content("sites.csv")))["outline"]) == {words}
-    assert page.keep.code.endswith(f'"report.html", {rule}={value})')
+    assert page.keep.code.endswith(f'"report.html", {rule}={value}, overwrite=True)')
     assert json.loads(page.keep.content("aoi.geojson")) == tz.potts.aoi_geojson(
         fitted, **{rule: value}
     )

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import secrets
 import shutil
 import socket
@@ -102,7 +103,7 @@ def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_
     saved = download(tab, "result.nc", tmp_path)
     open_tab(tab, "Maps")
     upload(tab, "Open a result", saved)
-    see(tab, "Saved result")
+    see(tab, re.compile(r"^\w+\.nc$"))
 
     tab.evaluate(
         """async () => {

@@ -53,7 +53,7 @@ def drawn(page, name):
 def repeated(page):
     """Run the page's Python."""
     names = {}
-    exec(page.keep.code.rpartition("print(")[0], names)
+    exec(page.keep.code.rpartition("table = ")[0], names)
     return names["result"]
 
 
@@ -201,7 +201,7 @@ def test_a_saved_result_reopens_and_can_be_repeated(page, fitted, tmp_path, monk
     other.reopener.take(Upload("../saved.nc", content))
     xr.testing.assert_identical(other.wait(), fitted)
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "result.nc").write_bytes(content)
+    (tmp_path / "saved.nc").write_bytes(content)
     xr.testing.assert_equal(repeated(other)["theta"], fitted["theta"])
     xr.testing.assert_equal(fit(other)["theta"], fitted["theta"])
 

@@ -62,7 +62,7 @@ def test_run_stop_continue_download_and_reopen(server, new_page, tmp_path):
     open_tab(tab, "Maps")
     upload(tab, "Open a result", tmp_path / "first/result.nc")
     see(tab, first.attrs["verdict"])
-    see(tab, "Saved result")
+    see(tab, re.compile("^result.nc"))
     saved = pytest.approx(float(first["aoi_probability"].sum()), rel=1e-4)
     until(lambda: pd.Series(source(tab, "aoi probability", "image"), dtype=float).sum() == saved)
 

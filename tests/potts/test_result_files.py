@@ -38,6 +38,14 @@ def test_format_4_with_given_regions_and_a_curve_opens_whole(tmp_path):
     assert "right é" in (tmp_path / "report.html").read_text("utf-8")
 
 
+def test_format_6_with_an_image_and_ids_opens_whole(tmp_path):
+    result = tz.load(FORMAT_1.with_name("format_6.nc"))
+    assert fingerprint(result) == "3fa0b6403258fd00c26095c4864a8f63d88727b8f7cffbb5037773bee1236fc9"
+    assert list(tz.potts.cell_table(result)["cell_id"][:2]) == ["0000", "0001"]
+    tz.report(result, tmp_path / "report.html")
+    assert "<b>Image</b> core é" in (tmp_path / "report.html").read_text("utf-8")
+
+
 @pytest.mark.parametrize("options", [{}, {"model": "published", "regions": 1}, {"iterations": 1}])
 def test_round_trip(cells, options, tmp_path):
     result = quick_fit(cells.replace({"immune": "NA", "stroma": "1", "tumour": "é/µ"}), **options)

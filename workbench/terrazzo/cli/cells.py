@@ -58,6 +58,8 @@ def regions_of(within: str | None, placing: Placement) -> "Regions | None":
 def read_image_of_cells(
     file: Path, reading: CellSettings, one: OneImage, recoding: Recoding, keep: str | None = None
 ) -> "pd.DataFrame":
+    from terrazzo.io.cells.notes import notes_of
+
     changes = recoding.mapping
     try:
         cells = tz.read_cells(file, **reading.changed(), keep=keep)
@@ -74,5 +76,6 @@ def read_image_of_cells(
         raise InputError(
             f"There is no image {one.only!r}. The file has {listing(names) or 'no names'}."
         )
-    print_notes(cells.attrs["notes"])
-    return cells if one.only is None else cells[cells["image"] == one.only]
+    cells = cells if one.only is None else cells[cells["image"] == one.only]
+    print_notes(notes_of(cells))
+    return cells

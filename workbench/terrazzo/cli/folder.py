@@ -139,6 +139,8 @@ class Folder:
 
         `printed` is a formatted table, whose rows are all in the file `printed_from`.
         """
+        from terrazzo.io.results import is_reassuring
+
         stopped = result.attrs["status"] == "stopped"
         if stopped and self.holds_finished_result:
             print_notes([f"The finished result in {self.path} is left as it was."])
@@ -151,7 +153,7 @@ class Folder:
         print_table(printed, printed_from)
         for sentence in findings:
             console.print(sentence, end="\n\n")
-        colour = "green" if result.attrs["converged"] else "yellow"
+        colour = "green" if is_reassuring(result) else "yellow"
         console.print(result.attrs["verdict"], style=colour)
         console.print(
             f"Open {self.path / 'report.html'}. The tables are beside it.", soft_wrap=True

@@ -65,6 +65,7 @@ def fit(
 def _fit(
     cells: "pd.DataFrame", running: Running, settings: Settings, placing: Placement, **given: Any
 ) -> None:
+    from terrazzo.io.results import image_fact
     from terrazzo.potts.slides import SLIDE_CELLS
     from terrazzo.potts.wording import SIGN, facts, summary_text
 
@@ -76,8 +77,8 @@ def _fit(
     result = folder.wait(tz.potts.start(cells, **options))
     folder.deliver(
         result,
-        view={"cells": cells, "placing": placing.changed()},
-        facts=facts(result),
+        view={"placing": placing.changed()},
+        facts=image_fact(result) | facts(result),
         printed=summary_text(tz.potts.summary(result), result.attrs["unit"]),
         findings=[SIGN, *tz.potts.describe(result)],
     )

@@ -14,7 +14,7 @@ from terrazzo.errors import InputError
 from terrazzo.io.files import Location, writing
 from terrazzo.io.folders import SWAP
 
-FORMAT_VERSION = 5  # docs/results.md says what each one added
+FORMAT_VERSION = 6  # docs/results.md says what each one added
 MAX_LOADED_BYTES = 4 * 2**30  # a small compressed file can claim to hold any amount
 FITS, FITS_MARKER = "images", "cohort.json"  # where a cohort keeps its fits
 
@@ -39,6 +39,17 @@ def input_names(attrs: Mapping[Any, Any]) -> dict[str, str]:
     }
 
 
+def image_fact(result: xr.Dataset) -> dict[str, str]:
+    """The name of a result's one image, under its heading, if its cells had one."""
+    return {"Image": result.attrs["input_image"]} if "input_image" in result.attrs else {}
+
+
+def is_reassuring(result: xr.Dataset) -> bool:
+    """Whether a run ended well. Chains that agree on nothing estimable are no good news."""
+    empty = result.attrs["method"] == "potts" and not result["estimable"].any()
+    return bool(result.attrs["converged"]) and not empty
+
+
 def settings_of(result: xr.Dataset) -> dict[str, Any]:
     """The options that a result was made with."""
     return dict(json.loads(result.attrs["settings"]))
@@ -59,7 +70,13 @@ def require_method(result: object, *methods: str) -> None:
 
 
 def save(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
-    """Write a result as one netCDF file, whole or not at all."""
+    """Write a result as one netCDF file, whole or not at all.
+
+    Args:
+        result: Of any method.
+        path: The file to write.
+        overwrite: Replace the file if it is there.
+    """
     with writing(path, overwrite=overwrite) as draft:
         draft.write_bytes(packed(result))
 
@@ -79,7 +96,11 @@ def packed(result: xr.Dataset) -> bytes:
 
 
 def load(path: Location) -> xr.Dataset:
-    """Read a result file into memory. Files from every earlier release open too."""
+    """Return the result in a file, read into memory. Files from every earlier release open too.
+
+    Args:
+        path: A file that `save`, a command or a page wrote.
+    """
     with _opened(path) as opened:
         result = opened.load().drop_encoding()
     indexed = {name: result[name].values for name in result.dims if name in result.coords}

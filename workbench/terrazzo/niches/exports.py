@@ -20,8 +20,14 @@ from terrazzo.niches.shapes import Geometry
 from terrazzo.niches.summaries import labels
 from terrazzo.settings import documented
 from terrazzo.tissue.frame import conversion_to_pixels, for_image, frame_of_image
-from terrazzo.tissue.matching import merged_labels, put_in_obs, with_ids
-from terrazzo.tissue.outlines import GeoJson, annotation, collection, write_collection
+from terrazzo.tissue.matching import (
+    id_variable,
+    merged_labels,
+    put_in_obs,
+    with_ids,
+    with_saved_ids,
+)
+from terrazzo.tissue.outlines import GeoJson, annotation, classification, collection, write_collection
 from terrazzo.tissue.settings import Origin, Placement
 from terrazzo.tissue.sources import Source
 
@@ -43,9 +49,12 @@ def geojson(
     file leaves open how to reach those, an InputError names the options that settle it.
 
     Args:
-        found: A result.
+        found: A niches result.
         image: Its name, if the result has several.
         {settings}
+
+    Returns:
+        A FeatureCollection, as a dict.
     """
     geometry = Geometry(found)
     placement = Placement(pixel_size, origin, image_height, y_down, magnification)
@@ -66,7 +75,15 @@ def save_geojson(
 ) -> None:
     """Write one image's `geojson` to a `.geojson` file, or every image's to a folder.
 
-    Each option is one value, or a mapping by image or by slide. All files are written, or none.
+    All files are written, or none.
+
+    Args:
+        found: A niches result.
+        path: The file or the folder.
+        image: The one image to write, by name.
+        pixel_size, origin, image_height, y_down, magnification: As for `geojson`. Each is one
+            value, or a mapping by image or by slide.
+        overwrite: Replace files that are there.
     """
     geometry, path = Geometry(found), Path(path).expanduser()
     placing = {"pixel_size": pixel_size, "origin": origin, "image_height": image_height}
@@ -115,9 +132,16 @@ def to_obs(
 ) -> None:
     """Put each cell's niche into `adata.obs[key]`, in place, matched by obs_names.
 
-    It is a categorical, with its colours in `uns[key + "_colors"]` and its probability in
-    `obs[key + "_probability"]`. `cells` are the rows of `read_cells(adata)` that were fitted or
-    assigned, of any number of images. Other rows keep their niches.
+    It is a categorical, with its colours in `uns[key + "_colors"]` and its probability in `obs[key
+    + "_probability"]`. Other rows keep their niches.
+
+    Args:
+        found: A niches result.
+        cells: The rows of `read_cells(adata)` that were fitted or assigned, of any number of
+            images.
+        adata: The AnnData object.
+        key: The column of `obs`.
+        overwrite: Replace values that these cells have there.
     """
     if not (isinstance(cells, pd.DataFrame) and hasattr(adata, "uns")):
         raise InputError("Give the result, then the table of cells, and then the AnnData object.")
@@ -136,9 +160,7 @@ def keeping_ids(found: xr.Dataset, source: Source) -> xr.Dataset:
         if table is not None and image.rows is not None:
             parts.append(table.reindex(columns=["x", "y", "cell_id"]).set_axis(image.rows))
     ids = with_ids(labels(found), pd.concat(parts).sort_index())["cell_id"]
-    # As bytes, since a result file compresses only numbers.
-    text = np.frombuffer(ids.to_json(orient="records").encode(), np.uint8)
-    return found.assign(cell_ids=("id_byte", text))
+    return found.assign(id_variable(ids))
 
 
 def has_unread_ids(found: xr.Dataset) -> bool:
@@ -148,11 +170,7 @@ def has_unread_ids(found: xr.Dataset) -> bool:
 
 def cell_table(found: xr.Dataset) -> pd.DataFrame:
     """`labels`, after any ids that the result keeps."""
-    table = labels(found)
-    if "cell_ids" in found:
-        ids = json.loads(found["cell_ids"].values.tobytes())
-        table.insert(0, "cell_id", pd.Series(ids, dtype=object))
-    return table
+    return with_saved_ids(labels(found), found)
 
 
 def _find_image(geometry: Geometry, image: str | None) -> int:
@@ -187,10 +205,8 @@ def _outline(geometry: Geometry, image: int, placement: Placement) -> GeoJson:
             placed = shapely.transform(
                 shape, lambda xy: np.column_stack(convert(*(corner + spacing * xy).T))
             )
-            # QuPath reads a colon in a class's name as the start of a derived class.
-            kind = {"name": name.replace(":", ";"), "color": list(bytes.fromhex(colour[1:]))}
             measurements = {area: shape.area * spacing**2, "Patches": len(patches)}
             features.append(
-                annotation(placed, measurements, {"name": name, "classification": kind})
+                annotation(placed, measurements, {"name": name} | classification(name, colour))
             )
     return collection(features)

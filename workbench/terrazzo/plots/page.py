@@ -13,7 +13,7 @@ from bokeh.models import UIElement
 from bokeh.resources import Resources
 
 from terrazzo.accounts import paragraph
-from terrazzo.io.results import settings_of
+from terrazzo.io.results import image_fact, is_reassuring, settings_of
 from terrazzo.io.tables.values import as_text
 
 MAX_TABLE_ROWS = 250
@@ -68,7 +68,10 @@ def render(page: Page, result: xr.Dataset) -> str:
     return _TEMPLATES.get_template("report.html").render(
         page=page,
         attributes=result.attrs,
-        facts=_files(json.loads(result.attrs.get("input_files", "[]"))) | dict(page.facts),
+        facts=_files(json.loads(result.attrs.get("input_files", "[]")))
+        | image_fact(result)
+        | dict(page.facts),
+        reassuring=is_reassuring(result),
         columns=_in_words(json.loads(result.attrs.get("input_columns", "{}"))),
         settings=_in_words(settings_of(result)),
         methods=paragraph(result),

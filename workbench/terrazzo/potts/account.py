@@ -13,9 +13,10 @@ from terrazzo.potts.wording import facts
 def account(result: xr.Dataset) -> list[str]:
     settings, used = settings_of(result), result["cell_used"].values
     verdict = result.attrs["verdict"]
+    name = f" {result.attrs['input_image']}" if "input_image" in result.attrs else ""
     sentences = [
-        f"The image had {counted(used.size, 'cell')}, of which {used.sum():,} were analysed, in "
-        f"{result.sizes['cell_class']} classes.",
+        f"The image{name} had {counted(used.size, 'cell')}, of which {used.sum():,} were "
+        f"analysed, in {result.sizes['cell_class']} classes.",
         *["The rest had no class, were listed twice, or lay apart from the tissue."]
         * (not used.all()),
         f"{model(settings)} The lattice had {facts(result)['Lattice']}.",

@@ -2,6 +2,7 @@
 
 import math
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -19,6 +20,7 @@ from terrazzo.potts.settings import MAX_CLASSES, MAX_REGIONS, MAX_SITE_CLASSES, 
 from terrazzo.potts.trend import Trends, find_trends
 from terrazzo.tissue.cells import Cells, take_image
 from terrazzo.tissue.lattice import MIN_ISLAND_CELLS, Lattice, lay_lattice, leave_out_ground
+from terrazzo.tissue.matching import id_variable
 from terrazzo.tissue.pieces import positions
 from terrazzo.tissue.settings import MAX_SITES
 from terrazzo.tissue.within import Regions
@@ -40,6 +42,7 @@ class Tissue(Cells):
     clumping: float
     local_clumping: list[float]  # of each given region, or of the image
     trends: Trends
+    ids: dict[str, Any]  # any variable that keeps the cells' ids
 
     @property
     def clumped(self) -> bool:
@@ -107,6 +110,7 @@ def prepare(
             local_clumping_score(counts[:, at], positions(grid, at)) for at in occupied
         ],
         trends=find_trends(counts[:, filled], positions(grid, filled)),
+        ids=id_variable(table["cell_id"]) if "cell_id" in table else {},
     )
 
 

@@ -123,4 +123,6 @@ def verdict(result: xr.Dataset, convergence: Convergence, status: str) -> str:
         "completed": f"{'Converged' if convergence.reached else 'Not converged'} after {length}",
         "stopped": f"Stopped{'' if convergence.reached else ' before converging,'} after {length}",
     }[status]
+    if convergence.reached and not convergence.n_estimable and status != "stopped":
+        return f"No θ is estimable from these cells, after {length}."
     return f"{opening} ({convergence.describe()})."

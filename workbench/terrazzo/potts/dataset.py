@@ -31,7 +31,8 @@ def to_dataset(
     result = xr.Dataset(
         _parameters(window, tissue, settings)
         | _maps(window, regions, tissue, settings)
-        | tissue.variables(),
+        | tissue.variables()
+        | tissue.ids,
         coords={
             "chain": np.arange(settings.chains),
             "iteration": window.iterations,

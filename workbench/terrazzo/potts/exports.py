@@ -10,7 +10,7 @@ from terrazzo.errors import ConvergenceWarning
 from terrazzo.io.files import Location
 from terrazzo.io.tables.h5ad import AnnDataLike
 from terrazzo.potts.convergence import NO_OUTLINE, chains_agree
-from terrazzo.potts.summaries import aoi, cell_table
+from terrazzo.potts.summaries import aoi, cell_table, has_outline
 from terrazzo.settings import documented
 from terrazzo.tissue.matching import put_in_obs, with_ids
 from terrazzo.tissue.outlines import (
@@ -40,13 +40,16 @@ def aoi_geojson(
     """Outline the area of interest as QuPath annotations, one for each patch.
 
     Coordinates are the image's full-resolution pixels, from its top left corner. Where the cells'
-    file leaves open how to reach those, an InputError names the options that settle it. While
-    the chains disagree there are no annotations, and a ConvergenceWarning says so.
+    file leaves open how to reach those, an InputError names the options that settle it. While the
+    chains disagree there are no annotations, and a ConvergenceWarning says so.
 
     Args:
         result: A fit with two regions.
         cut, fdr: Which sites to take, as for `aoi`.
         {settings}
+
+    Returns:
+        A FeatureCollection, as a dict.
     """
     placement = Placement(pixel_size, origin, image_height, y_down, magnification)
     return outline(result, placement, cut=cut, fdr=fdr)
@@ -59,6 +62,7 @@ def outline(
     inside, features = aoi(result, cut=cut, fdr=fdr).values, []
     if not chains_agree(result):
         warnings.warn(NO_OUTLINE, ConvergenceWarning, stacklevel=3)
+    if not has_outline(result):
         inside = np.zeros_like(inside)
     rule = (
         {"Probability cut": 0.5 if cut is None else float(cut)}
@@ -85,7 +89,14 @@ def save_geojson(
     magnification: float | None = None,
     overwrite: bool = False,
 ) -> None:
-    """Write `aoi_geojson` to a file, which can be dragged onto the image in QuPath."""
+    """Write `aoi_geojson` to a file, which can be dragged onto the image in QuPath.
+
+    Args:
+        result, cut, fdr, pixel_size, origin, image_height, y_down, magnification: As for
+            `aoi_geojson`.
+        path: The file to write.
+        overwrite: Replace the file if it is there.
+    """
     placement = Placement(pixel_size, origin, image_height, y_down, magnification)
     write_collection(outline(result, placement, cut=cut, fdr=fdr), path, overwrite=overwrite)
 
@@ -105,8 +116,14 @@ def to_obs(
 ) -> None:
     """Put each cell's AOI probability into `adata.obs[key]`, in place, matched by obs_names.
 
-    `cells` are the fitted rows of `read_cells(adata)`. Other rows keep their values, so each
-    image of one AnnData can add its own.
+    Other rows keep their values, so each image of one AnnData can add its own.
+
+    Args:
+        result: A fit with two regions.
+        cells: The fitted rows of `read_cells(adata)`.
+        adata: The AnnData object.
+        key: The column of `obs`.
+        overwrite: Replace values that these cells have there.
     """
     aoi(result)  # refuses a fit with one region
     put_in_obs(labelled_cells(result, cells)["aoi_probability"], adata, key, overwrite)

@@ -51,7 +51,9 @@ class Theta:
     ) -> tuple[Record, bytes] | None:
         """Fit one image, just as `terrazzo.potts.fit` would."""
         settings = self.fits[kind]
-        sampler = Sampler(prepare(cells, settings), settings, threads)
+        # A fit is reused while positions and classes stay, so ids in it could go stale.
+        tissue = prepare(cells.drop(columns="cell_id", errors="ignore"), settings)
+        sampler = Sampler(tissue, settings, threads)
         while not sampler.finished:
             if halt.is_set():
                 return None

@@ -1,4 +1,4 @@
-"""The files of a fit. Its view may hold `cut` or `fdr`, `placing`, and the `cells` with ids."""
+"""The files of a fit. Its view may hold `cut` or `fdr`, and `placing`."""
 
 import json
 
@@ -7,10 +7,17 @@ import xarray as xr
 
 from terrazzo.errors import InputError
 from terrazzo.outputs import Output, Outputs, View
-from terrazzo.potts.convergence import NO_OUTLINE
-from terrazzo.potts.exports import aoi_geojson, labelled_cells
+from terrazzo.potts.exports import aoi_geojson
 from terrazzo.potts.spacings import curve
-from terrazzo.potts.summaries import aoi, cell_table, class_map, has_outline, region_map, summary
+from terrazzo.potts.summaries import (
+    aoi,
+    cell_table,
+    class_map,
+    has_outline,
+    region_map,
+    summary,
+    why_no_outline,
+)
 from terrazzo.potts.wording import outline_rule
 
 
@@ -26,10 +33,6 @@ def _about_cells(result: xr.Dataset, _: View) -> str:
     if _has_aoi(result):
         return "Each cell, with its probability of being in the area of interest."
     return "Each cell, whether it was used, and any region that it lay in."
-
-
-def _by_cell(result: xr.Dataset, view: View) -> pd.DataFrame:
-    return labelled_cells(result, view["cells"]) if "cells" in view else cell_table(result)
 
 
 def _about_sites(result: xr.Dataset, view: View) -> str:
@@ -50,13 +53,16 @@ def _by_site(result: xr.Dataset, view: View) -> pd.DataFrame:
     return table.assign(outline=outline_rule(**_rule(view))) if outlined else table
 
 
-def _about_outline(_: xr.Dataset, view: View) -> str:
-    return f"The outline ({outline_rule(**_rule(view))}), to drag onto the image in QuPath."
+def _about_outline(result: xr.Dataset, view: View) -> str:
+    return (
+        why_no_outline(result, **_rule(view))
+        or f"The outline ({outline_rule(**_rule(view))}), to drag onto the image in QuPath."
+    )
 
 
 def _outline(result: xr.Dataset, view: View) -> str:
-    if not has_outline(result):
-        raise InputError(NO_OUTLINE)
+    if reason := why_no_outline(result, **_rule(view)):
+        raise InputError(reason)
     return json.dumps(aoi_geojson(result, **_rule(view) | view.get("placing", {})))
 
 
@@ -68,11 +74,7 @@ outputs = Outputs(
         lambda result, _: curve(result),
         when=lambda result: "curve_mean" in result,
     ),
-    Output(
-        "cell_aoi.csv",
-        _about_cells,
-        _by_cell,
-    ),
+    Output("cell_aoi.csv", _about_cells, lambda result, _: cell_table(result)),
     Output("sites.csv", _about_sites, _by_site),
     Output("aoi.geojson", _about_outline, _outline, when=_has_aoi, optional=True),
 )

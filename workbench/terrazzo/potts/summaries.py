@@ -9,10 +9,12 @@ import xarray as xr
 from terrazzo.draws import diagnose
 from terrazzo.errors import InputError, Option, require_number
 from terrazzo.io.results import require_method, settings_of
-from terrazzo.potts.convergence import DISAGREE, chains_agree, withheld
+from terrazzo.potts.convergence import DISAGREE, NO_OUTLINE, chains_agree, withheld
+from terrazzo.potts.estimability import lack_of_structure
 from terrazzo.tissue.cells import saved_cells
 from terrazzo.tissue.frame import frame_of_result
 from terrazzo.tissue.lattice import Lattice
+from terrazzo.tissue.matching import with_saved_ids
 from terrazzo.tissue.pieces import is_packed, unpacked
 from terrazzo_kernels.arrays import Integers, Mask
 
@@ -20,9 +22,14 @@ from terrazzo_kernels.arrays import Integers, Mask
 def summary(result: xr.Dataset, *, level: float = 0.95) -> pd.DataFrame:
     """Tabulate θ by region and pair. docs/potts.md says how to read its sign.
 
-    Columns: region, class_a, class_b, mean, sd, low, high (the central interval at `level`),
-    r_hat, ess, estimable, note, and the spacing that θ is for. A θ that is not estimable has no
-    numbers, one on which the chains disagree has no interval, and each has a note that says why.
+    Args:
+        result: A Potts fit.
+        level: The probability that the central interval, from low to high, holds.
+
+    Returns:
+        The columns region, class_a, class_b, mean, sd, low, high, r_hat, ess, estimable, note, and
+        the spacing that θ is for. A θ that is not estimable has no numbers, one on which the chains
+        disagree has no interval, and each has a note that says why.
     """
     table, settings = estimates(result, level=level), settings_of(result)
     draws, found = _draws(result), np.full((len(table), 2), np.nan)
@@ -103,8 +110,11 @@ def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = Non
     Args:
         result: A fit with two regions.
         cut: Take the sites whose AOI probability is above this. The default is 0.5.
-        fdr: Instead, take as many sites as possible while the expected share of background
-            sites among them stays within this Bayesian false discovery rate.
+        fdr: Instead, take as many sites as possible while the expected share of background sites
+            among them stays within this Bayesian false discovery rate.
+
+    Returns:
+        A mask by row and column.
     """
     require_method(result, "potts")
     if "aoi_probability" not in result:
@@ -129,12 +139,28 @@ def aoi(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = Non
 
 
 def has_outline(result: xr.Dataset) -> bool:
-    """Whether a fit looked for an AOI, and its chains agree well enough to draw one."""
-    return "aoi_probability" in result and chains_agree(result)
+    """Whether a fit looked for an AOI, in cells with structure, and its chains agree on it."""
+    return "aoi_probability" in result and not lack_of_structure(result) and chains_agree(result)
+
+
+def why_no_outline(
+    result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None
+) -> str:
+    """Why a fit with two regions has no AOI to export; or an empty text where it has."""
+    inside = aoi(result, cut=cut, fdr=fdr)
+    if lack := lack_of_structure(result):
+        return f"There is {lack}, so there is no area of interest to outline."
+    if not chains_agree(result):
+        return NO_OUTLINE
+    return "" if inside.any() else "No area of interest was found, so there is nothing to outline."
 
 
 def class_map(result: xr.Dataset) -> xr.DataArray:
-    """Name each site's most probable hidden class. Off the tissue the name is empty."""
+    """Name each site's most probable hidden class. Off the tissue the name is empty.
+
+    Args:
+        result: A Potts fit.
+    """
     require_method(result, "potts")
     best = np.nan_to_num(result["class_probability"].values).argmax(axis=-1)
     names = np.where(result["tissue"], result["cell_class"].values.astype(str)[best], "")
@@ -159,15 +185,18 @@ def thumbnail_frame(result: xr.Dataset, side: int) -> np.ndarray:
 
 
 def cell_table(result: xr.Dataset) -> pd.DataFrame:
-    """List the input's cells in their order: x, y, cell_class, used, and aoi_probability.
+    """List the input's cells in order: any cell_id, x, y, cell_class, used, and aoi_probability.
 
     A cell's AOI probability is interpolated from its square's corners. It is missing off the
-    tissue, and the column is absent after a fit that looked for no AOI. A fit within given
-    regions has `region` in its place: that of the cell's nearest site.
+    tissue, and the column is absent after a fit that looked for no AOI. A fit within given regions
+    has `region` in its place: that of the cell's nearest site.
+
+    Args:
+        result: A Potts fit.
     """
     require_method(result, "potts")
     cells = saved_cells(result)
-    table = cells.table()
+    table = with_saved_ids(cells.table(), result)
     if "aoi_probability" in result:
         probability = result["aoi_probability"].values
         table["aoi_probability"] = Lattice.of(result).interpolate(probability, cells.points)

@@ -64,6 +64,8 @@ def describe(result: xr.Dataset) -> list[str]:
     if lack := lack_of_structure(result):
         return [f"{_NOTHING[lack]} So no interaction and no area of interest can be estimated."]
     if not chains_agree(result):
+        if result.attrs["status"] == "running":
+            return ["The chains do not agree yet. The findings appear once they do."]
         outline = " and no outline" * ("aoi_probability" in result)
         return [f"The chains disagree, so this run gives no interval{outline}. {ADVICE}"]
     known = table[table["estimable"]]

@@ -11,6 +11,7 @@ import xarray as xr
 
 from terrazzo.io.cells.check import check_cells, repeated_cells
 from terrazzo.io.cells.images import require_one_image
+from terrazzo.io.cells.notes import notes_of
 from terrazzo.tissue.frame import frame_of_cells
 from terrazzo_kernels.arrays import Doubles, Integers, Mask
 
@@ -85,13 +86,14 @@ def take_image(table: pd.DataFrame) -> Cells:
     require_one_image(table)
     labels, names = pd.factorize(table["cell_class"], sort=True)
     points = table[["y", "x"]].to_numpy(float)
+    name = table["image"].iloc[0] if "image" in table else None
     return Cells(
         points=points,
         labels=labels.astype(np.int64),
         used=(labels >= 0) & ~repeated_cells(points, labels),
         classes=[str(name) for name in names],
-        frame=frame_of_cells(table.attrs),
-        notes=list(table.attrs.get("notes") or ()),
+        frame=frame_of_cells(table.attrs) | ({} if pd.isna(name) else {"input_image": str(name)}),
+        notes=notes_of(table),
     )
 
 

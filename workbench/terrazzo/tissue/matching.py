@@ -1,10 +1,28 @@
 """Give what a result says of each cell back to the table, or the AnnData, that it came from."""
 
+import json
+
 import numpy as np
 import pandas as pd
+import xarray as xr
 
 from terrazzo.errors import InputError, Option
 from terrazzo.io.tables.h5ad import AnnDataLike
+from terrazzo_kernels.arrays import Bytes
+
+
+def id_variable(ids: pd.Series) -> dict[str, tuple[tuple[str], Bytes]]:
+    """Cells' ids as a result keeps them: JSON in bytes, since its file compresses only numbers."""
+    text = ids.to_json(orient="records").encode()
+    return {"cell_ids": (("id_byte",), np.frombuffer(text, np.uint8))}
+
+
+def with_saved_ids(table: pd.DataFrame, result: xr.Dataset) -> pd.DataFrame:
+    """Put any ids that a result keeps at the start of its table of cells."""
+    if "cell_ids" in result:
+        ids = json.loads(result["cell_ids"].values.tobytes())
+        table.insert(0, "cell_id", pd.Series(ids, table.index, object))
+    return table
 
 
 def with_ids(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
@@ -14,6 +32,7 @@ def with_ids(table: pd.DataFrame, cells: pd.DataFrame) -> pd.DataFrame:
         raise InputError("These are not the cells of this fit, in the order that it had them.")
     table = table.set_axis(cells.index)
     if "cell_id" in cells:
+        table = table.drop(columns="cell_id", errors="ignore")
         table.insert(0, "cell_id", cells["cell_id"].to_numpy())
     return table
 

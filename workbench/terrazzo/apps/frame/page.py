@@ -40,7 +40,7 @@ calls with no arguments when a visitor first opens the page. A whole page:
         def code(self, result, inputs):
             options = Settings.among(settings_of(result)).changed()
             run = call("tz.scan.image", "image", **options)
-            return f"{inputs or 'image = ...'}\\nresult = {run}"
+            return f"{inputs}\\nresult = {run}" if inputs else f"result = {self.loading}"
 
 **Settings.** A `SettingsForm` has the labels, help, defaults and choices of the declaration.
 
@@ -71,13 +71,15 @@ import xarray as xr
 from terrazzo.apps.frame.keep import Keep
 from terrazzo.apps.frame.notebook import load_material
 from terrazzo.apps.frame.record import Held, Record
-from terrazzo.apps.frame.runner import Runner
+from terrazzo.apps.frame.runner import Runner, Watcher
 from terrazzo.apps.frame.tasks import Message, Tasks
 from terrazzo.apps.widgets.controls import button, column, row, themed
+from terrazzo.apps.widgets.scripts import WHILE_CONNECTED
 from terrazzo.apps.widgets.tabs import Tabs
 from terrazzo.apps.widgets.text import Text, heading
 from terrazzo.apps.widgets.uploads import OPEN_RESULT, FileChooser, Source, on_disk
 from terrazzo.errors import InputError, Option
+from terrazzo.io.content import file_names
 from terrazzo.io.results import load, require_method
 from terrazzo.outputs import File, View
 from terrazzo.plots.page import Page
@@ -128,9 +130,16 @@ class MethodPage(pn.viewable.Viewer):
         super().__init__()
         self.error = ""
         self._inputs: str | None = None
+        self.opened: str | None = None  # the name of the file that a saved result came from
         self._error = Text(look="error")
         # Over the end of the tab bar, so that nothing moves when it comes and goes.
-        corner = {"position": "absolute", "right": "0", "top": "6px", "z-index": "1"}
+        corner = {
+            "position": "absolute",
+            "right": "0",
+            "top": "6px",
+            "z-index": "1",
+            **WHILE_CONNECTED,
+        }
         self._busy = Text(look="hint", styles=corner, sizing_mode=None)
         self.remarks: list[str] = []
         self._remarks = Text(look="doubt")
@@ -228,6 +237,18 @@ class MethodPage(pn.viewable.Viewer):
         self.runner.rest(None, self.invitation)
         self.keep.hide()
 
+    def settle_on(
+        self,
+        result: xr.Dataset,
+        digest: Any,
+        inputs: str | None = None,
+        stopped: Watcher | None = None,
+    ) -> None:
+        """End any run, and show a result that is there. With its `stopped` run, Continue works."""
+        self.runner.rest(result, stopped=stopped)
+        self._frame(inputs, result, digest)
+        self.offer_files()
+
     def offer_files(self) -> None:
         """Fill the Keep tab. Call this after replacing `result`."""
         if self.result is not None:
@@ -239,6 +260,11 @@ class MethodPage(pn.viewable.Viewer):
     def reopened(self) -> bool:
         """Whether the result was made elsewhere, so that the page does not have its data."""
         return self._inputs is None
+
+    @property
+    def loading(self) -> str:
+        """The Python for a result that was made elsewhere."""
+        return "result" if self.opened is None else f"tz.load({self.opened!r})"
 
     def complain(self, message: Message = "") -> None:
         """Show an error until the next action, or with no message take it away."""
@@ -276,10 +302,10 @@ class MethodPage(pn.viewable.Viewer):
             self.tasks.wait()
         return self.result  # type: ignore[no-any-return]
 
-    def open(self, result: xr.Dataset, *, inputs: str | None = None) -> None:
+    def open(self, result: xr.Dataset) -> None:
         """Show a result that was made elsewhere."""
         result = self.accept(result)
-        self._adopt((result, self.digest_saved(result)), inputs)
+        self._adopt(None, (result, self.digest_saved(result)))
         self.push()
 
     def reopen(self, source: Source) -> None:
@@ -290,7 +316,7 @@ class MethodPage(pn.viewable.Viewer):
                 result = self.accept(load(path))
             return result, self.digest_saved(result)
 
-        self.tasks.submit("Opening the result", read, self._adopt)
+        self.tasks.submit("Opening the result", read, partial(self._adopt, file_names(source)[0]))
 
     def close(self) -> None:
         """End the page's run and its other work. Closing a served tab does this."""
@@ -317,12 +343,10 @@ class MethodPage(pn.viewable.Viewer):
             plan = self.plan()
             self.runner.start(plan.start, partial(self._frame, plan.inputs))
 
-    def _adopt(self, frame: tuple[xr.Dataset, Any], inputs: str | None = None) -> None:
-        if inputs is None:
-            self.set_aside(frame[0])
-        self.runner.rest(frame[0])
-        self._frame(inputs, *frame)
-        self.offer_files()
+    def _adopt(self, file: str | None, frame: tuple[xr.Dataset, Any]) -> None:
+        self.opened = file
+        self.set_aside(frame[0])
+        self.settle_on(*frame)
 
     def _frame(self, inputs: str | None, result: xr.Dataset, digest: Any) -> None:
         self.result, self._inputs = result, inputs

@@ -13,7 +13,9 @@ import xarray as xr
 from terrazzo.apps.frame.hosting import LINE
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import button, column, icon, reveal, row
+from terrazzo.apps.widgets.scripts import WHILE_CONNECTED
 from terrazzo.apps.widgets.text import Text
+from terrazzo.io.results import is_reassuring
 from terrazzo.run import Run
 
 _FRAME_SECONDS = 0.14
@@ -23,7 +25,7 @@ _STATUS_SECONDS = 0.3
 OnFrame = Callable[[xr.Dataset, Any], None]  # takes a result and its digest
 
 
-class _Watcher(threading.Thread):
+class Watcher(threading.Thread):
     """Follows a run from Run or Continue until it ends or stops, and holds its newest frame."""
 
     def __init__(
@@ -90,8 +92,8 @@ class Runner(pn.viewable.Viewer):
         super().__init__()
         self._tasks, self._digest, self._live = tasks, digest, live
         self._on_end = on_end
-        self._watcher: _Watcher | None = None
-        self._stopped: _Watcher | None = None
+        self._watcher: Watcher | None = None
+        self.stopped: Watcher | None = None  # what Continue takes up
         self._shown: xr.Dataset | None = None
         self._reported = 0.0
         size = {"width": 112, "height": 40, "margin": (4, 0, 4, 10), "sx": {"fontSize": 15}}
@@ -112,7 +114,7 @@ class Runner(pn.viewable.Viewer):
     def start(self, begin: Callable[[], Run], on_frame: OnFrame) -> None:
         """Call `begin` on another thread once there is room, and follow the run it returns."""
         self.close()
-        self._watcher = _Watcher(begin, self._digest, on_frame, live=self._live)
+        self._watcher = Watcher(begin, self._digest, on_frame, live=self._live)
         self._watcher.start()
         self._progress.value = 0
         self.status.say("Starting")
@@ -130,7 +132,7 @@ class Runner(pn.viewable.Viewer):
             self.status.say("Stopping")
 
     def resume(self) -> None:
-        if (stopped := self._stopped) is not None and not self.active:
+        if (stopped := self.stopped) is not None and not self.active:
             self.start(stopped.resume, stopped.on_frame)
 
     def close(self) -> None:
@@ -139,10 +141,12 @@ class Runner(pn.viewable.Viewer):
             self._watcher.called_off.set()
         self._watcher = None
 
-    def rest(self, result: xr.Dataset | None, invitation: str = "") -> None:
-        """Forget any run, and show a result's verdict or else the invitation."""
+    def rest(
+        self, result: xr.Dataset | None, invitation: str = "", stopped: Watcher | None = None
+    ) -> None:
+        """Forget any run but the one `stopped`, and show a result's verdict or the invitation."""
         self.close()
-        self._stopped, self._shown = None, result
+        self.stopped, self._shown = stopped, result
         self._set_buttons()
         self._conclude(invitation)
 
@@ -153,7 +157,7 @@ class Runner(pn.viewable.Viewer):
         frame = watcher.frames.pop() if watcher.frames else None
         if frame is not None:
             self._shown = frame[0]
-            self._stopped = watcher if frame[0].attrs["status"] == "stopped" else None
+            self.stopped = watcher if frame[0].attrs["status"] == "stopped" else None
         if ended:
             self._watcher = None
             self._set_buttons()
@@ -170,7 +174,7 @@ class Runner(pn.viewable.Viewer):
                 raise watcher.error
         return self.active
 
-    def _report(self, watcher: _Watcher) -> None:
+    def _report(self, watcher: Watcher) -> None:
         self._reported = time.monotonic()
         if place := LINE.place(watcher.called_off):
             self.status.say(f"Waiting for another run to end. This one is number {place} in line.")
@@ -182,14 +186,15 @@ class Runner(pn.viewable.Viewer):
         if self._shown is None:
             self.status.say(otherwise)
         else:
-            look = "good" if self._shown.attrs["converged"] else "doubt"
+            look = "good" if is_reassuring(self._shown) else "doubt"
             self.status.say(str(self._shown.attrs["verdict"]), look=look)
 
     def _set_buttons(self) -> None:
         reveal(self._run, shown=not self.active)
         reveal(self._stop, self._progress, shown=self.active)
-        reveal(self._continue, shown=self._stopped is not None and not self.active)
+        reveal(self._continue, shown=self.stopped is not None and not self.active)
 
     def __panel__(self) -> pn.Row:
         report = column(self.status, self._progress, align="center")
-        return row(self._run, self._stop, self._continue, report, min_height=48)
+        parts = self._run, self._stop, self._continue, report
+        return row(*parts, min_height=48, styles=WHILE_CONNECTED)

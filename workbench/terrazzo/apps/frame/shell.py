@@ -8,6 +8,7 @@ from panel.io.resources import LOCAL_DIST
 
 from terrazzo.apps import TITLES, page_class
 from terrazzo.apps.widgets.controls import row, themed
+from terrazzo.apps.widgets.scripts import Lifeline
 from terrazzo.apps.widgets.tabs import Tabs
 from terrazzo.plots.style import ACCENT, FONT
 
@@ -32,7 +33,7 @@ def shell() -> pn.Column:
     )
     tabs.body.margin = (6, 6, 0, 6)
     brand = pn.pane.HTML(_BRAND, width=288, margin=(0, 0, 0, 16))
-    return themed(row(brand, tabs.menu, styles={"background": ACCENT}), tabs.body)
+    return themed(row(brand, tabs.menu, styles={"background": ACCENT}), tabs.body, Lifeline())
 
 
 def _page(method: str) -> Any:

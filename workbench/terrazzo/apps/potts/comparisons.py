@@ -10,6 +10,7 @@ import xarray as xr
 from bokeh.models import ColumnDataSource
 
 from terrazzo import potts
+from terrazzo.apps.frame.runner import Watcher
 from terrazzo.apps.potts.choice import Choice
 from terrazzo.apps.widgets.controls import ENTRY, Edits, button, column, grid, plot, row
 from terrazzo.apps.widgets.text import Text, hint
@@ -38,6 +39,7 @@ class Kept:
     result: xr.Dataset
     table: pd.DataFrame
     choice: Choice
+    stopped: Watcher | None  # to continue it
 
     @property
     def label(self) -> str:

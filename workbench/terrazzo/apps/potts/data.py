@@ -67,9 +67,14 @@ def from_table(cells: pd.DataFrame, truth: xr.Dataset | None, within: str | None
     return Data("Your table", check_cells(cells), code, truth, lattice, within)
 
 
-def from_result(result: xr.Dataset) -> Data:
+def from_result(result: xr.Dataset, name: str | None, loading: str) -> Data:
+    """`name` is of any file that it came from, and `loading` its Python."""
     lattice = settings_of(result)["lattice"]
-    cells = potts.cell_table(result).filter(["x", "y", "cell_class", "region"])
+    cells = potts.cell_table(result).filter(["cell_id", "x", "y", "cell_class", "region"])
     within = "region" if "region" in cells else None
-    code = 'cells = tz.potts.cell_table(tz.load("result.nc"))'
-    return Data("Saved result", cells, code, lattice=lattice and tuple(lattice), within=within)
+    if "input_image" in result.attrs:
+        cells = cells.assign(image=result.attrs["input_image"])
+    code = f"cells = tz.potts.cell_table({loading})"
+    return Data(
+        name or "Your result", cells, code, lattice=lattice and tuple(lattice), within=within
+    )

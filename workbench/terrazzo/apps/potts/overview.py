@@ -9,10 +9,12 @@ import xarray as xr
 from terrazzo import potts
 from terrazzo.apps.widgets.controls import Edits, column, grid, plot, reveal, row
 from terrazzo.apps.widgets.text import Text
+from terrazzo.io.results import image_fact
 from terrazzo.plots.draws import Trace
 from terrazzo.plots.potts.tissue import CROWDING, MOST_CROWDED, TissueMaps
 from terrazzo.plots.style import PROBABILITY
 from terrazzo.potts.binning import Tissue
+from terrazzo.potts.estimability import lack_of_structure
 from terrazzo.potts.summaries import has_outline
 from terrazzo.potts.wording import describe_lattice, facts, outline_rule
 
@@ -125,7 +127,7 @@ class Overview:
             last = max(result.sizes["snapshot"], 1)
             with self._edits.muted():
                 self.player.param.update(direction=0, end=last, value=last, disabled=running)
-            self._facts.facts(facts(result))
+            self._facts.facts(image_fact(result) | facts(result))
             self._scale.scale("Probability 0", PROBABILITY[::8], "1")
             self._scale.pane.visible = self._threshold_row.visible = has_aoi
             self._offer_results(shown=True)
@@ -149,7 +151,11 @@ class Overview:
         if "aoi_probability" in result and result.attrs["status"] != "running":
             share = float(potts.aoi(result, **options).sum() / result["tissue"].sum())
             label += f", {share:.0%} of the tissue"
-            label = label if has_outline(result) else "No outline, since the chains disagree"
+            if not has_outline(result):
+                why = (
+                    "there is no structure" if lack_of_structure(result) else "the chains disagree"
+                )
+                label = f"No outline, since {why}"
         self._outline.say(label)
 
     def _offer_results(self, *, shown: bool) -> None:

@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from itertools import count
 from typing import Any
 
 import arviz_stats.base  # noqa: F401  Loading this mid-run would freeze the maps for a second.
@@ -27,6 +28,7 @@ from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.cells.check import UNKNOWN_UNIT, unit_name
+from terrazzo.io.cells.notes import notes_of
 from terrazzo.io.results import require_method, settings_of
 from terrazzo.outputs import View
 from terrazzo.plots.neighbours.beside import Beside
@@ -39,6 +41,7 @@ _KEPT_RUNS = 4
 _FIRST_FINDINGS = 60  # iterations
 _FINDINGS_SECONDS = 2.0  # between live findings, unless they are costly
 _COARSER = 1.5
+_PRINTED = ["region", "class_a", "class_b", "mean", "low", "high"]
 _LATTICE_OPTIONS = "model", "spacing"
 _ADVANCED = (
     *(
@@ -107,7 +110,8 @@ class PottsPage(MethodPage):
         self.earlier = mui.Select(label="Back to a run", visible=False, **ENTRY)
         self._notes = hint()
         self._findings, self._latest = Findings(), Findings()  # as shown; as worked out
-        self._findings_due, self._run_number = 0.0, 0
+        self._findings_due, self._run_number, self._numbers = 0.0, 0, count(1)
+        self._last: Kept | None = None  # the run that was last shown
         self.arrange(
             [
                 heading("Data"),
@@ -147,7 +151,7 @@ class PottsPage(MethodPage):
         options = self.settings.read(**now.options).changed()
         self.remark(*self.remarks, *now.unused)
         self._latest, self._findings_due = Findings(), 0.0
-        self._run_number += 1
+        self._run_number = next(self._numbers)
         start = partial(potts.start, now.data.cells, progress=False, **options)
         return Plan(start, now.data.code)
 
@@ -160,17 +164,18 @@ class PottsPage(MethodPage):
         return self._latest
 
     def set_aside(self, result: xr.Dataset) -> None:
-        self._run_number += 1
-        self._restore(result, _saved(result))
+        self._run_number = next(self._numbers)
+        self._restore(result, _saved(result, self.opened, self.loading))
 
     def show(self, result: xr.Dataset, digest: Findings) -> None:
         self._findings = digest
         if result.attrs["status"] != "running" and self._kept() is None:
             self._remember(result)
+        self._last = self._kept() or self._last
         self._draw_tab()
 
     def view(self, result: xr.Dataset) -> View:
-        return {"cells": self.record.value.data.cells, **self._cut(result)}
+        return self._cut(result)
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         within = {"within": self.record.value.data.within}
@@ -180,8 +185,9 @@ class PottsPage(MethodPage):
         lines = (
             inputs or self.record.value.data.code,
             f"result = {call('tz.potts.fit', 'cells', **options)}",
-            "print(tz.potts.summary(result))",
-            call("tz.report", "result", '"report.html"', **self._cut(result)),
+            f"table = tz.potts.summary(result)[{_PRINTED!r}]",
+            "print(table.round(2).to_string(index=False))",
+            call("tz.report", "result", '"report.html"', **self._cut(result), overwrite=True),
         )
         return "\n".join(lines)
 
@@ -201,7 +207,7 @@ class PottsPage(MethodPage):
         frame = now.data.cells.attrs
         self.settings.fill({"model": now.model, "spacing": now.spacing})
         self.tabs.offer("Truth", now.data.truth is not None)
-        self._notes.say(*frame.get("notes") or ["Nothing had to be assumed."])
+        self._notes.say(*notes_of(now.data.cells) or ["Nothing had to be assumed."])
         unit = unit_name(frame.get("unit", UNKNOWN_UNIT))
         self.settings.controls["spacing"].entry.label = f"Spacing ({unit})"
 
@@ -254,7 +260,8 @@ class PottsPage(MethodPage):
         assert self._findings.table is not None
         # A run that was continued takes the place of its stopped self.
         others = [run for run in self.runs if run.number != self._run_number]
-        kept = Kept(self._run_number, result, self._findings.table, self.record.value)
+        table, made_from = self._findings.table, self.record.value
+        kept = Kept(self._run_number, result, table, made_from, self.runner.stopped)
         self.runs = [*others, kept][-_KEPT_RUNS:]
         self.compare.offer(self.runs)
         self._list_runs()
@@ -266,9 +273,12 @@ class PottsPage(MethodPage):
     def _go_back(self, event: Any) -> None:
         for run in self.runs:
             if run.label == event.new:
+                self._run_number = run.number
                 self._restore(run.result, run.choice)
-                self.open(run.result, inputs=run.choice.data.code)
+                findings = Findings(run.table, potts.describe(run.result))
+                self.settle_on(run.result, findings, run.choice.data.code, run.stopped)
                 self._list_runs()
+                self.push()
 
     def _draw_tab(self, event: object = None) -> None:
         """Draw the view in sight. The others catch up when they are opened."""
@@ -303,16 +313,24 @@ class PottsPage(MethodPage):
             work = partial(Beside.of, now.data.cells, spacing)
             self.tasks.submit("Counting neighbours", work, self.interactions.set_beside)
 
+    def _to_compare_with(self) -> xr.Dataset | None:
+        """The last run of these cells. The controls may have been changed since."""
+        if self.result is None and self._last and self._last.choice.data is self.record.value.data:
+            return self._last.result
+        return self.result  # type: ignore[no-any-return]
+
     def _other_model(self) -> None:
-        published = self.record.value.model == "published"
+        last = self._to_compare_with()
+        model = self.record.value.model if last is None else settings_of(last)["model"]
+        published = model == "published"
         self.settings.fill(
             {"model": "default", "d": None, "tau": 0.0} if published else {"model": "published"}
         )
         self.run()
 
     def _wider(self) -> None:
-        if self.result is not None:
-            spacing = self.result.attrs["spacing_x"]
+        if (last := self._to_compare_with()) is not None:
+            spacing = last.attrs["spacing_x"]
         else:
             assert self.record.value.tissue is not None
             spacing = self.record.value.tissue.lattice.spacing[1]
@@ -328,14 +346,14 @@ def _first_choice(
 ) -> Choice:
     if isinstance(cells, xr.Dataset):
         require_method(cells, "potts")
-        return _saved(cells)
+        return _saved(cells, None, "result")
     whole = sources.biopsy() if cells is None else sources.from_table(cells, truth, within)
     recorded = {name: options[name] for name in _LATTICE_OPTIONS if name in options}
     return at_first_image(Choice(whole, whole, BIOPSY if cells is None else None, **recorded))
 
 
-def _saved(result: xr.Dataset) -> Choice:
-    data = sources.from_result(result)
+def _saved(result: xr.Dataset, name: str | None, loading: str) -> Choice:
+    data = sources.from_result(result, name, loading)
     return Choice(data, data)
 
 

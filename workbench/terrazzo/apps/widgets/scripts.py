@@ -11,6 +11,9 @@ from panel.custom import JSComponent
 
 from terrazzo.plots.style import ACCENT, FONT
 
+# The style of what would mislead once the server is gone, such as a run's progress.
+WHILE_CONNECTED = {"display": "var(--while-connected, flex)"}
+
 
 def _beside(name: str) -> str:
     return Path(__file__).with_name(name).read_text("utf-8")
@@ -26,6 +29,17 @@ class Saver(JSComponent):
 
     def send(self, message: Any) -> None:
         self._send_msg(message)
+
+
+class Lifeline(JSComponent):
+    """Says when the connection to the server is lost, which only the browser can then do."""
+
+    font = param.String(FONT)
+
+    _esm = _beside("lifeline.js")
+
+    def __init__(self) -> None:
+        super().__init__(width=0, height=0, margin=0)
 
 
 class Sender(JSComponent):

@@ -31,6 +31,17 @@ def position_notes(
     return notes
 
 
+def notes_of(cells: pd.DataFrame) -> list[str]:
+    """The reader's notes, with counts of these cells if they are only some, such as an image's."""
+    notes = list(cells.attrs.get("notes") or ())
+    if cells.attrs.get("cells_read", len(cells)) == len(cells):
+        return notes
+    others = [note for note in notes if note not in cells.attrs["class_notes"]]
+    # Only the file can say how many of its rows had no label, or were no cells.
+    marked = ["In the whole file, " * note[0].isdigit() + note for note in others]
+    return [*marked, *class_notes(cells["cell_class"])]
+
+
 def class_notes(classes: pd.Series) -> list[str]:
     notes = []
     if unclassified := int(classes.isna().sum()):

@@ -48,41 +48,33 @@ def read_cells(
     sheet: str | None = None,
     keep: Choice = None,
 ) -> pd.DataFrame:
-    """Read cells from a file, an Upload, a DataFrame, an AnnData, or a SpatialData or its store.
+    """Read a table of cells. See docs/input-formats.md.
 
-    Parameters
-    ----------
-    x, y, cell_class, image, patient, cell_id
-        Column names, where the guess fails or is wrong. "" means that there is no such column.
-        Several columns are averaged for a position, and joined for an image or an id. Images
-        that still lie on top of each other are split further, unless "" is among the names.
-    pixel_size
-        Microns a pixel. Positions that are not in microns already are converted.
-    y_down
-        False if y grows upwards.
-    labels, label_id
-        A second table with the classes, and its id column. `cell_class` then names its column.
-    allow_unmatched
-        Go on even if over half of the cells find no label.
-    markers, negative
-        Positive/negative columns to make classes from, and the class of cells with no marker.
-        A list gives classes such as `CD8+ PD1+`. A mapping to class names takes the first positive.
-    decimal
-        "." or ",", where the numbers leave it open.
-    sheet
-        The sheet of a workbook, or the table of a SpatialData, where there are several.
-    keep
-        Further columns to keep as text, such as one of regions. They are not taken for images,
-        unless their cells lie on top of each other.
+    Args:
+        source: A file, an Upload, a DataFrame, an AnnData, or a SpatialData or its store.
+        x, y, cell_class, image, patient, cell_id: Column names, where the guess fails or is wrong.
+            "" means that there is no such column. Several columns are averaged for a position, and
+            joined for an image or an id. Images that still lie on top of each other are split
+            further, unless "" is among the names.
+        pixel_size: Microns a pixel. Positions that are not in microns already are converted.
+        y_down: False if y grows upwards.
+        labels, label_id: A second table with the classes, and its id column. `cell_class` then
+            names its column.
+        allow_unmatched: Go on even if over half of the cells find no label.
+        markers, negative: Positive/negative columns to make classes from, and the class of cells
+            with no marker. A list gives classes such as `CD8+ PD1+`. A mapping to class names takes
+            the first positive.
+        decimal: "." or ",", where the numbers leave it open.
+        sheet: The sheet of a workbook, or the table of a SpatialData, where there are several.
+        keep: Further columns to keep as text, such as one of regions. They are not taken for
+            images, unless their cells lie on top of each other.
 
-    Returns
-    -------
-    One row a cell, in the file's order: x, y, cell_class (missing where unclassified), and image,
-    patient and cell_id where known. `attrs` has unit, pixel_size, y_down, format, files, columns
-    (the file's name for each role) and notes (what was assumed).
-
-    The index leads back to the source: it is a DataFrame's own, AnnData's obs_names, a feature's
-    place in GeoJSON, or else the row's number from 0, not counting the header and empty rows.
+    Returns:
+        One row a cell, in the file's order, with x, y, cell_class (missing where unclassified), and
+        image, patient and cell_id where known. `attrs` has unit, pixel_size, y_down, format, files,
+        columns (the file's name for each role) and notes (what was assumed). The index leads back
+        to the source. It is a DataFrame's own, AnnData's obs_names, a feature's place in GeoJSON,
+        or else the row's number from 0, not counting the header and empty rows.
     """
     if pixel_size is not None:
         require_positive("pixel_size", pixel_size)
@@ -194,6 +186,7 @@ def read_cells(
     columns |= {
         role: name for role, name in earlier.get("columns", {}).items() if columns.get(role) == role
     }
+    of_classes = class_notes(cells["cell_class"])
     cells.attrs = {
         "unit": unit if pixel_size is None else MICRONS,
         "pixel_size": None if pixel_size is None else float(pixel_size),
@@ -209,9 +202,11 @@ def read_cells(
             *dict.fromkeys(table.notes),  # a table that is loaded twice notes things twice
             *position_notes(roles, found, unit, pixel_size, y_down),
             *notes,
-            *class_notes(cells["cell_class"]),
+            *of_classes,
             *group_notes,
         ],
+        "cells_read": len(cells),
+        "class_notes": of_classes,
     }
     return cells
 

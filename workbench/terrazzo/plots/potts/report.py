@@ -29,7 +29,7 @@ _OF_THE_AREA = " It learns the area's prior, and measures θ within smoothed reg
 def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = None) -> Page:
     smoothing = "The model smooths the cells into one hidden class for each site of a lattice. "
     outlined, about_maps = {}, "" if lack_of_structure(result) else smoothing
-    if has_outline(result) and not lack_of_structure(result):
+    if has_outline(result):
         share = float(aoi(result, cut=cut, fdr=fdr).sum() / result["tissue"].sum())
         outlined = {"Outline": f"{outline_rule(cut, fdr)}, {share:.0%} of the tissue"}
         about_maps += "The outline's value changes neither θ nor the sentences above. "
@@ -39,7 +39,7 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
     for row in slowest(table, _TRACES):
         draws, title = theta_draws(result, row)
         chains += [Trace(label="θ").show(draws, title).figure]
-        chains += [Density(label="θ").show(draws, "Posterior, by chain").figure]
+        chains += [Density(label="θ").show(draws, f"{title}: by chain").figure]
     beside = Beside.of(_cells(result), (result.attrs["spacing_y"], result.attrs["spacing_x"]))
     sections = [
         Section(
@@ -89,7 +89,7 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
 
 
 def _cells(result: xr.Dataset) -> pd.DataFrame:
-    cells = cell_table(result)
+    cells = cell_table(result)[["x", "y", "cell_class"]]
     return cells[~result["cell_outside"].values] if "cell_outside" in result else cells
 
 
