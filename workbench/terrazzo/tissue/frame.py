@@ -94,7 +94,9 @@ def lacking_for_pixels(result: xr.Dataset) -> dict[str, str]:
     return lacking
 
 
-def conversion_to_pixels(result: xr.Dataset, placement: Placement) -> Conversion:
+def conversion_to_pixels(
+    result: xr.Dataset, placement: Placement, *, what: str = "The GeoJSON"
+) -> Conversion:
     """Return the function that takes a result's x and y to its image's pixels.
 
     An option that is needed is asked for, and one that could have no effect is refused.
@@ -116,7 +118,7 @@ def conversion_to_pixels(result: xr.Dataset, placement: Placement) -> Conversion
     if settled & {"origin", "image_height"}:  # either places the image
         settled |= {"origin", "image_height"}
     if requests := [request for name, request in lacking.items() if name not in settled]:
-        raise InputError(" ".join(["The GeoJSON is in the image's pixels.", *requests]))
+        raise InputError(" ".join([f"{what} is in the image's pixels.", *requests]))
 
     step = placement.pixel_size or (frame["pixel_size"] if frame["unit"] == MICRONS else 1.0)
     if placement.magnification is not None:

@@ -89,6 +89,12 @@ def annotation(
     return made
 
 
+def classification(name: str, colour: str) -> GeoJson:
+    """An annotation's property for its class. QuPath would take a colon to start a derived one."""
+    kind = {"name": name.replace(":", ";"), "color": list(bytes.fromhex(colour[1:]))}
+    return {"classification": kind}
+
+
 def collection(features: Iterable[GeoJson]) -> GeoJson:
     return {"type": "FeatureCollection", "features": list(features)}
 
