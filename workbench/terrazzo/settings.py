@@ -108,15 +108,20 @@ class Declared:
         }
 
 
+def _in_full(one: Setting) -> str:
+    choices = ", ".join(f'"{choice}"' for choice in one.choices)
+    return f"{one.help} One of {choices}." if choices else one.help
+
+
 def documented(*declarations: type[Declared]) -> Callable[[Function], Function]:
     """Fill the line `{settings}` of a docstring with the help of those that its function takes."""
-    helps = {name: one.help for each in declarations for name, one in each.declared().items()}
+    helps = {name: _in_full(one) for each in declarations for name, one in each.declared().items()}
 
     def document(function: Function) -> Function:
         if function.__doc__:
             before, _, after = function.__doc__.partition("{settings}")
             indent = before[len(before.rstrip(" ")) :]
-            wrapper = textwrap.TextWrapper(96, indent, indent + "    ")
+            wrapper = textwrap.TextWrapper(96, indent, indent + "    ", break_on_hyphens=False)
             taken = [name for name in inspect.signature(function).parameters if name in helps]
             lines = "\n".join(wrapper.fill(f"{name}: {helps[name]}") for name in taken)
             function.__doc__ = before + lines.lstrip() + after
