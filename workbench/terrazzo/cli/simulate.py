@@ -1,6 +1,6 @@
 """The command that makes cells with a known truth."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, Literal
 
@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     import pandas as pd
 
 _IMAGE, _COHORT = "One image with an area of interest", "A cohort with niches"
+_STUDY = "A cohort with outcomes"
 _TRUTHS = "true_sites.csv", "true_theta.csv", "true_niches.csv", "true_mixes.csv"
+_EFFECT = -4.0  # as in the Cohort page's example
 
 
 @dataclass(frozen=True)
@@ -48,13 +50,34 @@ class Cohort(Declared):
     cells: int | None = setting(None, "In each image; 2,000 by default.", section=_COHORT)
 
 
-@command(Flags(Writing, defaults={"out": Path("terrazzo-simulation")}), Common, Scenario, Cohort)
-def simulate(writing: Writing, common: Common, scenario: Scenario, cohort: Cohort) -> None:
-    """Make an image of cells, or a cohort with niches, and write it with its truth."""
+@dataclass(frozen=True)
+class Study(Declared):
+    patients: int | None = setting(
+        None,
+        "Make this many patients, who live longer the more their stroma and tumour mix.",
+        section=_STUDY,
+    )
+
+
+@command(
+    Flags(Writing, defaults={"out": Path("terrazzo-simulation")}), Common, Scenario, Cohort, Study
+)
+def simulate(
+    writing: Writing, common: Common, scenario: Scenario, cohort: Cohort, study: Study
+) -> None:
+    """Make an image of cells, or a cohort with niches or outcomes, and write it with its truth."""
     from terrazzo.io.tables.write import csv_bytes
 
     options = cohort.changed()
-    if cohort.niches is None:
+    if study.patients is not None:
+        if idle := options | scenario.changed() | replace(common, seed=0).changed():
+            raise InputError(f"{Option(min(idle))} has no effect with {Option('patients')}.")
+        cells, patients = tz.cohort.simulate(
+            patients=study.patients, effect=_EFFECT, seed=common.seed
+        )
+        tables = {"cells.csv": cells, "patients.csv": patients}
+        then = "cohort {} --patients {} --time days --event died"
+    elif cohort.niches is None:
         if options:
             raise InputError(f"{Option(min(options))} is for a cohort. Give {Option('niches')}.")
         tables = _image(vars(scenario) | {"classes": 3} | common.changed())
@@ -75,7 +98,8 @@ def simulate(writing: Writing, common: Common, scenario: Scenario, cohort: Cohor
         )
     folder.write_bytes({name: csv_bytes(table) for name, table in tables.items()})
     console.print(f"Wrote {len(tables['cells.csv']):,} cells and their truth. To fit them:")
-    console.print(f"  terrazzo {then.format(folder.path / 'cells.csv')}", soft_wrap=True)
+    paths = folder.path / "cells.csv", folder.path / "patients.csv"
+    console.print(f"  terrazzo {then.format(*paths)}", soft_wrap=True)
 
 
 def _image(options: dict[str, Any]) -> dict[str, "pd.DataFrame"]:
