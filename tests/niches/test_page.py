@@ -72,6 +72,22 @@ def test_the_offered_python_repeats_a_run_with_all_its_edits(page, tmp_path, mon
     np.testing.assert_allclose(names["labels"]["edge_distance"], shown["edge_distance"], atol=0.01)
 
 
+def test_an_edit_keeps_the_niches_and_lengths_that_it_does_not_touch(page):
+    cells = bands(size=600).assign(tag=lambda own: [f"c{n}" for n in own.index], case="one")
+    page.data.take(as_upload(cells))
+    page.run()
+    rename(page, page.wait()["niche"].values[0], "tumour")
+    page.data.controls["cell_id"].value = "tag"
+    assert "tumour" in page.wait()["niche"]
+    assert table(page, "cell_niches.csv")["cell_id"].equals(cells["tag"])
+    assert "reading={'cell_id': 'tag'}" in page.keep.code
+
+    page.settings.controls["spacing"].value = 5
+    page.data.controls["image"].value = "case"
+    assert page.wait() is None
+    assert (page.error, page.settings.controls["spacing"].value) == ("", 5)
+
+
 def test_a_run_is_drawn_as_it_goes_and_continues_after_stop(page, monkeypatch):
     step, unbroken = NichesJob.step, tz.niches.fit(bands(size=600), k=3, progress=False)
     first = []

@@ -15,7 +15,7 @@ from terrazzo.apps.widgets.entries import Column, Companion
 from terrazzo.apps.widgets.files import Files, WithFiles
 from terrazzo.apps.widgets.merges import Recode
 from terrazzo.apps.widgets.slot import Add, Slot
-from terrazzo.apps.widgets.surveys import surveyed
+from terrazzo.apps.widgets.surveys import owners, same_cells, surveyed
 from terrazzo.apps.widgets.text import hint
 from terrazzo.apps.widgets.uploads import FileChooser, UploadButton
 from terrazzo.tissue.sources import CohortSource, Image, Source
@@ -45,6 +45,12 @@ class Cells(WithFiles):
 
     def uses(self, example: str) -> bool:
         return self.used is not None and self.used.code == _EXAMPLES[example][1]
+
+    def fits_as(self, old: "Cells") -> bool:
+        """Whether it gives the same niches. They are judged by how they recur among patients."""
+        if not (self.used and self.used.is_from(old.used) and self.survey and old.survey):
+            return False
+        return same_cells(old.survey, self.survey) and owners(old.survey) == owners(self.survey)
 
 
 def start_options(files: Files) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """Find the niches that images share, watch them settle, and explore them."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -15,8 +16,9 @@ from terrazzo.apps.niches.explore import Explore, Shown
 from terrazzo.apps.niches.views import Drawing, Views, drawing, live_sheet
 from terrazzo.apps.widgets import columns
 from terrazzo.apps.widgets.controls import column
-from terrazzo.apps.widgets.files import by_name
+from terrazzo.apps.widgets.files import Files, by_name
 from terrazzo.apps.widgets.settings import SettingsForm
+from terrazzo.apps.widgets.surveys import stretch_of
 from terrazzo.apps.widgets.text import heading
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
@@ -63,16 +65,15 @@ class NichesPage(MethodPage):
             raise InputError("A saved result is shown. Choose or upload cells to fit.")
         settings = self.settings.read().changed()
         self.shown.put(Shown().remarking(*now.unused))
-        self._read_with = options = data.start_options(files)
-        self._source = partial(Source, files.source, options.get("reading", {}))
-        start = partial(niches.start, files.source, progress=False, **options, **settings)
+        self._read_as(files)
+        start = partial(niches.start, files.source, progress=False, **self._read_with, **settings)
         given = "# cells are those that the page was given."
         return Plan(start, given if files.code == data.GIVEN else f"cells = {files.code}")
 
     def digest(self, result: xr.Dataset) -> Sheet | Drawing:
         if result.attrs["status"] == "running":
             return live_sheet(result)
-        return drawing(keeping_ids(result, self._source()) if has_unread_ids(result) else result)
+        return drawing(self._with_ids(result))
 
     def digest_saved(self, result: xr.Dataset) -> Drawing:
         return drawing(result)
@@ -95,7 +96,7 @@ class NichesPage(MethodPage):
         return {"download": True, "margin": self.shown.value.margin, "geometry": Geometry(result)}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
-        now, lines = self.shown.value, ['found = tz.load("result.nc")  # the file that was opened']
+        now, lines = self.shown.value, [f"found = {self.loading}"]
         if inputs is not None:
             options = Settings.among(settings_of(result)).changed() | by_name(self._read_with)
             options["reading"] = by_name(options.get("reading", {})) or None
@@ -106,19 +107,45 @@ class NichesPage(MethodPage):
             lines.append(f'labels["edge_distance"] = {distance}')
         return "\n".join(lines)
 
+    def _read_as(self, files: Files) -> None:
+        self._read_with = options = data.start_options(files)
+        self._source = partial(Source, files.source, options.get("reading", {}))
+
+    def _with_ids(self, found: xr.Dataset) -> xr.Dataset:
+        return keeping_ids(found, self._source()) if has_unread_ids(found) else found
+
     def _follow_cells(self, old: Cells, new: Cells) -> None:
         if new.survey is old.survey:
             return
-        spacing = self.settings.controls["spacing"]
-        before, after = (now.first.cells if now.first else None for now in (old, new))
-        said: list[str] = []
-        if isinstance(spacing.value, int | float) and before is not None and after is not None:
-            stretch = columns.stretch_between(before, after)
+        if self.shown.value.found is not None and not self.runner.active and new.fits_as(old):
+            self._keep_niches(new)
+            return
+        spacing, said = self.settings.controls["spacing"], list[str]()
+        if isinstance(spacing.value, int | float) and old.used and old.first:
+            assert new.used is not None
+            assert new.first is not None
+            stretch = stretch_of(old.used, old.first, new.used, new.first)
             spacing.value, said = columns.carried_length(spacing.value, stretch, spacing.label)
         self.clear()
         self.shown.put(Shown().remarking(*self.remarks, *said))
         self._fitting.visible = True
         self._preview(new)
+
+    def _keep_niches(self, now: Cells) -> None:
+        """Only the columns that the result names, and its cells' ids, may have changed."""
+        assert now.used is not None
+        assert now.survey is not None
+        self._read_as(now.used)
+        self.runner.rest(self.result)  # a stopped run would go on with the earlier reading
+        names, remarks = now.survey.input_names, self.remarks
+
+        def read_again(old: Shown) -> Shown:
+            if old.found is None:
+                return old
+            found = old.found.drop_vars("cell_ids", errors="ignore").assign_attrs(names)
+            return replace(old, found=self._with_ids(found)).remarking(*remarks)
+
+        self.shown.edit(read_again)
 
     def _preview(self, now: Cells) -> None:
         assert now.survey is not None

@@ -149,7 +149,7 @@ class Slot(Generic[Held]):
             f"{source.name} went with {used.name}. Upload it again if it holds for the new data."
             for source in used.pick(sorted(companions)).values()
         ]
-        gone = [] if new.options is used.options else used.options
+        gone = [name for name in used.options if name not in new.options]
         if chosen := [f"“{self.labels[name]}”" for name in gone if name not in companions]:
             remarks.append(f"What was set for {used.name} went with it: {', '.join(chosen)}.")
         return remarks

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from terrazzo.apps.frame.record import UnfinishedError
-from terrazzo.apps.widgets.columns import class_counts
+from terrazzo.apps.widgets.columns import class_counts, stretch_between
 from terrazzo.apps.widgets.files import Files, WithFiles
 from terrazzo.apps.widgets.merges import surviving
 from terrazzo.errors import InputError
@@ -53,3 +53,23 @@ def surveyed(old: WithFiles, slot: str, files: Files, source: Source) -> Surveye
         raise UnfinishedError(error.template, waiting) from error
     guesses = json.loads(found.input_names.get("input_columns", "{}"))
     return Surveyed(replace(files, classes=classes, guesses=guesses), found, first[0], remarks)
+
+
+def same_cells(old: Survey, new: Survey) -> bool:
+    """Whether a fit of one would be a fit of the other, but for who the images belong to."""
+    before, now = ([(e.name, e.digest, e.fault) for e in one.entries] for one in (old, new))
+    return before == now
+
+
+def owners(found: Survey) -> list[tuple[str, str]]:
+    return [(entry.patient, entry.slide) for entry in found.entries]
+
+
+def stretch_of(old: Files, old_first: Image, new: Files, new_first: Image) -> float | None:
+    """The factor by which an edit grew the positions, or None if they are other positions."""
+    placing = "x", "y", "pixel_size", "decimal", "sheet"
+    if new.is_from(old) and old.pick(placing) == new.pick(placing):
+        return 1.0  # though the first image may now be another
+    assert old_first.cells is not None
+    assert new_first.cells is not None
+    return stretch_between(old_first.cells, new_first.cells)
