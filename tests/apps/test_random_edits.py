@@ -146,7 +146,10 @@ def test_the_cohort(seed):
         assert (joined and joined.source) is named_in(page.patients.about, patients)
         if joined is not None:
             assert joined.options == shown_options(table, [])
-            assert (outcome_options(joined) or {}).items() <= joined.options.items()
+            pair = [joined.options.get(side) for side in ("class_a", "class_b")]
+            assert (outcome_options(joined) or {}).items() <= (
+                joined.options | {"pair": pair}
+            ).items()
 
     actions = [
         lambda draw: cells.take(draw.choice(TABLES)),

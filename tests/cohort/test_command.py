@@ -78,7 +78,7 @@ def test_a_killed_command_loses_nothing_and_changes_nothing(files, small_study):
     assert "outcomes that this run would drop" in terrazzo(*arguments).err
     assert "update survival.csv, groups.csv" in terrazzo(*arguments, "--overwrite").err
     assert "time" in tz.load(out / "result.nc")
-    for name in ("survival.csv", "groups.csv", "group_curves.csv"):
+    for name in ("survival.csv", "groups.csv", "group_curves.csv", "pair_curves.csv"):
         (out / name).unlink()
     assert terrazzo(*arguments, "--overwrite").code == 0
     assert saved_fits(out) == before

@@ -1,5 +1,6 @@
 """A result's methods paragraph. Each method writes its sentences in `terrazzo.METHOD.account`."""
 
+from collections.abc import Sequence
 from importlib import import_module
 
 import xarray as xr
@@ -47,12 +48,12 @@ def methods(result: xr.Dataset) -> str:
     return "\n".join([text, "", *references]).strip()
 
 
-def paragraph(result: xr.Dataset) -> tuple[str, list[str]]:
-    """The text of `methods`, and its references."""
+def paragraph(result: xr.Dataset, account: Sequence[str] = ()) -> tuple[str, list[str]]:
+    """The text of `methods`, and its references. Give the method's `account` if it is at hand."""
     require_method(result)
     if (method := result.attrs["method"]) not in methods_with_outputs():
         raise InputError(f"There is no methods paragraph for a {method} result.")
-    sentences: list[str] = import_module(f"terrazzo.{method}.account").account(result)
+    sentences = list(account or import_module(f"terrazzo.{method}.account").account(result))
     if result.attrs["status"] in ("running", "stopped"):
         sentences.append("The run had not come to its end, so its results are provisional.")
     version, seed = result.attrs["software_version"], result.attrs["seed"]

@@ -8,7 +8,7 @@ import typer
 
 import terrazzo as tz
 from terrazzo.cli.cells import PLACING, Recoding
-from terrazzo.cli.command import INTERRUPTED, Flags, command
+from terrazzo.cli.command import INTERRUPTED, Flags, as_flag, command
 from terrazzo.cli.folder import ON_FAILURE, Folder, Running, outline_request
 from terrazzo.cli.printing import console, print_notes
 from terrazzo.cli.study_folder import check_folder
@@ -36,6 +36,9 @@ class Arguments(Declared):
     export_aoi: bool = setting(False, "Write each image's GeoJSON and cell table too.")
     scheduler: str | None = setting(None, "A Dask scheduler to run on.")
     patients: Path | None = patients_setting(None, "A table with one row a patient.")
+    patient_groups: int | None = patients_setting(
+        None, "Cluster the patients into this many groups by their θ.", within=(2, 20)
+    )
     images: Path | None = reading_setting(None, "A table of each image's patient and slide.")
     slide: str | None = reading_setting(None, "The column of slides.")
 
@@ -61,6 +64,7 @@ def cohort(
     """Measure many images, and test them against groups or survival. Run it again to resume."""
     from terrazzo.cohort.exports import AOI, write_aoi
     from terrazzo.cohort.outcomes import join_outcomes
+    from terrazzo.cohort.patient_groups import with_blank_groups
 
     settings = replace(settings, recode=recoding.mapping)
     _refuse_strays(arguments, outcomes, placing, settings)
@@ -68,9 +72,9 @@ def cohort(
     folder, patients = Folder(running), arguments.patients
 
     def joined(study: "xr.Dataset") -> "xr.Dataset":
-        if patients is None and not outcomes.group:
-            return study
-        return join_outcomes(study, patients, outcomes, images=arguments.images)
+        if patients is not None or outcomes.group:
+            study = join_outcomes(study, patients, outcomes, images=arguments.images)
+        return with_blank_groups(study) if arguments.patient_groups else study
 
     def check(planned: "xr.Dataset") -> None:
         check_folder(folder, planned := joined(planned), export_aoi=arguments.export_aoi)
@@ -113,6 +117,8 @@ def cohort(
             f"The finished result in {folder.path} is left as it was. Run this again to resume."
         )
         raise typer.Exit(INTERRUPTED)
+    if arguments.patient_groups and not stopped:
+        study = _grouped(study, arguments.patient_groups)
 
     def make_aoi(path: Path) -> None:
         placed, unit = placing.changed(), study.attrs["unit"]
@@ -146,8 +152,9 @@ def _refuse_strays(
             require_roles(outcomes)
         except InputError as error:
             raise error.renamed(**_OUTCOMES.renamed) from None
-    if arguments.export_aoi and "theta" not in settings.chosen:
-        raise InputError(f"{Option('export_aoi')} needs {Option('measures', 'theta')}.")
+    for name in "export_aoi", "patient_groups":
+        if getattr(arguments, name) and "theta" not in settings.chosen:
+            raise InputError(f"{Option(name)} needs {Option('measures', 'theta')}.")
     if arguments.export_aoi and settings.regions == 1:
         raise InputError(f"{Option('export_aoi')} needs {Option('regions', 2)}.")
     if placing.changed() and not arguments.export_aoi:
@@ -155,6 +162,16 @@ def _refuse_strays(
             f"{Option(min(placing.changed()))} places the GeoJSON, which needs "
             f"{Option('export_aoi')}."
         ).renamed(**PLACING.renamed)
+
+
+def _grouped(study: "xr.Dataset", count: int) -> "xr.Dataset":
+    """Only the fits tell whether the patients can be grouped, and the rest is worth having."""
+    try:
+        return tz.cohort.add_patient_groups(study, count, seed=study.attrs["seed"])
+    except InputError as error:
+        why = error.renamed(k="patient_groups").worded(as_flag)
+        print_notes([f"The patients are not grouped. {why}"])
+        return study
 
 
 def _deliver(

@@ -12,6 +12,7 @@ from .outcomes import (
     survival,
 )
 from .parts import result_of
+from .patient_groups import add_patient_groups
 from .simulation import SimulatedCohort, simulate
 from .summaries import notes, summary
 from .wide_tables import image_table, patient_table
@@ -22,6 +23,7 @@ __all__ = [
     "SimulatedCohort",
     "UnmatchedWarning",
     "add_outcomes",
+    "add_patient_groups",
     "compare",
     "describe",
     "distance_curves",

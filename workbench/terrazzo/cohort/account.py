@@ -4,9 +4,10 @@ import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort import parts
-from terrazzo.cohort.comparisons import compare, hazards
 from terrazzo.cohort.feature_tables import MIN_CELLS, OF_PAIRS, measures_of
 from terrazzo.cohort.findings import in_words
+from terrazzo.cohort.overview import Tests, tests_of
+from terrazzo.cohort.patient_groups import group_count
 from terrazzo.cohort.summaries import events_read, measured, theta_spacing
 from terrazzo.cohort.units import design_of, units_of
 from terrazzo.errors import counted
@@ -21,7 +22,8 @@ from terrazzo.scan.settings import LEVEL
 from terrazzo.tissue.inventory import census
 
 
-def account(study: xr.Dataset) -> list[str]:
+def account(study: xr.Dataset, tests: Tests | None = None) -> list[str]:
+    """`tests` are the study's, if they have been run."""
     settings, sentences = settings_of(study), [census(study, measured(study))]
     if settings.get("fields"):
         sentences.append(
@@ -33,7 +35,8 @@ def account(study: xr.Dataset) -> list[str]:
             for old, new in recoded.items()
         ]
         sentences.append(f"Of the classes, {in_words(changes)}.")
-    return [*sentences, *_measures(study), *_tests(study)]
+    tests = tests_of(study) if tests is None else tests
+    return [*sentences, *_measures(study), *_tests(study, tests), *_patient_groups(study)]
 
 
 def _measures(study: xr.Dataset) -> list[str]:
@@ -63,8 +66,8 @@ def _measures(study: xr.Dataset) -> list[str]:
     return sentences
 
 
-def _tests(study: xr.Dataset) -> list[str]:
-    if not {"group", "time"} & set(study):
+def _tests(study: xr.Dataset, tests: Tests) -> list[str]:
+    if not tests:
         return []
     settings, measures = settings_of(study), set(measures_of(study))
     sentences = ["The patient was the unit of analysis."]
@@ -77,10 +80,10 @@ def _tests(study: xr.Dataset) -> list[str]:
         ]
         sentences.append(
             f"Patients were compared by {settings['group']} ({'; '.join(sizes)}), in "
-            f"{_counted_tests(compare(study))}."
+            f"{_counted_tests(tests['groups'])}."
         )
     if "time" in study:
-        table = hazards(study)
+        table = tests["survival"]
         penalised = " Where events were few, the likelihood was penalised (Firth, 1993)."
         sentences.append(
             f"Survival, with {events_text(*events_read(study))}, was regressed on each feature "
@@ -103,6 +106,19 @@ def _tests(study: xr.Dataset) -> list[str]:
         *sentences,
         "The false discovery rate was controlled within each measure (Benjamini and Hochberg, "
         "1995), and q < 0.05 was taken as a finding.",
+    ]
+
+
+def _patient_groups(study: xr.Dataset) -> list[str]:
+    if not (count := group_count(study)):
+        return []
+    survival = " Their survival was compared by a log-rank test, with no correction."
+    return [
+        "Patients were clustered by their θ, blind to outcomes and with their images as "
+        "replicates, with an infinite Gaussian mixture (Medvedovic et al., 2004). They were put in "
+        f"{counted(count, 'group')}, a number chosen by the analyst."
+        + survival
+        * ("time" in study and count > 1)
     ]
 
 

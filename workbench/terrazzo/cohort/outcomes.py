@@ -13,6 +13,7 @@ import xarray as xr
 from terrazzo.cohort.feature_tables import named_pair
 from terrazzo.cohort.measures import as_study
 from terrazzo.cohort.outcome_settings import OutcomeSettings
+from terrazzo.cohort.patient_groups import PATIENT_GROUP
 from terrazzo.cohort.summaries import find_region
 from terrazzo.errors import InputError, Option
 from terrazzo.io.content import file_names
@@ -103,7 +104,7 @@ def join_outcomes(
     """Do what `add_outcomes` does, from either table or both. Callers that show the notes need no
     warning.
     """
-    study = without_outcomes(as_study(study))
+    study = without_outcomes(given := as_study(study))
     settings = replace(
         settings,
         covariates=list(dict.fromkeys(settings.covariates)),
@@ -119,6 +120,8 @@ def join_outcomes(
     if list(joined.owners) != list(before := study["image_patient"].values):
         study = _with_patients(study, joined.owners.tolist())
         study[_STAND_INS] = "image", before.astype(object)
+    if PATIENT_GROUP in given and given["image_patient"].equals(study["image_patient"]):
+        study[PATIENT_GROUP] = given[PATIENT_GROUP]
     joined.by_patient = joined.by_patient.reindex(study["patient"].values)
     if settings.time:
         for name in _FOLLOW_UP:
@@ -145,6 +148,7 @@ def imaged_table(study: xr.Dataset) -> pd.DataFrame:
 
 
 def _with_patients(study: xr.Dataset, owners: list[str]) -> xr.Dataset:
+    study = study.drop_vars(PATIENT_GROUP, errors="ignore")  # it was of other patients
     return study.assign_coords(image_patient=("image", owners), patient=sorted(set(owners) - {""}))
 
 

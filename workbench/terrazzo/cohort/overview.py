@@ -14,7 +14,7 @@ from terrazzo.cohort.feature_tables import OF_PAIRS, is_pair, measured, measures
 from terrazzo.cohort.summaries import find_region
 from terrazzo.cohort.text_tables import ranked
 from terrazzo.cohort.units import Units, units_of
-from terrazzo.errors import require_choice
+from terrazzo.errors import InputError, require_choice
 from terrazzo.io.results import settings_of
 from terrazzo_kernels.arrays import Doubles
 
@@ -29,6 +29,10 @@ class Shown(NamedTuple):
     measure: str | None = None
     region: str = "whole"  # of θ
     against: str | None = None  # "groups", "survival" or "median"
+
+    @property
+    def is_of_one_class(self) -> bool:
+        return self.pair is not None and self.pair[0] == self.pair[1]
 
 
 def tests_of(study: xr.Dataset) -> dict[str, pd.DataFrame]:
@@ -54,7 +58,13 @@ def checked(study: xr.Dataset, show: Mapping[str, Any]) -> Shown:
         parts.require(study, "theta" if wanted.measure == "theta" else "neighbours")
     if wanted.against is not None:
         require_choice("against", wanted.against, ("groups", "survival", MEDIAN))
-    return wanted._replace(pair=None if wanted.pair is None else named_pair(study, wanted.pair))
+    if wanted.region != "whole" and wanted.measure not in (None, "theta"):
+        raise InputError(f"Only θ has regions, so {wanted.measure} has no {wanted.region!r}.")
+    wanted = wanted._replace(pair=None if wanted.pair is None else named_pair(study, wanted.pair))
+    of_theta = wanted.measure == "theta" or wanted.region != "whole"
+    if wanted.is_of_one_class and (of_theta or not parts.has(study, "neighbours")):
+        raise InputError("θ is of two different classes. Only neighbours pair a class with itself.")
+    return wanted
 
 
 def settled(study: xr.Dataset, tests: Tests, wanted: Shown) -> Shown | None:

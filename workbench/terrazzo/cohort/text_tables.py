@@ -1,6 +1,6 @@
 """A cohort's tables as text for people, in a report or a terminal."""
 
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -144,9 +144,11 @@ def interaction_text(study: xr.Dataset, measure: str | None = None) -> pd.DataFr
     return pd.DataFrame(rows, columns=[first, middle, "Middle half", "Patients"])
 
 
-def spread_table(study: xr.Dataset, measure: str) -> pd.DataFrame:
+def spread_table(
+    study: xr.Dataset, measure: str, regions: Sequence[str] = ("whole",)
+) -> pd.DataFrame:
     """The features that some patient has, with their quartiles: low, median and high."""
-    found = measured(study, measure, units_of(study, "patient"), ["whole"])
+    found = measured(study, measure, units_of(study, "patient"), regions)
     values = pd.DataFrame(found.values.T)
     low, median, high = values.quantile([0.25, 0.5, 0.75]).to_numpy()
     table = found.names.assign(measure=measure, low=low, median=median, high=high)

@@ -3,10 +3,10 @@
 import xarray as xr
 
 from terrazzo.cohort import parts
-from terrazzo.cohort.comparisons import compare, hazards
 from terrazzo.cohort.feature_tables import measures_of
 from terrazzo.cohort.findings import group_findings, in_words, survival_findings
 from terrazzo.cohort.measures import as_study
+from terrazzo.cohort.overview import Tests, tests_of
 from terrazzo.cohort.summaries import events_read, measured, theta_spacing
 from terrazzo.cohort.text_tables import MEASURE_NAMES as MEASURE_NAMES
 from terrazzo.cohort.text_tables import feature_text as feature_text
@@ -62,15 +62,20 @@ def describe(study: xr.Dataset) -> list[str]:
         study: A cohort's result, or a neighbours or a niches result.
     """
     study = as_study(study)
-    sentences, settings = [], settings_of(study)
+    return findings(study, tests_of(study))
+
+
+def findings(study: xr.Dataset, tests: Tests) -> list[str]:
+    """Do what `describe` does, with tests that have been run."""
+    said, settings = [], settings_of(study)
     if "group" in study:
         design = design_of(study, units_of(study, "group"))
-        sentences += group_findings(compare(study), settings["group"], design)
+        said += group_findings(tests["groups"], settings["group"], design)
     if "time" in study:
-        sentences += [*survival_findings(hazards(study)), events_sentence(study)]
-    if sentences and settings["covariates"]:
-        sentences[-1] += f" The tests are adjusted for {in_words(settings['covariates'])}."
-    return [*(sentences or _typical(study)), *hot_spot_sentences(study), *_caveats(study)]
+        said += [*survival_findings(tests["survival"]), events_sentence(study)]
+    if said and settings["covariates"]:
+        said[-1] += f" The tests are adjusted for {in_words(settings['covariates'])}."
+    return [*(said or _typical(study)), *hot_spot_sentences(study), *_caveats(study)]
 
 
 def events_sentence(study: xr.Dataset) -> str:

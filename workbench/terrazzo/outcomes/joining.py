@@ -70,7 +70,7 @@ def _named(settings: Settings) -> list[str]:
 
 
 def require_roles(settings: Settings) -> None:
-    """Check all that needs no table: that the columns make an outcome, each in a role of its own."""
+    """Check what needs no table: that the columns make an outcome, each in a role of its own."""
     time, event = settings.time, settings.event
     if bool(time) != bool(event) or not (time or settings.group):
         raise InputError(

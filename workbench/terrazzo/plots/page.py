@@ -44,6 +44,7 @@ class Page:
     findings: Sequence[str]
     sections: Sequence[Section]
     source: str  # of the method
+    account: Sequence[str] = ()  # for its methods paragraph, if that would be slow to make anew
 
 
 def numeric_columns(table: pd.DataFrame) -> list[bool]:
@@ -74,7 +75,7 @@ def render(page: Page, result: xr.Dataset) -> str:
         reassuring=is_reassuring(result),
         columns=_in_words(json.loads(result.attrs.get("input_columns", "{}"))),
         settings=_in_words(settings_of(result)),
-        methods=paragraph(result),
+        methods=paragraph(result, page.account),
         library=library.js_raw,  # not its js_files, to which Panel adds one of its own
         script=script,
         placeholder=dict(zip((plot.id for plot in figures), placeholders, strict=True)),
@@ -98,6 +99,8 @@ def _in_words(options: Mapping[str, Any]) -> dict[str, str]:
 def _value_text(value: object) -> str:
     if isinstance(value, bool):
         return "yes" if value else "no"
+    if isinstance(value, float) and not value.is_integer():
+        return f"{value:.6g}"  # the result has every digit
     if isinstance(value, dict):
         value = [f"{old} → {_value_text(new) or 'none'}" for old, new in value.items()]
     return ", ".join(map(_value_text, value)) if isinstance(value, list) else as_text(value)

@@ -9,12 +9,12 @@ import xarray as xr
 
 from terrazzo.apps.frame.tasks import Message
 from terrazzo.apps.widgets.files import Files, WithFiles
-from terrazzo.apps.widgets.surveys import surveyed
+from terrazzo.apps.widgets.surveys import owners, same_cells, surveyed
 from terrazzo.cohort import parts
 from terrazzo.cohort.outcomes import without_outcomes
 from terrazzo.io.tables.table import TableSource
 from terrazzo.tissue.inventory import input_hash
-from terrazzo.tissue.sources import CohortSource, Source
+from terrazzo.tissue.sources import CohortSource, Image, Source
 from terrazzo.tissue.survey import Survey
 
 CELLS, PATIENTS = "cells", "patients"  # the slots
@@ -28,6 +28,7 @@ class Choice(WithFiles):
     given: CohortSource | None = None
     saved: Mapping[str, Any] | None = None  # the result's settings
     survey: Survey | None = None  # of the files
+    first: Image | None = None  # of the files, to tell how an edit moved the cells
     example_patients: Files | None = None
     fault: Message = ""  # what the patients' options must still settle
 
@@ -62,8 +63,8 @@ def with_cells(old: Choice, files: Files) -> Choice:
     source = Source(files.source, reading, slide=options.get("slide"))
     seen = surveyed(old, CELLS, files, source)
     new = old if files.is_from(old.files.get(CELLS)) else _for_other_cells(old)
-    new = replace(new.using(CELLS, seen.files), given=None, saved=None, survey=seen.survey)
-    return new.remarking(*seen.remarks)
+    new = replace(new.using(CELLS, seen.files), given=None, saved=None)
+    return replace(new, survey=seen.survey, first=seen.first).remarking(*seen.remarks)
 
 
 def _for_other_cells(old: Choice) -> Choice:
@@ -82,13 +83,9 @@ def _for_other_cells(old: Choice) -> Choice:
 
 def relabelled(study: xr.Dataset | None, old: Survey | None, new: Survey) -> xr.Dataset | None:
     """Keep a study of the `old` survey, if the new has the same cells under other patients."""
-
-    def measured(found: Survey) -> list[tuple[str, str, str]]:
-        return [(entry.name, entry.digest, entry.fault) for entry in found.entries]
-
-    if study is None or old is None or measured(old) != measured(new):
+    if study is None or old is None or not same_cells(old, new):
         return None
-    before, now = ([(one.patient, one.slide) for one in found.entries] for found in (old, new))
+    before, now = owners(old), owners(new)
     patients, slides = map(list, zip(*now, strict=True))
     study = without_outcomes(study).assign_attrs(new.input_names)
     if before == now:

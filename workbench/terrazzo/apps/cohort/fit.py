@@ -3,11 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
+import numpy as np
+
+from terrazzo.apps.widgets.columns import carried_length
 from terrazzo.apps.widgets.controls import Number, checkbox, column, many, offer, select, text_entry
 from terrazzo.apps.widgets.entries import NONE
 from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import heading, hint
 from terrazzo.cohort.settings import Settings
+from terrazzo.errors import InputError
 from terrazzo.neighbours.settings import parse_radius
 
 QUICK = {"iterations": 300, "chains": 2}
@@ -57,6 +61,19 @@ class FitControls:
         """Those that can be scanned for hot spots."""
         kept = [name for name in self.hot_spots.value if name in classes]
         self.hot_spots.param.update(options=list(classes), value=kept, visible=bool(classes))
+
+    def carry_lengths(self, stretch: float | None) -> list[str]:
+        """Keep typed lengths the same on the tissue, and say what became of them."""
+        spacing, said = self._settings.controls["spacing"], list[str]()
+        if isinstance(spacing.value, int | float):
+            spacing.value, said = carried_length(spacing.value, stretch, spacing.label)
+        try:
+            radii = np.atleast_1d(parse_radius(self.radius.value)).tolist()
+        except InputError:  # Run will say so
+            return said
+        carried = [carried_length(radius, stretch, self.radius.label) for radius in radii]
+        self.radius.value = ", ".join(f"{new:g}" for new, _ in carried if new is not None)
+        return [*said, *(remark for _, remarks in carried for remark in remarks)]
 
     def read(self) -> Settings:
         chosen = ["shares", *(name for name, box in self.measures.items() if box.value)]

@@ -10,14 +10,13 @@ import xarray as xr
 
 from terrazzo import mixture
 from terrazzo.apps.frame.tasks import Tasks
-from terrazzo.apps.widgets.controls import button, column, plot, row
+from terrazzo.apps.widgets.controls import button, column, grid, plot, row
 from terrazzo.apps.widgets.downloads import Download
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.cohort import parts
-from terrazzo.io.results import notes
+from terrazzo.cohort.patient_groups import group_count, with_clusters
 from terrazzo.io.tables.write import csv_bytes
-from terrazzo.mixture.outputs import with_groups
-from terrazzo.plots.cohort.outcomes import kaplan_meier
+from terrazzo.plots.cohort.report import patient_group_sections
 from terrazzo.plots.mixture import expression
 
 _MOST_GROUPS = 8
@@ -31,12 +30,11 @@ _ABOUT = (
 class PatientGroups(pn.viewable.Viewer):
     """Call `show` with each study that the hosting page shows, and with None when it has none.
 
-    `on_groups` is given each table of groups, to keep.
+    `on_groups` is given the study with each grouping, to keep. A study keeps its groups, but not
+    the clustering behind them, which is `result`.
     """
 
-    def __init__(
-        self, tasks: Tasks, on_groups: Callable[[pd.DataFrame], object] = lambda _: None
-    ) -> None:
+    def __init__(self, tasks: Tasks, on_groups: Callable[[xr.Dataset], object]) -> None:
         super().__init__()
         self._tasks, self._on_groups = tasks, on_groups
         self._study: xr.Dataset | None = None
@@ -47,16 +45,12 @@ class PatientGroups(pn.viewable.Viewer):
             label="Groups", start=1, end=2, value=1, size="small", width=240
         )
         self.groups.param.watch(lambda _: self._draw(), "value")
-        save = Download(tasks, "patient_groups.csv", lambda: csv_bytes(self.table), align="center")
-        self._findings, self._verdict = Text(), Text()
-        self._profiles, self._survival = plot(), plot()
-        self._found = column(
-            row(self.groups, save),
-            row(self._profiles, self._survival),
-            self._findings,
-            self._verdict,
-            visible=False,
+        save = Download(
+            tasks, "patient_clusters.csv", lambda: csv_bytes(self.table), align="center"
         )
+        self._choosing = row(self.groups, save, visible=False)
+        self._plots, self._members = column(), Text()
+        self._findings, self._verdict = Text(), Text()
 
     def show(self, study: xr.Dataset | None) -> None:
         """New outcomes for the same fits keep the groups."""
@@ -68,42 +62,47 @@ class PatientGroups(pn.viewable.Viewer):
 
     def group(self) -> None:
         """Press the button."""
+        if (study := self._study) is None:
+            return
 
         def adopt(result: xr.Dataset) -> None:
-            if self._study is None or not self._study["theta"].equals(theta):
+            if self._study is None or not self._study["theta"].equals(study["theta"]):
                 return
-            self.result = None  # so that moving the slider draws nothing yet
+            self.result = None  # so that moving the slider keeps nothing yet
             most = min(_MOST_GROUPS, result.sizes["gene"])
-            self.groups.param.update(
-                end=most, value=min(max(int(result["cluster"].max()), 2), most)
-            )
+            count = group_count(study) or max(int(result["cluster"].max()), 2)
+            self.groups.param.update(end=most, value=min(count, most))
             self.result = result
             self._draw()
 
-        if self._study is not None:
-            theta = self._study["theta"]
-            work = partial(mixture.group_patients, self._study, progress=False)
-            self._tasks.submit("Grouping the patients", work, adopt)
+        work = partial(mixture.group_patients, study, seed=study.attrs["seed"], progress=False)
+        self._tasks.submit("Grouping the patients", work, adopt)
 
     def _draw(self) -> None:
-        study, result, k = self._study, self.result, self.groups.value
-        self._found.visible, self._start.visible = result is not None, result is None
-        if study is None or result is None:
+        study, result, k, figures = self._study, self.result, self.groups.value, []
+        self._choosing.visible, self._start.visible = result is not None, result is None
+        self._verdict.say()
+        if study is not None and result is not None:
+            self.table = mixture.patient_groups(study, result, k)
+            self._on_groups(study := with_clusters(study, result, k))
+            figures.append(expression(result, k, height=260))
+            # One that is not good stays with the groups, among their findings.
+            self._verdict.say(result.attrs["verdict"] * result.attrs["converged"], look="good")
+        sections = [] if study is None else patient_group_sections(study)
+        self._start.label = "Group the patients" + " again" * bool(sections)
+        if not sections:
+            self._plots.objects = []
+            self._members.say()
+            self._findings.say("This needs a run with θ." * self._start.disabled)
             return
-        self.table = mixture.patient_groups(study, result, k)
-        self._on_groups(self.table)
-        self._profiles.object = expression(result, k, height=260)
-        followed = "time" in self.table and self.table[["time", "event"]].notna().all(axis=1).any()
-        self._survival.object = (
-            kaplan_meier(self.table, title="Survival by group", height=260) if followed else None
-        )
-        advice = (
-            [] if followed else ["Give the patients a time and an event to see their survival."]
-        )
-        self._findings.say(*mixture.describe(with_groups(result, k)), *notes(result), *advice)
-        self._verdict.say(
-            result.attrs["verdict"], look="good" if result.attrs["converged"] else "doubt"
-        )
+        (section,) = sections
+        assert section.table is not None
+        figures += section.figures
+        self._plots.objects = [grid(*map(plot, figures), least=440)] if figures else []
+        self._members.table(section.table)
+        advice = "Give the patients a time and an event to see their survival."
+        self._findings.say(section.text, advice * (not section.figures))
 
     def __panel__(self) -> pn.Column:
-        return column(hint(_ABOUT), self._start, self._found)
+        shown = self._plots, self._findings, self._verdict, self._members
+        return column(hint(_ABOUT), self._start, self._choosing, *shown)

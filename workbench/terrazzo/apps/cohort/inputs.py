@@ -25,7 +25,7 @@ _OUTCOMES = "time", "event", "group"
 
 def _with_cells_and_sheet(old: Choice, files: Files) -> Choice:
     """A table of images that has more columns serves as the patients', until there is another."""
-    new, named = with_cells(old, files), files.options.get("images")
+    new, named = patients.with_known_pair(with_cells(old, files)), files.options.get("images")
     if named is old.sheet and files.is_from(old.files.get(CELLS)):
         return new
     if (table := new.files.get(PATIENTS)) is not None:
@@ -94,7 +94,7 @@ class PatientTable(Slot[Choice]):
             record,
             PATIENTS,
             form=lambda add: patients.patient_form(add, classes),
-            inspect=lambda files: patients.with_patient_columns(files, record.value.sheet),
+            inspect=lambda files: patients.inspected(files, record.value),
             adopt=lambda old, files: patients.with_patients(old, files, shown()),
         )
         self.about = hint()

@@ -13,13 +13,13 @@ from terrazzo.apps.cohort.fit import FitControls
 from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CellFiles, PatientTable
 from terrazzo.apps.cohort.patients import given_patients, lacking, outcome_options
-from terrazzo.apps.cohort.tables import shown_tables
 from terrazzo.apps.cohort.views import FINDINGS, Drawing, Views
 from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import MethodPage, Plan
 from terrazzo.apps.frame.tasks import Message
 from terrazzo.apps.widgets.columns import class_counts
 from terrazzo.apps.widgets.files import Files, by_name
+from terrazzo.apps.widgets.surveys import stretch_of
 from terrazzo.apps.widgets.text import heading
 from terrazzo.cohort.measures import as_study
 from terrazzo.cohort.outcome_settings import OutcomeSettings
@@ -29,8 +29,7 @@ from terrazzo.cohort.settings import Settings
 from terrazzo.cohort.simulation import CLASSES, draw_patients
 from terrazzo.errors import InputError
 from terrazzo.io.results import settings_of
-from terrazzo.outputs import File
-from terrazzo.plots.cohort.report import PATIENT_GROUP
+from terrazzo.outputs import View
 from terrazzo.plots.page import Page
 from terrazzo.plots.reports import report_page
 from terrazzo.tissue.sources import CohortSource
@@ -42,9 +41,6 @@ _ABOUT_EXAMPLE = (
     "This is a simulated cohort: 40 patients with two images each. Those whose stroma and "
     "tumour mix more were made to live longer, and a run should find that."
 )
-_GROUPING = """groups = tz.mixture.patient_groups(study, tz.mixture.group_patients(study), {k})
-groups = groups.set_index("patient")["group"].reindex(study["patient"].values)
-study["{name}"] = "patient", groups.to_numpy(float)"""
 
 
 class _Digest(NamedTuple):
@@ -66,6 +62,7 @@ class CohortPage(MethodPage):
         super().__init__()
         self.record = self.hold(_first_choice(cells, patients))
         self._read_with: dict[str, Any] = {}
+        self._spacing: float | None = None  # as it was given to the last run
         self.cells = CellFiles(self.tasks, self.record)
         self.patients = PatientTable(self.tasks, self.record, lambda: self.result)
         self.fit = FitControls(quick=cells is None)
@@ -99,6 +96,7 @@ class CohortPage(MethodPage):
         files = now.files.get(CELLS)
         self._read_with = {} if files is None else start_options(files)
         options: dict[str, Any] = self._read_with | self.fit.read().changed()
+        self._spacing = options.get("spacing")
         options |= {"progress": False, "early": lambda _: self.runner.refresh()}
         if files is not None:
             return Plan(partial(cohort.start, files.source, **options), f"cells = {files.code}")
@@ -134,6 +132,7 @@ class CohortPage(MethodPage):
     def set_aside(self, result: xr.Dataset) -> None:
         self.record.put(Choice(saved=settings_of(result)))
         self.fit.layout.visible, self.views.wanted = False, Shown()
+        self.patient_groups.show(None)  # or those of the same fits would replace the file's own
 
     def show(self, result: xr.Dataset, digest: _Digest) -> None:
         self.result = digest.drawing.study
@@ -149,29 +148,32 @@ class CohortPage(MethodPage):
     def report(self, result: xr.Dataset) -> Callable[[], Page]:
         return partial(report_page, result, show=self._show_option())
 
-    def more_files(self, result: xr.Dataset) -> dict[str, File]:
-        return shown_tables(result, self.views.shown)
+    def view(self, result: xr.Dataset) -> View:
+        return {"shown": self.views.shown}
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         settings, now = settings_of(result), self.record.value
-        options = Settings.among(settings).changed()
+        lines = [f"study = {self.loading}"]
         if inputs is not None:
+            # The result records the spacing that was chosen. Given back, θ's would not be rounded.
+            options = Settings.among(settings | {"spacing": self._spacing}).changed()
             options |= by_name(self._read_with)
             options["reading"] = by_name(options.get("reading", {})) or None
-        fit = call("tz.cohort.fit", "cells", out="cohort", **options)
-        lines = [inputs or "cells = ...", f"study = {fit}"]
-        if "tested" in settings:
-            saved = OutcomeSettings.among(
-                settings | {"allow_unmatched": settings.get("allow_unmatched_patients")}
-            )
-            joining = {name: value for name, value in saved.changed().items() if value != []}
-            joining |= by_name({"images": now.sheet})
-            source = now.files[PATIENTS].code if PATIENTS in now.files else "patients"
-            lines.append(f"study = {call('tz.cohort.add_outcomes', 'study', source, **joining)}")
+            fit = call("tz.cohort.fit", "cells", out="cohort", **options)
+            lines = [inputs or "# cells are those that the page was given.", f"study = {fit}"]
+        if "tested" in settings and PATIENTS in now.files:
+            joining = (outcome_options(now.files[PATIENTS]) or {}) | by_name({"images": now.sheet})
+            join = call("tz.cohort.add_outcomes", "study", now.files[PATIENTS].code, **joining)
+            lines.append(f"study = {join}")
         if self.patient_groups.result is not None:
-            lines.append(_GROUPING.format(k=self.patient_groups.groups.value, name=PATIENT_GROUP))
-        report = call("tz.report", "study", '"report.html"', show=self._show_option())
-        return "\n".join([*lines, report])
+            options = {"k": self.patient_groups.groups.value, "seed": result.attrs["seed"] or None}
+            lines.append(f"study = {call('tz.cohort.add_patient_groups', 'study', **options)}")
+        if show := self._show_option():
+            lines.append(f"show = {call('dict', **show)}")
+        shown = ["show=show"] * bool(show)
+        return "\n".join(
+            [*lines, call("tz.report", "study", '"report.html"', *shown, overwrite=True)]
+        )
 
     def _show_option(self) -> dict[str, Any] | None:
         """What the visitor has chosen to see, as `tz.report` takes it."""
@@ -185,9 +187,8 @@ class CohortPage(MethodPage):
         if not self.runner.active:
             self.offer_files()
 
-    def _keep_groups(self, table: pd.DataFrame) -> None:
-        groups = table.set_index("patient")["group"].reindex(self.result["patient"].values)
-        self.result = self.result.assign({PATIENT_GROUP: ("patient", groups.to_numpy(float))})
+    def _keep_groups(self, study: xr.Dataset) -> None:
+        self.result = study
         self._offer_if_ended()
 
     def _follow(self, old: Choice, new: Choice) -> None:
@@ -203,6 +204,9 @@ class CohortPage(MethodPage):
             if kept is None:
                 self.views.wanted = self.views.wanted if same else Shown()
                 self._describe(new.survey)
+                if old.first is not None and new.first is not None:
+                    stretch = stretch_of(old.files[CELLS], old.first, files, new.first)
+                    self.remark(*self.remarks, *self.fit.carry_lengths(stretch))
             else:
                 self.result, self._read_with, redraw = kept, start_options(files), True
                 self.runner.rest(kept)

@@ -16,7 +16,8 @@ from terrazzo.apps.widgets.slot import Add, names_option
 from terrazzo.apps.widgets.text import hint
 from terrazzo.cohort.outcome_settings import OutcomeSettings
 from terrazzo.cohort.outcomes import imaged_table
-from terrazzo.errors import InputError
+from terrazzo.errors import InputError, listing
+from terrazzo.io.cells.roles import chosen_names
 from terrazzo.io.patients.read import guess_follow_up, read_patients
 from terrazzo.io.tables.table import TableSource, open_table
 from terrazzo.outcomes.joining import READER_OPTIONS, join, require_roles
@@ -24,6 +25,7 @@ from terrazzo.outcomes.joining import READER_OPTIONS, join, require_roles
 LABELS = {name: declared.label for name, declared in OutcomeSettings.declared().items()}
 _WANTED = "patient", "patient_id", "id", "time", "event", "status", "age", "sex"
 _FOR_SURVIVAL = "time", "event", "level", "event_value"
+_OF_COLUMNS = "time", "event", "group", "covariates", "patient_id"
 _SIDES = "class_a", "class_b"  # of the pair that is named beforehand
 _TESTED = {
     "Whole images": "whole",
@@ -87,6 +89,39 @@ def with_patient_columns(files: Files, sheet: TableSource | None) -> Files:
     return replace(files, columns=tuple(dict.fromkeys([*table.columns, *more])))
 
 
+def inspected(files: Files, now: Choice) -> Files:
+    """A new table keeps what was chosen, if it has those columns, as a corrected one does."""
+    opened, own = with_patient_columns(files, now.sheet), now.own_patients
+    if files.columns or own is None:
+        return opened
+    chosen = {name for names in own.pick(_OF_COLUMNS).values() for name in chosen_names(names)}
+    if not chosen <= set(opened.columns):
+        return opened
+    if own.columns == opened.columns:
+        return _with(opened, options={**own.options, **files.options}, levels=_levels(own))
+    if not chosen:
+        return opened
+    kept = own.given(patient_sheet=None).given(**files.options).options
+    guessed = opened.pick(["time", "event"])
+    if own.pick(guessed) or set(guessed.values()) <= set(own.columns):  # the visitor has decided
+        guessed = {}
+    return _with(opened, options={**guessed, **kept}, levels=_levels(own))
+
+
+def with_known_pair(now: Choice) -> Choice:
+    """Forget a class of the named pair that the cells no longer have."""
+    if (files := now.files.get(PATIENTS)) is None or now.survey is None:
+        return now
+    gone = {
+        side: name for side, name in files.pick(_SIDES).items() if name not in now.survey.classes
+    }
+    if not gone:
+        return now
+    return now.using(PATIENTS, files.given(**dict.fromkeys(gone))).remarking(
+        f"{listing(gone.values())} is no longer a class, so “{LABELS['pair']}” no longer has it."
+    )
+
+
 def outcome_options(files: Files | None) -> dict[str, Any] | None:
     """The options of `cohort.add_outcomes`, or None until enough columns are chosen."""
     if files is None:
@@ -115,13 +150,10 @@ def lacking(files: Files | None) -> str:
 def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice:
     """Use a table. One that gives outcomes makes way only for another that does.
 
-    A table with the same columns, as a corrected one has, keeps what was chosen. `study` is the
-    result that the page shows, if any.
+    `study` is the result that the page shows, if any.
     """
     before = old.files.get(PATIENTS)
     same = files.is_from(before)
-    if not same and (own := old.own_patients) and own.columns == files.columns:
-        files = _with(files, options=own.options, levels=_levels(own))
     options = outcome_options(files)
     at_stake = not same and not old.fault and outcome_options(old.own_patients) is not None
     new = replace(old, fault="").using(PATIENTS, files)

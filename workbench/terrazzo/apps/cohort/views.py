@@ -7,7 +7,6 @@ from typing import Any, NamedTuple
 
 import xarray as xr
 
-from terrazzo import cohort
 from terrazzo.apps.frame.tasks import Tasks
 from terrazzo.apps.widgets.controls import Edits, column, grid, offer, plot, row, select
 from terrazzo.apps.widgets.text import Text, heading, hint
@@ -40,7 +39,7 @@ class Drawing(NamedTuple):
         return cls(
             study,
             tests,
-            cohort.describe(study),
+            wording.findings(study, tests),
             shown and PairExplorer(study, tests, shown),
             report.share_sections(study, tests, _WIDTH),
             report.outcome_sections(study, tests),
@@ -77,7 +76,7 @@ class Views:
             FINDINGS: column(self.facts, self.findings, self.pickers, self._about, self._explorer),
             "Shares and niches": self._shares,
             "Outcomes": self.outcomes,
-            THETA: self._theta,
+            THETA: column(self.pickers, self._theta),
         }
         self.notes = {"Notes": self._notes}
 
@@ -133,13 +132,19 @@ class Views:
 
     def _pick_pair(self) -> None:
         pair = self._pairs.get(self.pair.value)
-        self._wish(self.wanted._replace(pair=pair) if pair else Shown(region=self.wanted.region))
+        wanted = self.wanted._replace(pair=pair) if pair else Shown(region=self.wanted.region)
+        # A class has no θ with itself, so the newer of two such choices stands.
+        if wanted.is_of_one_class and (wanted.measure == "theta" or wanted.region != "whole"):
+            wanted = Shown(pair, against=wanted.against)
+        self._wish(wanted)
 
     def _pick_region(self) -> None:
-        self._wish(Shown(self.wanted.pair, "theta", self._regions[self.region.value]))
+        pair = None if self.wanted.is_of_one_class else self.wanted.pair
+        self._wish(Shown(pair, "theta", self._regions[self.region.value]))
 
     def _wish(self, wanted: Shown) -> None:
         self.wanted = wanted
+        self._show_wishes()
         self._follow_wishes()
         self._draw_theta()
         self._on_choice()

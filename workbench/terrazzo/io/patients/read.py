@@ -86,7 +86,8 @@ def read_clinical(
         id_column = named_column(list(frame.columns), patient, "patient")
     else:
         id_column = guess_id_column(table.name, frame, imaged)
-    names = {"patient": "patient (other)"} | _spellings(list(frame), needed, event, id_column)
+    names = {"patient": "patient (other)"}
+    names |= _spellings(list(frame.columns), needed, event, id_column)
     patients = _ids(table.name, frame.pop(id_column))
     shown = proven_marks(column for _, column in frame.items())
     reader = ColumnReader(decimal, shown, table.decimal_point, patients, list(table.notes))

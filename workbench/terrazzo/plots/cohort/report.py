@@ -9,7 +9,9 @@ import xarray as xr
 
 from terrazzo import cohort
 from terrazzo.cohort import parts, wording
+from terrazzo.cohort.account import account
 from terrazzo.cohort.overview import Shown, Tests, checked, settled, tests_of
+from terrazzo.cohort.patient_groups import PATIENT_GROUP, group_count, group_sentences
 from terrazzo.cohort.summaries import class_pairs, outcome_table, ranked_pairs
 from terrazzo.cohort.text_tables import ranked, spread_table
 from terrazzo.errors import listing
@@ -26,7 +28,6 @@ from terrazzo.plots.niches.report import GUIDE as NICHE_GUIDE
 from terrazzo.plots.page import Page, Section
 from terrazzo.potts.wording import SIGN
 
-PATIENT_GROUP = "patient_group"  # a study's variable, once its patients are grouped by their θ
 _FEWEST_ROWS = 10
 _THETA_PAIRS = 3
 _HOT_SPOTS = (
@@ -50,15 +51,17 @@ def page(study: xr.Dataset, show: Mapping[str, Any] | None = None) -> Page:
     return Page(
         title="What differs across a cohort" if tests else "How cells sit across a cohort",
         facts=facts,
-        findings=cohort.describe(study),
+        findings=wording.findings(study, tests),
         sections=[
             pair_section(study, shown and PairExplorer(study, tests, shown)),
             *share_sections(study, tests),
             *outcome_sections(study, tests),
+            *patient_group_sections(study),
             *theta_sections(study, shown, _THETA_PAIRS),
             *account_sections(study),
         ],
         source=_SOURCE,
+        account=account(study, tests),
     )
 
 
@@ -154,15 +157,20 @@ def outcome_sections(study: xr.Dataset, tests: Tests | None = None) -> list[Sect
         text = f"The patient is the unit. Tests: {'; '.join(used) or 'none'}. {extent}"
         table = _trimmed(wording.group_text(table))
         sections.append(Section(f"The tests by {name}", text, plots, table))
-    if PATIENT_GROUP in study:
-        groups = study[PATIENT_GROUP].to_series().dropna().astype(int)
-        members = groups.index.to_series().groupby(groups).agg(lambda ids: listing(ids, 200))
-        table = pd.DataFrame({"Group": members.index, "Patients": members.to_numpy()})
-        names = groups.astype(str).reindex(study["patient"].values, fill_value="").to_numpy()
-        text = "The patients were clustered by their θ. Outcomes played no part."
-        plots = _survival_of(study, names, "Survival by patient group")
-        sections.append(Section("Patient groups", text, plots, table))
     return sections
+
+
+def patient_group_sections(study: xr.Dataset) -> list[Section]:
+    """The groups of patients with like θ, and their survival."""
+    if not group_count(study):
+        return []
+    groups = study[PATIENT_GROUP].to_series().dropna().astype(int)
+    members = groups.index.to_series().groupby(groups).agg(lambda ids: ", ".join(ids))
+    table = pd.DataFrame({"Group": members.index, "Patients": members.to_numpy()})
+    names = groups.astype(str).reindex(study["patient"].values, fill_value="").to_numpy()
+    text = " ".join(["The patients were clustered by their θ alone.", *group_sentences(study)])
+    plots = _survival_of(study, names, "Survival by patient group")
+    return [Section("Patient groups", text, plots, table)]
 
 
 def theta_sections(study: xr.Dataset, shown: Shown | None, most: int) -> list[Section]:
