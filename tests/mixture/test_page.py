@@ -24,7 +24,7 @@ from terrazzo.apps.mixture import MixturePage
 from terrazzo.apps.widgets.entries import GUESS
 from terrazzo.io.content import Upload
 from terrazzo.io.expression.read import read_expression
-from terrazzo.plots.mixture import heatmaps
+from terrazzo.plots.mixture import co_clustering, heatmaps
 
 MARKUP = "<img src=x onerror=alert(1)>$$x$$"
 
@@ -171,6 +171,44 @@ def test_zooming_fills_in_a_large_heatmap(fitted, monkeypatch):
     drawn.draw((5.2 / 60, 14.5 / 60), (11.9 / 60, 0))
     assert (images.data["x"], images.data["dw"], images.data["dh"]) == ([5 / 60], [1 / 6], [0.2])
     assert images.data["image"][0].sum() == 100 * (10 * 5 + 2 * 5)  # clusters have ten genes
+
+
+def test_choices_outlast_edits_that_do_not_touch_them(page, files):
+    page.data.samples.take(uploaded(files / "samples.csv"))
+    page.data.table.take(uploaded(files / "genes.csv"))
+    page.wait()
+    page.run()
+    genes = page.wait()["gene"].values
+    page.gene_sets.take(Upload("sets.gmt", "\t".join(["first", "", *genes[:30]]).encode()))
+    result = page.wait()
+    page.data.slot.controls["duplicates"].value = "mean"  # there are none
+    assert page.wait() is result
+
+    page.data.slot.controls["top"].value = 50
+    assert page.wait() is None
+    page.run()
+    result = page.wait()
+    assert list(result["gene_set"]) == ["first"]
+    page.search.value = gone = min(set(genes) - set(result["gene"].values))
+    assert f"{gone} was left out, among the rows outside the 50 most" in page.found.line.pane.object
+
+    page.linkage.value = "complete"
+    drawn = page.keep._report().sections
+    tree = next(one for one in drawn if one.title == "Which belong together").figures[0]
+    heights = (
+        np.concatenate(plot.select_one({"name": "tree"}).data["ys"])
+        for plot in (tree, co_clustering(result, linkage="complete"))
+    )
+    np.testing.assert_array_equal(*heights)
+    assert b"complete linkage" in page.keep.content("report.html")
+
+    names = "summary.csv", "clusters.csv", "gene_lists.csv", "gene_sets.csv"
+    tables = {name: page.keep.content(name) for name in names}
+    page.reopen(Upload("fit.nc", page.keep.content("result.nc")))
+    page.wait()
+    assert "result = tz.load('fit.nc')" in page.keep.code
+    assert "sets.gmt" not in page.keep.code  # the file holds them
+    assert {name: page.keep.content(name) for name in names} == tables
 
 
 @pytest.mark.browser

@@ -37,6 +37,7 @@ class Sampler:
             "item": profiles.attrs.get("item", "gene"),
             "quantity": profiles.attrs.get("quantity", "expression"),
             "notes": json.dumps(list(profiles.attrs.get("notes", []))),
+            "left_out": profiles.attrs.get("left_out", "{}"),
         }
         self._kept = Thinned(KEPT_DRAWS // settings.chains)
         self._counts = np.zeros((settings.chains, settings.iterations), np.int64)

@@ -115,15 +115,6 @@ def gene_lists(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
     return pd.DataFrame({f"{label} {n}": names.reset_index(drop=True) for n, names in lists})
 
 
-def find_genes(result: xr.Dataset, text: str) -> list[str]:
-    """The names that hold some text, in any letter case, with the closest first."""
-    wanted = text.strip()
-    found = [
-        name for name in result["gene"].values.tolist() if wanted.casefold() in name.casefold()
-    ]
-    return sorted(found, key=lambda name: (len(name), name != wanted, name))
-
-
 def summary(result: xr.Dataset, k: int | None = None) -> pd.DataFrame:
     """One row a cluster, or with `k` a group: size, confidence, extremes and surest members.
 

@@ -45,6 +45,15 @@ class Genes(WithFiles):
     code: str = "data = ...  # the profiles that this page was given"
     about: str = ""
 
+    def has_data_of(self, other: "Genes") -> bool:
+        if self.data is None or other.data is None:
+            return self.data is other.data
+        return self.data.identical(other.data)
+
+    def is_from(self, other: "Genes") -> bool:
+        """Whether both are of one uploaded table, however it is read."""
+        return _SLOT in self.files and self.files[_SLOT].is_from(other.files.get(_SLOT))
+
 
 def example() -> Genes:
     data = mixture.simulate(replicates=2).data

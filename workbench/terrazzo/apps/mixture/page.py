@@ -1,5 +1,7 @@
 """Cluster expression profiles, watch the chains, and explore what they found."""
 
+from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 
 import panel_material_ui as mui
@@ -18,6 +20,8 @@ from terrazzo.errors import InputError
 from terrazzo.io.results import notes, settings_of
 from terrazzo.mixture.outputs import with_groups
 from terrazzo.mixture.settings import Settings
+from terrazzo.plots.mixture import report
+from terrazzo.plots.page import Page
 
 _MODELS = {
     "Moderated": "moderated",
@@ -61,7 +65,7 @@ class MixturePage(MethodPage):
         self.linkage = select("Tree", _LINKAGES, "average")
         self.groups.param.watch(lambda _: self._regroup(), "value")
         self.search.param.watch(lambda _: self._find(), "value")
-        self.linkage.param.watch(lambda _: self._shown and self._draw(self._shown), "value")
+        self.linkage.param.watch(lambda _: self._relink(), "value")
 
         self.maps, self.profiles, self.found, self._chains = Maps(), Profiles(), Found(), Chains()
         self._table, self._notes, self._found_count = Text(), Text(), hint()
@@ -80,7 +84,7 @@ class MixturePage(MethodPage):
         }
         self.arrange([heading("Data"), self.data, self.settings.layout, self._explore], views)
         self._data_changed()
-        self.record.follow(lambda old, new: None if new.data is old.data else self._data_changed())
+        self.record.follow(self._follow)
 
     def plan(self) -> Plan:
         now = self.record.value
@@ -91,14 +95,18 @@ class MixturePage(MethodPage):
         return Plan(partial(mixture.start, now.data, progress=False, **options), now.code)
 
     def digest(self, result: xr.Dataset) -> Grouping | None:
-        return None if result.attrs["status"] == "running" else _grouping(result, self._sets)
+        if result.attrs["status"] == "running":
+            return None
+        with suppress(InputError):  # the sets may hold none of the genes that are now read
+            return _grouping(result, self._sets)
+        return grouping(result)
 
     def digest_saved(self, result: xr.Dataset) -> Grouping | None:
         return None if result.attrs["status"] == "running" else grouping(result)
 
     def set_aside(self, result: xr.Dataset) -> None:
         self.record.put(Genes(None, about=SAVED))
-        self.settings.layout.visible = False
+        self._sets, self.settings.layout.visible = None, False
 
     def show(self, result: xr.Dataset, digest: Grouping | None) -> None:
         self._offer_views(final=digest is not None)
@@ -118,24 +126,37 @@ class MixturePage(MethodPage):
         self._draw(digest)
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
-        options = Settings.among(settings_of(result)).changed()
-        if inputs:
-            options["scale"] = None  # the page's own data carry that choice
-        lines = [
-            inputs or "data = ...  # the same profiles",
-            f"result = {call('tz.mixture.fit', 'data', **options)}",
-            f"labels = {call('tz.mixture.clusters', 'result', k=result.attrs.get('groups'))}",
-        ]
+        # The page's own data carry the choice of scale.
+        options = Settings.among(settings_of(result)).changed() | {"scale": None}
+        made = call("tz.mixture.fit", "data", **options) if inputs else self.loading
+        lines = [*filter(None, [inputs]), f"result = {made}"]
+        k = result.attrs.get("groups")
+        lines.append(f"labels = {call('tz.mixture.clusters', 'result', k=k)}")
         if "gene_set" in result.dims:
-            sets = repr(self._sets.name) if self._sets else "...  # the same sets"
-            test = call("tz.mixture.over_representation", "result", k=result.attrs.get("groups"))
-            lines += [f"sets = {sets}", "result = tz.mixture.add_gene_sets(result, sets)"]
-            lines.append(f"table = {test}")
+            if self._sets:
+                lines.append(f"sets = {self._sets.name!r}")
+                lines.append("result = tz.mixture.add_gene_sets(result, sets)")
+            lines.append(f"table = {call('tz.mixture.over_representation', 'result', k=k)}")
         return "\n".join(lines)
+
+    def report(self, result: xr.Dataset) -> Callable[[], Page]:
+        return partial(report.page, result, self.linkage.value)
+
+    def _follow(self, old: Genes, new: Genes) -> None:
+        if new.has_data_of(old):
+            return
+        if self._sets and not new.is_from(old):
+            self.remark(*self.remarks, f"{self._sets.name} went with the earlier genes.")
+            self._sets = None
+        self._data_changed()
+
+    def _relink(self) -> None:
+        if self._shown is not None:
+            self._draw(self._shown)
+            self.offer_files()
 
     def _data_changed(self) -> None:
         self.clear()
-        self._sets = None
         self.settings.layout.visible = True
         self._offer_views(final=False)
         self.tabs.offer("Chains", False)

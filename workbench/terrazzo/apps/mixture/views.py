@@ -10,7 +10,8 @@ import xarray as xr
 from terrazzo import mixture
 from terrazzo.apps.widgets.controls import column, plot, row
 from terrazzo.apps.widgets.text import Text, hint
-from terrazzo.mixture.summaries import find_genes, gene_means
+from terrazzo.mixture.lookup import find_genes
+from terrazzo.mixture.summaries import gene_means
 from terrazzo.mixture.wording import agreement_text, facts, gene_set_text, summary_text
 from terrazzo.plots.mixture.chains import CountTrace
 from terrazzo.plots.mixture.heatmaps import CoClustering, Expression
@@ -122,20 +123,27 @@ class Found(pn.viewable.Viewer):
         self._details = row(plot(self._profile.figure), self._companions, visible=False)
 
     def show(self, shown: Grouping, text: str) -> str | None:
-        """Look for a gene, and return its name."""
-        names = find_genes(shown.result, text) if text.strip() else []
-        self._details.visible = bool(names)
-        if not names:
+        """Look for a gene, and return its name if it was clustered."""
+        found = find_genes(shown.result, text) if text.strip() else []
+        self._details.visible = bool(found) and not found[0].left_out
+        if not found:
             self.line.say(text.strip() and f"No name holds {text.strip()!r}.")
             self._about.say("Type a name, or a part of one, under Find, and press Enter.")
             return None
-        gene, own = names[0], shown.result.sel(gene=names[0])
+        (gene, is_whole, left_out), names = found[0], [match.name for match in found]
+        caveat = f"No name is exactly {text.strip()!r}. " * (not is_whole)
+        others = names[1:] and f"Also: {', '.join(names[1:4])}{', …' * (len(names) > 4)}"
+        if left_out:
+            words = f"{caveat}{gene} was left out, among the rows {left_out}."
+            self.line.say(words, others or "")
+            self._about.say(words)
+            return None
+        own = shown.result.sel(gene=gene)
         label, words = int(shown.labels[gene]), f"cluster {int(own['cluster'])}"
         words += f", with confidence {float(own['confidence']):.2f}"
         words = f"{gene} is in {f'group {label}: ' * ('groups' in shown.result.attrs)}{words}."
-        others = names[1:] and f"Also: {', '.join(names[1:4])}{', …' * (len(names) > 4)}"
-        self.line.say(words, others or "")
-        self._about.say(f"{words} The dashed line is its own profile.")
+        self.line.say(caveat + words, others or "")
+        self._about.say(f"{caveat}{words} The dashed line is its own profile.")
         self._profile.show(shown.bands, label, gene_means(shown.result).T[gene])
         nearest = mixture.companions(shown.result, gene).head(_COMPANIONS)
         table = {

@@ -1,7 +1,9 @@
 """Read a table of genes and a sample sheet as replicated profiles."""
 
+import json
 import re
 from collections.abc import Sequence
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -96,7 +98,9 @@ def read_expression(
         raise InputError("No sample has both values and a condition.")
 
     tallies = np.array([bool(TALLIES.fullmatch(name)) for name in frame.index])
-    frame = _without(frame, tallies, "that count unassigned reads", notes)
+    left_out: dict[str, list[str]] = {}  # genes, by the reason
+    without = partial(_without, notes=notes, left_out=left_out)
+    frame = without(frame, tallies, "that count unassigned reads")
     if dates := [name for name in frame.index if _DATE.fullmatch(name)]:
         notes.append(
             f"Some gene ids look like dates ({len(dates):,}): {listing(dates, 5)}. Spreadsheets "
@@ -112,14 +116,14 @@ def read_expression(
             values.require_even_depth(frame)
     abundances = counts or (guessed and values.is_unlogged(frame.to_numpy()))
     frame = _one_row_a_gene(frame, duplicates, notes)
-    frame = _without(frame, frame.isna().all(axis=1), "with no value", notes)
+    frame = without(frame, frame.isna().all(axis=1), "with no value")
     constant = (frame.min(axis=1) == frame.max(axis=1)) & (frame.shape[1] > 1)
-    frame = _without(frame, constant, "that are constant", notes)
+    frame = without(frame, constant, "that are constant")
     if counts:
         frame = values.log_counts(frame, notes, way_out="say that they are not counts")
         highest = (2**frame - 1).T.groupby(conditions).mean().max()
         reason = f"with a mean count under {min_count:g} in every condition"
-        frame = _without(frame, highest < min_count, reason, notes)
+        frame = without(frame, highest < min_count, reason)
     elif values.is_unlogged(frame.to_numpy()):
         notes.append(
             "The values are used as they are. To normalise and log them, say that they are counts."
@@ -127,14 +131,17 @@ def read_expression(
     if top is not None and top < len(frame):
         notes.append(f"The {top:,} most responsive of {len(frame):,} genes are kept.")
         kept = values.responsiveness(frame, conditions).sort_index().nlargest(top)
+        left_out[f"outside the {top:,} most responsive"] = list(frame.index.difference(kept.index))
         frame = frame[frame.index.isin(kept.index)]
     quantity = "log2 normalised count" if counts else "expression"
     if scale:
-        frame, quantity = _scaled(frame, conditions, notes), f"scaled {quantity}"
+        frame, flat = _scaled(frame, conditions, notes)
+        frame = without(frame, flat, "with one mean in all conditions")
+        quantity = f"scaled {quantity}"
     level = "removed" if scale else "to be removed" if abundances and scale is None else "kept"
     files = file_names(source, samples)
     attrs = {"quantity": quantity, "level": level, "notes": notes, "files": files}
-    return _stack(frame, conditions, notes).assign_attrs(attrs)
+    return _stack(frame, conditions, notes).assign_attrs(attrs, left_out=json.dumps(left_out))
 
 
 def _several(names: str | Sequence[str] | None) -> list[str]:
@@ -142,13 +149,19 @@ def _several(names: str | Sequence[str] | None) -> list[str]:
 
 
 def _without(
-    frame: pd.DataFrame, unwanted: pd.Series | np.ndarray, which: str, notes: list[str]
+    frame: pd.DataFrame,
+    unwanted: pd.Series | np.ndarray,
+    which: str,
+    *,
+    notes: list[str],
+    left_out: dict[str, list[str]],
 ) -> pd.DataFrame:
     names = frame.index[np.asarray(unwanted)]
     if len(names) == len(frame):
         raise InputError(f"The table has only rows {which}, such as {listing(names, 3)}.")
     if len(names):
         notes.append(f"Rows {which} are left out ({len(names):,}): {listing(names, 5)}.")
+        left_out[which] = list(names)
     return frame[~np.asarray(unwanted)]
 
 
@@ -174,13 +187,16 @@ def _one_row_a_gene(frame: pd.DataFrame, rule: Duplicates, notes: list[str]) -> 
     return rows.mean() if rule == "mean" else rows.sum(min_count=1)
 
 
-def _scaled(frame: pd.DataFrame, conditions: pd.Series, notes: list[str]) -> pd.DataFrame:
+def _scaled(
+    frame: pd.DataFrame, conditions: pd.Series, notes: list[str]
+) -> tuple[pd.DataFrame, pd.Series]:
+    """Also say which genes are flat, and so cannot be scaled."""
     means = frame.T.groupby(conditions).mean()
     spread = means.std(ddof=0)
     flat = spread <= 1e-12 * means.abs().max()
     scaled = frame.sub(means.mean(), axis=0).div(spread.mask(flat), axis=0)
     notes.append("Each gene is shifted and scaled, so that its conditions have mean 0 and SD 1.")
-    return _without(scaled, flat, "with one mean in all conditions", notes)
+    return scaled, flat
 
 
 def _stack(frame: pd.DataFrame, conditions: pd.Series, notes: list[str]) -> xr.DataArray:

@@ -3,7 +3,7 @@
 import xarray as xr
 
 from terrazzo.io.results import notes
-from terrazzo.mixture import describe, suggest_groups
+from terrazzo.mixture import Linkage, describe, suggest_groups
 from terrazzo.mixture.gene_sets import FALSE_DISCOVERIES, coverage
 from terrazzo.mixture.wording import agreement_text, facts, gene_set_text, summary_text
 from terrazzo.plots.mixture import cluster_counts, co_clustering, expression, group_counts, profiles
@@ -23,23 +23,25 @@ HOLD = (
 )
 
 
-def page(result: xr.Dataset) -> Page:
+def page(result: xr.Dataset, linkage: Linkage = "average") -> Page:
     item, k = result.attrs["item"], result.attrs.get("groups")
     label, table = "cluster" if k is None else "group", summary_text(result, k)
     maps = (
         f"A dark square is a set of {item}s that the sampler kept together; a paler one is in "
-        f"doubt. The coloured strips mark the {label}s. Drag to zoom."
+        f"doubt. The coloured strips mark the {label}s, and the tree is by {linkage} linkage. "
+        "Drag to zoom."
     )
     if result.sizes["gene"] > MAX_DRAWN:
         maps += f" The maps show {MAX_DRAWN} evenly spaced {item}s. The workbench zooms in to all."
     bands = f"Each line is a {label}'s mean, and its band holds the middle 80% of its {item}s."
     if len(table) > _MOST_PROFILES:
         bands += f" These are the {_MOST_PROFILES} largest."
+    heatmaps = [co_clustering(result, k, linkage=linkage), expression(result, k)]
     suggested = suggest_groups(result)
     leading = k is None and suggested < len(table)
     sections = [
         *(_broad_groups(result, suggested) if leading else ()),
-        Section("Which belong together", maps, [co_clustering(result, k), expression(result, k)]),
+        Section("Which belong together", maps, heatmaps),
         Section("Profiles", bands, profiles(result, k, most=_MOST_PROFILES), table, columns=4),
         *_gene_sets(result, k),
         Section("How sure", AGREEMENT, [cluster_counts(result)], agreement_text(result), columns=1),
