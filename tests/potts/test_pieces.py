@@ -17,7 +17,8 @@ from terrazzo.potts.binning import prepare
 from terrazzo.potts.settings import Settings
 from terrazzo.potts.summaries import thumbnail, thumbnail_frame
 from terrazzo.potts.wording import facts
-from terrazzo.scan.exports import label_bytes
+from terrazzo.scan.label_images import label_bytes
+from terrazzo.tissue.settings import Placement
 
 SIDE = 200
 # No two share a row or a column, so dropping empty ones would not do.
@@ -163,7 +164,7 @@ def test_a_scan_finds_the_spot_at_its_place(search):
     top = tz.scan.summary(spots).iloc[0]
     assert (top["x"], top["y"]) == pytest.approx((20_150, 50_100), abs=20)
     assert tz.scan.outlines(spots)[0].centroid.coords[0] == pytest.approx((top["x"], top["y"]))
-    labels = np.array(Image.open(io.BytesIO(label_bytes(spots))))
+    labels = np.array(Image.open(io.BytesIO(label_bytes(spots, Placement(pixel_size=20)))))
     assert 20 * (np.argwhere(labels == 1).mean(axis=0) + 0.5) == pytest.approx(
         (top["y"], top["x"]), abs=1
     )

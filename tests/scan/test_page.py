@@ -7,14 +7,18 @@ import pytest
 import xarray as xr
 
 import terrazzo as tz
-from apps.conftest import as_upload
+from apps.conftest import as_upload, until
 from apps.served import choose, download, open_tab, press, see, server, source, upload, visit  # noqa: F401
 from locations import REPOSITORY
 from scan.test_files import IDS, TABLE, polygons, write_dicom
+from scan.test_labels import far_tissue, in_microns
 from scan.test_results import phantom
 from terrazzo import scan
 from terrazzo.apps.scan import ScanPage
 from terrazzo.io.content import Upload
+from terrazzo.plots.maps import scale_of
+from terrazzo.plots.scan import clusters
+from terrazzo.scan.outputs import outputs as scan_outputs
 
 
 def finish(page):
@@ -134,6 +138,68 @@ def test_a_saved_result_stands_beside_no_other_data(name):
     assert page.wait() is None
     assert page._testing.visible
     assert not page.error
+
+
+def scanning_cells(table):
+    page = ScanPage(np.eye(5))
+    page.inputs.source.value, page.settings.controls["replicates"].value = "Your cells", 19
+    page.inputs.choosers["Your cells"].take(as_upload(table))
+    page.wait()
+    page.inputs.cell_class.value = "T: CD8"
+    return page
+
+
+def test_only_an_edit_that_changes_the_numbers_clears_the_result():
+    page = scanning_cells(far_tissue())
+    result, editor = finish(page), page.inputs.editor
+    editor.classes.value, editor.new_name.value = ["B", "stroma"], "others"
+    editor.merge()
+    assert page.wait() is result
+    assert "others" in page.inputs.cell_class.values
+    page.inputs.cell_class.value = "others"
+    assert page.wait() is None
+
+
+def test_a_run_goes_on_as_the_slider_moves():
+    page = ScanPage(np.stack([scan.simulate(inside=inside).counts for inside in (10, 40, 10)]))
+    page.settings.controls["null"].value, page.settings.controls["replicates"].value = (
+        "poisson",
+        99_999,
+    )
+    page.run()
+    until(lambda: page.result is not None and page.result.sizes["cluster"], page)
+    page.inputs.plane.value = 2
+    until(lambda: page.record.value.plane == 2, page)
+    assert page.runner.active
+    page.runner.stop()
+    assert page.wait().attrs["slice"] == 1
+    assert not page._map.figure.select_one({"name": "scan outlines"}).data["xs"]
+    page.inputs.plane.value = 1
+    page.wait()
+    assert page._map.figure.select_one({"name": "scan outlines"}).data["xs"]
+
+
+def test_an_opened_result_gives_the_same_files():
+    page, names = scanning_cells(in_microns()), scan_outputs.names
+    finish(page)
+    with pytest.raises(tz.InputError, match=r"label image.*microns a pixel"):
+        page.keep.content("labels.tif")
+    page.keep.scale.controls["pixel_size"].value = 0.25
+    files = {name: page.keep.content(name) for name in names}
+    page.reopen(Upload("biopsy.nc", page.keep.content("result.nc")))
+    page.wait()
+    assert page.keep.code.endswith("result = tz.load('biopsy.nc')")
+    assert {name: page.keep.content(name) for name in names} == files
+
+
+def test_a_nodules_map_has_a_scale_only_if_its_pixels_size_is_known():
+    def has_scale(result):
+        return scale_of(clusters(result)) is not None
+
+    assert has_scale(scan.nodules(phantom(), pixel_size=0.7, progress=False))
+    assert not has_scale(scan.nodules(phantom(), progress=False).assign_attrs(notes=""))
+    assert has_scale(tz.load(REPOSITORY / "tests/scan/format_5.nc"))
+    assert not has_scale(tz.load(REPOSITORY / "tests/scan/format1_nodules.nc"))
 
 
 @pytest.mark.browser

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 import terrazzo as tz
 from terrazzo.cli.cells import PLACING, OneImage, Recoding, read_image_of_cells
 from terrazzo.cli.command import Flags, command
-from terrazzo.cli.folder import Folder, Running
+from terrazzo.cli.folder import Folder, Running, outline_request
 from terrazzo.cli.printing import print_notes
 from terrazzo.errors import InputError, Option
 from terrazzo.io.cells.settings import CellSettings, reading_setting
@@ -17,6 +17,7 @@ from terrazzo.io.images.settings import ImageSettings, image_setting
 from terrazzo.io.maps.settings import MapSettings, SatScanSettings, map_setting
 from terrazzo.scan.settings import NoduleSettings, Settings, TissueSettings
 from terrazzo.settings import REQUIRED, Declared, Setting, setting
+from terrazzo.tissue.settings import Placement
 
 if TYPE_CHECKING:
     import xarray as xr
@@ -92,6 +93,7 @@ def scan(arguments: Arguments, running: Running, typed: Declared) -> None:
     """Find hot spots of any shape in an image, a map or tissue."""
     from terrazzo.io.cells.classes import recoding_notes
     from terrazzo.io.results import notes
+    from terrazzo.scan.label_images import BY_SQUARE, why_unplaced
     from terrazzo.scan.wording import facts, summary_text
 
     file, given = arguments.file, typed.changed()
@@ -108,6 +110,8 @@ def scan(arguments: Arguments, running: Running, typed: Declared) -> None:
     result = folder.wait(start(**options))
     said = recoding_notes(Recoding.among(given).mapping)
     print_notes(note for note in notes(result) if note not in said)
+    if not placing.changed() and (fault := why_unplaced(result, Placement())):
+        print_notes([f"{outline_request(fault, result.attrs['unit'], {})} {BY_SQUARE}"])
     folder.deliver(
         result,
         view={"placing": placing.changed()},

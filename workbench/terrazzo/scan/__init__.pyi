@@ -1,5 +1,5 @@
 from . import bell
-from .exports import geojson, outlines, write_geojson, write_labels
+from .exports import geojson, outlines, write_geojson
 from .fitting import (
     cells,
     image,
@@ -13,6 +13,7 @@ from .fitting import (
     start_nodules,
     start_regions,
 )
+from .label_images import write_labels
 from .labelling import to_obs
 from .simulation import Simulation, recovery, simulate
 from .summaries import llr, members, spanning_tree, summary

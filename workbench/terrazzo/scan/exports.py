@@ -1,27 +1,31 @@
-"""Clusters for other programs: outlines, GeoJSON and a label image."""
+"""Clusters for other programs: outlines and GeoJSON."""
 
-import io
+import json
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
 from terrazzo.errors import InputError
-from terrazzo.io.files import Location, writing
-from terrazzo.io.results import require_method
+from terrazzo.io.files import Location
+from terrazzo.io.results import settings_of
+from terrazzo.scan.settings import LEVEL
 from terrazzo.scan.summaries import members, on_grid, summary
 from terrazzo.tissue.outlines import (
     GeoJson,
     Shape,
     annotation,
+    classification,
     collection,
     feature,
     in_pixels,
     outline_squares,
     write_collection,
 )
-from terrazzo.tissue.pieces import is_packed, unpacked
 from terrazzo.tissue.settings import Origin, Placement
+
+_SIGNIFICANT, _DOUBTFUL = "#d55e00", "#e6b800"  # as on the map
 
 
 def outlines(result: xr.Dataset, *, plane: int | None = None) -> list[Shape]:
@@ -38,15 +42,21 @@ def outlines(result: xr.Dataset, *, plane: int | None = None) -> list[Shape]:
     clusters = [rows for _, rows in members(result).groupby("cluster")]
     if "outline" in result:
         shapes = (result["outline"].sel(region=rows["region"].to_numpy()) for rows in clusters)
-        return [
-            shapely.union_all(shapely.make_valid(shapely.from_wkt(own.values))) for own in shapes
-        ]
+        return [_joined(shapely.from_wkt(own.values)) for own in shapes]
     if "slice" in result.dims:
         planes = summary(result)["slice"] if plane is None else [plane] * len(clusters)
         clusters = [rows[rows["slice"] == at] for rows, at in zip(clusters, planes, strict=True)]
     if on_grid(result):
         return [_outline(result, rows) if len(rows) else None for rows in clusters]
     return [shapely.multipoints(rows[["x", "y"]]) if "x" in rows else None for rows in clusters]
+
+
+def _joined(polygons: Any) -> Shape:
+    """Mending a polygon can leave lines beside it, which a GIS would take for another layer."""
+    import shapely
+
+    parts = shapely.get_parts(shapely.get_parts(shapely.make_valid(polygons)))
+    return shapely.union_all(parts[shapely.area(parts) > 0])
 
 
 def _outline(result: xr.Dataset, sites: pd.DataFrame) -> Shape:
@@ -92,31 +102,22 @@ def _placed(result: xr.Dataset, placement: Placement) -> GeoJson:
         # JSON has no infinity, which is the relative risk when there is no case outside.
         measures = {str(name): value for name, value in row.items() if value != np.inf}
         properties = {"name": f"Cluster {row['cluster']}"} | measures
+        if "cell_class" in measures:  # QuPath's measurements are numbers
+            properties |= _class_of(result, measures.pop("cell_class"), row["p_value"])
         if on_grid(result):
             features.append(annotation(shape, measures, properties, plane=row.get("slice")))
         else:
             features.append(feature(shape, properties))
-    return collection(features)
+    # Without the input's projection, a GIS takes coordinates for longitude and latitude.
+    projection = {"crs": json.loads(result.attrs["crs"])} if "crs" in result.attrs else {}
+    return collection(features) | projection
 
 
-def label_bytes(result: xr.Dataset) -> bytes:
-    from PIL import Image
-
-    require_method(result, "scan")
-    zone = result["zone"].values
-    if zone.ndim == 1:
-        raise InputError("Regions have no label image. Use their members, or their GeoJSON.")
-    if is_packed(result):
-        zone = unpacked(result, zone, result["scanned"].values, result.attrs["spacing"], 0)
-    kind = np.uint16 if zone.max() < 2**16 else np.int32
-    first, *others = (
-        Image.fromarray(page.astype(kind)) for page in zone.reshape(-1, *zone.shape[-2:])
-    )
-    content = io.BytesIO()
-    first.save(
-        content, "TIFF", save_all=True, append_images=others, compression="tiff_adobe_deflate"
-    )
-    return content.getvalue()
+def _class_of(result: xr.Dataset, scanned: str, p_value: float) -> GeoJson:
+    name = f"{scanned} {'hot' if settings_of(result)['direction'] == 'high' else 'cold'} spot"
+    if p_value <= LEVEL:
+        return classification(name, _SIGNIFICANT)
+    return classification(f"{name}, not significant", _DOUBTFUL)
 
 
 def write_geojson(
@@ -141,15 +142,3 @@ def write_geojson(
     """
     placement = Placement(pixel_size, origin, image_height, y_down, magnification)
     write_collection(_placed(result, placement), path, overwrite=overwrite)
-
-
-def write_labels(result: xr.Dataset, path: Location, *, overwrite: bool = False) -> None:
-    """Write a TIFF in which each pixel or square holds its cluster's rank, or 0.
-
-    Args:
-        result: A scan's result.
-        path: The file to write.
-        overwrite: Replace the file if it is there.
-    """
-    with writing(path, overwrite=overwrite) as draft:
-        draft.write_bytes(label_bytes(result))

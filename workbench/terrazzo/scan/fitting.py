@@ -187,7 +187,8 @@ def start_nodules(
     """
     read = as_image(array, "image", channel=channel, series=series)
     notes = list(read.attrs.get("notes", ()))
-    if pixel_size is None and (pixel_size := read.attrs.get("pixel_size")) is None:
+    assumed = pixel_size is None and (pixel_size := read.attrs.get("pixel_size")) is None
+    if assumed:
         pixel_size = USUAL_PIXEL_MM
         notes.append(f"No pixel size was given, so sizes assume {pixel_size} mm a pixel.")
     needs_spacing = slice_spacing is None and "slice" in read.dims
@@ -197,7 +198,7 @@ def start_nodules(
             f"No slice spacing was given, so shapes and volumes assume {slice_spacing} mm."
         )
     settings = NoduleSettings(pixel_size, slice_spacing, max_diameter, max_clusters)
-    frame = nodule_frame(read, mask, within, notes)
+    frame = nodule_frame(read, mask, within, notes).assign_attrs(pixel_size_assumed=int(assumed))
     return Run(Ranking(frame, settings, find_lungs=mask is None), progress=progress)
 
 

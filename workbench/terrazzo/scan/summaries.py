@@ -40,6 +40,7 @@ def members(result: xr.Dataset) -> pd.DataFrame:
         | ({"slice": result.attrs["slice"]} if "slice" in result.attrs else {})
         | places
         | {name: picked[name].values for name in names if name in picked.variables}
+        | _scanned_class(result)
     )
     return table.sort_values("cluster", kind="stable", ignore_index=True)
 
@@ -66,7 +67,19 @@ def summary(result: xr.Dataset) -> pd.DataFrame:
     else:
         named = inside["name" if "name" in result else "region"]
         table["regions"] = [", ".join(names) for _, names in named]
-    return table
+    return table.assign(**_scanned_class(result))
+
+
+def _scanned_class(result: xr.Dataset) -> dict[str, str]:
+    return {"cell_class": result.attrs["value_name"]} if result.attrs["kind"] == "cells" else {}
+
+
+def known_pixel_size(result: xr.Dataset) -> float | None:
+    """Of a search for nodules, in mm, unless it was assumed. Older files say that in a note."""
+    if result.attrs["kind"] != "nodules":
+        return None
+    assumed = result.attrs.get("pixel_size_assumed", "mm a pixel" in result.attrs["notes"])
+    return None if assumed else float(settings_of(result)["pixel_size"])
 
 
 def rates(result: xr.Dataset) -> xr.DataArray:

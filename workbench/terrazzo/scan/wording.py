@@ -18,7 +18,7 @@ SEARCH_NAMES = {
     "connected-tree": "connected tree",
 }
 _PLACES = {"image": "pixel", "nodules": "pixel", "cells": "square", "regions": "region"}
-_LONGEST_LIST = 60  # characters
+_LONGEST_LIST = 2000  # characters, which are some 150 names
 
 
 def number(value: float) -> str:
@@ -43,6 +43,7 @@ def facts(result: xr.Dataset) -> dict[str, str]:
     if kind == "nodules":
         return listed | {"Pixel": f"{settings['pixel_size']:.3g} mm"}
     if kind == "cells":
+        listed = {"Class": result.attrs["value_name"]} | listed
         listed["Spacing"] = with_unit(number(result.attrs["spacing"]), result.attrs["unit"])
     return listed | {
         "Search": SEARCH_NAMES[settings["search"]],
@@ -132,4 +133,6 @@ def summary_text(result: xr.Dataset) -> pd.DataFrame:
 
 
 def _cut_short(names: str) -> str:
-    return names if len(names) <= _LONGEST_LIST else names[:_LONGEST_LIST].rsplit(",", 1)[0] + ", …"
+    if len(names) <= _LONGEST_LIST:
+        return names
+    return names[:_LONGEST_LIST].rsplit(",", 1)[0] + ", and more: summary.csv has them all"

@@ -80,6 +80,15 @@ class Choice(WithFiles):
         whole: xr.DataArray = self.content
         return whole.isel(slice=self.plane, missing_dims="ignore")
 
+    def has_data_of(self, other: "Choice") -> bool:
+        """Whether a scan would get the same numbers, as after merging two other classes."""
+        if self.source != other.source or self.frame is None or other.frame is None:
+            return self.source == other.source and self.frame is other.frame
+        if self.kind == "image":
+            return self.content is other.content or bool(self.content.identical(other.content))
+        unread = {"input_columns": "", "notes": ""}
+        return self.frame.assign_attrs(unread).identical(other.frame.assign_attrs(unread))
+
 
 def with_source(source: str) -> Choice:
     """Start afresh, from an example or from nothing."""
@@ -145,7 +154,8 @@ def framed(old: Choice, **changes: Any) -> Choice:
             raise InputError("The region must hold some of the image.")
     if new.plane >= new.slices:  # another image came meanwhile
         return old
-    return replace(new, frame=image_frame(new.slice, None))
+    kind = "nodules" if new.nodules else "image"
+    return replace(new, frame=image_frame(new.slice, None).assign_attrs(kind=kind))
 
 
 def with_cell_file(old: Choice, files: Files) -> Choice:

@@ -22,6 +22,7 @@ from terrazzo.apps.widgets.text import Text, heading, hint
 from terrazzo.errors import InputError
 from terrazzo.io.images.read import ImageSource
 from terrazzo.io.results import notes
+from terrazzo.outputs import View
 from terrazzo.plots.page import Page
 from terrazzo.plots.scan.maps import ClusterMap, leading_planes
 from terrazzo.plots.scan.report import ABOUT_THE_NULL
@@ -95,31 +96,37 @@ class ScanPage(MethodPage):
             self.tabs.offer(title, tested)
 
     def _follow(self, old: Choice, new: Choice) -> None:
-        same_image = new.content is old.content and new.kind == "image"
+        same_data = new.has_data_of(old)
         changed = {name for name in _PARTS if getattr(old, name) != getattr(new, name)}
-        if new.source == old.source and new.frame is old.frame and not changed:
-            return  # only a file that waits has changed
-        turned = changed == {"plane"} and new.content is old.content and new.source == old.source
-        if turned and self.result is not None and "slice" in self.result.dims:
-            self._map.turn_to(new.plane)
-            self._steered()
+        if same_data and changed <= {"plane"}:
+            if changed:
+                self._turn(new)
             return
-        if turned and self.result is not None and new.frame is not None and not self.runner.active:
-            # The result of one slice stays, and is outlined whenever that slice is in view.
-            scanned = self.result.attrs.get("slice") == new.plane
-            self._draw(self.result if scanned else new.frame, keep_contrast=True)
-            if scanned:
-                self._map.show(self.result)
-            return
-        fresh_map = not same_image or self.result is not None or "plane" in changed
+        fresh_map = not same_data or self.result is not None or changed & {"plane", "nodules"}
         self._forget()
         if new.frame is None:
             self._pane.object, self.contrast.visible = None, False
             self.runner.rest(None, new.invitation)
         elif fresh_map:
-            self._draw(new.frame, keep_contrast=same_image)
+            self._draw(new.frame, keep_contrast=same_data)
         else:
             self._draw_window()
+
+    def _turn(self, now: Choice) -> None:
+        """Show another slice. A run or a result stays, and is outlined where it has been."""
+        if self.result is not None and "slice" in self.result.dims:
+            self._map.turn_to(now.plane)
+            self._steered()
+        elif self.result is not None and self._is_in_view(self.result):
+            self._draw(self.result, keep_contrast=True)
+            self._map.show(self.result)
+            self.push()
+        elif now.frame is not None:
+            self._draw(now.frame, keep_contrast=True)
+
+    def _is_in_view(self, result: xr.Dataset) -> bool:
+        now = self.record.value
+        return now.slices == 1 or bool(result.attrs.get("slice", now.plane) == now.plane)
 
     def _forget(self) -> None:
         self.clear()
@@ -144,7 +151,8 @@ class ScanPage(MethodPage):
             value = self._map.mapper.low, self._map.mapper.high
             low, high = min(self._map.limits[0], value[0]), max(self._map.limits[1], value[1])
             self.contrast.param.update(start=low, end=high, step=(high - low) / 200, value=value)
-        self._notes.say(*frame.attrs.get("notes", "").splitlines())
+        if self.result is None:
+            self._notes.say(*frame.attrs.get("notes", "").splitlines())
         self._pane.object, self.contrast.visible = self._map.figure, True
 
     def _draw_window(self) -> None:
@@ -186,9 +194,10 @@ class ScanPage(MethodPage):
 
     def show(self, result: xr.Dataset, digest: Any) -> None:
         shapes, sentences, table = digest
-        if self._drawn != (result.attrs["input_hash"], result.attrs["kind"]):
-            self._draw(result, keep_contrast=True)
-        self._map.show(result, shapes)
+        if self._is_in_view(result):
+            if self._drawn != (result.attrs["input_hash"], result.attrs["kind"]):
+                self._draw(result, keep_contrast=True)
+            self._map.show(result, shapes)
         if result.attrs["status"] != "running" and "slice" in result.dims:
             self.record.amend(lambda old: choice.with_part(old, plane=leading_planes(result)[0]))
             self._map.turn_to(self.record.value.plane)
@@ -204,11 +213,14 @@ class ScanPage(MethodPage):
         else:
             self._table.say()
 
+    def view(self, result: xr.Dataset) -> View:
+        return {"on_image": True}  # the Keep tab has entries for what that needs
+
     def report(self, result: xr.Dataset) -> Callable[[], Page]:
         return partial(report_as_shown, result, self.record.value.plane, self.contrast.value)
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
-        return inputs or 'result = tz.load("result.nc")'
+        return inputs or f"result = {self.loading}"
 
     def close(self) -> None:
         self.searches.close()

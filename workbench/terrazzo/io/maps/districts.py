@@ -1,5 +1,6 @@
 """Read a table of districts, and join their neighbours or outlines to it by id."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -117,6 +118,8 @@ def read_districts(
     notes.append(f"Read {read}, and ids from {key}.")
     files = [*earlier.get("files", ()), *file_names(source, edges)]
     named = input_names({"files": files, "columns": roles})
+    if (drawn := found if isinstance(found, Polygons) else polygons) and drawn.crs:
+        named["crs"] = json.dumps(drawn.crs)
     frame = frame.set_axis(pd.Index(key.ids.to_numpy(object)))
     return Districts(frame, pairs, bool(degrees), roles["cases"], notes, named)
 

@@ -49,6 +49,7 @@ class Polygons:
     name: str  # of the file
     properties: pd.DataFrame
     shapes: np.ndarray
+    crs: Any = None  # the file's own statement of its projection
 
 
 def read_neighbours(source: EdgeSource, districts: int) -> Links | Polygons | Integers:
@@ -121,7 +122,8 @@ def _polygons(name: str, text: str) -> Polygons:
             for feature in features
         ]
     plain = [{k: v for k, v in row.items() if not isinstance(v, list | dict)} for row in rows]
-    return Polygons(name, pd.DataFrame(plain, index=range(len(rows)), dtype=object), shapes)
+    properties = pd.DataFrame(plain, index=range(len(rows)), dtype=object)
+    return Polygons(name, properties, shapes, document.get("crs"))
 
 
 def _gal(name: str, text: str) -> Links:

@@ -10,13 +10,12 @@ from bokeh.plotting import figure
 
 from terrazzo.errors import require_count
 from terrazzo.io.maps.globe import east_of, seam_of
-from terrazzo.io.results import settings_of
 from terrazzo.plots.maps import map_figure, no_image, set_scale
 from terrazzo.plots.scan.labels import place_labels
 from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_scale, new_figure
 from terrazzo.scan import outlines, spanning_tree, summary
 from terrazzo.scan.settings import LEVEL
-from terrazzo.scan.summaries import rates
+from terrazzo.scan.summaries import known_pixel_size, rates
 from terrazzo.tissue.pieces import is_packed, pieces_of
 from terrazzo_kernels.arrays import Doubles
 
@@ -299,8 +298,8 @@ def clusters(
     if "slice" in result.dims or "slice" in result.attrs:
         title += f", slice {result.attrs.get('slice', plane)}"
     drawn = ClusterMap(result, title=title, plane=plane, height=height, key=key, cropped=True)
-    if result.attrs["kind"] == "nodules" and "No pixel size" not in result.attrs["notes"]:
-        set_scale(drawn.figure, "mm", settings_of(result)["pixel_size"])
+    if size := known_pixel_size(result):
+        set_scale(drawn.figure, "mm", size)
     return drawn.show(result).figure
 
 
