@@ -38,13 +38,14 @@ def test_changed_settings_repeat_a_run():
 
 
 def test_help_reaches_the_docstring():
-    @documented(Example)
-    def call(max_count):
+    @documented(Example, without=["size"])
+    def call():
         """Args:
         {settings}
         """
 
     assert "max_count: How many." in call.__doc__
+    assert 'kind: Which. One of "a", "b".' in call.__doc__
     assert "size" not in call.__doc__
 
 

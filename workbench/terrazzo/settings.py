@@ -7,9 +7,8 @@
 The command imports every declaration as it starts, so they import nothing slow.
 """
 
-import inspect
 import textwrap
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Collection, Mapping
 from dataclasses import MISSING, dataclass, field, fields, replace
 from functools import cache
 from types import NoneType, UnionType
@@ -113,8 +112,10 @@ def _in_full(one: Setting) -> str:
     return f"{one.help} One of {choices}." if choices else one.help
 
 
-def documented(*declarations: type[Declared]) -> Callable[[Function], Function]:
-    """Fill the line `{settings}` of a docstring with the help of those that its function takes."""
+def documented(
+    *declarations: type[Declared], without: Collection[str] = ()
+) -> Callable[[Function], Function]:
+    """Put the settings' help in a function's docstring, in place of a line `{settings}`."""
     helps = {name: _in_full(one) for each in declarations for name, one in each.declared().items()}
 
     def document(function: Function) -> Function:
@@ -122,7 +123,7 @@ def documented(*declarations: type[Declared]) -> Callable[[Function], Function]:
             before, _, after = function.__doc__.partition("{settings}")
             indent = before[len(before.rstrip(" ")) :]
             wrapper = textwrap.TextWrapper(96, indent, indent + "    ", break_on_hyphens=False)
-            taken = [name for name in inspect.signature(function).parameters if name in helps]
+            taken = [name for name in helps if name not in without]
             lines = "\n".join(wrapper.fill(f"{name}: {helps[name]}") for name in taken)
             function.__doc__ = before + lines.lstrip() + after
         return function

@@ -27,7 +27,7 @@ from terrazzo.tissue.within import Within, take_regions
 from terrazzo.workers import Place
 
 
-@documented(Settings)
+@documented(Settings, without=["lattice", "spacings"])
 def start(
     cells: CohortSource,
     *,
