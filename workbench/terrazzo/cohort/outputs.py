@@ -91,7 +91,7 @@ def _has_pairs(study: xr.Dataset) -> bool:
 def _about_summary(study: xr.Dataset, _: object) -> str:
     if has(study, "theta"):
         return "θ for each image, region and pair."
-    return "Any mixing score, for each image and pair. Its θ are blank."
+    return "Any mixing scores. Its θ are blank."
 
 
 class _WithLeadingPair(Outputs):
@@ -111,7 +111,7 @@ outputs = _WithLeadingPair(
     ),
     Output(
         "groups.csv",
-        "Each feature compared between the groups, with p and q.",
+        "The tests between the groups, with p and q.",
         lambda study, _: compare(study),
         when=lambda study: "group" in study,
     ),
@@ -145,7 +145,7 @@ outputs = _WithLeadingPair(
     ),
     Output(
         "medians.csv",
-        "Each feature's median and middle half, over the patients.",
+        "Each feature's quartiles over the patients.",
         lambda study, _: plotted.medians(study),
     ),
     Output(

@@ -92,7 +92,7 @@ def group_text(table: pd.DataFrame, *, brief: bool = False) -> pd.DataFrame:
         if not brief:
             for name in groups:
                 count, median = row[f"patients[{name}]"], row[f"median[{name}]"]
-                text = f"{value_text(median, row['measure'])} ({count})"
+                text = f"{value_text(median, row['measure'])}\N{NO-BREAK SPACE}({count})"
                 before[f"{name}: median (patients)"] = text if count else ""
             after["AUC"] = "" if np.isnan(row["auc"]) else f"{row['auc']:.2f}"
         if len(directions) > 1:

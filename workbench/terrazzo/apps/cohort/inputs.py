@@ -104,8 +104,10 @@ class PatientTable(Slot[Choice]):
         record.draw(self._describe)
 
     def _describe(self, now: Choice) -> None:
-        if PATIENTS in now.files:
-            self.about.say(f"In use: {now.files[PATIENTS].name}")
+        if (files := now.files.get(PATIENTS)) is not None:
+            unused = patients.outcome_options(files) is None
+            advice = "Choose its groups, or its time and event, to have them tested." * unused
+            self.about.say(f"In use: {files.name}", advice)
         elif (saved := now.saved) is not None and "tested" in saved:
             used = {patients.LABELS[name]: saved[name] for name in _OUTCOMES if saved[name]}
             if saved["time"]:

@@ -13,7 +13,7 @@ from terrazzo.apps.cohort.fit import FitControls
 from terrazzo.apps.cohort.groups import PatientGroups
 from terrazzo.apps.cohort.inputs import CellFiles, PatientTable
 from terrazzo.apps.cohort.patients import given_patients, lacking, outcome_options
-from terrazzo.apps.cohort.views import FINDINGS, Drawing, Views
+from terrazzo.apps.cohort.views import FINDINGS, THETA, Drawing, Views
 from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import MethodPage, Plan
 from terrazzo.apps.frame.tasks import Message
@@ -25,6 +25,7 @@ from terrazzo.cohort.measures import as_study
 from terrazzo.cohort.outcome_settings import OutcomeSettings
 from terrazzo.cohort.outcomes import join_outcomes, without_outcomes
 from terrazzo.cohort.overview import Shown
+from terrazzo.cohort.parts import standings
 from terrazzo.cohort.settings import Settings
 from terrazzo.cohort.simulation import CLASSES, draw_patients
 from terrazzo.errors import InputError
@@ -35,6 +36,7 @@ from terrazzo.plots.reports import report_page
 from terrazzo.tissue.sources import CohortSource
 from terrazzo.tissue.survey import Survey
 
+_GROUPS = "Patient groups"
 _EXAMPLE: dict[str, Any] = {"patients": 40, "effect": -4.0}
 _EXAMPLE_OUTCOMES = {"time": "days", "event": "died", "covariates": ["age"]}
 _ABOUT_EXAMPLE = (
@@ -82,7 +84,7 @@ class CohortPage(MethodPage):
                 *(heading("Cells"), self.cells.layout),
                 *(heading("Patients"), self.patients.layout, self.fit.layout),
             ],
-            {**self.views.tabs, "Patient groups": self.patient_groups, **self.views.notes},
+            {**self.views.tabs, _GROUPS: self.patient_groups, **self.views.notes},
         )
         self.tabs.param.watch(lambda event: self.views.open_tab(event.new), "active")
         self.views.blank(_ABOUT_EXAMPLE if cells is None else "")
@@ -138,6 +140,8 @@ class CohortPage(MethodPage):
         self.result = digest.drawing.study
         self.views.show(digest.drawing, self.worded(digest.fault) or lacking(digest.patients))
         self.patient_groups.show(None if result.attrs["status"] == "running" else self.result)
+        for title in THETA, _GROUPS:
+            self.tabs.offer(title, "theta" in standings(result))
         self.fit.offer_classes(list(map(str, result["cell_class"].values)))
         self.record.amend(lambda now: now)  # its form offers this result's classes
         if digest.patients is not self.record.value.files.get(PATIENTS):  # changed meanwhile

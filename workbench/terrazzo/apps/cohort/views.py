@@ -76,7 +76,7 @@ class Views:
             FINDINGS: column(self.facts, self.findings, self.pickers, self._about, self._explorer),
             "Shares and niches": self._shares,
             "Outcomes": self.outcomes,
-            THETA: column(self.pickers, self._theta),
+            THETA: column(hint(f"Choose the pair and the region under {FINDINGS}."), self._theta),
         }
         self.notes = {"Notes": self._notes}
 
@@ -177,12 +177,7 @@ class Views:
 
         def lay_out(sections: list[Section]) -> None:
             if self.drawing is drawing:
-                asked = "theta" in parts.standings(drawing.study)
-                lacking = (
-                    report.pair_section(drawing.study, None).text
-                    if asked
-                    else "θ was not asked for."
-                )
+                lacking = report.pair_section(drawing.study, None).text
                 self._theta.objects, self._theta_of = (
                     _laid_out(sections) or [Text(lacking)],
                     subject,

@@ -34,11 +34,14 @@ _HOT_SPOTS = (
     "A hot spot is a patch of any shape where a class's share stands out from that image's own "
     "patchiness, at p ≤ 0.05. hot_spots.csv has each image's count and area."
 )
-_SOURCE = (
-    "Enrichment is the log of the pairs of cells within the radius, over their mean when the "
-    "classes are shuffled. A nearest distance is compared with its shuffled value too. θ is from "
-    "the hidden Potts mixture of Li et al., Biostatistics 20:565 (2019). A patient's images are "
-    "pooled before any test. q is Benjamini and Hochberg's, within each measure."
+_SOURCES = {
+    "neighbours": "Enrichment is the log of the pairs of cells within the radius, over their mean "
+    "when the classes are shuffled. A nearest distance is compared with its shuffled value too.",
+    "theta": "θ is from the hidden Potts mixture of Li et al., Biostatistics 20:565 (2019).",
+}
+_POOLING = (
+    "A patient's images are pooled before any test. q is Benjamini and Hochberg's, within each "
+    "measure."
 )
 
 
@@ -48,6 +51,7 @@ def page(study: xr.Dataset, show: Mapping[str, Any] | None = None) -> Page:
     if show and shown and shown.pair:
         what = measure_title(str(shown.measure), shown.region)
         facts["Drawn first"] = f"{' | '.join(shown.pair)} ({what})"
+    sources = [text for measure, text in _SOURCES.items() if parts.has(study, measure)]
     return Page(
         title="What differs across a cohort" if tests else "How cells sit across a cohort",
         facts=facts,
@@ -60,7 +64,7 @@ def page(study: xr.Dataset, show: Mapping[str, Any] | None = None) -> Page:
             *theta_sections(study, shown, _THETA_PAIRS),
             *account_sections(study),
         ],
-        source=_SOURCE,
+        source=" ".join([*sources, _POOLING]),
         account=account(study, tests),
     )
 
@@ -182,7 +186,7 @@ def theta_sections(study: xr.Dataset, shown: Shown | None, most: int) -> list[Se
     text = f"{SIGN} Click a dot or a tile to see that image's fit. summary.csv has every pair."
     drawn = explorer(study, pairs=pairs, region=shown.region)
     table = wording.interaction_text(study).head(_FEWEST_ROWS)
-    return [Section("θ, image by image", text, [drawn], table, columns=1)]
+    return [Section("Image by image", text, [drawn], table, columns=1)]
 
 
 def account_sections(study: xr.Dataset) -> list[Section]:

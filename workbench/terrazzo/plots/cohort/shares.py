@@ -51,7 +51,9 @@ def shares(study: xr.Dataset, measure: str, names: list[str]) -> figure:
 def _axes(measure: str, names: list[str], most: float) -> figure:
     """On a scale of square roots, the rare and the common can both be read."""
     ticks: tuple[float, ...] = _TICKS
-    what, label, form = "share", "share of the cells", "{:.0%}"
+    # A niche is named after its classes, so a figure that stands alone must say which it has.
+    what = "niche shares" if measure == "niche" else "class shares"
+    label, form = "share of the cells", "{:.0%}"
     if measure == "hot_spots":
         names = [feature_text({"measure": measure, "feature": name}) for name in names]
         what, label, form = "hot spots", "count or area", "{}"
