@@ -58,7 +58,7 @@ def holds(shape, x, y):
 @pytest.mark.usefixtures("short_runs_agree")
 def test_an_area_of_interest(tmp_path):
     cells = tz.potts.simulate(lattice=(24, 24)).cells
-    cells[["x", "y"]] = cells[["x", "y"]] / cells[["x", "y"]].max() * 230 + (5000, 700)
+    cells[["x", "y"]] = cells[["x", "y"]] / cells[["x", "y"]].max() * 230 + [5000, 700]
     result = tz.potts.fit(cells, lattice=(24, 24), iterations=20, chains=1, progress=False)
     # A ring, whose hole touches the outside at one corner, and an island.
     drawn = np.zeros(result["aoi_probability"].shape)
@@ -147,7 +147,7 @@ def test_counties_lie_on_the_globe(tmp_path):
 
 def test_districts_keep_their_projection_and_their_holes(tmp_path):
     places = pd.DataFrame(np.argwhere(np.ones((7, 7))) * 1000 + (530_000, 180_000), None, [*"xy"])
-    ring = (places - (532_000, 182_000)).abs().max(axis=1) == 1000
+    ring = (places - [532_000, 182_000]).abs().max(axis=1) == 1000
     squares = shapely.box(*places.T.to_numpy(), *places.T.to_numpy() + 1000)
     # One has a spike of no width, as maps traced by hand do.
     first, corner = ring.idxmax(), squares[ring.idxmax()].exterior.coords[0]
@@ -168,6 +168,7 @@ def test_districts_keep_their_projection_and_their_holes(tmp_path):
     assert set(best["regions"].split(", ")) == {f"é{at}" for at in places.index[ring]}
 
 
+@pytest.mark.filterwarnings("ignore:OGR_G_Area")  # of points
 def test_districts_with_no_outline_are_points_or_have_no_geometry(tmp_path):
     table = pd.DataFrame({"id": [*"abcdefgh"], "cases": [50, 50, 1, 1, 1, 1, 1, 1]})
     placed = scan.regions(table.assign(x=range(8), y=5), **EQUAL)

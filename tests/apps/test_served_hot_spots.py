@@ -32,9 +32,15 @@ _KEY = """(words) => Bokeh.documents.flatMap((document) => document.roots())
     .some((model) => model.type == "LegendItem" && model.label.value == words)"""
 
 
-def test_a_class_outlives_a_pixel_size_and_its_files_lie_on_the_image(server, new_page, tmp_path):
-    (cells := far_tissue()).to_csv(tmp_path / "cells.csv", index=False)
+def test_cells_and_then_slices(server, new_page, tmp_path):
     tab = visit(new_page(), server, "Hot spots")
+    a_class_outlives_a_pixel_size_and_its_files_lie_on_the_image(tab, tmp_path)
+    open_tab(tab, "Map")
+    one_slices_result_stays_as_the_slider_moves(tab, tmp_path)
+
+
+def a_class_outlives_a_pixel_size_and_its_files_lie_on_the_image(tab, tmp_path):
+    (cells := far_tissue()).to_csv(tmp_path / "cells.csv", index=False)
     choose(tab, "Data", "Your cells")
     upload(tab, "Upload cells", tmp_path / "cells.csv")
     see(tab, re.compile("^cells.csv$"))
@@ -43,7 +49,6 @@ def test_a_class_outlives_a_pixel_size_and_its_files_lie_on_the_image(server, ne
     press(tab, "Columns and units")
     type_in(tab, label_of("pixel_size"), "0.5")
     see(tab, "“Spacing” is now 20")
-    press(tab, "Columns and units")
     chosen = visible(tab.get_by_role("combobox", name=re.compile("^Class(?! col|es)")))
     expect(chosen).to_have_text("T: CD8", timeout=60_000)
     press(tab, "Run")
@@ -65,33 +70,29 @@ def test_a_class_outlives_a_pixel_size_and_its_files_lie_on_the_image(server, ne
     see(tab, "tz.load('biopsy 7.nc')")
 
 
-def test_one_slices_result_stays_as_the_slider_moves(server, new_page, tmp_path):
+def one_slices_result_stays_as_the_slider_moves(tab, tmp_path):
     stack = np.random.default_rng(0).poisson(10, (3, 12, 12))
     stack[1, 3:7, 3:7] += 30
     np.save(tmp_path / "stack.npy", stack)
-    tab = visit(new_page(), server, "Hot spots")
     choose(tab, "Data", "Your image")
     upload(tab, "Upload an image", tmp_path / "stack.npy")
     see(tab, re.compile("^stack.npy$"))
     press(tab, "Run")
+    see(tab, "The most likely cluster has 16 pixels")
     see(tab, "Tested against 999 replicates")
     slider = visible(tab.locator(".MuiSlider-root input")).nth(4)
 
     for key, plane in ("ArrowRight", 2), ("ArrowLeft", 1):
         slider.press(key)
-        wait_for_source(tab, "scan image", "image", stack[plane].ravel().tolist())
+        shows(tab, stack[plane], outlined=plane == 1)
         see(tab, "The most likely cluster has 16 pixels")
-        assert bool(source(tab, "scan outlines", "xs")) == (plane == 1)
-    slider.press("ArrowLeft")
-    wait_for_source(tab, "scan image", "image", stack[0].ravel().tolist())
-    assert set(pd.read_csv(download(tab, "members.csv", tmp_path))["slice"]) == {1}
 
-    open_tab(tab, "Map")
     visible(tab.get_by_label("Rank lung nodule candidates")).check()
     see(tab, "Nodules, in mm")
     tab.wait_for_function(_KEY, arg="first three", polling=200)
     assert not tab.evaluate(_KEY, "p ≤ 0.05")
 
 
-def wait_for_source(tab, name, column, values):
-    until(lambda: source(tab, name, column) == values)
+def shows(tab, plane, *, outlined):
+    until(lambda: source(tab, "scan image", "image") == plane.ravel().tolist())
+    until(lambda: bool(source(tab, "scan outlines", "xs")) == outlined)

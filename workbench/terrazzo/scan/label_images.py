@@ -27,6 +27,7 @@ from terrazzo.tissue.settings import Origin, Placement
 MOST_PLAIN_PIXELS = 2**27  # a larger image is written in tiles, which ImageJ alone cannot open
 _LONGEST_SIDE = 2**18  # pixels: 65 mm of a slide at 40×
 _TILE, _LEVEL_STEP = 1024, 4
+_CM = 3  # as a TIFF names that unit
 _LABELS = "The label image"
 BY_SQUARE = "As it is, it has a pixel for each square, and does not lie on the image."
 
@@ -84,7 +85,7 @@ def label_bytes(result: xr.Dataset, placement: Placement) -> bytes:
     raster = _Raster(result, placement)
     if len(raster.rows) * len(raster.columns) > MOST_PLAIN_PIXELS:
         return _pyramid(raster)
-    scale = {"dpi": (25_400 / raster.microns,) * 2} if raster.microns else {}
+    scale = {"resolution": 1e4 / raster.microns, "resolution_unit": _CM} if raster.microns else {}
     return _plain(raster.ranks[raster.rows][:, raster.columns], **scale)
 
 
