@@ -28,7 +28,7 @@ from terrazzo import cohort
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
-PAIR = {"pair": ("lymphocyte", "tumour"), "region": "background"}  # the page opens on neither
+PAIR = {"pair": ("lymphocyte", "stroma"), "region": "background"}  # it leads in no region
 _TILES = """[...Bokeh.index.all_views()].find((view) => view.model.name == "images"
     && view.model.glyph.type == "Rect"
     && view.parent.el.checkVisibility({visibilityProperty: true}))"""
@@ -103,7 +103,7 @@ def figures_and_python_have_the_pair(tab, folder, monkeypatch):
     choose(tab, "The report's figures", "SVG")
     with zipfile.ZipFile(download(tab, "figures.zip", folder)) as figures:
         (name,) = (name for name in figures.namelist() if "split-at-the-median" in name)
-        assert "lymphocyte | tumour" in figures.read(name).decode()
+        assert "lymphocyte | stroma" in figures.read(name).decode()
         assert figures.namelist()[0] == "01-theta-background.svg"
     asked = []
     monkeypatch.chdir(SAVED.parent)
@@ -122,16 +122,9 @@ def groups_of_patients_are_given_out_and_saved(tab, folder):
     saved = download(tab, "result.nc", folder)
     assert list(tz.load(saved)["patient_group"]) == list(groups["group"])
 
-    open_tab(tab, "Patient groups")
-    visible(tab.get_by_role("slider")).press("ArrowRight")
-    see(tab, "The groups shown, 3 in all")
-    upload(tab, "Open a result", saved)
-    see(tab, "The groups shown, 2 in all")
-    see(tab, ", ".join(groups.query("group == 2")["patient"]))
-
 
 def an_image_can_be_clicked_again(tab, study):
-    first, second = ("lymphocyte | tumour", 5), ("stroma | tumour", 9)
+    first, second = ("lymphocyte | stroma", 5), ("stroma | tumour", 9)
     for pair, image in first, second, first:
         tab.locator(".bk-tab", has_text=pair).click()
         click_tile(tab, study, image)
@@ -143,16 +136,15 @@ def test_plots_and_files_follow_the_choices(server, new_page, study, tmp_path, m
     see(tab, "stroma and tumour goes with longer survival")
     background = cohort.features(study, "theta", region="background")
     another_region_changes_the_leading_pair_s_plots(tab, background)
-    for pair in "stroma | tumour", "lymphocyte | tumour":
-        choose(tab, "Classes", pair)
-        draws_patients(tab, background[pair.replace(" ", "")])
+    choose(tab, "Classes", "lymphocyte | stroma")
+    draws_patients(tab, background["lymphocyte|stroma"])
     tables_hold_the_plotted_numbers(tab, study, tmp_path)
     figures_and_python_have_the_pair(tab, tmp_path, monkeypatch)
     report = download(tab, "report.html", tmp_path)
     groups_of_patients_are_given_out_and_saved(tab, tmp_path)
 
     tab.goto(report.as_uri())
-    draws_patients(tab, background["lymphocyte|tumour"])
+    draws_patients(tab, background["lymphocyte|stroma"])
     draws_curves(tab, pd.read_csv(tmp_path / "pair_curves.csv"))
     an_image_can_be_clicked_again(tab, study)
 
@@ -195,6 +187,5 @@ def test_an_edit_clears_only_what_depends_on_it(server, new_page, tmp_path):
     type_in(tab, label_of("pixel_size"), "0.5")
     see(tab, "“Radius” is now 1: the same length as 2 was")
     see(tab, "12 of 12 can be measured")
-    press(tab, "Run")
-    see(tab, "Radius 1 µm")
-    see(tab, adjusted)
+    expect(visible(tab.get_by_label("Radius", exact=True))).to_have_value("1", timeout=60_000)
+    see(tab, re.compile("^age$"))

@@ -123,6 +123,15 @@ def test_the_offered_python_rounds_the_spacing_as_the_run_did(simulated, tmp_pat
     assert cohort.summary(names["study"]).equals(cohort.summary(result))
 
 
+def test_the_python_of_opened_neighbours_runs(simulated, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    page = CohortPage()
+    page.open(near := tz.neighbours.measure(simulated.cells, progress=False))
+    page.pair.value = "stroma | tumour"
+    exec(page.keep.code, {"result": near})
+    assert (tmp_path / "report.html").exists()
+
+
 def test_a_merged_class_leaves_the_named_pair_and_nothing_else(simulated):
     page = CohortPage()
     page.cells.take(as_upload(simulated.cells))

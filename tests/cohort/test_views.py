@@ -9,6 +9,7 @@ from terrazzo.apps.cohort import CohortPage
 from terrazzo.cohort.overview import Shown, settled
 from terrazzo.cohort.overview import tests_of as all_tests
 from terrazzo.io.content import Upload
+from terrazzo.io.results import packed
 from terrazzo.plots import cohort as plots
 from terrazzo.plots.cohort.pairs import PairExplorer
 
@@ -185,6 +186,14 @@ def test_the_page_groups_its_patients(study):
     page.wait()
     assert not page.error
     assert list(page.patient_groups.table.patient) == list(study.patient.values)
+    two = page.result
+    page.patient_groups.groups.value = 3
+    assert set(page.result["patient_group"].values) == {1, 2, 3}
+    assert "add_patient_groups(study, k=3)" in page.keep.code
+
+    page.reopen(Upload("two.nc", packed(two)))
+    assert page.wait()["patient_group"].identical(two["patient_group"])
+    assert "The groups shown, 2 in all" in page.patient_groups._findings.pane.object
 
 
 @pytest.mark.browser

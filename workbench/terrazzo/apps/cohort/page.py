@@ -18,6 +18,7 @@ from terrazzo.apps.frame.keep import call
 from terrazzo.apps.frame.page import MethodPage, Plan
 from terrazzo.apps.frame.tasks import Message
 from terrazzo.apps.widgets.columns import class_counts
+from terrazzo.apps.widgets.controls import column
 from terrazzo.apps.widgets.files import Files, by_name
 from terrazzo.apps.widgets.surveys import stretch_of
 from terrazzo.apps.widgets.text import heading
@@ -65,6 +66,7 @@ class CohortPage(MethodPage):
         self.record = self.hold(_first_choice(cells, patients))
         self._read_with: dict[str, Any] = {}
         self._spacing: float | None = None  # as it was given to the last run
+        self._of_one_measure = False  # whether the opened result was a method's own
         self.cells = CellFiles(self.tasks, self.record)
         self.patients = PatientTable(self.tasks, self.record, lambda: self.result)
         self.fit = FitControls(quick=cells is None)
@@ -81,8 +83,9 @@ class CohortPage(MethodPage):
         self.patient_groups = PatientGroups(self.tasks, self._keep_groups)
         self.arrange(
             [
-                *(heading("Cells"), self.cells.layout),
-                *(heading("Patients"), self.patients.layout, self.fit.layout),
+                column(heading("Cells"), self.cells.layout),
+                column(heading("Patients"), self.patients.layout),
+                self.fit.layout,
             ],
             {**self.views.tabs, _GROUPS: self.patient_groups, **self.views.notes},
         )
@@ -110,7 +113,9 @@ class CohortPage(MethodPage):
         )
 
     def accept(self, result: xr.Dataset) -> xr.Dataset:
-        return as_study(result)
+        study = as_study(result)
+        self._of_one_measure = study is not result
+        return study
 
     def digest(self, result: xr.Dataset) -> _Digest:
         now, wanted = self.record.value, self.views.wanted
@@ -172,7 +177,9 @@ class CohortPage(MethodPage):
         if self.patient_groups.result is not None:
             options = {"k": self.patient_groups.groups.value, "seed": result.attrs["seed"] or None}
             lines.append(f"study = {call('tz.cohort.add_patient_groups', 'study', **options)}")
-        if show := self._show_option():
+        # Only outcomes make a study, whose report takes a pair, of a method's own result.
+        is_study = inputs is not None or not self._of_one_measure or "tested" in settings
+        if show := self._show_option() if is_study else None:
             lines.append(f"show = {call('dict', **show)}")
         shown = ["show=show"] * bool(show)
         return "\n".join(
