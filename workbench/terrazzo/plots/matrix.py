@@ -8,21 +8,13 @@ from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper, Range1d
 from bokeh.plotting import figure
 from numpy.typing import NDArray
 
-from terrazzo.plots.style import (
-    DIVERGING,
-    FONT,
-    INK,
-    add_scale,
-    name_ticks,
-    new_figure,
-    shorten,
-)
+from terrazzo.plots.labels import name_classes
+from terrazzo.plots.style import DIVERGING, FONT, INK, add_scale, new_figure
 
 MAX_CLASSES = 48  # that can be read. Past it, callers choose some and say so.
 _MAX_WITH_NUMBERS = 10
-_LONGEST_NAME = 64
-_LETTER = 6.2  # pixels
-_LEAST_FRAME = 330  # which the colour bar's words need
+_LEAST_FRAME = 310  # which the colour bar's words need
+_LEAST_COLUMN = 11  # pixels, for an upright name
 
 
 def class_matrix(
@@ -55,10 +47,9 @@ def class_matrix(
         row_label: What the rows are, where a pair has a direction.
         column_label: Likewise.
     """
-    count, labels = len(names), [shorten(str(name), _LONGEST_NAME) for name in names]
+    count = len(names)
     limit = limit or colour_limit(values)
     side = int(np.clip(460 // max(count, 1), 15, 56))
-    longest = _LETTER * max(map(len, labels), default=0)
     frame_width = max(_LEAST_FRAME, int(1.3 * side * count))
     plot = new_figure(
         title,
@@ -68,22 +59,26 @@ def class_matrix(
         y_range=Range1d(count - 0.5, -0.5),
         frame_height=side * count,
         frame_align=False,
-        max_width=int(frame_width + longest + 50),
         min_border_right=14,
     )
     plot.grid.visible = False
     for axis in plot.axis:
         axis.update(axis_line_color=None, major_tick_line_color=None, major_tick_out=0)
         axis.update(major_label_text_color=INK, major_label_text_font_size="11px")
-    name_ticks(plot.axis, labels)
-    if longest > 0.8 * frame_width / max(count, 1):
-        plot.xaxis.major_label_orientation = 0.6 if count <= _MAX_WITH_NUMBERS else 1.0
+    fit_names(plot, list(map(str, names)), frame_width)
 
     data = squares(names, values, limit=limit, marked=marked, details=details, drawn=drawn)
     mapper = LinearColorMapper(DIVERGING, low=-limit, high=limit, nan_color="white")
     _draw(plot, ColumnDataSource(data), mapper, numbers=count <= _MAX_WITH_NUMBERS)
     add_scale(plot, mapper, scale)
     return plot
+
+
+def fit_names(plot: figure, names: Sequence[str], frame_width: int) -> None:
+    """Name a matrix's classes, and keep it wide enough for them and for its colour bar."""
+    margin = name_classes(plot, names, frame_width=frame_width)
+    plot.min_width = int(margin + max(_LEAST_FRAME, _LEAST_COLUMN * len(names)))
+    plot.max_width = max(plot.min_width, int(margin + frame_width + 50))
 
 
 def squares(

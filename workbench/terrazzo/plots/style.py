@@ -9,8 +9,6 @@ from bokeh.models import (
     ColorBar,
     Column,
     ContinuousColorMapper,
-    CustomJSTickFormatter,
-    FixedTicker,
     Legend,
     LegendItem,
     PlainText,
@@ -18,6 +16,8 @@ from bokeh.models import (
 )
 from bokeh.palettes import interp_palette
 from bokeh.plotting import figure
+
+from terrazzo.plots.labels import TITLE_LETTERS, widest, wrapped
 
 FONT = "Roboto, system-ui, sans-serif"  # the workbench bundles Roboto
 INK, MUTED, RULE, BLANK = "#1f2933", "#5f6b7a", "#d9dee5", "#eef0f3"
@@ -30,6 +30,8 @@ _DISTINCT = (
 )
 PROBABILITY = interp_palette(["#fdf6e3", "#f9c56a", "#e4733a", "#a3284f", "#3d1152"], 128)
 DIVERGING = interp_palette(["#2166ac", "#8dc0dd", "#f7f7f7", "#f5ac8b", "#b2182b"], 129)
+_KEY = ".bk-label { white-space: pre; line-height: 1.2; padding-right: 8px }"
+_KEY_LETTERS, _ONE_COLUMN = 52, 8  # across a narrow plot; the names that may stand in one column
 
 
 def colours(count: int) -> list[str]:
@@ -98,26 +100,22 @@ def stack(children: Sequence[Any], style: str = "") -> Column:
     return Column(children=[*children], sizing_mode="stretch_width", spacing=10, stylesheets=sheets)
 
 
-def name_ticks(axis: Any, labels: Sequence[str]) -> None:
-    """Label the places 0, 1, 2, ... of one axis or several. Labels may repeat, and stay text."""
-    axis.ticker = FixedTicker(ticks=list(range(len(labels))))
-    axis.formatter = CustomJSTickFormatter(
-        args={"labels": list(labels)}, code="return labels[tick]"
-    )
-
-
-def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns: int = 3) -> None:
-    """Put a legend of coloured squares under a plot."""
+def add_key(
+    plot: figure, names: Sequence[str], fills: Sequence[str], *, columns: int = 3, letters: int = 0
+) -> None:
+    """Put a legend of coloured squares under a plot. Its names wrap at so many `letters`."""
     squares = plot.scatter(
         x=[float("nan")] * len(names), y=0, marker="square", color=list(fills), size=11
     )
+    letters = letters or (_KEY_LETTERS // 2 - 3 if len(names) > _ONE_COLUMN else TITLE_LETTERS - 4)
+    labels = [wrapped(name, letters) for name in names]
     items = [
-        LegendItem(label={"value": shorten(name, 64)}, renderers=[squares], index=index)
-        for index, name in enumerate(names)
+        LegendItem(label={"value": label}, renderers=[squares], index=index)
+        for index, label in enumerate(labels)
     ]
     legend = Legend(
         items=items,
-        ncols=max(1, min(columns, 56 // (max(map(len, names), default=0) + 2))),
+        ncols=max(1, min(columns, _KEY_LETTERS // (widest(labels) + 3))),
         orientation="horizontal",
         location="top_left",
         border_line_color=None,
@@ -126,12 +124,18 @@ def add_key(plot: figure, names: Sequence[str], fills: Sequence[str], *, columns
         label_text_color=INK,
         margin=0,
         padding=2,
-        spacing=10,
+        spacing=3,
+        stylesheets=[_KEY],
         label_standoff=0,
         glyph_height=14,
         label_height=14,
     )
     plot.add_layout(legend, "below")
+
+
+def scale_title(text: str) -> str:
+    """Wrap the words of a colour bar, which would be cut off at its end."""
+    return "\n".join(wrapped(line, TITLE_LETTERS) for line in text.split("\n"))
 
 
 def add_scale(plot: figure, mapper: ContinuousColorMapper, title: str = "") -> None:
@@ -140,7 +144,7 @@ def add_scale(plot: figure, mapper: ContinuousColorMapper, title: str = "") -> N
         color_mapper=mapper,
         height=9,
         padding=4,
-        title=PlainText(text=title) if title else None,
+        title=PlainText(text=scale_title(title)) if title else None,
         title_text_font=FONT,
         title_text_font_size="12px",
         title_text_font_style="normal",
@@ -150,8 +154,3 @@ def add_scale(plot: figure, mapper: ContinuousColorMapper, title: str = "") -> N
         major_tick_line_color=None,
     )
     plot.add_layout(bar, "below")
-
-
-def shorten(text: str, limit: int = 36) -> str:
-    """Cut the middle out of a name that would crowd a plot."""
-    return text if len(text) <= limit else f"{text[: limit // 2 - 1]}…{text[-(limit // 2) :]}"

@@ -9,7 +9,7 @@ import panel_material_ui as mui
 import xarray as xr
 from bokeh.models import TapTool
 
-from terrazzo.apps.widgets.controls import ENTRY, column, grid, offer, plot
+from terrazzo.apps.widgets.controls import ENTRY, column, grid, grid_styles, offer, plot
 from terrazzo.apps.widgets.text import Text, hint
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.neighbours.beside import Beside
@@ -18,6 +18,7 @@ from terrazzo.plots.potts.interactions import matrix, redraw, squares_of
 from terrazzo.plots.potts.spacings import curves
 from terrazzo.potts.wording import SIGN, interval_text, region_name, signed
 
+_COLUMN, _HEIGHT = 420, 190  # pixels
 _BEFORE = "Run a fit to see which classes mix and which keep apart. The enrichment needs no fit."
 
 
@@ -34,7 +35,7 @@ class Interactions:
         self._theta_panes: list[Any] = []
         self._beside_panes: list[Any] = []
         self._curve_panes: list[Any] = []
-        self.estimate, self._grid = Text(), grid(least=420)
+        self.estimate, self._grid = Text(), grid(least=_COLUMN)
         self._about, self._about_beside = hint(_BEFORE), hint()
         chains = plot(self.trace.figure), plot(self._density.figure)
         self._full = column(self.pair, self.estimate, *chains, visible=False)
@@ -49,13 +50,15 @@ class Interactions:
     def set_beside(self, beside: Beside | None) -> None:
         """Show the cells' enrichment, which needs no fit, or take it away."""
         self.beside = beside or Beside()
-        self._beside_panes = [_pane(one, self.beside.classes) for one in self.beside.figures()]
+        self._beside_panes = [plot(one) for one in self.beside.figures()]
         self._about_beside.say(*[beside.text] if beside else [])
         self._lay_out()
         if self._shown is not None:
             self._draw()
 
     def _lay_out(self) -> None:
+        widths = [pane.object.min_width + 12 for pane in (*self._theta_panes, *self._beside_panes)]
+        self._grid.styles = grid_styles(max([_COLUMN, *widths]))
         self._grid.objects = [
             *self._theta_panes,
             *self._beside_panes,
@@ -86,11 +89,11 @@ class Interactions:
     def _build(
         self, table: pd.DataFrame, regions: list[pd.DataFrame], names: list[str], unit: str
     ) -> None:
-        self.matrices = [matrix(rows, names, unit) for rows in regions]
+        self.matrices = [matrix(rows, names, unit, height=_HEIGHT) for rows in regions]
         for figure, rows in zip(self.matrices, regions, strict=True):
             figure.add_tools(TapTool(renderers=figure.select({"name": "pairs"}), visible=False))
             squares_of(figure).selected.on_change("indices", partial(self._tap, int(rows.index[0])))
-        self._theta_panes = [_pane(figure, len(names)) for figure in self.matrices]
+        self._theta_panes = [plot(figure) for figure in self.matrices]
         self._lay_out()
         labels = (
             table["class_a"] + " | " + table["class_b"] + ", " + table["region"].map(region_name)
@@ -120,11 +123,6 @@ class Interactions:
         counted = self.beside.of_pair(chosen["class_a"], chosen["class_b"])
         differences = self.beside.differences(table.iloc[[self.pair.value]])
         self.estimate.say(f"{_estimate(chosen)} {counted}".strip(), *differences)
-
-
-def _pane(figure: Any, classes: int) -> Any:
-    figure.frame_height = max(min(figure.frame_height, 190), 16 * classes)
-    return plot(figure)
 
 
 def _estimate(row: "pd.Series[Any]") -> str:

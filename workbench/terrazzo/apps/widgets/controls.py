@@ -11,10 +11,19 @@ import param
 
 from terrazzo.plots.style import ACCENT, FONT, INK
 
+# Panel makes a layout as wide as all its parts side by side, even those that a grid would wrap.
+_SHRINKING = {"min-width": "0"}
+_WRAPPING = {"whiteSpace": "normal", "overflowWrap": "anywhere"}
 THEME = {
     "palette": {"primary": {"main": ACCENT}, "text": {"primary": INK}},
     "typography": {"fontFamily": FONT, "fontSize": 13.5, "button": {"textTransform": "none"}},
     "shape": {"borderRadius": 6},
+    # Long names wrap, where Material would cut them off.
+    "components": {
+        "MuiSelect": {"styleOverrides": {"select": {"&&&": _WRAPPING}}},
+        "MuiMenuItem": {"styleOverrides": {"root": _WRAPPING | {"maxWidth": 640}}},
+        "MuiChip": {"styleOverrides": {"root": {"height": "auto"}, "label": _WRAPPING}},
+    },
 }
 _ICONS = {
     "run": "M7 4v16l13-8z",
@@ -78,20 +87,27 @@ def offer(select: mui.Select, options: Any, value: Any) -> None:
         select.param.trigger("value")  # the browser holds a label, so one that stays is sent again
 
 
+def _filling(options: dict[str, Any]) -> dict[str, Any]:
+    styles = _SHRINKING | options.get("styles", {})
+    return {"sizing_mode": "stretch_width"} | options | {"styles": styles}
+
+
 def column(*objects: Any, **options: Any) -> pn.Column:
-    return pn.Column(*objects, **{"sizing_mode": "stretch_width"} | options)
+    return pn.Column(*objects, **_filling(options))
 
 
 def row(*objects: Any, **options: Any) -> pn.Row:
-    return pn.Row(*objects, **{"sizing_mode": "stretch_width"} | options)
+    return pn.Row(*objects, **_filling(options))
 
 
 def grid(*objects: Any, least: int = 290, **options: Any) -> pn.Row:
     """Equal columns of at least some width, which wrap in a narrow notebook or window."""
-    template = f"repeat(auto-fit, minmax({least}px, 1fr))"
-    # Panel would make it as wide as all its parts side by side.
-    styles = {"display": "grid", "grid-template-columns": template, "min-width": "0"}
-    return row(*objects, styles=styles, **options)
+    return row(*objects, styles=grid_styles(least), **options)
+
+
+def grid_styles(least: int) -> dict[str, str]:
+    template = f"repeat(auto-fit, minmax(min({least}px, 100%), 1fr))"
+    return _SHRINKING | {"display": "grid", "grid-template-columns": template}
 
 
 def reveal(*parts: Any, shown: bool) -> None:

@@ -15,7 +15,7 @@ from terrazzo.outcomes.features import ALPHA
 from terrazzo.outcomes.wording import p_phrase
 from terrazzo.plots.cohort.tissues import MAX_IMAGES
 from terrazzo.plots.matrix import MAX_CLASSES, colour_limit, squares
-from terrazzo.plots.style import literal, shorten
+from terrazzo.plots.style import literal, scale_title
 from terrazzo.potts.wording import REGION_NAMES, signed
 
 _MAX_NUMBERS = 1_200_000  # that the browser is sent of patients and images, over all pairs
@@ -86,7 +86,7 @@ def layers(
         else:
             noun = {"enrichment": "closeness", "nearest": "distance", "theta": "mixing"}[measure]
             scale = (
-                f"Log hazard ratio for one sd. More {noun} goes with\n"
+                f"Log hazard ratio for one sd. More {noun} goes with "
                 "longer survival (blue), or shorter (red)"
             )
         effects, q = rows["effect"].where(rows["p"].notna()).to_numpy(float), rows["q"].to_numpy()
@@ -122,7 +122,7 @@ def test_text(row: Row) -> str:
 
 def _between_groups(study: xr.Dataset, measure: str) -> str:
     design, (lower, higher) = design_of(study, units_of(study, "group")), _SENSES[measure]
-    names = [shorten(name, 24) for name in design.levels]
+    names = design.levels
     others = [name for at, name in enumerate(names) if at != design.reference]
     if design.is_trend:
         way, where = f"for each step from {names[0]}", f"towards {names[-1]}"
@@ -157,4 +157,9 @@ def _layer(
     names = found.names["class_a"] + link + found.names["class_b"]
     data |= {"feature": own, "pair": names.to_numpy()[own].tolist()}
     first = np.lexsort((-np.nan_to_num(np.abs(effects[own])), q[own]))[0]
-    return {"squares": data, "limit": limit, "scale": literal(scale), "first": int(first)}
+    return {
+        "squares": data,
+        "limit": limit,
+        "scale": literal(scale_title(scale)),
+        "first": int(first),
+    }

@@ -27,7 +27,8 @@ from terrazzo.outcomes.features import ALPHA
 from terrazzo.outcomes.wording import events_text, p_phrase, ratio_text
 from terrazzo.plots.cohort.layers import measure_title, test_text
 from terrazzo.plots.cohort.panels import VALUE_NAMES, Points
-from terrazzo.plots.cohort.spread import add_reference, label_ticks
+from terrazzo.plots.cohort.spread import add_reference
+from terrazzo.plots.labels import TITLE_LETTERS, name_rows, pair_label, wrapped
 from terrazzo.plots.style import (
     BLANK,
     INK,
@@ -38,7 +39,6 @@ from terrazzo.plots.style import (
     colours,
     heading,
     new_figure,
-    shorten,
 )
 
 _MAX_ROWS = 20
@@ -79,12 +79,17 @@ def effects(rows: pd.DataFrame) -> figure:
         f"{MEASURE_NAMES[row['measure']]}: " * (len(measures) > 1) + feature_text(row)
         for row in records
     ]
+    of = " of a niche's share" * (measures == {"niche"})  # which is named after its classes
     if "hazard_ratio" in rows:
-        plot = _ratios("Hazard ratio for one sd", names, rows)
+        plot = _ratios(f"Hazard ratio for one sd{of}", names, rows)
     else:
         ways = rows["direction"][rows["direction"] != ""].unique()
-        way = shorten(ways[0], 56) if len(ways) == 1 else "the furthest group − the reference"
-        plot = row_figure("Difference, with 95% interval", names, x_label=way)
+        way = (
+            wrapped(ways[0], TITLE_LETTERS)
+            if len(ways) == 1
+            else "the furthest group − the reference"
+        )
+        plot = row_figure(f"Difference{of}, with 95% interval", names, x_label=way)
         add_reference(plot, 0, "height")
         plot.scatter([0], [0], alpha=0)
         if measures <= {"share", "niche"}:
@@ -100,8 +105,8 @@ def row_figure(title: str, names: Sequence[str], **options: Any) -> figure:
     count = max(len(names), 1)
     height = int(np.clip(200 / count, _ROW_HEIGHT, 40) * count)
     plot = new_figure(title, y_range=Range1d(count - 0.5, -0.5), frame_height=height, **options)
-    label_ticks(plot.yaxis, names, limit=64)
-    plot.yaxis.major_label_text_color = INK
+    name_rows(plot, names)
+    plot.yaxis.update(major_label_text_color=INK, major_tick_line_color=None)
     plot.ygrid.update(ticker=(np.arange(count) + 0.5).tolist(), grid_line_color=BLANK)
     return plot
 
@@ -194,7 +199,7 @@ def kaplan_meier(
         plot.scatter(
             *lost[["time", "survival"]].to_numpy().T.copy(), marker="cross", size=8, color=ink
         )
-        names.append(f"{shorten(str(name), 36)} ({curve['at_risk'].iloc[0]:,})")
+        names.append(f"{name} ({curve['at_risk'].iloc[0]:,})")
     tooltips = [
         ("time", "@time{0,0.[0]}"),
         ("surviving", "@survival{0%}"),
@@ -207,7 +212,7 @@ def kaplan_meier(
 
 
 def _state_events(plot: figure, events: int, event_value: str) -> None:
-    plot.add_layout(caption(events_text(events, shorten(event_value, 48))), "below")
+    plot.add_layout(caption(wrapped(events_text(events, event_value), TITLE_LETTERS)), "below")
 
 
 def groups(
@@ -229,7 +234,8 @@ def groups(
     """
     require_outcome(study, "group")
     wanted = checked(study, {"pair": pair, "region": region, "measure": measure})
-    shown = settled(study, {}, wanted._replace(measure=measure or "theta", against=MEDIAN))
+    measure = measure or ("enrichment" if wanted.is_of_one_class else "theta")
+    shown = settled(study, {}, wanted._replace(measure=measure, against=MEDIAN))
     if shown is None or shown.pair is None or shown.measure is None:
         raise InputError("This study has measured no pair of classes.")
     points = Points(units := units_of(study, "group"), height)
@@ -237,6 +243,6 @@ def groups(
     own = found.of(is_pair(found.names, shown.measure, shown.pair))
     for rows in points.rows(own.values):
         rows.draw(0)
-    title = f"{' | '.join(map(shorten, shown.pair))}: {measure_title(shown.measure, shown.region)}"
+    title = f"{pair_label(*shown.pair)}: {measure_title(shown.measure, shown.region)}"
     points.figure.title, points.figure.yaxis.axis_label = heading(title), VALUE_NAMES[shown.measure]
     return points.figure

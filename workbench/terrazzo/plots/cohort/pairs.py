@@ -26,9 +26,10 @@ from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort import layers
 from terrazzo.plots.cohort.panels import VALUE_NAMES, Curve, Halves, Points, compact
 from terrazzo.plots.cohort.tissues import CLEAR, INKS, TissueMap, chosen_images, picking, tissues
+from terrazzo.plots.labels import TITLE_LETTERS, wrapped
 from terrazzo.plots.matrix import class_matrix, squares_of
 from terrazzo.plots.page import FOR_PRINT
-from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, RULE, caption, literal, shorten, stack
+from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, RULE, caption, literal, stack
 from terrazzo.potts.wording import signed
 from terrazzo_kernels.arrays import Doubles
 
@@ -56,7 +57,9 @@ class PairExplorer:
         self._units = units = units_of(study, "group")
         self._images = chosen_images(units)
         self._tissues = tissues(study, units, self._images)
-        self._names = [literal(shorten(str(name), 44)) for name in study["cell_class"].values]
+        self._names = [
+            literal(wrapped(str(name), TITLE_LETTERS - 6)) for name in study["cell_class"].values
+        ]
 
         blank = np.zeros((len(self.classes),) * 2)
         self._matrix = class_matrix(self.classes, blank, title="", scale="\n")
@@ -77,7 +80,7 @@ class PairExplorer:
         self._maps = [TissueMap(study, role.lower(), self._picker) for role in _ROLES]
         self._measures = [self._measure(tests, *place) for place in self._places]
 
-        group = shorten(str(settings_of(study).get("group")), 30)
+        group = settings_of(study).get("group")
         titles = {"groups": f"By {group}", "survival": "Survival", MEDIAN: "Median patient"}
         self._measure_buttons = _buttons([layers.measure_title(*one) for one in self._places])
         self._outcome_buttons = _buttons([titles[name] for name in self._outcomes])

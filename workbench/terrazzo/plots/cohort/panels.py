@@ -15,6 +15,7 @@ from terrazzo.io.cells.check import unit_name
 from terrazzo.io.results import settings_of
 from terrazzo.outcomes.wording import events_text
 from terrazzo.plots.cohort.spread import add_reference, label_ticks
+from terrazzo.plots.labels import TITLE_LETTERS, wrapped
 from terrazzo.plots.style import (
     ACCENT,
     INK,
@@ -25,7 +26,6 @@ from terrazzo.plots.style import (
     caption,
     colours,
     new_figure,
-    shorten,
 )
 from terrazzo_kernels.arrays import Doubles, Integers, Singles
 
@@ -35,6 +35,7 @@ VALUE_NAMES = {
     "theta": "θ",
 }
 _HEIGHT = 190
+_MOST_LEVEL_NAMES = 3  # of groups, that wrap side by side
 _GOLDEN = 0.618034  # its multiples spread points evenly
 
 
@@ -109,10 +110,12 @@ class Points:
             frame_align=False,
         )
         plot.xgrid.visible = False
-        label_ticks(plot.xaxis, self._names, limit=40)
-        plot.xaxis.major_label_text_color = INK
-        if len(inks) * max(map(len, self._names)) > 44:
-            plot.xaxis.major_label_orientation = 0.6
+        slanted = len(inks) > _MOST_LEVEL_NAMES and len(inks) * max(map(len, self._names)) > 44
+        letters = TITLE_LETTERS * 2 // 3 if slanted else TITLE_LETTERS // len(inks)
+        label_ticks(plot.xaxis, [wrapped(name, letters) for name in self._names])
+        plot.xaxis.update(
+            major_label_text_color=INK, major_label_orientation=0.9 * slanted or "horizontal"
+        )
         _show_zero(plot, 0)
         box = {"source": self._boxes, "width": 0.7}
         plot.vbar("x", top="high", bottom="low", fill_color="#e9eef2", line_color=None, **box)
@@ -183,7 +186,7 @@ class Halves:
         self._source = source = _source("halves", len(times), list(blank), time=times)
         self.figure = plot = new_figure(
             "Survival, split at the median",
-            x_label=shorten(settings_of(study)["time"]),
+            x_label=wrapped(settings_of(study)["time"], TITLE_LETTERS),
             y_label="share surviving",
             x_range=Range1d(0, 1.02 * times.max() or 1),
             y_range=Range1d(0, 1.04),
@@ -195,7 +198,7 @@ class Halves:
             plot.scatter("time", f"{name}_lost", source=source, marker="cross", size=8, color=ink)
         add_key(plot, ["lower values", "higher values"], [ACCENT, WARM])
         count, meaning = events_read(study)
-        plot.add_layout(caption(events_text(count, shorten(meaning, 40))), "below")
+        plot.add_layout(caption(wrapped(events_text(count, meaning), TITLE_LETTERS)), "below")
 
     def rows(self, values: Doubles) -> Rows:
         return _rows(self._source, half_curves(values, *self._follow_up)[1])

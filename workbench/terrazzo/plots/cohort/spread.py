@@ -22,6 +22,7 @@ from terrazzo.cohort.summaries import Pair, find_pair, find_region, theta_spacin
 from terrazzo.errors import require_choice
 from terrazzo.io.results import require_method
 from terrazzo.plots.draws import density_curves
+from terrazzo.plots.labels import name_ticks, pair_label, telling_parts
 from terrazzo.plots.potts.interactions import THETA_RANGE
 from terrazzo.plots.style import (
     ACCENT,
@@ -32,9 +33,7 @@ from terrazzo.plots.style import (
     WARM,
     add_key,
     add_scale,
-    name_ticks,
     new_figure,
-    shorten,
 )
 from terrazzo.potts.wording import REGION_NAMES, interval_text, signed, spacing_text
 
@@ -107,7 +106,7 @@ def boxes(
         frame_height=height,
     )
     rows["x"] = draw_boxes(plot, rows["theta"], rows["box"], order)
-    label_ticks(plot.xaxis, order if len(order) <= _MAX_LABELS else [], limit=14)
+    label_ticks(plot.xaxis, telling_parts(order, 20) if len(order) <= _MAX_LABELS else [])
     plot.xaxis.major_label_orientation, plot.xaxis.major_label_text_font_size = "vertical", "9px"
     if len(order) > _MAX_LABELS:
         plot.xaxis.axis_label = f"{len(order):,} {by}s, sorted by median"
@@ -148,7 +147,7 @@ def tiles(study: xr.Dataset, *, pair: Pair = None, region: str = "whole") -> fig
 
 
 def pair_title(study: xr.Dataset, pair: int) -> str:
-    return " | ".join(shorten(str(study[side].values[pair])) for side in ("class_a", "class_b"))
+    return pair_label(str(study["class_a"].values[pair]), str(study["class_b"].values[pair]))
 
 
 def draw_boxes(plot: figure, values: pd.Series, names: pd.Series, order: list[str]) -> np.ndarray:
@@ -169,9 +168,9 @@ def add_reference(plot: figure, at: float, dimension: str) -> None:
     plot.add_layout(Span(location=at, dimension=dimension, line_color=MUTED, line_dash="dotted"))
 
 
-def label_ticks(axis: Axis, names: Sequence[str], *, limit: int = 22) -> None:
+def label_ticks(axis: Axis, names: Sequence[str]) -> None:
     """Name the places 0, 1, 2... of an axis, as plain text."""
-    name_ticks(axis, [shorten(str(name), limit) for name in names])
+    name_ticks(axis, names)
     axis.major_tick_line_color = None
 
 

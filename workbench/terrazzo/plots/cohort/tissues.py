@@ -9,8 +9,9 @@ from bokeh.models import ColumnDataSource, LinearColorMapper
 
 from terrazzo.cohort.units import Units
 from terrazzo.io.cells.check import with_unit
+from terrazzo.plots.labels import TITLE_LETTERS, wrapped
 from terrazzo.plots.maps import bar_length, map_figure
-from terrazzo.plots.style import INK, caption, literal, shorten
+from terrazzo.plots.style import INK, caption, literal
 from terrazzo.tissue.dots import dots_of
 from terrazzo_kernels.arrays import Doubles, Integers
 
@@ -46,7 +47,7 @@ def tissues(study: xr.Dataset, units: Units, images: Integers) -> list[dict[str,
                 "dots": {"x": x[order], "y": y[order], "label": classes[order].astype(np.int16)},
                 "bar": _scale_bar(study, step, int(y.max(initial=0))),
                 "size": float(np.clip(170 / np.sqrt(len(x) + 1), 2.2, 9)),
-                "heading": literal(", ".join(shorten(one, 44) for one in heading)),
+                "heading": literal(wrapped(", ".join(heading), TITLE_LETTERS)),
                 "unit": int(units.rows[image]),
                 "counts": counts[image].astype(np.int32),
             }

@@ -215,7 +215,7 @@ class Expression(_Heatmap):
         beside = {"source": self._strip, "x_range_name": "share"}
         self.plot.quad(0.045, 0.07, "start", "stop", color="colour", line_width=0, **beside)
         self.plot.text(
-            0.038,
+            0.04,
             "middle",
             "text",
             anchor="center_right",

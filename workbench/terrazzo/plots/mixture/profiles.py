@@ -10,7 +10,8 @@ from bokeh.plotting import figure
 
 from terrazzo import mixture
 from terrazzo.errors import counted
-from terrazzo.plots.style import INK, colours, new_figure, shorten
+from terrazzo.plots.labels import telling_parts
+from terrazzo.plots.style import INK, colours, new_figure
 
 
 def label_conditions(plot: figure, names: Sequence[str], *, most: int, length: int) -> None:
@@ -21,7 +22,8 @@ def label_conditions(plot: figure, names: Sequence[str], *, most: int, length: i
         axis.update(ticker=FixedTicker(), major_label_text_font_size="10px")
     roomy = len(names) * (max(map(len, names)) + 2) <= 2.2 * most
     axis.ticker.ticks, axis.major_label_orientation = ticks, 0.0 if roomy else 1.0
-    axis.major_label_overrides = {at: PlainText(text=shorten(names[at], length)) for at in ticks}
+    labels = telling_parts(names, length)
+    axis.major_label_overrides = {at: PlainText(text=labels[at]) for at in ticks}
     plot.x_range.update(start=-0.5, end=len(names) - 0.5)
 
 

@@ -52,17 +52,14 @@ class Beside:
         return cls(result, overview(result))
 
     @property
-    def classes(self) -> int:
-        return 0 if self.result is None else self.result.sizes["cell_class"]
-
-    @property
     def text(self) -> str:
         return self.fault or WHY_THEY_DIFFER
 
     def figures(self) -> list[figure]:
         if self.result is None or self.table is None:
             return []
-        return [heatmap(self.result, self.table, np.arange(self.classes), triangle=True)]
+        every = np.arange(self.result.sizes["cell_class"])
+        return [heatmap(self.result, self.table, every, triangle=True)]
 
     def of_pair(self, class_a: str, class_b: str) -> str:
         if (table := self.table) is None:

@@ -22,22 +22,16 @@ from bokeh.plotting import figure
 from terrazzo.io.cells.check import unit_name
 from terrazzo.neighbours.averages import average, overview, units_of
 from terrazzo.neighbours.wording import length, ranked
+from terrazzo.plots.labels import LINE, PAIR_LETTERS, pair_label, wrapped
 from terrazzo.plots.maps import cell_map
 from terrazzo.plots.matrix import squares_of
 from terrazzo.plots.neighbours.heatmap import heatmap, shown_classes
-from terrazzo.plots.style import (
-    ACCENT,
-    FONT,
-    INK,
-    MUTED,
-    add_key,
-    new_figure,
-    shorten,
-)
+from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, add_key, new_figure
 from terrazzo.tissue.dots import dots_of
 from terrazzo_kernels.arrays import Integers
 
 _SHUFFLED, _FIRST, _SECOND, _OTHER = "#b9c0c9", "#0072b2", "#e69f00", "#b9c0c944"
+_ACROSS = 76  # letters
 _SHORT_MATRIX = 12  # classes, up to which the map has room below the heatmap
 _FOLLOW = """
 const [index] = squares.selected.indices
@@ -46,11 +40,13 @@ const places = [squares.data.row[index], squares.data.column[index]]
 const [a, b] = [Math.min(...places), Math.max(...places)]
 chosen.group = `${a} ${b}`
 const retitle = (title, text) => { title.text = new title.text.constructor({text}) }
-retitle(curve_title, `${names[a]} | ${names[b]}`)
+const joined = (first, gap, second) => (
+    first + ((first + gap + second).length > letters ? "\\n" : gap) + second)
+retitle(curve_title, joined(names[a], " ", `| ${names[b]}`))
 if (mapper) {
     const ink = (at) => inks[at == shown[a] ? 0 : at == shown[b] ? 1 : 2]
     mapper.palette = mapper.palette.map((_, at) => ink(at))
-    retitle(map_title, `${names[a]} in blue` + (a == b ? "" : `, ${names[b]} in orange`))
+    retitle(map_title, `Blue: ${names[a]}` + (a == b ? "" : `\\nOrange: ${names[b]}`))
 }
 """
 
@@ -68,14 +64,15 @@ def linked(result: xr.Dataset) -> tuple[Column, Column]:
     """The two halves of the `explorer`, which begins at the clearest pair."""
     table = overview(result)
     shown = shown_classes(result, table)
-    names = [shorten(str(name)) for name in result["cell_class"].values[shown]]
+    names = [str(name) for name in result["cell_class"].values[shown]]
     pairs = shown[:, None] * result.sizes["cell_class"] + shown
     order = ranked(table.iloc[pairs.ravel()].reset_index(drop=True))
     unlike = order.index[order["class_a"] != order["class_b"]]
     a, b = divmod(int(unlike[0]) if len(unlike) else 0, shown.size)
 
     matrix, chosen = heatmap(result, table, shown), GroupFilter(column_name="key", group=f"{a} {b}")
-    curve = _curve(result, pairs, chosen, f"{names[a]} | {names[b]}")
+    curve = _curve(result, pairs, chosen, pair_label(names[a], names[b]))
+    lines = [wrapped(name, PAIR_LETTERS) for name in names]
     left, right = [matrix], [curve, _distances(result, table, pairs, names, chosen)]
     parts: dict[str, Any] = {"mapper": None, "map_title": None}
     if (units := units_of(result)).number == 1:
@@ -83,13 +80,13 @@ def linked(result: xr.Dataset) -> tuple[Column, Column]:
         mapper = cells.select_one({"name": "cells"}).glyph.fill_color.transform
         inks = {shown[b]: _SECOND, shown[a]: _FIRST}
         mapper.palette = [inks.get(at, _OTHER) for at in range(len(mapper.palette))]
-        cells.title.text.text = f"{names[a]} in blue" + f", {names[b]} in orange" * (a != b)
+        cells.title.text.text = f"Blue: {lines[a]}" + f"\nOrange: {lines[b]}" * (a != b)
         (left if shown.size <= _SHORT_MATRIX else right).append(cells)
         parts = {"mapper": mapper, "map_title": cells.title}
     squares = squares_of(matrix)
     squares.selected.indices = [b * shown.size + a]
-    parts |= {"squares": squares, "chosen": chosen, "curve_title": curve.title, "names": names}
-    parts |= {"inks": [_FIRST, _SECOND, _OTHER], "shown": shown.tolist()}
+    parts |= {"squares": squares, "chosen": chosen, "curve_title": curve.title, "names": lines}
+    parts |= {"inks": [_FIRST, _SECOND, _OTHER], "shown": shown.tolist(), "letters": PAIR_LETTERS}
     follow = CustomJS(args=parts, code=_FOLLOW)
     squares.selected.js_on_change("indices", follow)
     first, second = (
@@ -142,28 +139,30 @@ def _distances(
     a, b = np.indices(pairs.shape).reshape(2, -1)
     rows = table.iloc[pairs.ravel()]
     words = [
-        f"From {names[first]} to {names[second]}: {_distance_text(row, result)}"
+        wrapped(f"From {names[first]} to {names[second]}: {_distance_text(row, result)}", _ACROSS)
         for first, second, row in zip(a, b, rows.to_dict("records"), strict=True)
     ]
+    head = LINE * (1 + max(text.count("\n") for text in words)) + 2  # pixels, as is y
+    step, parts = head + 46, {"top": head, "bar": head + 12, "below": head + 27}
     source = ColumnDataSource(
         {
             "key": [f"{min(pair)} {max(pair)}" for pair in zip(a, b, strict=True)],
             "words": words,
             **{name: rows[name].fillna(0).to_numpy() for name in ("nearest", "nearest_shuffled")},
-            **{part: (a > b) + at for part, at in (("top", 0.26), ("bar", 0.45), ("below", 0.7))},
+            **{part: step * (a > b) + at for part, at in parts.items()},
         }
     )
     plot = new_figure(
         "Median distance to the nearest cell",
         x_label=f"distance ({unit_name(result.attrs['unit'])})",
         x_range=DataRange1d(start=0),
-        y_range=Range1d(2, -0.05),
-        frame_height=124,
+        y_range=Range1d(2 * step, -3),
+        frame_height=2 * step,
     )
     plot.yaxis.visible = plot.ygrid.visible = False
     drawn: dict[str, Any] = {"source": source, "view": CDSView(filter=chosen)}
-    plot.hbar("bar", 0.22, "nearest", color=ACCENT, name="distances", **drawn)
-    plot.hbar("below", 0.22, "nearest_shuffled", color=_SHUFFLED, **drawn)
+    plot.hbar("bar", 14, "nearest", color=ACCENT, name="distances", **drawn)
+    plot.hbar("below", 14, "nearest_shuffled", color=_SHUFFLED, **drawn)
     lettering = {"text_font": {"value": FONT}, "text_font_size": "12px", "text_color": INK}
     plot.text(0, "top", "words", x_offset=2, **lettering, **drawn)
     add_key(plot, ["observed", "if shuffled"], [ACCENT, _SHUFFLED])
@@ -180,4 +179,6 @@ def _distance_text(row: dict[Any, Any], result: xr.Dataset) -> str:
 def _cells(result: xr.Dataset, image: int) -> figure:
     cells = dots_of(result, image)
     cells.attrs = {key: result.attrs[key] for key in ("unit", "y_down")}
-    return cell_map(cells, classes=list(result["cell_class"].values), height=300, key=False)
+    plot = cell_map(cells, classes=list(result["cell_class"].values), height=300, key=False)
+    plot.frame_align = False
+    return plot

@@ -20,27 +20,16 @@ from bokeh.plotting import figure
 from terrazzo import niches
 from terrazzo.niches.summaries import Grouping
 from terrazzo.niches.wording import percent
+from terrazzo.plots.labels import LETTER, name_rows, name_ticks, widest, wrapped
 from terrazzo.plots.maps import naming
-from terrazzo.plots.style import (
-    ACCENT,
-    DIVERGING,
-    FONT,
-    INK,
-    MUTED,
-    WARM,
-    add_scale,
-    name_ticks,
-    new_figure,
-    shorten,
-)
+from terrazzo.plots.style import ACCENT, DIVERGING, FONT, INK, MUTED, WARM, add_scale, new_figure
 
 MAX_CLASSES = 36  # that can be read side by side
 MAX_SHARES = 500  # images or patients
-_LONGEST_NAME = 44
+_SLANTED_LETTERS = 40
 _FOLDS = 3  # the log₂ enrichment of the deepest red
 # What a niche lacks says less than what it has, so blue stays pale.
 _PALETTE = (*interp_palette(DIVERGING[34:65], 64), *DIVERGING[64:])
-_LETTER = 6.2  # pixels
 
 
 def niche_choice(found: xr.Dataset) -> ColumnDataSource:
@@ -63,27 +52,26 @@ def heatmap(found: xr.Dataset, *, choice: ColumnDataSource | None = None) -> fig
         table[name].to_numpy().reshape(count, -1) for name in ("share", "enrichment")
     )
     shown = _telling(share, enrichment)
-    labels = [shorten(str(name), _LONGEST_NAME) for name in found["cell_class"].values[shown]]
+    labels = [wrapped(str(name), _SLANTED_LETTERS) for name in found["cell_class"].values[shown]]
     title = "Each class's percentage of a niche's cells"
     if len(shown) < share.shape[1]:
         title += f" (the {len(shown)} of {share.shape[1]} classes that differ most)"
-    side, names = max(34, min(90, 640 // len(shown))), _niche_names(found)
+    side = max(34, min(90, 640 // len(shown)))
     plot = new_figure(
         title,
         x_range=Range1d(-0.5 - (chip := 22 / side), len(shown) - 0.5),
         y_range=Range1d(count - 0.5, -0.5),
         frame_height=count * (26 if count <= 16 else 19),
         frame_align=False,
-        max_width=int(max(side * len(shown), 380) + _LETTER * max(map(len, names)) + 60),
-        min_border_left=int(min(0.7 * _LETTER * max(map(len, labels[:3])), 190)),
+        min_border_left=int(min(0.7 * LETTER * widest(labels[:3]), 190)),
         min_border_right=14,
     )
     plot.grid.visible = False
-    _name_rows(plot, names)
+    plot.max_width = int(max(side * len(shown), 380) + _name_niches(plot, found) + 60)
     name_ticks(plot.xaxis, labels)
     plot.xaxis.update(axis_line_color=None, major_tick_line_color=None, major_tick_out=0)
     plot.xaxis.major_label_text_color = INK
-    if _LETTER * max(map(len, labels)) > 0.85 * side:
+    if LETTER * widest(labels) > 0.85 * side:
         plot.xaxis.major_label_orientation = 0.8
 
     rows = table.iloc[(np.arange(count)[:, None] * share.shape[1] + shown).ravel()]
@@ -131,7 +119,7 @@ def shares(found: xr.Dataset, *, by: Grouping = "image") -> figure:
         frame_height=count * (28 if len(owners) <= 4 or count > 16 else 44),
         frame_align=False,
     )
-    _name_rows(plot, _niche_names(found))
+    _name_niches(plot, found)
     plot.scatter(0, 0, alpha=0)  # the axis starts at none
     plot.xaxis.formatter = NumeralTickFormatter(format="0%")
     plot.ygrid.update(ticker=list(np.arange(count - 1) + 0.5))
@@ -178,14 +166,12 @@ def evidence(found: xr.Dataset) -> figure:
     return plot
 
 
-def _niche_names(found: xr.Dataset) -> list[str]:
-    return [shorten(str(name), _LONGEST_NAME) for name in found["niche"].values]
-
-
-def _name_rows(plot: figure, names: list[str]) -> None:
-    name_ticks(plot.yaxis, names)
+def _name_niches(plot: figure, found: xr.Dataset) -> float:
+    """Return the pixels that the names take."""
+    labels = name_rows(plot, list(map(str, found["niche"].values)))
     plot.yaxis.update(axis_line_color=None, major_tick_line_color=None, major_tick_out=0)
-    plot.yaxis.update(major_label_text_color=INK, major_label_text_font_size="12px")
+    plot.yaxis.update(major_label_text_color=INK, major_label_text_font_size="11px")
+    return LETTER * widest(labels)
 
 
 def _telling(share: np.ndarray, enrichment: np.ndarray) -> np.ndarray:

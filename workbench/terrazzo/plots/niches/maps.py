@@ -18,15 +18,17 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from terrazzo.niches.wording import percent
+from terrazzo.plots.labels import widest
 from terrazzo.plots.maps import naming, no_image
 from terrazzo.plots.niches.charts import heatmap, niche_choice
 from terrazzo.plots.niches.sheet import Sheet, lay_out
-from terrazzo.plots.style import FONT, INK, MUTED, add_key, new_figure, shorten
+from terrazzo.plots.style import FONT, INK, MUTED, add_key, new_figure
 
 _ENLARGED, _NARROWEST = 440, 300  # pixels across
 _TOOLBAR = 40  # pixels
 WIDTH, HEIGHT = 1220, 620  # a report's room for a gallery
-_KEY = ".bk-item { cursor: pointer; padding-right: 12px }"
+_KEY = ".bk-item { cursor: pointer; padding-right: 4px }"
+_KEY_LETTERS = 46
 _SHIFTED = "x", "y", "left", "top", "bar_end", "bar_y"
 
 _CHOOSE = """
@@ -143,16 +145,17 @@ def gallery(
     plot.max_width = width + _TOOLBAR
     choice = niche_choice(found) if choice is None else choice
     cells = found["niche_cells"].values
-    labels = [
-        f"{shorten(name, 44)} ({percent(count / max(cells.sum(), 1))})"
+    shares = [
+        f"{name} ({percent(count / max(cells.sum(), 1))})"
         for name, count in zip(names, cells, strict=True)
     ]
-    add_key(plot, names, list(found["niche_colour"].values))
+    add_key(plot, shares, list(found["niche_colour"].values), letters=_KEY_LETTERS)
     key = plot.below.pop()
-    for item, label in zip(key.items, labels, strict=True):
-        item.update(label={"value": label}, syncable=False)
-    columns = max(1, int(0.9 * width / (6.5 * max(map(len, labels)) + 45)))
-    key.update(ncols=min(columns, len(labels)), stylesheets=[_KEY])
+    labels = [item.label.value for item in key.items]
+    for item in key.items:
+        item.syncable = False
+    columns = max(1, int(0.8 * width / (6.5 * widest(labels) + 45)))
+    key.update(ncols=min(columns, len(labels)), stylesheets=[*key.stylesheets, _KEY])
     key.update(glyph_width=22, glyph_height=22, spacing=2, padding=6)
     # One tall column of names would push the images out of sight.
     (plot.above if columns > 1 else plot.below).insert(0, key)

@@ -8,16 +8,15 @@ import xarray as xr
 
 from terrazzo.io.cells.check import UNKNOWN_UNIT
 from terrazzo.niches.shapes import labelled_sites
+from terrazzo.plots.labels import LETTER, telling_parts
 from terrazzo.plots.maps import bar_length
 from terrazzo.plots.niches.pictures import Picture, picture
-from terrazzo.plots.style import shorten
 
 MAX_IMAGES = 600
 _PIXELS, _LIVE_PIXELS = 3_000_000, 250_000  # of all the pictures together
 _LEAST_TILE, _LARGE_TILE = 96, 200  # pixels across
 _GUTTER, _CAPTION, _BAR = 12, 17, 12  # pixels
 _ALIKE = 3.0  # images share one scale unless the largest is this many times the smallest
-_LETTER = 6.0  # pixels
 
 
 class Sheet(NamedTuple):
@@ -59,7 +58,7 @@ def lay_out(found: xr.Dataset, *, width: int, height: int, live: bool = False) -
     row, column = np.divmod(np.arange(len(sizes)), columns)
     left, top, (across, down) = column * tile[0], -row * tile[1], (sizes * scales[:, None]).T
     names = [str(found["each_image"].values[image]) for image in images]
-    letters = int((tile[0] - _GUTTER) / _LETTER)
+    letters = int((tile[0] - _GUTTER) / LETTER)
     tiles = {
         "image": [_upright(one, found) for one in pictures],
         **{"x": left, "y": top - _CAPTION - down, "dw": across, "dh": down},
@@ -98,10 +97,8 @@ def _upright(drawn: Picture, found: xr.Dataset) -> np.ndarray:
 
 
 def _captions(names: list[str], pictures: list[Picture], letters: int) -> list[str]:
-    return [
-        shorten(name, max(letters, 6)) + "*" * one.packed
-        for name, one in zip(names, pictures, strict=True)
-    ]
+    parts = telling_parts(names, letters)
+    return [part + "*" * one.packed for part, one in zip(parts, pictures, strict=True)]
 
 
 def _length(length: float, unit: str) -> str:

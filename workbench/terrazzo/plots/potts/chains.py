@@ -5,17 +5,20 @@ import xarray as xr
 from bokeh.models import Column
 
 from terrazzo.plots.draws import Density, Trace
-from terrazzo.plots.style import shorten
+from terrazzo.plots.labels import PAIR_LETTERS, pair_label
 from terrazzo.potts import summary
 from terrazzo.potts.wording import region_name
 
 
 def theta_draws(result: xr.Dataset, row: int) -> tuple[xr.DataArray, str]:
     """The draws behind a row of the summary, and a title for them."""
-    region, pair = divmod(row, result.sizes["pair"])
-    draws = result["theta"].isel(region=region, pair=pair)
-    first, second = (shorten(draws[name].item()) for name in ("class_a", "class_b"))
-    return draws, f"{first} | {second}, {shorten(region_name(draws['region'].item()))}"
+    place, index = divmod(row, result.sizes["pair"])
+    draws = result["theta"].isel(region=place, pair=index)
+    pair = pair_label(draws["class_a"].item(), draws["class_b"].item())
+    region = region_name(draws["region"].item())
+    return draws, pair + (
+        ", " if len(pair.split("\n")[-1] + region) < PAIR_LETTERS else ",\n"
+    ) + region
 
 
 def slowest(table: pd.DataFrame, limit: int) -> list[int]:

@@ -4,7 +4,8 @@ import pandas as pd
 from bokeh.models import ColumnDataSource, HoverTool, Range1d
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import ACCENT, INK, WARM, add_key, name_ticks, new_figure, shorten
+from terrazzo.plots.labels import name_rows
+from terrazzo.plots.style import ACCENT, INK, WARM, add_key, new_figure
 
 MIN_LINKS, MAX_PAIRS = 20, 21
 
@@ -12,7 +13,7 @@ MIN_LINKS, MAX_PAIRS = 20, 21
 def neighbours(check: pd.DataFrame) -> figure:
     """Draw a `neighbour_check`: the commonest pairs' counts, relative to what the fit expects."""
     rows = check[check["expected"] >= MIN_LINKS].nlargest(MAX_PAIRS, "observed")
-    labels = list(rows["class_a"].map(shorten) + " | " + rows["class_b"].map(shorten))
+    labels = list(rows["class_a"] + " | " + rows["class_b"])
     data = {name: rows[name].to_numpy() for name in ("observed", "expected", "low", "high")}
     data |= {f"{name}_ratio": data[name] / data["expected"] for name in data}
     within = rows["observed"].between(rows["low"], rows["high"])
@@ -26,7 +27,7 @@ def neighbours(check: pd.DataFrame) -> figure:
         frame_height=30 + 26 * len(rows),
     )
     plot.ygrid.visible = False
-    name_ticks(plot.yaxis, labels)
+    name_rows(plot, labels)
     plot.yaxis.major_label_text_color = INK
     plot.hbar("row", 0.5, "low_ratio", "high_ratio", source=source, color=ACCENT, alpha=0.25)
     dots = plot.scatter("observed_ratio", "row", source=source, color="ink", size=9)

@@ -6,23 +6,16 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper, Range1d, Row
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import (
-    BLANK,
-    DIVERGING,
-    FONT,
-    INK,
-    MUTED,
-    add_scale,
-    name_ticks,
-    new_figure,
-    shorten,
-)
+from terrazzo.plots.labels import PAIR_LETTERS, wrapped
+from terrazzo.plots.matrix import fit_names
+from terrazzo.plots.style import BLANK, DIVERGING, FONT, INK, MUTED, add_scale, new_figure
 from terrazzo.potts import summary
 from terrazzo.potts.estimability import BORROWED
 from terrazzo.potts.prior import BORROWING_CLASSES
 from terrazzo.potts.wording import in_region, interval_text, signed, spacing_text
 
 THETA_RANGE = 2.0  # one colour scale for every image
+_FRAME = 480  # pixels across, where there is room
 _MAX_WITH_INTERVALS, _MAX_WITH_MEANS = 6, 10  # classes
 
 
@@ -39,22 +32,20 @@ def theta(result: xr.Dataset) -> Row:
     return Row(children=list(matrices), sizing_mode="stretch_width")
 
 
-def matrix(rows: pd.DataFrame, names: list[str], unit: str) -> figure:
+def matrix(rows: pd.DataFrame, names: list[str], unit: str, *, height: int = 280) -> figure:
     """Draw one region's rows of a summary. The renderer named "pairs" has one square for each."""
     count = len(names)
     plot = new_figure(
         _title(rows, unit),
         x_range=Range1d(-0.5, count - 1.5),
         y_range=Range1d(count - 0.5, 0.5),
-        frame_height=int(np.clip(56 * (count - 1), 90, max(280, 16 * count))),
+        frame_height=int(np.clip(56 * (count - 1), 90, max(height, 16 * count))),
+        frame_align=False,
     )
     plot.grid.visible = False
     plot.axis.axis_line_color = plot.axis.major_tick_line_color = None
     plot.axis.major_label_text_color = INK
-    labels = [shorten(name) for name in names]
-    name_ticks(plot.axis, labels)
-    if count * max(map(len, labels)) > 60:
-        plot.xaxis.major_label_orientation = 0.6
+    fit_names(plot, names, _FRAME)
 
     source = ColumnDataSource(_squares(rows, names))
     mapper = LinearColorMapper(DIVERGING, low=-THETA_RANGE, high=THETA_RANGE, nan_color=BLANK)
@@ -85,7 +76,7 @@ def matrix(rows: pd.DataFrame, names: list[str], unit: str) -> figure:
         ).nonselection_glyph = None
     tooltips = [("classes", "@pair"), ("θ", "@estimate")]
     plot.add_tools(HoverTool(renderers=[squares], tooltips=tooltips))
-    hatched = ". Grey: none. Hatched: borrowed" * (count >= BORROWING_CLASSES)
+    hatched = "\nGrey: none. Hatched: borrowed" * (count >= BORROWING_CLASSES)
     add_scale(plot, mapper, f"θ: blue keeps apart, red mixes{hatched}")
     return plot
 
@@ -93,7 +84,8 @@ def matrix(rows: pd.DataFrame, names: list[str], unit: str) -> figure:
 def _title(rows: pd.DataFrame, unit: str) -> str:
     spacing = spacing_text(rows["spacing"].iloc[0], unit)
     unsure = rows["estimable"].any() and rows["low"].isna().all()
-    return f"θ {in_region(rows['region'].iloc[0])}, {spacing}" + ": chains disagree" * int(unsure)
+    title = wrapped(f"θ {in_region(rows['region'].iloc[0])}, {spacing}", PAIR_LETTERS)
+    return title + "\nThe chains disagree" * int(unsure)
 
 
 def squares_of(plot: figure) -> ColumnDataSource:

@@ -6,7 +6,8 @@ import pandas as pd
 from bokeh.models import ColumnDataSource, HoverTool, Range1d, Span
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, name_ticks, new_figure, shorten
+from terrazzo.plots.labels import name_rows
+from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure
 from terrazzo.potts.wording import interval_text, region_name, signed
 
 _KEYS = ["region", "class_a", "class_b"]
@@ -24,9 +25,9 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
     labels: list[str] = []
     places: list[int] = []
     for region, pairs in rows.groupby("region", sort=False):
-        labels.append(shorten(region_name(region), 30).upper())
+        labels.append(region_name(region).upper())
         places += range(len(labels), len(labels) + len(pairs))
-        labels += [f"{shorten(a, 17)} | {shorten(b, 17)}" for a, b in pairs[_KEYS[1:]].to_numpy()]
+        labels += [f"{a} | {b}" for a, b in pairs[_KEYS[1:]].to_numpy()]
     rows = rows.assign(place=places)
     plot = new_figure(
         title,
@@ -34,7 +35,7 @@ def intervals(tables: Mapping[str, pd.DataFrame], *, height: int = 300) -> figur
         y_range=Range1d(max(len(labels), 1) - 0.5, -0.5),
         frame_height=max(height, 20 * len(labels)),
     )
-    name_ticks(plot.yaxis, labels)
+    name_rows(plot, labels)
     plot.ygrid.visible = False
     plot.add_layout(Span(location=0, dimension="height", line_color=MUTED, line_dash="dotted"))
     key = dict(zip(known, (ACCENT, WARM), strict=False))

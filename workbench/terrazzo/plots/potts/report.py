@@ -39,7 +39,7 @@ def page(result: xr.Dataset, *, cut: float | None = None, fdr: float | None = No
     for row in slowest(table, _TRACES):
         draws, title = theta_draws(result, row)
         chains += [Trace(label="θ").show(draws, title).figure]
-        chains += [Density(label="θ").show(draws, f"{title}: by chain").figure]
+        chains += [Density(label="θ: its posterior, by chain").show(draws, title).figure]
     beside = Beside.of(_cells(result), (result.attrs["spacing_y"], result.attrs["spacing_x"]))
     sections = [
         Section(

@@ -6,7 +6,7 @@ from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Range1d, Row,
 from bokeh.plotting import figure
 
 from terrazzo.io.cells.check import unit_name
-from terrazzo.plots.style import MUTED, add_key, colours, new_figure, shorten
+from terrazzo.plots.style import MUTED, add_key, colours, new_figure
 from terrazzo.potts import curve
 from terrazzo.potts.wording import in_region, interval_text, signed
 
@@ -67,7 +67,7 @@ def _draw(
             continue
         numbers = own[["mean", "low", "high"]].to_numpy()
         texts = [f"{signed(mean)} ({interval_text(low, high)})" for mean, low, high in numbers]
-        label = f"{shorten(first)} | {shorten(second)}"
+        label = f"{first} | {second}"
         fills = ["white" if "not converged" in note else colour for note in own["note"]]
         own = own.assign(pair=label, fill=fills)
         # Nudged apart, so that no interval hides another.

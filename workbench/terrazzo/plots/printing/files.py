@@ -34,6 +34,7 @@ def figure_files(page: Page, format: Format) -> dict[str, bytes]:
                 title = next(
                     filter(None, (words(plot.title.text) for plot in plots)), section.title
                 )
+                title = " ".join(title.split())
                 stem = "-".join(re.findall("[a-z0-9]+", title.lower().replace("θ", "theta")))
                 name = f"{len(files) + 1:02}-{stem}"[:60].rstrip("-") + f".{format}"
                 wide = section.columns == 1 and plots == [whole]

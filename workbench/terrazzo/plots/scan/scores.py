@@ -6,7 +6,8 @@ import xarray as xr
 from bokeh.models import ColumnDataSource
 from bokeh.plotting import figure
 
-from terrazzo.plots.style import ACCENT, FONT, INK, WARM, add_key, colours, name_ticks, new_figure
+from terrazzo.plots.labels import name_ticks
+from terrazzo.plots.style import ACCENT, FONT, INK, WARM, add_key, colours, new_figure
 from terrazzo.scan.wording import number
 
 _TITLE = "The best score in each replicate"
