@@ -92,6 +92,7 @@ def wait_for_kernel(tab, notebook):
 
 def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_path):
     tab = offline(new_page())
+    tab.set_viewport_size({"width": 1280, "height": 768})
     tab.goto(f"{lab}?token={TOKEN}")
     wait_for_kernel(tab, "01_first")
     for _ in range(4):
@@ -100,6 +101,7 @@ def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_
     heatmap_changes(tab)
     press(tab, "Stop")
     see(tab, "Stopped")
+    assert tab.evaluate(_CUT_OFF) == []
     saved = download(tab, "result.nc", tmp_path)
     open_tab(tab, "Maps")
     upload(tab, "Open a result", saved)
@@ -116,17 +118,32 @@ def test_the_first_notebook_runs_stops_downloads_and_reopens(lab, new_page, tmp_
     see(tab, f"('handed', {tz.load(saved).attrs['iterations']})")
 
 
-def test_sliders_change_their_plots(lab, new_page):
+# The parts of a page that reach beyond its cell.
+_CUT_OFF = """() => [...Bokeh.index.all_views()].filter((view) => {
+    if (!(view.el instanceof Element && view.model.sizing_mode)) return false
+    const edge = view.root.el.closest(".jp-OutputArea").getBoundingClientRect().right
+    return view.el.checkVisibility() && view.el.getBoundingClientRect().right > edge + 1
+}).map((view) => view.model.type)"""
+
+
+def test_sliders_change_their_plots_even_after_a_reload(lab, new_page):
     """The four lessons run in one kernel, since starting one costs more than all of them."""
     tab = new_page()
     tab.goto(f"{lab}lab/workspaces/lessons/tree/notebooks/02_potts_playground.ipynb?token={TOKEN}")
     wait_for_kernel(tab, "02_potts")
-    lessons = (
-        ("02", "θ B–C", "image"),
-        ("03", "τ", "image"),
-        ("04", "f", "image"),
-        ("05", "sweeps", "sampled"),
-    )
+    # A second run of the cell replaces all that the first had sent to the browser.
+    command(tab, "notebook:move-cursor-down")
+    for _ in range(2):
+        command(tab, "notebook:run-cell")
+    tab.wait_for_function(_PLOTTED, arg=["jp-Notebook", "image", None])
+    command(tab, "docmanager:save")
+    tab.reload()
+    wait_for_kernel(tab, "02_potts")
+    before = tab.wait_for_function(_PLOTTED, arg=["jp-Notebook", "image", None]).json_value()
+    slide(tab.locator(".jp-Notebook"), "θ B–C", 2)
+    tab.wait_for_function(_PLOTTED, arg=["jp-Notebook", "image", before])
+
+    lessons = ("03", "τ", "image"), ("04", "f", "image"), ("05", "sweeps", "sampled")
     for number, slider, column in lessons:
         (path,) = REPOSITORY.glob(f"notebooks/{number}_*.ipynb")
         code = "".join(json.loads(path.read_text("utf-8"))["cells"][1]["source"])

@@ -14,27 +14,35 @@ _REFERENCE = "export default (await importShim(window.materialScript)).default"
 
 
 def load_panel() -> None:
-    """Put Panel's scripts in the notebook itself, once, so that it needs no network."""
-    if not pn.extension._loaded:
-        pn.extension(inline=True)
+    """Put Panel's scripts in this cell's output, so that it needs no network and no other cell.
+
+    The kernel cannot tell whether the browser has them: a reload forgets them, and the cell that
+    brought them may have been run again, or not saved.
+    """
+    pn.extension(**{} if pn.extension._loaded else {"inline": True})
 
 
-@cache
 def load_material() -> None:
-    """Put the Material widgets' script in the notebook once too.
+    """Put the Material widgets' script there too, once for all of a page's widgets.
 
-    Each widget would otherwise carry all 1.4 MB of it. A page would then weigh 40 MB, and pass
-    the size at which Jupyter drops the connection.
+    Each would otherwise carry all 1.4 MB of it. A page would then weigh 40 MB, and pass the size
+    at which Jupyter drops the connection.
     """
     from IPython.display import Javascript, display
     from panel_material_ui.base import MaterialComponent
 
     load_panel()
-    if not pn.config.inline:
-        return
-    script = json.dumps(MaterialComponent._bundle_path.read_text("utf-8"))
-    blob = f'new Blob([{script}], {{type: "text/javascript"}})'
-    display(Javascript(f"window.materialScript = URL.createObjectURL({blob})"))
+    if pn.config.inline:
+        script = json.dumps(MaterialComponent._bundle_path.read_text("utf-8"))
+        blob = f'new Blob([{script}], {{type: "text/javascript"}})'
+        display(Javascript(f"window.materialScript ??= URL.createObjectURL({blob})"))
+        _refer_to_script()
+
+
+@cache
+def _refer_to_script() -> None:
+    from panel_material_ui.base import MaterialComponent
+
     in_full = MaterialComponent._render_esm.__func__
 
     def by_reference(cls: type, compiled: Any = True, server: bool = False) -> Any:

@@ -15,7 +15,7 @@ calls with no arguments when a visitor first opens the page. A whole page:
             chooser = FileChooser(self.tasks, "Upload an image", self._choose)
             self.record.follow(lambda old, new: self.clear())
             self.arrange(
-                [heading("Data"), chooser, self.settings.layout],
+                [column(heading("Data"), chooser), self.settings.layout],
                 {"Map": column(self._map, self._findings)},
             )
 
@@ -97,6 +97,15 @@ _SIDE_STYLES = {
     "overflow": "hidden auto",
     "padding-right": "6px",
 }
+# In a notebook's cell there is no room for them at the side, so they go above, in columns.
+_NARROW = "@container page (max-width: 1000px)"
+_STACKED = f"{_NARROW} {{ :host {{ display: block !important }} }}"
+_BAND = f"""{_NARROW} {{
+  :host {{ display: grid !important; grid-template-columns: repeat(auto-fill, minmax(250px, 1fr));
+    width: 100% !important; max-width: none !important; max-height: 440px !important;
+    margin: 0 0 8px !important; padding: 0 0 8px !important;
+    border: 0 !important; border-bottom: 1px solid {RULE} !important }}
+}}"""
 
 
 class Form(Protocol):
@@ -151,8 +160,10 @@ class MethodPage(pn.viewable.Viewer):
             self.tasks, on_run=self.run, digest=self.digest, on_end=self.offer_files, live=self.live
         )
         self.runner.rest(None, self.invitation)
-        self._layout = row()
-        self._root = themed(self._layout)
+        self._layout = row(stylesheets=[_STACKED])
+        # Unlike a column, this does not ask a notebook for the width of its parts side by side.
+        room = {"container": "page / inline-size"}
+        self._root = themed(pn.FlexBox(self._layout, sizing_mode="stretch_width", styles=room))
         if pn.state.curdoc is not None and pn.state.curdoc.session_context is not None:
             pn.state.on_session_destroyed(lambda _: self.close())
 
@@ -213,22 +224,21 @@ class MethodPage(pn.viewable.Viewer):
     def arrange(
         self, controls: Sequence[Any], views: Mapping[str, Any], *, earlier: Sequence[Any] = ()
     ) -> None:
-        """Lay the page out, once. `self.tabs` then holds the views, and Keep after them."""
+        """Lay the page out, once. `self.tabs` then holds the views, and Keep after them.
+
+        Each of the `controls` is a group, which stays together where the page is narrow.
+        """
         self.tabs = Tabs({**views, "Keep": self.keep})
         self.reopener = FileChooser(self.tasks, OPEN_RESULT, self.reopen, suffixes=(".nc",))
         side = pn.Column(
             *controls,
-            heading("Earlier work"),
-            *earlier,
-            self.reopener,
-            self.tasks.beacon,
+            column(heading("Earlier work"), *earlier, self.reopener, self.tasks.beacon),
             width=_SIDE_WIDTH,
             margin=(0, 8, 0, 0),
             styles=_SIDE_STYLES,
+            stylesheets=[_BAND],
         )
-        main = column(
-            self.runner, self._notice, column(self._busy, self.tabs), styles={"min-width": "0"}
-        )
+        main = column(self.runner, self._notice, column(self._busy, self.tabs))
         self._layout.objects = [side, main]
 
     def clear(self) -> None:

@@ -82,7 +82,8 @@ class MixturePage(MethodPage):
             "Chains": self._chains,
             "Notes": self._notes,
         }
-        self.arrange([heading("Data"), self.data, self.settings.layout, self._explore], views)
+        data = column(heading("Data"), self.data)
+        self.arrange([data, self.settings.layout, self._explore], views)
         self._data_changed()
         self.record.follow(self._follow)
 

@@ -52,7 +52,7 @@ class NichesPage(MethodPage):
         self.explore, self.views = Explore(self.shown), Views()
         self._fitting = column(heading("Fit"), self.settings.layout)
         self.arrange(
-            [heading("Cells"), self.data.layout, self._fitting, self.explore.layout],
+            [column(heading("Cells"), self.data.layout), self._fitting, self.explore.layout],
             {"Maps": self.views.maps, "Details": self.views.details, "Notes": self.views.notes},
         )
         self._preview(first)

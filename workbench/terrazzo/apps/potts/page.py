@@ -23,7 +23,7 @@ from terrazzo.apps.potts.data import Data
 from terrazzo.apps.potts.interactions import Interactions
 from terrazzo.apps.potts.overview import MAP_HEIGHT, Overview
 from terrazzo.apps.potts.picker import Picker
-from terrazzo.apps.widgets.controls import ENTRY, UNCHOSEN, Fold
+from terrazzo.apps.widgets.controls import ENTRY, UNCHOSEN, Fold, column
 from terrazzo.apps.widgets.settings import SettingsForm
 from terrazzo.apps.widgets.text import heading, hint
 from terrazzo.errors import InputError
@@ -114,12 +114,13 @@ class PottsPage(MethodPage):
         self._last: Kept | None = None  # the run that was last shown
         self.arrange(
             [
-                heading("Data"),
-                self.picker.layout,
-                self.backdrop.layout,
-                Fold("Notes on the data", self._notes),
-                heading("Model"),
-                self.settings.layout,
+                column(
+                    heading("Data"),
+                    self.picker.layout,
+                    self.backdrop.layout,
+                    Fold("Notes on the data", self._notes),
+                ),
+                column(heading("Model"), self.settings.layout),
             ],
             {
                 "Maps": self.overview.layout,

@@ -77,7 +77,7 @@ class ScanPage(MethodPage):
             ),
             "Searches": self.searches,
         }
-        self.arrange([heading("Data"), self.inputs, self._testing, self._ranking], views)
+        self.arrange([column(heading("Data"), self.inputs), self._testing, self._ranking], views)
         self._offer_tests()
         self.record.draw(self._choose_forms)
         self.record.follow(self._follow)
