@@ -27,7 +27,13 @@ from terrazzo.tissue.matching import (
     with_ids,
     with_saved_ids,
 )
-from terrazzo.tissue.outlines import GeoJson, annotation, classification, collection, write_collection
+from terrazzo.tissue.outlines import (
+    GeoJson,
+    annotation,
+    classification,
+    collection,
+    write_collection,
+)
 from terrazzo.tissue.settings import Origin, Placement
 from terrazzo.tissue.sources import Source
 
