@@ -16,6 +16,7 @@ RESULT_FILES = "result.nc", "summary.csv", "report.html"
 SHORT_CHAINS = ["--iterations", "60", "--chains", "2"]
 SHORT = [*SHORT_CHAINS, "--measures", "shares,neighbours,theta"]
 SURVIVAL = ["--time", "days", "--event", "died"]
+WITH_AOI = "P3_1"  # an image in which a short run finds one
 # The command, which dies without any cleaning up as its fifth fit comes back.
 DYING = """
 import itertools, os
@@ -147,7 +148,7 @@ def test_faults_are_found_before_any_fit(files):
 def test_fit_names_its_input_writes_geojson_and_announces_a_long_run(files, monkeypatch):
     cells, _, out = files
     monkeypatch.setattr("terrazzo.potts.slides.SLIDE_CELLS", 100)
-    said = terrazzo("fit", cells, "--only", "P1_1", "--out", out, *SHORT_CHAINS).out
+    said = terrazzo("fit", cells, "--only", WITH_AOI, "--out", out, *SHORT_CHAINS).out
     assert said.index("for 60 iterations") < said.index("Lattice")
     assert json.loads((out / "aoi.geojson").read_text())["type"] == "FeatureCollection"
     report = (out / "report.html").read_text("utf-8")
@@ -162,11 +163,11 @@ def test_overwriting_leaves_no_stale_file_and_deletes_none(files):
     out.mkdir()
     (out / "clusters.csv").write_text("mine")
     for _ in range(2):
-        assert terrazzo("fit", *options, "--only", "P1_1").code == 0
+        assert terrazzo("fit", *options, "--only", WITH_AOI).code == 0
     before = {path.name: path.read_bytes() for path in out.iterdir()}
     assert set(before) == {"clusters.csv", *RESULT_FILES, *outputs.names} - {"spacings.csv"}
     assert "update cell_aoi.csv, sites.csv, aoi.geojson beside" in terrazzo("cohort", *options).err
-    assert "update aoi.geojson" in terrazzo("fit", *options, "--only", "P1_1", "--regions", 1).err
+    assert "update aoi.geojson" in terrazzo("fit", *options, "--only", WITH_AOI, "--regions", 1).err
     assert {path.name: path.read_bytes() for path in out.iterdir()} == before
 
 

@@ -45,9 +45,9 @@ def test_groups_find_the_simulated_effect_without_seeing_outcomes(study):
 
 
 def test_the_view_keeps_its_groups_until_the_fits_change(study):
-    errors = []
+    errors, kept = [], []
     tasks = Tasks(on_error=errors.append, on_busy=str, after=str)
-    view = PatientGroups(tasks)
+    view = PatientGroups(tasks, kept.append)
     view.show(without_outcomes(study))
     view.group()
     tasks.wait()
@@ -57,6 +57,7 @@ def test_the_view_keeps_its_groups_until_the_fits_change(study):
     view.show(study)
     pd.testing.assert_series_equal(view.table["group"], groups)
     assert "time" in view.table
+    assert list(kept[-1]["patient_group"]) == list(groups)
     view.show(study.assign(theta=study["theta"] + 1))
     assert view.result is None
     tasks.close()
