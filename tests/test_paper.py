@@ -45,6 +45,7 @@ def test_every_saved_result_has_its_figures_and_its_paragraph(path, tmp_path):
         assert width in (89, 136, 183)
         assert drawn * 25.4 / 72 == pytest.approx(width)
         assert title in " ".join(texts(file.read_bytes()))
+    assert not listed["about"].fillna("").str.contains("Click|Drag").any()
     paragraph, _, *references = [*tz.methods(result).splitlines(), ""]
     assert f"Terrazzo {result.attrs['software_version']}" in paragraph
     assert not re.search(r"None|\bnan\b|[{}]", paragraph)
@@ -126,3 +127,10 @@ def test_figures_follow_their_result_and_spare_the_users_own(tmp_path):
     with zipfile.ZipFile(io.BytesIO(page.keep.figures.content("pdf"))) as zipped:
         assert zipped.read(first.name) == first.read_bytes()
     page.close()
+
+
+def test_niches_whose_count_was_chosen_print_their_evidence(tmp_path):
+    found = tz.niches.fit(tz.niches.simulate(images=1, cells=400).cells, progress=False)
+    files = tz.save_figures(found, tmp_path, format="svg")
+    (evidence,) = (file for file in files if "held-out" in file.name)
+    assert {"K", "1", "2"} <= set(texts(evidence.read_bytes()))

@@ -78,7 +78,7 @@ def fit_names(plot: figure, names: Sequence[str], frame_width: int) -> None:
     """Name a matrix's classes, and keep it wide enough for them and for its colour bar."""
     margin = name_classes(plot, names, frame_width=frame_width)
     plot.min_width = int(margin + max(_LEAST_FRAME, _LEAST_COLUMN * len(names)))
-    plot.max_width = max(plot.min_width, int(margin + frame_width + 50))
+    plot.max_width = int(margin + max(frame_width, plot.min_width - margin) + 30)
 
 
 def squares(

@@ -1,6 +1,7 @@
 """The frame of every report: one HTML file that needs no network."""
 
 import json
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -33,6 +34,11 @@ class Section:
     table: pd.DataFrame | None = None  # formatted already
     columns: int = 2
     has_controls: bool = False  # Bokeh's widgets, whose code other reports do without
+
+    @property
+    def caption(self) -> str:
+        """The text for print: without its sentences on what to do with the mouse."""
+        return re.sub(r"(?:^| (?<=\. ))(?:Click|Drag|Point) [^.]*\.", "", self.text).strip()
 
 
 @dataclass(frozen=True)

@@ -43,6 +43,8 @@ from terrazzo.plots.style import (
 
 _MAX_ROWS = 20
 _ROW_HEIGHT = 22
+# The rows' names do not tell, since a niche is named after its classes.
+_OF = {"share": " of a class's share", "niche": " of a niche's share", "hot_spots": " of hot spots"}
 _WIDEST = 1e6  # of the ratios that are drawn
 _EXPLAINED = "#e69f00"
 
@@ -79,7 +81,7 @@ def effects(rows: pd.DataFrame) -> figure:
         f"{MEASURE_NAMES[row['measure']]}: " * (len(measures) > 1) + feature_text(row)
         for row in records
     ]
-    of = " of a niche's share" * (measures == {"niche"})  # which is named after its classes
+    of = _OF.get(min(measures), "") if len(measures) == 1 else ""
     if "hazard_ratio" in rows:
         plot = _ratios(f"Hazard ratio for one sd{of}", names, rows)
     else:

@@ -29,6 +29,7 @@ from terrazzo.plots.cohort.spread import (
     pair_title,
     tiles,
 )
+from terrazzo.plots.labels import pitch
 from terrazzo.plots.maps import class_mapper, map_figure, naming
 from terrazzo.plots.style import (
     FONT,
@@ -40,6 +41,7 @@ from terrazzo.plots.style import (
     new_figure,
     stack,
 )
+from terrazzo.potts.wording import region_name
 
 MAX_PAIRS = 6
 _CLEAR = "#00000000"
@@ -114,6 +116,8 @@ class _Viewer:
         if len(regions) > 1:
             titled["aoi_heading"] = self._aoi_map(study, titled["heading"])
         titled["theta_heading"] = self._intervals([pair_title(study, pair) for pair in pairs])
+        inks = [REGION_COLOURS[region] for region in regions]
+        add_key(titled["theta_heading"], [*map(region_name, regions)], inks, columns=2)
         self._titles = {name: plot.title for name, plot in titled.items()}
         for name, title in self._titles.items():
             title.update(text=data[name][first], syncable=False)
@@ -147,7 +151,9 @@ class _Viewer:
 
     def _intervals(self, names: list[str]) -> figure:
         rows = Range1d(len(names) - 0.5, -0.5)
-        plot = new_figure("", y_range=rows, frame_height=20 + 34 * len(names))
+        plot = new_figure(
+            "", y_range=rows, frame_height=20 + max(34, int(pitch(names))) * len(names)
+        )
         plot.ygrid.visible = False
         label_ticks(plot.yaxis, names)
         add_reference(plot, 0, "height")

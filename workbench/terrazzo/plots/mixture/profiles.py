@@ -34,6 +34,7 @@ class Profile:
         self._ticks = ticks
         self.figure = new_figure(
             "",
+            y_label="mean",
             tools="",
             x_range=Range1d(0, 1),
             y_range=Range1d(0, 1),

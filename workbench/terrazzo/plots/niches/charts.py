@@ -26,7 +26,7 @@ from terrazzo.plots.style import ACCENT, DIVERGING, FONT, INK, MUTED, WARM, add_
 
 MAX_CLASSES = 36  # that can be read side by side
 MAX_SHARES = 500  # images or patients
-_SLANTED_LETTERS = 40
+_SLANTED_LETTERS = 80  # since slanted names have little room for a second line
 _FOLDS = 3  # the log₂ enrichment of the deepest red
 # What a niche lacks says less than what it has, so blue stays pale.
 _PALETTE = (*interp_palette(DIVERGING[34:65], 64), *DIVERGING[64:])

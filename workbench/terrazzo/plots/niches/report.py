@@ -15,7 +15,7 @@ from terrazzo.plots.page import Page, Section
 
 GUIDE = (
     "Click a niche, in the key or the heatmap, to see it alone, and again to see all. In the "
-    "heatmap, red marks a class that is commoner in a niche than in the whole tissue; point at a "
+    "heatmap, red marks a class that is commoner in a niche than in the whole tissue. Point at a "
     "square for its 95% interval."
 )
 

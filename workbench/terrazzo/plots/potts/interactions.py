@@ -15,7 +15,7 @@ from terrazzo.potts.prior import BORROWING_CLASSES
 from terrazzo.potts.wording import in_region, interval_text, signed, spacing_text
 
 THETA_RANGE = 2.0  # one colour scale for every image
-_FRAME = 480  # pixels across, where there is room
+_FRAME, _SQUARE = 520, 80  # pixels across, where there is room
 _MAX_WITH_INTERVALS, _MAX_WITH_MEANS = 6, 10  # classes
 
 
@@ -45,7 +45,7 @@ def matrix(rows: pd.DataFrame, names: list[str], unit: str, *, height: int = 280
     plot.grid.visible = False
     plot.axis.axis_line_color = plot.axis.major_tick_line_color = None
     plot.axis.major_label_text_color = INK
-    fit_names(plot, names, _FRAME)
+    fit_names(plot, names, min(_FRAME, _SQUARE * (count - 1)))
 
     source = ColumnDataSource(_squares(rows, names))
     mapper = LinearColorMapper(DIVERGING, low=-THETA_RANGE, high=THETA_RANGE, nan_color=BLANK)

@@ -44,7 +44,7 @@ def figure_files(page: Page, format: Format) -> dict[str, bytes]:
                     content = io.BytesIO()
                     sheet.figure.savefig(content, format=format, metadata=_UNDATED[format])
                 files[name] = content.getvalue()
-                rows.append((name, sheet.width_mm, title, section.title, section.text))
+                rows.append((name, sheet.width_mm, title, section.title, section.caption))
     table = pd.DataFrame(rows, columns=["file", "width_mm", "title", "section", "about"])
     return files | {CAPTIONS: csv_bytes(table)}
 

@@ -89,7 +89,8 @@ def _axis(axes: Axes, plot: models.Plot, dimension: int) -> None:
     drawn.set_label_position(side)
     axes.spines[side].set(visible=axis.axis_line_color is not None, color=MUTED, linewidth=0.5)
     length = 2.5 * (axis.major_tick_line_color is not None)
-    drawn.set_tick_params(length=length, width=0.5, pad=2, color=MUTED, labelsize=size)
+    pad = 4 if not dimension and _is_turned(axis) else 2  # a slanted name's corner rises
+    drawn.set_tick_params(length=length, width=0.5, pad=pad, color=MUTED, labelsize=size)
     drawn.set_label_text(words(axis.axis_label))
     ticks = _ticks(axis.ticker, drawn)
     labels = [_label(axis, tick) for tick in ticks]
@@ -115,6 +116,8 @@ def _ticks(rule: Any, drawn: Axis) -> list[float]:
     elif isinstance(rule, models.LogTicker):
         steps = _LOG_STEPS if high / low < 300 else _LOG_STEPS[:1]
         ticks = ticker.LogLocator(subs=steps, numticks=8).tick_values(low, high)
+    elif isinstance(rule, models.SingleIntervalTicker):
+        ticks = ticker.MultipleLocator(rule.interval).tick_values(low, high)
     else:
         whole = rule.min_interval >= 1
         locator = ticker.MaxNLocator(rule.desired_num_ticks + 2, steps=[1, 2, 5, 10], integer=whole)

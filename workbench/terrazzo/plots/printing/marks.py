@@ -30,6 +30,8 @@ _LEVELS = "image", "underlay", "glyph", "guide", "annotation", "overlay"
 
 # Each draws some marks, and yields (point, x and y) arrays of where they reach.
 Drawer = Callable[[Axes, Marks], Iterator[Doubles]]
+_CLEAR_WHITE = np.array([255, 255, 255, 0], np.uint8)
+_SHARP_SIDE = 1000  # pixels, shared among a plot's pictures
 
 
 def draw(axes: Axes, renderer: GlyphRenderer) -> Doubles:
@@ -178,6 +180,10 @@ def _images(axes: Axes, marks: Marks) -> Iterator[Doubles]:
             pixels = (255 * mapped(marks.glyph.color_mapper, image)).round().astype(np.uint8)
         else:
             pixels = np.ascontiguousarray(image)[..., None].view(np.uint8)
+        # A viewer smooths small pixels into a blur, and clear black ones into a grey rim.
+        pixels = np.where(pixels[..., 3:] == 0, _CLEAR_WHITE, pixels)
+        times = max(1, _SHARP_SIDE // (max(pixels.shape[:2]) * int(np.sqrt(len(boxes)))))
+        pixels = pixels.repeat(times, axis=0).repeat(times, axis=1)
         extent = x, x + width, y, y + height
         axes.imshow(
             pixels, extent=extent, origin="lower", aspect="auto", interpolation="none", alpha=alpha

@@ -159,7 +159,7 @@ class Sheet:
         drawn.outline.set_visible(False)
         axes.tick_params(length=2, width=0.5, pad=1.5)
         self._put(axes, 14, top, 160, 5)
-        return top + 5 + self._overhang(axes)[1]
+        return top + 7 + self._overhang(axes)[1]
 
 
 def _swatch(item: models.LegendItem) -> Line2D:
