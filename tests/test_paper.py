@@ -78,7 +78,8 @@ def test_many_cells_make_a_small_file_whose_names_are_text():
     )
     cells = pd.DataFrame(rng.random((20_000, 2)), columns=["x", "y"])
     svg = printed(cell_map(cells.assign(cell_class=rng.choice(names, len(cells)))), "svg")
-    assert {name.strip() for name in names} <= set(texts(svg))
+    assert set(names[:3]) <= set(texts(svg))
+    assert names[3].strip() in " ".join(texts(svg))  # on two lines
     assert len(list(ElementTree.fromstring(svg).iter())) < 300
 
 

@@ -189,7 +189,7 @@ def outline_of(figure):
 
 @pytest.mark.parametrize(
     ("rule", "value", "words"),
-    [("cut", 0.99, "probability above 0.99"), ("fdr", 0.3, "false discovery rate 0.30")],
+    [("cut", 0.8, "probability above 0.80"), ("fdr", 0.3, "false discovery rate 0.30")],
 )
 @pytest.mark.usefixtures("short_runs_agree")
 def test_the_report_and_the_figures_have_the_outline_that_is_shown(fitted, rule, value, words):
