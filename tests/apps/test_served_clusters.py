@@ -1,10 +1,10 @@
-"""In a browser, the Clusters page says what became of a gene, and keeps the visitor's choices."""
+"""In a browser, the Clusters page says what became of a gene."""
 
 import numpy as np
 import pandas as pd
 import pytest
 
-from apps.served import download, open_tab, press, see, type_in, upload, visible, visit
+from apps.served import open_tab, press, see, type_in, upload, visible, visit
 
 pytestmark = [pytest.mark.browser, pytest.mark.slow]
 
@@ -29,9 +29,3 @@ def test_a_gene_that_was_left_out_is_not_taken_for_another(server, new_page, tmp
     assert not visible(tab.get_by_text("is in cluster")).count()
     type_in(tab, "Find", "D44")
     see(tab, "CD44 is in cluster")
-
-    saved = download(tab, "result.nc", tmp_path).rename(tmp_path / "time course.nc")
-    upload(tab, "Open a result", saved)
-    see(tab, "result = tz.load('time course.nc')")
-    type_in(tab, "Find", "CD4")
-    see(tab, why)

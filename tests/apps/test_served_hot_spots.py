@@ -65,10 +65,6 @@ def a_class_outlives_a_pixel_size_and_its_files_lie_on_the_image(tab, tmp_path):
     assert labels.shape == (CORNER[1] + 400, CORNER[0] + 480)
     np.testing.assert_array_equal(labels[cells["y"], cells["x"]] == 1, in_spot(cells))
 
-    saved = download(tab, "result.nc", tmp_path).rename(tmp_path / "biopsy 7.nc")
-    upload(tab, "Open a result", saved)
-    see(tab, "tz.load('biopsy 7.nc')")
-
 
 def one_slices_result_stays_as_the_slider_moves(tab, tmp_path):
     stack = np.random.default_rng(0).poisson(10, (3, 12, 12))

@@ -208,6 +208,7 @@ def test_choices_outlast_edits_that_do_not_touch_them(page, files):
     page.wait()
     assert "result = tz.load('fit.nc')" in page.keep.code
     assert "sets.gmt" not in page.keep.code  # the file holds them
+    assert f"{gone} was left out" in page.found.line.pane.object
     assert {name: page.keep.content(name) for name in names} == tables
 
 
