@@ -35,9 +35,10 @@ _KEY_LETTERS, _ONE_COLUMN = 52, 8  # across a narrow plot; the names that may st
 
 
 def colours(count: int) -> list[str]:
-    """Colours for classes in their order. The second 16 are the first, paler."""
+    """Colours for classes in their order. The second 16 are the first, paler; the third, darker."""
     paler = [interp_palette([colour, "#ffffff"], 3)[1] for colour in _DISTINCT]
-    cycle = [*_DISTINCT, *paler]
+    darker = [interp_palette([colour, "#000000"], 3)[1] for colour in _DISTINCT]
+    cycle = [*_DISTINCT, *paler, *darker]
     return [cycle[index % len(cycle)] for index in range(count)]
 
 

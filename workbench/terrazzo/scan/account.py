@@ -5,7 +5,7 @@ import xarray as xr
 from terrazzo.errors import counted
 from terrazzo.io.results import notes, settings_of
 from terrazzo.scan.settings import in_words
-from terrazzo.scan.wording import facts
+from terrazzo.scan.wording import cells_of, facts
 
 _TREE = "reconstructed from its publication (Abolhassani et al., 2023)"
 _ZONES = {
@@ -25,7 +25,7 @@ def account(result: xr.Dataset) -> list[str]:
         return [*notes(result), *_nodules(result, scanned)]
     subject = f"{settings['direction']} values"
     if result.attrs["kind"] == "cells":
-        subject = f"a {settings['direction']} share of {result.attrs['value_name']} cells"
+        subject = f"a {settings['direction']} share of {cells_of(result)}"
         scanned += f" of side {known['Spacing']}"
     sentences = [
         *notes(result),

@@ -70,7 +70,7 @@ def describe(result: xr.Dataset) -> list[str]:
     if _is_measured(result):
         level = f"a mean of {number(first['rate_inside'])} against {number(first['rate_outside'])}"
     else:
-        thing = f"{result.attrs['value_name']} cells " * (result.attrs["kind"] == "cells")
+        thing = f"{cells_of(result)} " * (result.attrs["kind"] == "cells")
         level = (
             f"{number(first['observed'])} {thing}observed against {number(first['expected'])} "
             f"expected, and a relative risk of {number(first['relative_risk'])}"
@@ -108,6 +108,12 @@ def _describe_candidates(table: pd.DataFrame, unit: str) -> list[str]:
         f"y = {first['y']:.0f}{where}. Its mean {unit} is {number(first['rate_inside'])}.",
         f"Candidates are ranked {ranking}",
     ]
+
+
+def cells_of(result: xr.Dataset) -> str:
+    """The cells of the scanned class, whose name may say "cells" already."""
+    name = str(result.attrs["value_name"])
+    return name if name.lower().endswith("cells") else f"{name} cells"
 
 
 def summary_text(result: xr.Dataset) -> pd.DataFrame:

@@ -16,6 +16,7 @@ from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, WARM, add_key, add_sc
 from terrazzo.scan import outlines, spanning_tree, summary
 from terrazzo.scan.settings import LEVEL
 from terrazzo.scan.summaries import known_pixel_size, rates
+from terrazzo.scan.wording import cells_of
 from terrazzo.tissue.pieces import is_packed, pieces_of
 from terrazzo_kernels.arrays import Doubles
 
@@ -54,7 +55,7 @@ class ClusterMap:
         else:
             self.figure = new_figure(title, x_label="population", y_label=name, frame_height=height)
         if "population" in frame:
-            ratios = {"regions": "observed / expected", "cells": f"share of {name} cells"}
+            ratios = {"regions": "observed / expected", "cells": f"share of {cells_of(frame)}"}
             name = ratios.get(kind, "count / population")
         self._image = ColumnDataSource(name="scan image")
         (self._add_districts if kind == "regions" else self._add_image)(name)
