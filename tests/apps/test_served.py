@@ -75,8 +75,8 @@ def test_odd_names_bad_uploads_and_a_saved_result(server, new_page, simulation, 
     upload(tab, "Open a result", tmp_path / "odd.nc")
     see(tab, MARKUP)
     see(tab, "Outline: probability above 0.50")
-    visible(tab.get_by_role("slider")).last.press("End")
-    see(tab, "Outline: probability above 0.99")
+    visible(tab.get_by_role("slider")).last.press("Home")
+    see(tab, "Outline: probability above 0.01")
     open_tab(tab, "Interactions")
     see(tab, re.compile(r"^θ .*; R-hat.* enrichment .* times chance"))
     see(tab, "Enrichment need not have θ's sign")
@@ -105,10 +105,10 @@ def test_odd_names_bad_uploads_and_a_saved_result(server, new_page, simulation, 
             assert len(picture.getcolors(2**24)) > 100
 
     shapes = json.loads(download(tab, "aoi.geojson", tmp_path).read_text())
-    assert shapes == tz.potts.aoi_geojson(fitted, cut=0.99) != tz.potts.aoi_geojson(fitted)
+    assert shapes == tz.potts.aoi_geojson(fitted, cut=0.01) != tz.potts.aoi_geojson(fitted)
     report = download(tab, "report.html", tmp_path)
     words = report.read_text("utf-8")
-    assert words.count("probability above 0.99") == 3  # among the facts, and under two maps
+    assert words.count("probability above 0.01") == 3  # among the facts, and under two maps
     assert "probability above 0.50" not in words
     tab.goto(report.as_uri())
     tab.locator("canvas").first.wait_for()
