@@ -9,6 +9,7 @@ import socket
 import subprocess
 import sys
 from contextlib import suppress
+from itertools import cycle
 
 import psutil
 import pytest
@@ -135,13 +136,19 @@ def test_sliders_change_their_plots_even_after_a_reload(lab, new_page):
     command(tab, "notebook:move-cursor-down")
     for _ in range(2):
         command(tab, "notebook:run-cell")
-    tab.wait_for_function(_PLOTTED, arg=["jp-Notebook", "image", None])
+        tab.wait_for_function(_PLOTTED, arg=["jp-Notebook", "image", None])
     command(tab, "docmanager:save")
     tab.reload()
     wait_for_kernel(tab, "02_potts")
     before = tab.wait_for_function(_PLOTTED, arg=["jp-Notebook", "image", None]).json_value()
-    slide(tab.locator(".jp-Notebook"), "θ B–C", 2)
-    tab.wait_for_function(_PLOTTED, arg=["jp-Notebook", "image", before])
+    values = cycle([1, 2])
+
+    def follows():
+        """The first move may come in the moment before the plot has found the kernel."""
+        slide(tab.locator(".jp-Notebook"), "θ B–C", next(values))
+        return tab.evaluate(_PLOTTED, ["jp-Notebook", "image", before])
+
+    until(follows)
 
     lessons = ("03", "τ", "image"), ("04", "f", "image"), ("05", "sweeps", "sampled")
     for number, slider, column in lessons:

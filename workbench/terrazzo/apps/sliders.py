@@ -5,7 +5,7 @@ from typing import Any
 
 import panel as pn
 
-from terrazzo.apps.frame.notebook import load_panel
+from terrazzo.apps.frame.notebook import load_panel, rejoiner
 
 
 def steer(redraw: Callable[..., object], *figures: Any, **controls: Any) -> None:
@@ -49,4 +49,4 @@ def _show(controls: Mapping[str, Any], update: Callable[[], None], view: Any) ->
         control.description = control.description or name
         control.observe(lambda _: update(), "value")
     wrapping = ipywidgets.Layout(flex_flow="row wrap")
-    display(ipywidgets.Box(list(controls.values()), layout=wrapping), view)
+    display(ipywidgets.Box([*controls.values(), rejoiner()], layout=wrapping), view)

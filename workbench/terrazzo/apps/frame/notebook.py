@@ -1,11 +1,12 @@
 """Show Panel objects in a notebook.
 
 Only this module uses private parts of Panel and of panel-material-ui, which have no public way to
-do either job. tests/apps/test_libraries.py fails when they change.
+do these jobs. tests/apps/test_libraries.py fails when they change.
 """
 
 import json
 from functools import cache
+from pathlib import Path
 from typing import Any
 
 import panel as pn
@@ -20,6 +21,18 @@ def load_panel() -> None:
     brought them may have been run again, or not saved.
     """
     pn.extension(**{} if pn.extension._loaded else {"inline": True})
+
+
+def rejoiner() -> Any:
+    """An unseen ipywidget that joins Panel's plots to the kernel again after a reload.
+
+    A page needs none, since Panel does that at the first use of its own controls.
+    """
+    import ipywidgets
+
+    script = {"application/javascript": Path(__file__).with_name("rejoin.js").read_text("utf-8")}
+    shown = {"output_type": "display_data", "data": script, "metadata": {}}
+    return ipywidgets.Output(outputs=(shown,), layout={"display": "none"})
 
 
 def load_material() -> None:
