@@ -135,3 +135,26 @@ def test_niches_whose_count_was_chosen_print_their_evidence(tmp_path):
     files = tz.save_figures(found, tmp_path, format="svg")
     (evidence,) = (file for file in files if "held-out" in file.name)
     assert {"K", "1", "2"} <= set(texts(evidence.read_bytes()))
+
+
+def test_a_cohort_in_microns_prints_true_scale_bars_and_its_own_captions(tmp_path):
+    cells, patients = tz.cohort.simulate(patients=8, images=1, lattice=(10, 10))
+    cells = tz.read_cells(cells[["x", "y", "cell_class", "image", "patient"]], pixel_size=50)
+    study = tz.cohort.fit(cells, measures=["neighbours"], progress=False)
+    study = tz.cohort.add_outcomes(study, patients.assign(arm=["a", "b"] * 4), group="arm")
+    files = tz.save_figures(study, tmp_path, format="svg")
+    assert np.ptp(cells["x"]) == pytest.approx(500, rel=0.15)
+    maps = [texts(file.read_bytes()) for file in files if "-image-" in file.name]
+    assert [[text for text in own if "µm" in text] for own in maps] == [["100 µm"]] * 3
+    (points,) = (file for file in files if file.name.endswith("each-patient.svg"))
+    assert "; p " in " ".join(texts(points.read_bytes()))
+    assert pd.read_csv(tmp_path / "captions.csv")["about"].str.contains("hatched").sum() == 1
+
+
+def test_a_fit_says_which_classes_were_merged_and_why_cells_were_left_out():
+    cells = tz.potts.simulate(lattice=(10, 10), classes=list("abcd")).cells
+    dropped = (cells["cell_class"] == "d").sum()
+    cells = tz.recode_classes(cells, {"c": "b", "d": None})
+    text = tz.methods(tz.potts.fit(cells, iterations=5, chains=1, progress=False))
+    assert "Class 'c' counts as 'b'. Class 'd' is dropped." in text
+    assert f"Of the rest, {dropped} had no class, or one that was dropped." in text

@@ -16,8 +16,8 @@ from scan.test_results import phantom
 from terrazzo import scan
 from terrazzo.apps.scan import ScanPage
 from terrazzo.io.content import Upload
-from terrazzo.plots.maps import scale_of
 from terrazzo.plots.scan import clusters
+from terrazzo.plots.style import print_notes
 from terrazzo.scan.outputs import outputs as scan_outputs
 
 
@@ -188,13 +188,13 @@ def test_an_opened_result_gives_the_same_files():
     files = {name: page.keep.content(name) for name in names}
     page.reopen(Upload("biopsy.nc", page.keep.content("result.nc")))
     page.wait()
-    assert page.keep.code.endswith("result = tz.load('biopsy.nc')")
+    assert "result = tz.load('biopsy.nc')\n" in page.keep.code
     assert {name: page.keep.content(name) for name in names} == files
 
 
 def test_a_nodules_map_has_a_scale_only_if_its_pixels_size_is_known():
     def has_scale(result):
-        return scale_of(clusters(result)) is not None
+        return "scale" in print_notes(clusters(result))
 
     assert has_scale(scan.nodules(phantom(), pixel_size=0.7, progress=False))
     assert not has_scale(scan.nodules(phantom(), progress=False).assign_attrs(notes=""))

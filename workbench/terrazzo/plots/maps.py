@@ -20,7 +20,7 @@ from bokeh.plotting import figure
 from numpy.typing import NDArray
 
 from terrazzo.io.cells.check import UNKNOWN_UNIT, check_cells, unit_name
-from terrazzo.plots.style import RULE, add_key, channels, colours, new_figure
+from terrazzo.plots.style import RULE, add_key, channels, colours, new_figure, note_for_print
 from terrazzo.tissue.lattice import choose_spacing
 from terrazzo.tissue.pieces import MAX_INDEX, Piece, coordinates, keys_of, pack, pieces_of
 
@@ -60,11 +60,7 @@ def map_figure(
 
 def set_scale(plot: figure, unit: str, size: float) -> None:
     """Say how long a step of a map's x is, for the scale bar that it gets in print."""
-    plot.tags = [{"scale": [unit, size]}]
-
-
-def scale_of(plot: figure) -> tuple[str, float] | None:
-    return next((tag["scale"] for tag in plot.tags if isinstance(tag, dict)), None)
+    note_for_print(plot, scale=[unit, size])
 
 
 def _extent(y: NDArray[Any], x: NDArray[Any]) -> dict[str, list[float]]:

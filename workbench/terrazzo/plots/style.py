@@ -95,6 +95,15 @@ def new_figure(
     return plot
 
 
+def note_for_print(plot: figure, **notes: Any) -> None:
+    """Keep with a plot what only print needs: its `scale`, or its own words `about` it."""
+    plot.tags = [print_notes(plot) | notes]
+
+
+def print_notes(plot: figure) -> dict[str, Any]:
+    return next((tag for tag in plot.tags if isinstance(tag, dict)), {})
+
+
 def stack(children: Sequence[Any], style: str = "") -> Column:
     """A column that fills its width. `style` may lay it out otherwise, unless it is outermost."""
     sheets = [style] * bool(style)

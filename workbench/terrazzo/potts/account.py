@@ -6,19 +6,32 @@ from typing import Any
 import xarray as xr
 
 from terrazzo.errors import counted
-from terrazzo.io.results import settings_of
+from terrazzo.io.results import notes, settings_of
 from terrazzo.potts.wording import facts
+from terrazzo.tissue.cells import saved_cells
+
+_LEFT_OUT = {
+    "unclassified": "had no class",
+    "listed twice": "repeated another row",
+    "in no region": "lay in no region",
+    "in scraps": "lay in small scraps, apart from the tissue",
+}
 
 
 def account(result: xr.Dataset) -> list[str]:
     settings, used = settings_of(result), result["cell_used"].values
     verdict = result.attrs["verdict"]
     name = f" {result.attrs['input_image']}" if "input_image" in result.attrs else ""
+    recoding = [note for note in notes(result) if note.startswith("Class ")]
+    words = _LEFT_OUT | (
+        {"unclassified": "had no class, or one that was dropped"} if recoding else {}
+    )
+    reasons = [f"{count:,} {words[why]}" for why, count in saved_cells(result).left_out().items()]
     sentences = [
         f"The image{name} had {counted(used.size, 'cell')}, of which {used.sum():,} were "
         f"analysed, in {result.sizes['cell_class']} classes.",
-        *["The rest had no class, were listed twice, or lay apart from the tissue."]
-        * (not used.all()),
+        *[f"Of the rest, {'; '.join(reasons)}."] * bool(reasons),
+        *recoding,
         f"{model(settings)} The lattice had {facts(result)['Lattice']}.",
         "θ is reported as its posterior mean with a 95% credible interval, from Markov chain Monte "
         f"Carlo. Convergence was judged by R-hat and effective sample size (Vehtari et al., 2021). "

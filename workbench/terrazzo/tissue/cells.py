@@ -43,18 +43,22 @@ class Cells:
         names = json.dumps(self.classes).encode()
         return hashlib.sha256(b"".join(part.tobytes() for part in parts) + names).hexdigest()
 
-    def describe(self) -> str:
-        """Say how many cells are used, and why any are not."""
+    def left_out(self) -> dict[str, int]:
+        """Count the cells that are not used, by reason."""
         lost = ~self.used & (self.labels >= 0)
         repeated = lost & repeated_cells(self.points, self.labels)
         outside = np.zeros_like(lost) if self.outside is None else self.outside
-        left_out = {
+        counts = {
             "unclassified": (self.labels < 0).sum(),
             "listed twice": repeated.sum(),
             "in no region": outside.sum(),
             "in scraps": (lost & ~repeated & ~outside).sum(),
         }
-        omissions = " and ".join(f"{count:,} {why}" for why, count in left_out.items() if count)
+        return {why: int(count) for why, count in counts.items() if count}
+
+    def describe(self) -> str:
+        """Say how many cells are used, and why any are not."""
+        omissions = " and ".join(f"{count:,} {why}" for why, count in self.left_out().items())
         kept = f"{self.used.sum():,} in {len(self.classes)} classes"
         return f"{kept} (left out: {omissions})" if omissions else kept
 

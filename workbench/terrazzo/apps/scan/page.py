@@ -220,7 +220,8 @@ class ScanPage(MethodPage):
         return partial(report_as_shown, result, self.record.value.plane, self.contrast.value)
 
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
-        return inputs or f"result = {self.loading}"
+        made = inputs or f"result = {self.loading}"
+        return f"{made}\nprint(tz.scan.summary(result).to_string())"
 
     def close(self) -> None:
         self.searches.close()

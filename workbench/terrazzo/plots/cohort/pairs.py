@@ -72,10 +72,10 @@ class PairExplorer:
             main = parts.result_of(study, "neighbours").attrs["radius"]
             self._curve = Curve(study, units, radii, main)
         self._panels = [one.figure for one in (self._points, self._curve, self._halves) if one]
-        self._subject = caption("")
-        self._subject.update(visible=False, tags=[FOR_PRINT])
-        for plot in self._panels:
-            plot.add_layout(self._subject, "above")
+        self._subjects = [caption("") for _ in self._panels]
+        for plot, subject in zip(self._panels, self._subjects, strict=True):
+            subject.update(visible=False, tags=[FOR_PRINT])
+            plot.add_layout(subject, "above")
         self._picker = LinearColorMapper([CLEAR], low=-0.5, high=len(self._names) - 0.5)
         self._maps = [TissueMap(study, role.lower(), self._picker) for role in _ROLES]
         self._measures = [self._measure(tests, *place) for place in self._places]
@@ -141,7 +141,11 @@ class PairExplorer:
         for model, changes in (*measure["settings"], *layer["settings"]):
             model.update(**changes)
         self._headline.text, self._verdict.text = data["pair"][square], data["detail"][square]
-        self._subject.text = literal(data["pair"][square])
+        # In print, a panel names its pair, and states the test that it is a picture of.
+        tested = {"groups": self._points, "survival": self._halves}.get(str(shown.against))
+        for plot, subject in zip(self._panels, self._subjects, strict=True):
+            own = tested is not None and plot is tested.figure
+            subject.text = literal(data["pair"][square] + f"\n{data['detail'][square]}" * own)
         for rows in measure["rows"]:
             rows.draw(feature)
         pair = measure["classes"][feature].tolist()

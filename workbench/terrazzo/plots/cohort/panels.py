@@ -26,6 +26,7 @@ from terrazzo.plots.style import (
     caption,
     colours,
     new_figure,
+    note_for_print,
 )
 from terrazzo_kernels.arrays import Doubles, Integers, Singles
 
@@ -109,6 +110,9 @@ class Points:
             frame_height=height,
             frame_align=False,
         )
+        note_for_print(
+            plot, about="A point a patient, over the median and middle half of its group."
+        )
         plot.xgrid.visible = False
         slanted = len(inks) > _MOST_LEVEL_NAMES and len(inks) * max(map(len, self._names)) > 44
         letters = TITLE_LETTERS * 2 // 3 if slanted else TITLE_LETTERS // len(inks)
@@ -161,6 +165,10 @@ class Curve:
             frame_align=False,
         )
         _show_zero(plot, main)
+        about = (
+            "Each group's median patient, and its middle half. The line marks the tested radius."
+        )
+        note_for_print(plot, about=about)
         plot.add_layout(Span(location=main, dimension="height", line_color=RULE, line_width=2))
         for (low, median, high), ink in zip(self._columns, inks, strict=True):
             plot.varea("radius", low, high, source=source, color=ink, alpha=0.13)
@@ -193,6 +201,8 @@ class Halves:
             frame_height=_HEIGHT,
             frame_align=False,
         )
+        about = "Kaplan-Meier curves, with crosses for censoring. The test uses the values unsplit."
+        note_for_print(plot, about=about)
         for name, ink in ("lower", ACCENT), ("upper", WARM):
             plot.step("time", name, source=source, mode="after", color=ink, width=2)
             plot.scatter("time", f"{name}_lost", source=source, marker="cross", size=8, color=ink)

@@ -11,7 +11,7 @@ from terrazzo.cohort.units import Units
 from terrazzo.io.cells.check import with_unit
 from terrazzo.plots.labels import TITLE_LETTERS, wrapped
 from terrazzo.plots.maps import bar_length, map_figure
-from terrazzo.plots.style import INK, caption, literal
+from terrazzo.plots.style import INK, caption, literal, note_for_print
 from terrazzo.tissue.dots import dots_of
 from terrazzo_kernels.arrays import Doubles, Integers
 
@@ -20,6 +20,10 @@ INKS = "#762a83", "#1b9e50"  # of a pair's two classes; neither is a group's or 
 CLEAR = "#00000000"
 _STEPS = 4000  # along an image's longer side, so that a position takes few bytes
 _HEIGHT = 330
+_ABOUT = (
+    "The pair's cells in one image, with their counts; other cells are grey. The title has this "
+    "image's own value. In a large image, the common classes are thinned."
+)
 
 
 def chosen_images(units: Units) -> Integers:
@@ -85,9 +89,13 @@ class TissueMap:
     """One image at a time. `parts` are the models that `draw` changes, as the browser does too."""
 
     def __init__(self, study: xr.Dataset, name: str, mapper: LinearColorMapper) -> None:
-        self.figure = plot = map_figure("", study.attrs, height=_HEIGHT)
+        # Its positions are in steps, and not in the cells' unit. It draws its own scale bar.
+        self.figure = plot = map_figure(
+            "", {"y_down": study.attrs.get("y_down", 1)}, height=_HEIGHT
+        )
         plot.axis.visible, plot.frame_align = False, False
         plot.y_range.range_padding = 0.06
+        note_for_print(plot, about=_ABOUT)
         dots = ColumnDataSource({"x": [], "y": [], "label": []}, name=name, syncable=False)
         bar = ColumnDataSource({"end": [], "y": [], "length": []}, syncable=False)
         picked = {"field": "label", "transform": mapper}

@@ -17,7 +17,7 @@ from terrazzo.io.tables.write import csv_bytes
 from terrazzo.plots.page import Page
 from terrazzo.plots.printing.sheet import Sheet
 from terrazzo.plots.printing.specs import words
-from terrazzo.plots.style import INK, caption
+from terrazzo.plots.style import INK, caption, print_notes
 
 DOTS_AN_INCH = 600
 _FONTS = "Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"  # Matplotlib brings the last
@@ -44,7 +44,8 @@ def figure_files(page: Page, format: Format) -> dict[str, bytes]:
                     content = io.BytesIO()
                     sheet.figure.savefig(content, format=format, metadata=_UNDATED[format])
                 files[name] = content.getvalue()
-                rows.append((name, sheet.width_mm, title, section.title, section.caption))
+                about = print_notes(plots[0]).get("about", section.caption)
+                rows.append((name, sheet.width_mm, title, section.title, about))
     table = pd.DataFrame(rows, columns=["file", "width_mm", "title", "section", "about"])
     return files | {CAPTIONS: csv_bytes(table)}
 

@@ -11,10 +11,10 @@ from matplotlib.axis import Axis
 from matplotlib.font_manager import FontProperties
 from mpl_toolkits.axes_grid1.anchored_artists import AnchoredSizeBar  # type: ignore[import-untyped]
 
-from terrazzo.plots.maps import bar_length, scale_of
+from terrazzo.plots.maps import bar_length
 from terrazzo.plots.printing import marks
 from terrazzo.plots.printing.specs import POINTS, dashes, points, words
-from terrazzo.plots.style import INK, MUTED
+from terrazzo.plots.style import INK, MUTED, print_notes
 from terrazzo_kernels.arrays import Doubles
 
 _LOG_STEPS = 1, 2, 5
@@ -47,7 +47,7 @@ def fill(axes: Axes, plot: models.Plot) -> bool:
         values = np.concatenate([[], *(found[:, dimension] for found in own)])
         axes.set(**{f"{side}lim": _limits(extent, values, log=isinstance(scale, models.LogScale))})
         _axis(axes, plot, dimension)
-    if scale := scale_of(plot):
+    if scale := print_notes(plot).get("scale"):
         _scale_bar(axes, *scale)
     return any(np.isfinite(found).all(axis=1).any() for found in reached.values())
 
