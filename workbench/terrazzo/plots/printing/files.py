@@ -22,6 +22,7 @@ from terrazzo.plots.style import INK, caption, print_notes
 DOTS_AN_INCH = 600
 _FONTS = "Arial", "Helvetica", "Liberation Sans", "DejaVu Sans"  # Matplotlib brings the last
 _UNDATED: dict[str, Any] = {"svg": {"Date": None}, "pdf": {"CreationDate": None}, "png": {}}
+_SPELT = str.maketrans({"θ": "theta", "µ": "u", "'": ""})  # in a file's name
 _ONE_AT_A_TIME = threading.Lock()  # Matplotlib's settings belong to the whole process
 
 
@@ -35,7 +36,7 @@ def figure_files(page: Page, format: Format) -> dict[str, bytes]:
                     filter(None, (words(plot.title.text) for plot in plots)), section.title
                 )
                 title = " ".join(title.split())
-                stem = "-".join(re.findall("[a-z0-9]+", title.lower().replace("θ", "theta")))
+                stem = "-".join(re.findall("[a-z0-9]+", title.lower().translate(_SPELT)))
                 name = f"{len(files) + 1:02}-{stem}"[:60].rstrip("-") + f".{format}"
                 wide = section.columns == 1 and plots == [whole]
                 with _ONE_AT_A_TIME, mpl.rc_context(_style()):
