@@ -14,7 +14,7 @@ SOURCES = sorted(set(PACKAGE.rglob("*.py")) - {PACKAGE / "__init__.py"})
 METHODS = sorted({path.parent.name for path in PACKAGE.glob("*/outputs.py")} - {"cohort"})
 # From the bottom. A part may import those of lower layers, and none other of its own.
 LAYERS = [
-    {"errors"},
+    {"errors", "digits"},
     {"settings", "run", "draws"},
     {"io"},
     {"outputs", "examples", "tissue", "workers"},

@@ -23,6 +23,8 @@ _REFERENCES = {
     "Society B 34:187–220 (1972).",
     "Firth, 1993": "Firth D. Bias reduction of maximum likelihood estimates. Biometrika 80:27–38 "
     "(1993).",
+    "Hodges and Lehmann, 1963": "Hodges JL, Lehmann EL. Estimates of location based on rank tests. "
+    "Annals of Mathematical Statistics 34:598–611 (1963).",
     "Kulldorff, 1997": "Kulldorff M. A spatial scan statistic. Communications in Statistics: "
     "Theory and Methods 26:1481–1496 (1997).",
     "Li et al., 2019": "Li Q, Wang X, Liang F, Yi F, Xie Y, Gazdar A, Xiao G. A Bayesian hidden "

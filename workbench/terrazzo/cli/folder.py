@@ -79,17 +79,20 @@ class Folder:
     def holds_finished_result(self) -> bool:
         return bool(self._earlier().get("status", "stopped") not in ("stopped", "running"))
 
-    def refuse_stale(self, names: Collection[str]) -> None:
-        """Refuse to leave an earlier result's files beside a new one, which has these `names`."""
+    def stale(self, names: Collection[str]) -> list[str]:
+        """The earlier result's files that would be left beside a new one, with these `names`."""
         from terrazzo.outputs import methods_with_outputs, outputs_of
 
         if not (self.path / RESULT).exists():
-            return
+            return []
         # Beside a damaged result, any method's files may be its own.
         known = methods_with_outputs()
         methods = [name for name in known if name == self._earlier().get("method")] or known
         beside = dict.fromkeys(chain(*(outputs_of(method).names for method in methods)))
-        if stale := [name for name in beside if name not in names and (self.path / name).exists()]:
+        return [name for name in beside if name not in names and (self.path / name).exists()]
+
+    def refuse_stale(self, names: Collection[str]) -> None:
+        if stale := self.stale(names):
             raise InputError(
                 f"{self.path} holds an earlier result, and this run would not update "
                 f"{', '.join(stale)} beside it. Move or delete that first, or choose another "

@@ -24,13 +24,11 @@ def check_folder(folder: Folder, study: xr.Dataset, *, export_aoi: bool) -> list
     from terrazzo.plots.reports import result_files
 
     out, overwrite = folder.path, folder.overwrite
-    earlier = _earlier_study(out, overwrite=overwrite)
+    earlier, damaged = _earlier_study(out)
     names = list(result_files(study))
     exports = aoi_names(study) if export_aoi else []
     theirs, exported, harmless = set[str](), [], [AOI] * export_aoi
     if earlier is not None:
-        if not overwrite:
-            _require_same_study(out, earlier, study)
         exported = exported_aoi(earlier, out)
         theirs = {*result_files(earlier), *exported}
         # What the earlier run did not make is the user's own.
@@ -40,26 +38,39 @@ def check_folder(folder: Folder, study: xr.Dataset, *, export_aoi: bool) -> list
         # No one can say whose exports these are, unless this run replaces them all.
         others = {f"{AOI}/{path.name}" for path in out.glob(f"{AOI}/[!.]*")} - set(exports)
         harmless = [AOI] * (not others)
-    refuse_obstacles(out, theirs.intersection([*names, *exports]), overwrite=True)
     fresh = [name for name in (*names, *exports) if name not in theirs]
-    refuse_obstacles(out, fresh, overwrite=overwrite)
+    try:
+        if damaged and not overwrite:
+            raise InputError(
+                f"{out / RESULT} is damaged, or is not a result. Replace it with "
+                f"{Option('overwrite')}; the images' fits are kept."
+            )
+        if earlier is not None and not overwrite:
+            _require_same_study(out, earlier, study)
+        refuse_obstacles(out, theirs.intersection([*names, *exports]), overwrite=True)
+        refuse_obstacles(out, fresh, overwrite=overwrite)
+    except InputError as error:
+        # Or following its advice would only meet the next refusal.
+        advised = any(option.name == "overwrite" for option in error.options)
+        if advised and (stale := folder.stale([*names, *harmless])):
+            raise InputError(
+                f"{error.template} Before you overwrite, move or delete {', '.join(stale)}, which "
+                "this run would not update."
+            ) from None
+        raise
     folder.refuse_stale([*names, *harmless])
     return exported if export_aoi else []
 
 
-def _earlier_study(out: Path, *, overwrite: bool) -> xr.Dataset | None:
+def _earlier_study(out: Path) -> tuple[xr.Dataset | None, bool]:
+    """Any study in the folder, and whether its result is damaged."""
     if not (path := out / RESULT).exists():
-        return None
+        return None, False
     try:
         earlier = tz.load(path)
-    except InputError as error:
-        if overwrite:
-            return None
-        raise InputError(
-            f"{path} is damaged, or is not a result. Replace it with {Option('overwrite')}; "
-            "the images' fits are kept."
-        ) from error
-    return earlier if earlier.attrs["method"] == "cohort" else None
+    except InputError:
+        return None, True
+    return (earlier if earlier.attrs["method"] == "cohort" else None), False
 
 
 def _require_same_study(out: Path, earlier: xr.Dataset, study: xr.Dataset) -> None:
@@ -74,7 +85,7 @@ def _require_same_study(out: Path, earlier: xr.Dataset, study: xr.Dataset) -> No
     if dropped := {"time", "group"} & set(earlier) - set(study):
         raise InputError(
             f"The study in {out} has outcomes that this run would drop. Give them again with "
-            f"{Option('patients')} and {Option(min(dropped))}, or delete their tables and give "
+            f"{Option('patients')} and {Option(min(dropped))}, or drop them with "
             f"{Option('overwrite')}."
         )
 

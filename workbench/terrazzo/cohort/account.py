@@ -1,22 +1,20 @@
-"""A study's methods, as a paper states them."""
+"""A study's methods, as a paper states them. Its tests are in `outcome_account`."""
 
-import pandas as pd
 import xarray as xr
 
 from terrazzo.cohort import parts
-from terrazzo.cohort.feature_tables import MIN_CELLS, OF_PAIRS, measures_of
+from terrazzo.cohort.feature_tables import HOT_SPOT_CELLS, MIN_CELLS
 from terrazzo.cohort.findings import in_words
+from terrazzo.cohort.outcome_account import outcome_account
 from terrazzo.cohort.overview import Tests, tests_of
 from terrazzo.cohort.patient_groups import group_count
-from terrazzo.cohort.summaries import events_read, measured, theta_spacing
-from terrazzo.cohort.units import design_of, units_of
+from terrazzo.cohort.summaries import measured, theta_spacing
 from terrazzo.errors import counted
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import settings_of
 from terrazzo.neighbours import account as neighbours
+from terrazzo.neighbours.settings import MIN_CLASS_CELLS
 from terrazzo.niches import account as niches
-from terrazzo.outcomes.hazards import FIRTH
-from terrazzo.outcomes.wording import events_text
 from terrazzo.potts import account as potts
 from terrazzo.scan.settings import LEVEL
 from terrazzo.tissue.inventory import census
@@ -35,78 +33,74 @@ def account(study: xr.Dataset, tests: Tests | None = None) -> list[str]:
             for old, new in recoded.items()
         ]
         sentences.append(f"Of the classes, {in_words(changes)}.")
+    for measure, worded in _MEASURES.items():
+        if parts.has(study, measure):
+            sentences += worded(study)
     tests = tests_of(study) if tests is None else tests
-    return [*sentences, *_measures(study), *_tests(study, tests), *_patient_groups(study)]
+    return [*sentences, *outcome_account(study, tests), *_patient_groups(study)]
 
 
-def _measures(study: xr.Dataset) -> list[str]:
-    settings, unit, sentences = settings_of(study), study.attrs["unit"], []
-    if parts.has(study, "shares"):
-        sentences.append("Each class's share was taken of the classified cells.")
-    if parts.has(study, "neighbours"):
-        sentences += neighbours.measures(parts.result_of(study, "neighbours"))
-    if parts.has(study, "niches"):
-        sentences += niches.model(parts.result_of(study, "niches"))
-    if parts.has(study, "hot_spots"):
-        side = with_unit(f"{parts.result_of(study, 'hot_spots').attrs['spacing']:.3g}", unit)
-        sentences.append(
-            f"Hot spots of {in_words(settings['hot_spots'])} were counted in squares of side "
-            f"{side}, as the clusters of a binomial scan statistic (Kulldorff, 1997) with p ≤ "
-            f"{LEVEL} under a null that was fitted to each image."
-        )
-    if parts.has(study, "theta"):
-        fitted = counted(int((study["state"] == "fitted").sum()), "image")
-        sentences.append(
-            f"{potts.model(settings | {'within': None})} The lattice spacing was "
-            f"{with_unit(f'{theta_spacing(study):.3g}', unit)}. Of {fitted} fitted, with "
-            f"{counted(settings['chains'], 'chain')} each, {int(study['converged'].sum()):,} "
-            f"reached an R-hat of {settings['target_r_hat']:g} and an effective sample size of "
-            f"{settings['target_ess']:g} (Vehtari et al., 2021)."
-        )
-    return sentences
+def _shares(_: xr.Dataset) -> list[str]:
+    return ["A class's share was taken of the classified cells in all of a patient's images."]
 
 
-def _tests(study: xr.Dataset, tests: Tests) -> list[str]:
-    if not tests:
-        return []
-    settings, measures = settings_of(study), set(measures_of(study))
-    sentences = ["The patient was the unit of analysis."]
-    if measures & set(OF_PAIRS):
-        sentences.append(f"For a pair of classes, a patient needed {MIN_CELLS} cells of each.")
-    if "group" in study:
-        design = design_of(study, units_of(study, "group"))
-        sizes = [
-            f"{name}, {(design.groups == at).sum():,}" for at, name in enumerate(design.levels)
-        ]
-        sentences.append(
-            f"Patients were compared by {settings['group']} ({'; '.join(sizes)}), in "
-            f"{_counted_tests(tests['groups'])}."
-        )
-    if "time" in study:
-        table = tests["survival"]
-        penalised = " Where events were few, the likelihood was penalised (Firth, 1993)."
-        sentences.append(
-            f"Survival, with {events_text(*events_read(study))}, was regressed on each feature "
-            f"(Cox, 1972), in {_counted_tests(table)}. Hazard ratios are for one standard "
-            "deviation between patients."
-            + penalised
-            * bool((table["test"][table["p"].notna()] == FIRTH).any())
-        )
-    if settings["covariates"]:
-        sentences.append(f"The tests were adjusted for {in_words(settings['covariates'])}.")
-    if "enrichment" in measures:
-        sentences.append("An enrichment had also to hold against the tissue's area.")
-    if names := [
-        {"nearest": "distances", "theta": "θ"}[one] for one in OF_PAIRS[1:] if one in measures
-    ]:
-        sentences.append(f"Tests of {in_words(names)} allowed for the two classes' shares.")
-    if pair := settings.get("pair"):
-        sentences.append(f"The pair {in_words(pair)} was named beforehand, and corrected alone.")
+def _neighbours(study: xr.Dataset) -> list[str]:
+    near = parts.result_of(study, "neighbours")
+    lacking = int((measured(study) & ~near["measured"].values).sum())
     return [
-        *sentences,
-        "The false discovery rate was controlled within each measure (Benjamini and Hochberg, "
-        "1995), and q < 0.05 was taken as a finding.",
+        neighbours.counting(near),
+        f"Both counts were summed over a patient's images, which needed {MIN_CELLS} cells of each "
+        "class in all. The patient's enrichment was the log of their ratio, shrunk towards the "
+        "cohort's so that small counts do not bias it: its posterior mean, for Poisson counts and "
+        "a gamma distribution fitted to all patients' ratios.",
+        "The nearest distance was the median distance from the cells of one class to the nearest "
+        "cell of another, as a log ratio to its value under shuffling. It was averaged over those "
+        f"of a patient's images that had {MIN_CLASS_CELLS} cells of each class, weighted by their "
+        "cells of the first.",
+        *[f"Neighbours could not be measured in {counted(lacking, 'image')}."] * bool(lacking),
     ]
+
+
+def _niches(study: xr.Dataset) -> list[str]:
+    return [
+        *niches.model(parts.result_of(study, "niches")),
+        "A niche's share of the cells was averaged over a patient's images, weighted by their "
+        "cells.",
+    ]
+
+
+def _hot_spots(study: xr.Dataset) -> list[str]:
+    spacing = parts.result_of(study, "hot_spots").attrs["spacing"]
+    return [
+        f"Hot spots of {in_words(settings_of(study)['hot_spots'])} were counted in squares of side "
+        f"{with_unit(f'{spacing:.3g}', study.attrs['unit'])}, as the clusters of a binomial scan "
+        f"statistic (Kulldorff, 1997) with p ≤ {LEVEL} under a null that was fitted to each image.",
+        f"Over all of a patient's scanned images, their count was taken per {HOT_SPOT_CELLS:,} "
+        "cells, and their area as a share of the tissue's.",
+    ]
+
+
+def _theta(study: xr.Dataset) -> list[str]:
+    settings, fitted = settings_of(study), int((study["state"] == "fitted").sum())
+    return [
+        f"{potts.model(settings | {'within': None})} The lattice spacing was "
+        f"{with_unit(f'{theta_spacing(study):.3g}', study.attrs['unit'])}. Of "
+        f"{counted(fitted, 'image')} fitted, with {counted(settings['chains'], 'chain')} each, "
+        f"{int(study['converged'].sum()):,} reached an R-hat of {settings['target_r_hat']:g} and "
+        f"an effective sample size of {settings['target_ess']:g} (Vehtari et al., 2021).",
+        "A patient's θ was the mean over its fitted images, each weighted by the inverse of its "
+        "posterior variance plus the variance between one patient's images (DerSimonian and "
+        "Laird's estimate). Any θ that rested on other pairs of classes was left out.",
+    ]
+
+
+_MEASURES = {
+    "shares": _shares,
+    "neighbours": _neighbours,
+    "niches": _niches,
+    "hot_spots": _hot_spots,
+    "theta": _theta,
+}
 
 
 def _patient_groups(study: xr.Dataset) -> list[str]:
@@ -120,8 +114,3 @@ def _patient_groups(study: xr.Dataset) -> list[str]:
         + survival
         * ("time" in study and count > 1)
     ]
-
-
-def _counted_tests(table: pd.DataFrame) -> str:
-    used = table["test"][table["p"].notna()]
-    return counted(len(used), "test") + f" ({'; '.join(used.unique())})" * bool(len(used))

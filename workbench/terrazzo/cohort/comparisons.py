@@ -24,6 +24,7 @@ from terrazzo.cohort.outcomes import require_outcome
 from terrazzo.cohort.units import Units, design_of, units_of
 from terrazzo.errors import InputError, Option, counted, listing, require_choice
 from terrazzo.io.results import settings_of
+from terrazzo.niches.wording import tested_niches
 from terrazzo.outcomes import groups
 from terrazzo.outcomes import hazards as cox
 from terrazzo.outcomes.features import ALPHA, holm, in_both, q_values, with_remark
@@ -41,6 +42,7 @@ _SCALES: tuple[_Scale, _Scale] = np.asarray, ranks_of
 _NOT_BY_AREA = "It does not hold against the tissue's area: the cells' crowding may explain it."
 _NOT_BEYOND = "It does not hold once the classes' shares are allowed for."
 _NOT_BACKED = "The groups differ in a class's share, which moves θ, and enrichment does not agree."
+NOT_STABLE = "This niche does not hold across starts, so do not rest a claim on it."
 _MODEL_COLUMNS = ["coef", "se", "hazard_ratio", "low", "high", "p", "proportional_p"]
 
 
@@ -297,7 +299,7 @@ def _one(
 def _remarked(
     study: xr.Dataset, table: pd.DataFrame, measure: str, found: Features
 ) -> pd.DataFrame:
-    """Name the rows, and say why one is blank, or failed its second test."""
+    """Name the rows, and say why one is blank, failed its second test, or is of a loose niche."""
     notes, names = table["note"], study["cell_class"].values
     if measure in OF_PAIRS:
         lacking = table["p"].isna() & np.isnan(found.values).any(axis=1)
@@ -314,6 +316,9 @@ def _remarked(
         more = np.where(table["p_beyond_shares"] < ALPHA, "It says more", "It may say no more")
         remark = more + (" than the shares of " + table["shares_of"] + ".").astype(object)
         notes = with_remark(notes, table["p"] < ALPHA, remark)
+    if measure == "niche":
+        holds = tested_niches(parts.result_of(study, "niches"))
+        notes = with_remark(notes, found.names["feature"].isin(holds.index[~holds]), NOT_STABLE)
     table = table.drop(columns="note").assign(note=notes)
     return pd.concat([found.names, table], axis=1)
 

@@ -4,14 +4,16 @@ from collections.abc import Sequence
 
 import pandas as pd
 
+from terrazzo.cohort.comparisons import NOT_STABLE
 from terrazzo.cohort.feature_tables import BESIDE_SHARES
 from terrazzo.cohort.text_tables import MEASURE_NAMES, Row, effect_text, hot_spot_unit, ranked
+from terrazzo.digits import signed
 from terrazzo.errors import counted
 from terrazzo.outcomes.features import ALPHA
 from terrazzo.outcomes.groups import MIN_GROUP, Design
 from terrazzo.outcomes.hazards import FIRTH
 from terrazzo.outcomes.wording import p_phrase, p_text
-from terrazzo.potts.wording import REGION_NAMES, signed
+from terrazzo.potts.wording import REGION_NAMES
 
 _PLURALS = {
     "share": "class shares",
@@ -153,14 +155,29 @@ def _groups(row: Row) -> list[str]:
     return [str(name)[7:-1] for name in row if str(name).startswith("median[")]
 
 
+def _compared(row: Row) -> tuple[str, str]:
+    """The group whose value the effect is of, and the group that it is measured from."""
+    groups = _groups(row)
+    return next((a, b) for a in groups for b in groups if row["direction"] == f"{a} − {b}")
+
+
+def auc_meaning(row: Row) -> str:
+    upper, lower = _compared(row)
+    return f"the chance that a value in {upper} is above one in {lower}"
+
+
 def _measure(rows: Sequence[Row]) -> str:
     """A measure's findings, from the clearest."""
     best, *rest = rows
-    text = f"{_claim(best)} ({_figures(best)}).{_beyond_shares(best)}"
-    text += "".join(f" {_claim(row)}.{_beyond_shares(row)}" for row in rest[:_LISTED])
+    text = f"{_claim(best)} ({_figures(best)}).{_doubts(best)}"
+    text += "".join(f" {_claim(row)}.{_doubts(row)}" for row in rest[:_LISTED])
     if len(rest) > _LISTED:
         text += f" The table has {len(rest) - _LISTED:,} more."
     return text
+
+
+def _doubts(row: Row) -> str:
+    return _beyond_shares(row) + f" {NOT_STABLE}" * (NOT_STABLE in row["note"])
 
 
 def _beyond_shares(row: Row) -> str:
@@ -172,8 +189,9 @@ def _beyond_shares(row: Row) -> str:
         [] if pd.isna(beyond) else [f"{p_phrase(beyond)} once they are allowed for"]
     )
     if pd.notna(plain):
-        own, plain = (max(auc, 1 - auc) for auc in (row["auc"], plain))
-        figures.append(f"alone, its AUC is {own:.2f} and its main class's {plain:.2f}")
+        figures.append(
+            f"its AUC, {auc_meaning(row)}, is {row['auc']:.2f}, and its main class's {plain:.2f}"
+        )
     says = "says more" if beyond < ALPHA else "may say no more"
     text = f" It {says} than the plain shares of {row['shares_of']}"
     return f"{text} ({'; '.join(figures)})." if figures else f"{text}."
@@ -208,9 +226,7 @@ def _claim(row: Row) -> str:
     subject, way = "T" + _subject(row)[1:], row["direction"]
     if way.startswith("per step of "):
         return f"{subject} {'rises' if rises else 'falls'} along {way.removeprefix('per step of ')}"
-    groups = _groups(row)
-    upper, lower = next((a, b) for a in groups for b in groups if way == f"{a} − {b}")
-    gloss = ""
+    (upper, lower), gloss = _compared(row), ""
     if measure in ("enrichment", "theta"):
         gloss = f": they are neighbours {'more' if rises else 'less'} often"
     return f"{subject} is {more if rises else less} in {upper} than in {lower}{gloss}"

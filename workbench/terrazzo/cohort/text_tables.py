@@ -11,8 +11,9 @@ from terrazzo.cohort import parts
 from terrazzo.cohort.feature_tables import HOT_SPOT_CELLS, measured
 from terrazzo.cohort.summaries import class_pairs, ranked_pairs
 from terrazzo.cohort.units import units_of
+from terrazzo.digits import signed, signed_end
 from terrazzo.outcomes.wording import p_text, ratio_text
-from terrazzo.potts.wording import REGION_NAMES, signed
+from terrazzo.potts.wording import REGION_NAMES
 
 Row = Mapping[Hashable, Any]
 MEASURE_NAMES = {
@@ -34,9 +35,9 @@ def value_text(value: float, measure: str, *, difference: bool = False) -> str:
     if measure == "hot_spots" and not difference:
         return f"{value:.2f}"
     if measure not in _SHARES:
-        return signed(value)
+        return signed_end(value) if difference else signed(value)
     decimals = 1 if abs(value) >= 0.01 or value == 0 else 2 if abs(value) >= 0.001 else 3
-    return f"{value:{'+' * difference}z.{decimals}%}".replace("-", "−")
+    return f"{signed_end(100 * value, decimals)}%" if difference else f"{value:z.{decimals}%}"
 
 
 def effect_text(row: Row) -> tuple[str, str]:

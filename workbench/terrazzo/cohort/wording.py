@@ -16,11 +16,12 @@ from terrazzo.cohort.text_tables import interaction_text as interaction_text
 from terrazzo.cohort.text_tables import skipped_text as skipped_text
 from terrazzo.cohort.text_tables import spread_table, value_text
 from terrazzo.cohort.units import design_of, units_of
+from terrazzo.digits import signed
 from terrazzo.errors import counted
 from terrazzo.io.cells.check import with_unit
 from terrazzo.io.results import settings_of
+from terrazzo.niches.wording import stability, tested_niches
 from terrazzo.outcomes.wording import events_text
-from terrazzo.potts.wording import signed
 from terrazzo.scan.settings import LEVEL
 
 _NAMED = 3
@@ -145,5 +146,8 @@ def _caveats(study: xr.Dataset) -> list[str]:
         sentences.append("Not every image is fitted yet, so all that is said of θ is provisional.")
     elif begun and (fitted & ~study["converged"].values).sum() > _MOST_UNCONVERGED * fitted.sum():
         sentences.append("Many fits have not converged, so all that is said of θ is provisional.")
+    if parts.has(study, "niches"):
+        found = parts.result_of(study, "niches")
+        sentences += [stability(found)] * (not tested_niches(found).all())
     skipped = {name: one for name, one in standings.items() if one.state == "skipped"}
     return sentences + [f"No {parts.NOUNS[name]}: {one.reason}" for name, one in skipped.items()]

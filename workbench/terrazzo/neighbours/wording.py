@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from terrazzo.digits import near_one, signed, signed_end
 from terrazzo.errors import counted, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT, with_unit
 from terrazzo.io.results import require_method, settings_of
@@ -130,7 +131,7 @@ def _pair(row: Row) -> str:
 
 def _ratio(enrichment: float) -> str:
     ratio = np.exp(enrichment)
-    return f"{ratio:.2f}" if 0.01 <= ratio < 10 else figure(ratio) if ratio > 1 else f"{ratio:.1g}"
+    return near_one(ratio) if 0.01 <= ratio < 10 else figure(ratio) if ratio > 1 else f"{ratio:.1g}"
 
 
 def _times(row: Row) -> str:
@@ -162,12 +163,9 @@ def length(distance: float, result: xr.Dataset) -> str:
     return f"{figure(distance)} {'units' if unit == UNKNOWN_UNIT else unit}"
 
 
-def signed(value: float) -> str:
-    return f"{value:+z.2f}".replace("-", "−")
-
-
 def interval(row: Row) -> str:
-    return f"{signed(row['low'])} to {signed(row['high'])}" if np.isfinite(row["low"]) else ""
+    low, high = row["low"], row["high"]
+    return f"{signed_end(low)} to {signed_end(high)}" if np.isfinite(low) else ""
 
 
 def estimate(row: Row) -> str:

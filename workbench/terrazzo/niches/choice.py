@@ -10,7 +10,7 @@ from terrazzo.niches.sites import Sites
 from terrazzo_kernels.arrays import Doubles
 from terrazzo_kernels.niches.graph import predict
 
-_FOLDS, _SWEEPS = 4, 5
+FOLDS, _SWEEPS = 4, 5
 _BLOCK = 32  # cells that follow each other, and so lie together
 _ERRORS = 2.0  # a rise of fewer standard errors may be chance
 _SLIGHT, _SLIGHT_SHARE = 1e-3, 0.005  # a rise too small to matter: in nats, and of the whole gain
@@ -23,13 +23,13 @@ class Folds:
     """Each cell is hidden once, with a random quarter of the others."""
 
     def __init__(self, sites: Sites, beta: float, rng: np.random.Generator) -> None:
-        fold_of = rng.permutation(sites.n_cells) % _FOLDS
+        fold_of = rng.permutation(sites.n_cells) % FOLDS
         self._sites, self._beta = sites, beta
-        self._hidden = [np.flatnonzero(fold_of == fold) for fold in range(_FOLDS)]
-        self._shown = [sites.without(fold_of == fold) for fold in range(_FOLDS)]
+        self._hidden = [np.flatnonzero(fold_of == fold) for fold in range(FOLDS)]
+        self._shown = [sites.without(fold_of == fold) for fold in range(FOLDS)]
 
     def __len__(self) -> int:
-        return _FOLDS
+        return FOLDS
 
     def predict(self, fit: Fit, fold: int) -> Doubles:
         """Refit without a fold, and give the log probability of each of its cells' classes."""

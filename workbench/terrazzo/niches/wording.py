@@ -38,7 +38,7 @@ def describe(found: xr.Dataset) -> list[str]:
     table = overview(found)
     sentences = [_headline(found, table), _why_so_many(found)]
     if len(table) > 1:
-        sentences += [_flags(table), _stability(table[table["cells"] >= MIN_NICHE_CELLS])]
+        sentences += [_flags(table), stability(found)]
     return [sentence for sentence in (*sentences, _unlike(found)) if sentence]
 
 
@@ -103,7 +103,7 @@ def _headline(found: xr.Dataset, table: pd.DataFrame) -> str:
     if found.attrs["assigned"]:
         opening = f"{counted(count, 'new image')} {'was' if count == 1 else 'were'} labelled with"
     which = "They are" if len(table) <= _NAMED else "The largest are"
-    return f"{opening} {len(table)} niches. {which} {_joined(shares)}."
+    return f"{opening} {len(table)} niches. {which} {joined(shares)}."
 
 
 def _why_so_many(found: xr.Dataset) -> str:
@@ -124,20 +124,27 @@ def _why_so_many(found: xr.Dataset) -> str:
     return rule
 
 
-def _stability(table: pd.DataFrame) -> str:
-    tested = table.dropna(subset="holds")
-    loose = [f"“{name}”" for name in tested.loc[~tested["holds"].astype(bool), "niche"]]
-    if tested.empty:
+def tested_niches(found: xr.Dataset) -> "pd.Series[bool]":
+    """Whether each niche holds across starts. A lone, an empty or a split one has no verdict."""
+    table = overview(found).set_index("niche")
+    judged = (table["cells"] >= MIN_NICHE_CELLS) & (len(table) > 1)
+    return table["holds"][judged].dropna().astype(bool)
+
+
+def stability(found: xr.Dataset) -> str:
+    """Say which niches hold across starts."""
+    if (tested := tested_niches(found)).empty:
         return ""
-    if not loose:
-        which = "Every niche" if len(tested) == len(table) else "Every niche that is not split"
+    if not (loose := [f"“{name}”" for name in tested.index[~tested]]):
+        every = len(tested) == (found["niche_cells"].values >= MIN_NICHE_CELLS).sum()
+        which = "Every niche" if every else "Every niche that is not split"
         return f"{which} holds across starts: searches that began elsewhere found it again."
     if len(loose) == len(tested):
         return "No niche holds across starts: searches that began elsewhere found others."
     held, one = len(tested) - len(loose), len(loose) == 1
     return (
         f"{held} of {len(tested)} niches {'holds' if held == 1 else 'hold'} across starts. "
-        f"{_joined(loose)} {'does' if one else 'do'} not: searches that began elsewhere divided "
+        f"{joined(loose)} {'does' if one else 'do'} not: searches that began elsewhere divided "
         "that tissue otherwise, so do not rest a claim on it."
     )
 
@@ -168,6 +175,6 @@ def _unlike(found: xr.Dataset) -> str:
     )
 
 
-def _joined(parts: Iterable[str]) -> str:
+def joined(parts: Iterable[str]) -> str:
     *first, last = parts
     return f"{', '.join(first)} and {last}" if first else last

@@ -12,7 +12,7 @@ from terrazzo.outcomes.features import batches
 from terrazzo_kernels.arrays import Doubles, Integers
 
 _EXACT_BELOW, _EXACT_PAIRS = 50, 2500  # patients in a group, as in R; and pairs of patients
-_MOST_PAIRED = 300  # a larger group stands as so many of its quantiles, in the effect alone
+MOST_PAIRED = 300  # a larger group stands as so many of its quantiles, in the effect alone
 
 
 class Shift(NamedTuple):
@@ -117,9 +117,9 @@ def _slopes(values: Doubles, groups: Integers, shares: Doubles) -> Doubles:
     known = sizes_of(values, groups, int(groups.max()) + 1)
     members = {step: np.sort(values[:, groups == step], axis=1) for step in np.unique(groups)}
     for step, own in members.items():
-        if own.shape[1] > _MOST_PAIRED:
+        if own.shape[1] > MOST_PAIRED:
             size = known[:, step, None]
-            stride, places = np.maximum(size / _MOST_PAIRED, 1), np.arange(_MOST_PAIRED) + 0.5
+            stride, places = np.maximum(size / MOST_PAIRED, 1), np.arange(MOST_PAIRED) + 0.5
             members[step] = np.take_along_axis(own, (stride * places).astype(int), axis=1)
     found = np.empty_like(shares)
     for part in batches(len(values), sum(own.shape[1] for own in members.values()) ** 2 // 2):

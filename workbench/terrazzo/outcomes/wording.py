@@ -2,6 +2,8 @@
 
 import math
 
+from terrazzo.digits import near_one
+
 
 def events_text(events: int, event_value: str) -> str:
     """Say how many events were read, and what meant one."""
@@ -21,4 +23,4 @@ def p_phrase(p: float) -> str:
 def ratio_text(value: float) -> str:
     if 100 <= value < 1e6:
         return f"{value:,.0f}"
-    return f"{value:.2f}" if 0.1 <= value < 100 else f"{value:.2g}"
+    return near_one(value) if 0.1 <= value < 100 else f"{value:.2g}"

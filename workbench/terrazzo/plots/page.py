@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -51,6 +51,7 @@ class Page:
     sections: Sequence[Section]
     source: str  # of the method
     account: Sequence[str] = ()  # for its methods paragraph, if that would be slow to make anew
+    idle: Collection[str] = ()  # saved settings that took no part
 
 
 def numeric_columns(table: pd.DataFrame) -> list[bool]:
@@ -80,7 +81,7 @@ def render(page: Page, result: xr.Dataset) -> str:
         | dict(page.facts),
         reassuring=is_reassuring(result),
         columns=_in_words(json.loads(result.attrs.get("input_columns", "{}"))),
-        settings=_in_words(settings_of(result)),
+        settings=_in_words({k: v for k, v in settings_of(result).items() if k not in page.idle}),
         methods=paragraph(result, page.account),
         library=library.js_raw,  # not its js_files, to which Panel adds one of its own
         script=script,

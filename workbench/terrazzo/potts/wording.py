@@ -7,6 +7,7 @@ import pandas as pd
 import xarray as xr
 from scipy import ndimage
 
+from terrazzo.digits import signed, signed_end
 from terrazzo.errors import counted, listing
 from terrazzo.io.cells.check import UNKNOWN_UNIT, with_unit
 from terrazzo.io.results import settings_of
@@ -208,7 +209,7 @@ def _pairs(rows: pd.DataFrame, verb: str) -> str:
     named = [
         f"{_name(row['class_a'])} {verb if rank == 0 else verb.split()[-1]} "
         f"{_name(row['class_b'])} (θ\N{NBSP}{signed(row['mean'])}, {'95% interval ' * (rank == 0)}"
-        f"{signed(row['low'])} to {signed(row['high'])})"
+        f"{interval_text(row['low'], row['high'])})"
         for rank, row in enumerate(rows.head(_NAMED_PAIRS).to_dict("records"))
     ]
     if (rest := len(rows) - _NAMED_PAIRS) > 0:
@@ -227,13 +228,8 @@ def outline_rule(cut: float | None = None, fdr: float | None = None) -> str:
     return f"{rule} {value:{'.2f' if round(value, 2) == value else 'g'}}"
 
 
-def signed(value: float) -> str:
-    """Write a θ with its sign, to two decimals."""
-    return f"{value:+z.2f}".replace("-", "−")
-
-
 def interval_text(low: float, high: float) -> str:
-    return f"{signed(low)} to {signed(high)}" if low == low else "no interval"
+    return f"{signed_end(low)} to {signed_end(high)}" if low == low else "no interval"
 
 
 def summary_text(summary: pd.DataFrame, unit: object) -> pd.DataFrame:

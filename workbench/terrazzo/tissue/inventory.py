@@ -2,12 +2,14 @@
 
 import hashlib
 import json
+import re
 from collections import Counter
 
 import numpy as np
 import xarray as xr
 
 from terrazzo.errors import counted
+from terrazzo.io.results import notes
 from terrazzo.tissue.survey import Survey
 from terrazzo_kernels.arrays import Mask
 
@@ -16,7 +18,14 @@ VARIABLES = (
     *("dot_x", "dot_y", "dot_label", "dot_count", "dot_origin_x", "dot_origin_y"),
 )
 ATTRIBUTES = "input_files", "input_columns", "unit", "y_down", "spacing", "notes"
-_LISTED_REASONS = 3
+# For a paper, from an image's `reason`. The first that matches counts.
+_LEFT_OUT = {
+    r"Only \d+ cells have a class; an image needs (\d+)": r"had under \1 classified cells",
+    "All cells are of one class": "had cells of only one class",
+    "The cells lie on one line": "had all cells on one line",
+    ".": "could not be read or measured",
+    "": "had not been measured yet",
+}
 
 
 def inventory(survey: Survey, dim: str = "image") -> xr.Dataset:
@@ -61,7 +70,7 @@ def inventory(survey: Survey, dim: str = "image") -> xr.Dataset:
 
 
 def census(result: xr.Dataset, used: Mask) -> str:
-    """For a methods paragraph: what was analysed, and which of the images were not `used`."""
+    """For a methods paragraph: what was analysed, in which unit, and the images not `used`."""
     patients = set(result["image_patient"].values[used]) - {""}
     cells, images = int(result["cells"].values[used].sum()), int(used.sum())
     text = (
@@ -69,11 +78,25 @@ def census(result: xr.Dataset, used: Mask) -> str:
         f"{result.sizes['cell_class']} classes, in {counted(images, 'image')}"
     )
     text += f" from {counted(len(patients), 'patient')}." if images > 1 else "."
-    if reasons := Counter(result["reason"].values[~used].tolist()):
-        why = " ".join(reason for reason, _ in reasons.most_common(_LISTED_REASONS))
-        more = ", for these reasons" + " and others" * (len(reasons) > _LISTED_REASONS)
-        text += f" It left out {counted(reasons.total(), 'image')}{more}. {why}".rstrip()
-    return text
+    if reasons := Counter(map(_why_left_out, result["reason"].values[~used])):
+        why = ": " + "; ".join(f"{count:,} {one}" for one, count in reasons.most_common())
+        why = why if len(reasons) > 1 else f", which {next(iter(reasons))}"
+        text += f" It left out {counted(reasons.total(), 'image')}{why}."
+    return text + _conversion(result)
+
+
+def _why_left_out(reason: str) -> str:
+    matches = ((re.match(words, reason), why) for words, why in _LEFT_OUT.items())
+    return next(match.expand(why) for match, why in matches if match)
+
+
+def _conversion(result: xr.Dataset) -> str:
+    """Only the reader's note says that positions were converted, and by how much."""
+    for note in notes(result):
+        if size := re.search(r"converted (at \S+ µm a pixel)", note):
+            rate = "at each file's own pixel size" if note.startswith("In one of") else size[1]
+            return f" Positions were converted from pixels {rate}."
+    return ""
 
 
 def input_hash(survey: Survey) -> str:

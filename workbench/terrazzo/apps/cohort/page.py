@@ -40,6 +40,11 @@ from terrazzo.tissue.survey import Survey
 _GROUPS = "Patient groups"
 _EXAMPLE: dict[str, Any] = {"patients": 40, "effect": -4.0}
 _EXAMPLE_OUTCOMES = {"time": "days", "event": "died", "covariates": ["age"]}
+# By outcome: the table's name, its function, and its column of effects.
+_TABLES = {
+    "group": ("groups", "compare", "effect"),
+    "time": ("survival", "hazards", "hazard_ratio"),
+}
 _ABOUT_EXAMPLE = (
     "This is a simulated cohort: 40 patients with two images each. Those whose stroma and "
     "tumour mix more were made to live longer, and a run should find that."
@@ -174,6 +179,17 @@ class CohortPage(MethodPage):
             joining = (outcome_options(now.files[PATIENTS]) or {}) | by_name({"images": now.sheet})
             join = call("tz.cohort.add_outcomes", "study", now.files[PATIENTS].code, **joining)
             lines.append(f"study = {join}")
+        for outcome, (name, function, effect) in _TABLES.items():
+            if outcome in result:
+                columns = ["measure", "feature", effect, "low", "high", "p", "q"]
+                lines += [
+                    f"{name} = tz.cohort.{function}(study)",
+                    call(f"{name}.to_csv", f'"{name}.csv"', index=False),
+                    f"columns = {columns!r}",
+                    f'print({name}.sort_values(["q", "p"])[columns].head(10).to_string())',
+                ]
+        if not any(outcome in result for outcome in _TABLES):
+            lines.append('print(*tz.cohort.describe(study), sep="\\n")')
         if self.patient_groups.result is not None:
             options = {"k": self.patient_groups.groups.value, "seed": result.attrs["seed"] or None}
             lines.append(f"study = {call('tz.cohort.add_patient_groups', 'study', **options)}")

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 import xarray as xr
 
-from terrazzo.apps.cohort.choice import PATIENTS, Choice
+from terrazzo.apps.cohort.choice import CELLS, PATIENTS, Choice
 from terrazzo.apps.widgets import entries
 from terrazzo.apps.widgets.controls import Fold
 from terrazzo.apps.widgets.entries import Column, Columns
@@ -158,9 +158,10 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
     at_stake = not same and not old.fault and outcome_options(old.own_patients) is not None
     new = replace(old, fault="").using(PATIENTS, files)
     if options is None:
+        mistaken = "" if same else _mistaken(files, old)
         if at_stake:
-            raise InputError(f"{files.name} gives no outcome yet. {lacking(files)}")
-        return new
+            raise InputError(f"{files.name} gives no outcome yet. {mistaken or lacking(files)}")
+        return new.remarking(mistaken) if mistaken else new
     require_roles(OutcomeSettings(**options))  # no further option could settle that
     try:
         levels = _try_join(_imaged(old, study), files, options, old.sheet)
@@ -172,6 +173,17 @@ def with_patients(old: Choice, files: Files, study: xr.Dataset | None) -> Choice
     if 0 < len(files.options.get("order", ())) < len(levels):
         new = new.remarking(f"“{LABELS['order']}” counts once it has all {len(levels)} groups.")
     return new.using(PATIENTS, _with(files, levels=levels))
+
+
+def _mistaken(files: Files, now: Choice) -> str:
+    """A table of cells is not refused, since it may repeat its patients' outcomes in each row."""
+    as_the_cells = CELLS in now.files and {*now.files[CELLS].columns} == {*files.columns}
+    if not (as_the_cells or {"x", "y"} <= {name.lower() for name in files.columns}):
+        return ""
+    return (
+        f"{files.name} looks like a table of cells. Unless its columns hold each patient's group "
+        "or follow-up too, upload a table with a row a patient in its place."
+    )
 
 
 def _with(files: Any, **changes: Any) -> PatientFiles:

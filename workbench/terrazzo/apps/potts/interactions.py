@@ -11,12 +11,13 @@ from bokeh.models import TapTool
 
 from terrazzo.apps.widgets.controls import ENTRY, column, grid, grid_styles, offer, plot
 from terrazzo.apps.widgets.text import Text, hint
+from terrazzo.digits import signed
 from terrazzo.plots.draws import Density, Trace
 from terrazzo.plots.neighbours.beside import Beside
 from terrazzo.plots.potts.chains import theta_draws
 from terrazzo.plots.potts.interactions import matrix, redraw, squares_of
 from terrazzo.plots.potts.spacings import curves
-from terrazzo.potts.wording import SIGN, interval_text, region_name, signed
+from terrazzo.potts.wording import SIGN, interval_text, region_name
 
 _COLUMN, _HEIGHT = 420, 190  # pixels
 _BEFORE = "Run a fit to see which classes mix and which keep apart. The enrichment needs no fit."

@@ -10,13 +10,14 @@ from terrazzo.cohort.feature_tables import OF_PAIRS, Features
 from terrazzo.cohort.overview import MEDIAN, Tests, quartiles
 from terrazzo.cohort.text_tables import Row, effect_text, ranked
 from terrazzo.cohort.units import design_of, units_of
+from terrazzo.digits import signed
 from terrazzo.errors import counted
 from terrazzo.outcomes.features import ALPHA
 from terrazzo.outcomes.wording import p_phrase
 from terrazzo.plots.cohort.tissues import MAX_IMAGES
 from terrazzo.plots.matrix import MAX_CLASSES, colour_limit, squares
 from terrazzo.plots.style import literal, scale_title
-from terrazzo.potts.wording import REGION_NAMES, signed
+from terrazzo.potts.wording import REGION_NAMES
 
 _MAX_NUMBERS = 1_200_000  # that the browser is sent of patients and images, over all pairs
 _FEWEST_CLASSES = 6

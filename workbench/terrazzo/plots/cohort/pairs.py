@@ -22,6 +22,7 @@ from terrazzo.cohort import parts
 from terrazzo.cohort.feature_tables import measured
 from terrazzo.cohort.overview import MEDIAN, Shown, Tests, enrichment_curves, pair_measures
 from terrazzo.cohort.units import units_of
+from terrazzo.digits import signed
 from terrazzo.io.results import settings_of
 from terrazzo.plots.cohort import layers
 from terrazzo.plots.cohort.panels import VALUE_NAMES, Curve, Halves, Points, compact
@@ -30,7 +31,6 @@ from terrazzo.plots.labels import TITLE_LETTERS, wrapped
 from terrazzo.plots.matrix import class_matrix, squares_of
 from terrazzo.plots.page import FOR_PRINT
 from terrazzo.plots.style import ACCENT, FONT, INK, MUTED, RULE, caption, literal, stack
-from terrazzo.potts.wording import signed
 from terrazzo_kernels.arrays import Doubles
 
 _ROLES = "Lowest image", "Median image", "Highest image"

@@ -10,12 +10,14 @@ import xarray as xr
 from terrazzo import cohort
 from terrazzo.cohort import parts, wording
 from terrazzo.cohort.account import account
+from terrazzo.cohort.findings import auc_meaning
 from terrazzo.cohort.overview import Shown, Tests, checked, settled, tests_of
 from terrazzo.cohort.patient_groups import PATIENT_GROUP, group_count, group_sentences
 from terrazzo.cohort.summaries import class_pairs, outcome_table, ranked_pairs
 from terrazzo.cohort.text_tables import ranked, spread_table
 from terrazzo.errors import listing
 from terrazzo.io.results import settings_of
+from terrazzo.niches.wording import stability
 from terrazzo.outcomes.features import ALPHA
 from terrazzo.plots.cohort.layers import measure_title
 from terrazzo.plots.cohort.outcomes import effects, kaplan_meier
@@ -26,6 +28,7 @@ from terrazzo.plots.matrix import MAX_CLASSES
 from terrazzo.plots.niches.maps import explorer as niche_explorer
 from terrazzo.plots.niches.report import GUIDE as NICHE_GUIDE
 from terrazzo.plots.page import Page, Section
+from terrazzo.potts import settings as potts
 from terrazzo.potts.wording import SIGN
 
 _FEWEST_ROWS = 10
@@ -35,10 +38,12 @@ _HOT_SPOTS = (
     "patchiness, at p ≤ 0.05. hot_spots.csv has each image's count and area."
 )
 _SOURCES = {
-    "neighbours": "Enrichment is the log of the pairs of cells within the radius, over their mean "
-    "when the classes are shuffled. A nearest distance is compared with its shuffled value too.",
+    "neighbours": "Enrichment estimates the log of the pairs of cells within the radius, over "
+    "their mean when the classes are shuffled. A nearest distance is compared with its shuffled "
+    "value too.",
     "theta": "θ is from the hidden Potts mixture of Li et al., Biostatistics 20:565 (2019).",
 }
+_OF_THETA = {*potts.Settings.declared(), "tested"} - {"seed", "spacing", "within"}
 _POOLING = (
     "A patient's images are pooled before any test. q is Benjamini and Hochberg's, within each "
     "measure."
@@ -66,6 +71,7 @@ def page(study: xr.Dataset, show: Mapping[str, Any] | None = None) -> Page:
         ],
         source=" ".join([*sources, _POOLING]),
         account=account(study, tests),
+        idle=() if parts.has(study, "theta") else _OF_THETA,
     )
 
 
@@ -113,6 +119,7 @@ def share_sections(study: xr.Dataset, tests: Tests, width: int = 1220) -> list[S
         )
         if (found := parts.result_of(study, "niches")).sizes["niche"] == 1:
             return [*sections, Section("Niches", "The tissue does not divide into niches.")]
+        text = f"{text} {stability(found)}".strip()
         sections.append(_share_section(study, tests, "niche", "Niches", text))
         plots = [niche_explorer(found, width=width)]
         sections.append(Section("What each niche holds, and where", NICHE_GUIDE, plots, columns=1))
@@ -158,7 +165,10 @@ def outcome_sections(study: xr.Dataset, tests: Tests | None = None) -> list[Sect
         table, extent = _clearest(tests["groups"], "groups.csv")
         name, used = settings["group"], table["test"][table["p"].notna()].unique()
         plots = _survival_of(study, study["group"].values, f"Survival by {name}")
-        text = f"The patient is the unit. Tests: {'; '.join(used) or 'none'}. {extent}"
+        text = f"The patient is the unit. Tests: {'; '.join(used) or 'none'}. "
+        if with_auc := table.dropna(subset="auc").head(1).to_dict("records"):
+            text += f"The AUC is {auc_meaning(with_auc[0])}. "
+        text += extent
         table = _trimmed(wording.group_text(table))
         sections.append(Section(f"The tests by {name}", text, plots, table))
     return sections

@@ -19,6 +19,7 @@ from bokeh.models import (
 from bokeh.plotting import figure
 
 from terrazzo.cohort.summaries import Pair, find_pair, find_region, theta_spacing
+from terrazzo.digits import signed
 from terrazzo.errors import require_choice
 from terrazzo.io.results import require_method
 from terrazzo.plots.draws import density_curves
@@ -35,7 +36,7 @@ from terrazzo.plots.style import (
     add_scale,
     new_figure,
 )
-from terrazzo.potts.wording import REGION_NAMES, interval_text, signed, spacing_text
+from terrazzo.potts.wording import REGION_NAMES, interval_text, spacing_text
 
 IMAGES = "images"  # the name of renderers whose source has a column `image` of indices
 REGION_COLOURS = {"background": ACCENT, "aoi": WARM, "whole": "#8a4f9e"}

@@ -127,7 +127,7 @@ def _curve(result: xr.Dataset, pairs: Integers, chosen: GroupFilter, title: str)
     points = plot.scatter("radius", "value", size=7, name="curve points", **drawn)
     tooltips = [
         ("radius", "@radius{0,0.[000]}"),
-        ("enrichment", "@value{+0.00} (@low{+0.00} to @high{+0.00})"),
+        ("enrichment", "@value{+0.00} (@low{+0.00[00]} to @high{+0.00[00]})"),
     ]
     plot.add_tools(HoverTool(renderers=[points], tooltips=tooltips, visible=False))
     return plot

@@ -6,13 +6,14 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, HoverTool, LinearColorMapper, Range1d, Row
 from bokeh.plotting import figure
 
+from terrazzo.digits import signed
 from terrazzo.plots.labels import PAIR_LETTERS, wrapped
 from terrazzo.plots.matrix import fit_names
 from terrazzo.plots.style import BLANK, DIVERGING, FONT, INK, MUTED, add_scale, new_figure
 from terrazzo.potts import summary
 from terrazzo.potts.estimability import BORROWED
 from terrazzo.potts.prior import BORROWING_CLASSES
-from terrazzo.potts.wording import in_region, interval_text, signed, spacing_text
+from terrazzo.potts.wording import in_region, interval_text, spacing_text
 
 THETA_RANGE = 2.0  # one colour scale for every image
 _FRAME, _SQUARE = 520, 80  # pixels across, where there is room

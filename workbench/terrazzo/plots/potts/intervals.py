@@ -6,9 +6,10 @@ import pandas as pd
 from bokeh.models import ColumnDataSource, HoverTool, Range1d, Span
 from bokeh.plotting import figure
 
+from terrazzo.digits import signed
 from terrazzo.plots.labels import name_rows
 from terrazzo.plots.style import ACCENT, INK, MUTED, WARM, add_key, new_figure
-from terrazzo.potts.wording import interval_text, region_name, signed
+from terrazzo.potts.wording import interval_text, region_name
 
 _KEYS = ["region", "class_a", "class_b"]
 _MAX_ROWS = 40

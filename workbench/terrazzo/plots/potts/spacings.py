@@ -5,10 +5,11 @@ import xarray as xr
 from bokeh.models import ColumnDataSource, FixedTicker, HoverTool, Range1d, Row, Span
 from bokeh.plotting import figure
 
+from terrazzo.digits import signed
 from terrazzo.io.cells.check import unit_name
 from terrazzo.plots.style import MUTED, add_key, colours, new_figure
 from terrazzo.potts import curve
-from terrazzo.potts.wording import in_region, interval_text, signed
+from terrazzo.potts.wording import in_region, interval_text
 
 ABOUT = (
     "The same regions, fitted again at each spacing, with 95% intervals. θ says how classes sit "
