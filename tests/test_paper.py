@@ -95,7 +95,7 @@ def test_the_paragraph_is_of_this_run():
         "left out 1 image",
         "stroma was left out",
         "within 2.5 ",
-        f"in {tz.cohort.compare(study)['p'].count()} tests",
+        f"features, {tz.cohort.compare(study)['p'].count()} were tested",
         "adjusted for age",
         "(seed 7)",
         "\nBenjamini Y",

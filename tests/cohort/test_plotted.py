@@ -47,7 +47,7 @@ def test_a_report_runs_its_tests_once_and_rounds_its_settings():
         report = report_html(study)
     assert regressions.call_count == 2 * once > 0
     assert "<dt>spacing</dt><dd>1.0091</dd>" in report
-    assert "(Cox, 1972), in 6 tests" in report
+    assert "6 were tested, each in a proportional hazards regression" in report
 
 
 def test_a_patient_in_two_groups_has_a_row_in_each(simulated):

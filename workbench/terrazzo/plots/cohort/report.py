@@ -166,6 +166,9 @@ def outcome_sections(study: xr.Dataset, tests: Tests | None = None) -> list[Sect
         name, used = settings["group"], table["test"][table["p"].notna()].unique()
         plots = _survival_of(study, study["group"].values, f"Survival by {name}")
         text = f"The patient is the unit. Tests: {'; '.join(used) or 'none'}. "
+        text += "Where a feature must pass further tests, p is the largest. " * bool(
+            (table["p"] > table["p_alone"]).any()
+        )
         if with_auc := table.dropna(subset="auc").head(1).to_dict("records"):
             text += f"The AUC is {auc_meaning(with_auc[0])}. "
         text += extent
