@@ -131,8 +131,8 @@ def test_the_page_doubts_cells_as_patients_and_its_python_gives_the_table(
     page = CohortPage()
     page.open(grouped := cohort.add_outcomes(study, made[1], group="arm"))
     page.wait()
-    exec(page.keep.code, {"result": grouped})
-    pd.testing.assert_series_equal(pd.read_csv("groups.csv")["q"], cohort.compare(grouped)["q"])
+    exec(page.keep.code, names := {"result": grouped})
+    pd.testing.assert_frame_equal(names["groups"], cohort.compare(grouped))
     assert "enrichment" in capsys.readouterr().out
     page.close()
 

@@ -9,6 +9,7 @@ from terrazzo.errors import counted
 from terrazzo.io.results import notes, settings_of
 from terrazzo.potts.wording import facts
 from terrazzo.tissue.cells import saved_cells
+from terrazzo.tissue.inventory import conversion
 
 _LEFT_OUT = {
     "unclassified": "had no class",
@@ -32,6 +33,7 @@ def account(result: xr.Dataset) -> list[str]:
         f"analysed, in {result.sizes['cell_class']} classes.",
         *[f"Of the rest, {'; '.join(reasons)}."] * bool(reasons),
         *recoding,
+        *conversion(result),
         f"{model(settings)} The lattice had {facts(result)['Lattice']}.",
         "θ is reported as its posterior mean with a 95% credible interval, from Markov chain Monte "
         f"Carlo. Convergence was judged by R-hat and effective sample size (Vehtari et al., 2021). "

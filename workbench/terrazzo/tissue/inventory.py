@@ -82,7 +82,7 @@ def census(result: xr.Dataset, used: Mask) -> str:
         why = ": " + "; ".join(f"{count:,} {one}" for one, count in reasons.most_common())
         why = why if len(reasons) > 1 else f", which {next(iter(reasons))}"
         text += f" It left out {counted(reasons.total(), 'image')}{why}."
-    return text + _conversion(result)
+    return " ".join([text, *conversion(result)])
 
 
 def _why_left_out(reason: str) -> str:
@@ -90,13 +90,13 @@ def _why_left_out(reason: str) -> str:
     return next(match.expand(why) for match, why in matches if match)
 
 
-def _conversion(result: xr.Dataset) -> str:
-    """Only the reader's note says that positions were converted, and by how much."""
+def conversion(result: xr.Dataset) -> list[str]:
+    """Any sentence on converted positions. Only the reader's note says that, and by how much."""
     for note in notes(result):
         if size := re.search(r"converted (at \S+ µm a pixel)", note):
             rate = "at each file's own pixel size" if note.startswith("In one of") else size[1]
-            return f" Positions were converted from pixels {rate}."
-    return ""
+            return [f"Positions were converted from pixels {rate}."]
+    return []
 
 
 def input_hash(survey: Survey) -> str:

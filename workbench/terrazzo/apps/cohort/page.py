@@ -184,7 +184,6 @@ class CohortPage(MethodPage):
                 columns = ["measure", "feature", effect, "low", "high", "p", "q"]
                 lines += [
                     f"{name} = tz.cohort.{function}(study)",
-                    call(f"{name}.to_csv", f'"{name}.csv"', index=False),
                     f"columns = {columns!r}",
                     f'print({name}.sort_values(["q", "p"])[columns].head(10).to_string())',
                 ]
