@@ -10,7 +10,9 @@ QUIET_BROWSER = [
     "--disable-component-update",
     "--disable-gpu",
     "--disable-quic",
+    "--disable-software-rasterizer",
     "--disable-sync",
+    "--force-prefers-reduced-motion",
 ]
 
 
