@@ -60,10 +60,10 @@ def outline(
 ) -> GeoJson:
     """`aoi_geojson`, for callers that hold a `Placement`."""
     inside, features = aoi(result, cut=cut, fdr=fdr).values, []
-    if not chains_agree(result):
-        warnings.warn(NO_OUTLINE, ConvergenceWarning, stacklevel=3)
     if not has_outline(result):
         inside = np.zeros_like(inside)
+        if not chains_agree(result):
+            warnings.warn(NO_OUTLINE, ConvergenceWarning, stacklevel=3)
     rule = (
         {"Probability cut": 0.5 if cut is None else float(cut)}
         if fdr is None

@@ -56,15 +56,8 @@ class Keep(pn.viewable.Viewer):
         )
         self._full = column(halves, visible=False)  # a grid's own style would override `visible`
 
-    def show(
-        self,
-        result: xr.Dataset,
-        view: View,
-        report: Callable[[], Page],
-        code: str,
-        more: Mapping[str, File],
-    ) -> None:
-        self._files = lambda **placing: {**result_files(result, report, **view, **placing), **more}
+    def show(self, result: xr.Dataset, view: View, report: Callable[[], Page], code: str) -> None:
+        self._files = partial(result_files, result, report, **view)
         self._report = report
         files = self._files()
         if list(files) != list(self._abouts):

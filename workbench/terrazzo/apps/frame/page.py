@@ -81,7 +81,7 @@ from terrazzo.apps.widgets.uploads import OPEN_RESULT, FileChooser, Source, on_d
 from terrazzo.errors import InputError, Option
 from terrazzo.io.content import file_names
 from terrazzo.io.results import load, require_method
-from terrazzo.outputs import File, View
+from terrazzo.outputs import View
 from terrazzo.plots.page import Page
 from terrazzo.plots.reports import report_page
 from terrazzo.plots.style import RULE
@@ -207,10 +207,6 @@ class MethodPage(pn.viewable.Viewer):
         """
         return partial(report_page, result)
 
-    def more_files(self, result: xr.Dataset) -> dict[str, File]:
-        """Files of what the page shows, besides the method's `outputs`."""
-        return {}
-
     def code(self, result: xr.Dataset, inputs: str | None) -> str:
         """The Python, after the import, that repeats a run. `inputs` is None if it was reopened."""
         raise NotImplementedError
@@ -263,13 +259,7 @@ class MethodPage(pn.viewable.Viewer):
         """Fill the Keep tab. Call this after replacing `result`."""
         if self.result is not None:
             code = f"import terrazzo as tz\n\n{self.code(self.result, self._inputs)}"
-            view, more = self.view(self.result), self.more_files(self.result)
-            self.keep.show(self.result, view, self.report(self.result), code, more)
-
-    @property
-    def reopened(self) -> bool:
-        """Whether the result was made elsewhere, so that the page does not have its data."""
-        return self._inputs is None
+            self.keep.show(self.result, self.view(self.result), self.report(self.result), code)
 
     @property
     def loading(self) -> str:

@@ -24,9 +24,9 @@ from terrazzo.cohort.text_tables import MEASURE_NAMES, feature_text, ranked
 from terrazzo.cohort.units import units_of
 from terrazzo.errors import InputError
 from terrazzo.outcomes.features import ALPHA
-from terrazzo.outcomes.wording import events_text, p_phrase, ratio_text
+from terrazzo.outcomes.wording import p_phrase, ratio_text
 from terrazzo.plots.cohort.layers import measure_title, test_text
-from terrazzo.plots.cohort.panels import VALUE_NAMES, Points
+from terrazzo.plots.cohort.panels import VALUE_NAMES, Points, state_events
 from terrazzo.plots.cohort.spread import add_reference
 from terrazzo.plots.labels import TITLE_LETTERS, name_rows, pair_label, wrapped
 from terrazzo.plots.style import (
@@ -35,7 +35,6 @@ from terrazzo.plots.style import (
     MUTED,
     WARM,
     add_key,
-    caption,
     colours,
     heading,
     new_figure,
@@ -69,7 +68,7 @@ def forest(table: pd.DataFrame, *, height: int = 240) -> figure:
         plot = _ratios("Hazard ratio for one unit", [*map(str, rows.index)], rows)
         _intervals(plot, rows, [*map(str, rows.index)], details, "p")
         if "event_value" in table.attrs:
-            _state_events(plot, table.attrs["events"], table.attrs["event_value"])
+            state_events(plot, table.attrs["events"], table.attrs["event_value"])
     plot.frame_height = max(height, plot.frame_height)
     return plot
 
@@ -98,7 +97,7 @@ def effects(rows: pd.DataFrame) -> figure:
             plot.xaxis.formatter = NumeralTickFormatter(format="0.[00]%")
     _intervals(plot, rows, names, [*map(test_text, records)], "q")
     if "events_read" in rows and len(rows):
-        _state_events(plot, rows["events_read"].iloc[0], rows["event_value"].iloc[0])
+        state_events(plot, rows["events_read"].iloc[0], rows["event_value"].iloc[0])
     return plot
 
 
@@ -209,12 +208,8 @@ def kaplan_meier(
     ]
     plot.add_tools(HoverTool(renderers=lines, tooltips=tooltips, limit=1))
     add_key(plot, names, inks)
-    _state_events(plot, test.events, test.event_value)
+    state_events(plot, test.events, test.event_value)
     return plot
-
-
-def _state_events(plot: figure, events: int, event_value: str) -> None:
-    plot.add_layout(caption(wrapped(events_text(events, event_value), TITLE_LETTERS)), "below")
 
 
 def groups(

@@ -207,11 +207,14 @@ class Halves:
             plot.step("time", name, source=source, mode="after", color=ink, width=2)
             plot.scatter("time", f"{name}_lost", source=source, marker="cross", size=8, color=ink)
         add_key(plot, ["lower values", "higher values"], [ACCENT, WARM])
-        count, meaning = events_read(study)
-        plot.add_layout(caption(wrapped(events_text(count, meaning), TITLE_LETTERS)), "below")
+        state_events(plot, *events_read(study))
 
     def rows(self, values: Doubles) -> Rows:
         return _rows(self._source, half_curves(values, *self._follow_up)[1])
+
+
+def state_events(plot: figure, events: int, event_value: str) -> None:
+    plot.add_layout(caption(wrapped(events_text(events, event_value), TITLE_LETTERS)), "below")
 
 
 def _show_zero(plot: figure, x: float) -> None:
